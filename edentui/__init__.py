@@ -1,0 +1,1 @@
+"""EDEN+: which experiment to run next."""

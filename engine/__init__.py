@@ -1,0 +1,1 @@
+"""Fits models and chooses experiments. Knows nothing of terminals or of bundled campaigns."""

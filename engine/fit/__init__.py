@@ -1,0 +1,1 @@
+"""Likelihood, search for the best fit, and the version space."""

@@ -1,0 +1,52 @@
+"""The form that solvers take: one set of equations for all protocols, which differ only in numbers."""
+
+from dataclasses import dataclass
+
+from engine.arrays import Floats
+from engine.model.expr import Expr
+
+
+@dataclass(frozen=True)
+class Event:
+    """An SBML event without delay. It fires when `trigger` turns from 0 to 1."""
+
+    name: str
+    trigger: Expr
+    assignments: tuple[tuple[str, Expr], ...]
+    initially_true: bool = True
+    persistent: bool = True
+    values_from_trigger_time: bool = True
+    priority: Expr | None = None
+
+
+@dataclass(frozen=True)
+class System:
+    """Formulas here hold only TIME and the symbols in `states`, `unknowns` and `settings`.
+
+    `initial`, `rates` and `jumps` have one formula per state. `initial` holds no states. `jumps` gives the
+    state on entering any period but the first, from the state before it and the new period's settings.
+    """
+
+    states: tuple[str, ...]
+    unknowns: tuple[str, ...]
+    settings: tuple[str, ...]
+    initial: tuple[Expr, ...]
+    rates: tuple[Expr, ...]
+    jumps: tuple[Expr, ...]
+    readouts: tuple[Expr, ...]
+    events: tuple[Event, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """One protocol as numbers: period k begins at `starts[k]` and has `settings[k]`.
+
+    Starts increase strictly, except that a step at the very start makes a first period of no length.
+    A first start of -inf is a pre-equilibration: its clock runs from 0 until the state is steady, and a
+    second period always follows. A reading at the start of a period belongs to the period before, except
+    at the first finite start or with `read_after_steps`. A reading at time inf is the steady state.
+    """
+
+    starts: Floats
+    settings: Floats
+    read_after_steps: bool = False

@@ -1,0 +1,1 @@
+"""What is unknown, what can be bought, and what has been measured."""

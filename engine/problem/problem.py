@@ -1,0 +1,94 @@
+"""All that fitting and design may know of a campaign. The truth of a simulated lab is not here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from engine.arrays import Floats
+from engine.model.expr import Expr
+from engine.model.protocol import Protocol
+from engine.problem.observation import DataSet, Noise, Series
+
+if TYPE_CHECKING:
+    from engine.model.model import Model
+
+
+@dataclass(frozen=True)
+class Density:
+    """A distribution of `scipy.stats`, by name, of an unknown or (`of_log10`) of its logarithm."""
+
+    name: str
+    shapes: tuple[float, ...] = ()
+    loc: float = 0.0
+    scale: float = 1.0
+    of_log10: bool = False
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """With `log` it is searched and scored as its log10. The prior is `density` cut at the bounds, or with
+    no density flat between them on the scale that is searched."""
+
+    name: str
+    lower: float
+    upper: float
+    log: bool
+    density: Density | None = None
+    per_result: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """A joint prior over some of the unknowns, given by example."""
+
+    names: tuple[str, ...]
+    vectors: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """One purchase. Experiments that read the same curve hold the same Series object.
+
+    `price` leaves out `setups`, the perturbations whose set-up price falls due on first use.
+    With `choose_times`, it stands for every experiment `id@t1,t2,...` that reads so many of its times: they
+    all have this price, and `repeat` counts them together.
+    """
+
+    id: str
+    price: float
+    series: tuple[Series, ...]
+    description: str
+    setups: tuple[str, ...] = ()
+    repeat: int = 1
+    choose_times: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Curves on one grid of times. With `summaries` ("auc", "max") the design aims at those instead."""
+
+    name: str
+    series: tuple[Series, ...]
+    summaries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`perturbations` has all that a result may name, and `observables` all that it may hold: the named
+    formulas, and the model's own quantities that change in time. `noise` is the campaign's own."""
+
+    title: str
+    model: Model
+    unknowns: tuple[Unknown, ...]
+    targets: tuple[str, ...]
+    data: tuple[DataSet, ...] = ()
+    population: Population | None = None
+    budget: float = 0.0
+    noise: Noise | None = None
+    perturbations: Mapping[str, Protocol] = field(default_factory=dict)
+    observables: Mapping[str, Expr] = field(default_factory=dict)
+    experiments: Mapping[str, Experiment] = field(default_factory=dict)
+    setup_prices: Mapping[str, float] = field(default_factory=dict)
+    predictions: tuple[Prediction, ...] = ()

@@ -1,0 +1,43 @@
+"""Data and the members' curves for one perturbation, stored as arrays so that showing them needs no solver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One observable of one data set or prediction. A hidden state has no readings."""
+
+    source: str  # the data set's or prediction's name
+    kind: str  # "measured", "hidden" or "prediction"
+    perturbation: str
+    observable: str
+    times: Floats
+    bands: Floats  # [3, time]: the members' 5%, 50% and 95% points
+    members: Floats  # [a few members, time]
+    readings: Floats  # [3, reading]: time, value, and censoring (-1, 0 or 1)
+
+
+_LABELS = ("source", "kind", "perturbation", "observable")
+_ARRAYS = tuple(field.name for field in fields(Curve) if field.name not in _LABELS)
+
+
+def to_arrays(curves: Sequence[Curve]) -> dict[str, Any]:
+    """A few long arrays, as an `.npz` file with thousands of short ones is slow to open."""
+    packed: dict[str, Any] = {label: np.array([getattr(c, label) for c in curves], str) for label in _LABELS}
+    for name in _ARRAYS:
+        parts = [getattr(curve, name) for curve in curves]
+        packed[name] = np.concatenate(parts, axis=-1) if parts else np.empty(0)
+        packed[f"{name}_ends"] = np.cumsum([part.shape[-1] for part in parts], dtype=np.int64)
+    return packed
+
+
+def from_arrays(packed: Mapping[str, Any]) -> list[Curve]:
+    labels = [packed[label].tolist() for label in _LABELS]
+    arrays = [np.split(packed[name], packed[f"{name}_ends"], axis=-1)[:-1] for name in _ARRAYS]
+    return [Curve(*values) for values in zip(*labels, *arrays, strict=True)]

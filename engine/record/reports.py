@@ -1,0 +1,117 @@
+"""What fitting and design tell the journal and the screen. All of it is plain JSON; values are natural."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Branch(TypedDict):
+    experiment: str
+    price: float
+    visits: int
+    mean_reward: float
+    best_reward: float
+    children: list["Branch"]  # the leading few
+
+
+class TreeReport(TypedDict):
+    walks: int
+    planned_walks: int
+    nodes: int
+    depth: int
+    walks_by_worker: list[int]
+    leaders: list[Branch]
+
+
+class FitProgress(TypedDict):
+    thread_errors: list[float]  # each CESS thread's best negative log-posterior
+    evaluations: int
+    members: int
+    planned_members: int
+    acceptance: float
+
+
+class Progress(TypedDict):
+    phase: Literal["compiling", "fitting", "sampling", "screening", "searching"]
+    fraction: float
+    fit: NotRequired[FitProgress]
+    tree: NotRequired[TreeReport]
+
+
+class Band(TypedDict):
+    """The mean over the version space, and its 5% and 95% points."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class ParameterReport(TypedDict):
+    name: str
+    estimate: float
+    low: float  # the 90% interval
+    high: float
+    log: bool
+    target: bool
+    error: (
+        float  # its share of D_param is this squared: the members' standard deviation as D_param measures it
+    )
+    shrinkage: float  # the interval's width over the prior's: 1 is nothing learned
+
+
+class Misfit(TypedDict):
+    """A series that no parameters explain."""
+
+    data_set: str
+    observable: str
+    sigmas: float  # root mean square residual, in units of the stated noise
+
+
+class Combination(TypedDict):
+    """A direction that the data leave open: the product of the unknowns to these powers."""
+
+    powers: dict[str, float]
+    error: float
+    shrinkage: float
+
+
+class Summary(TypedDict):
+    """The belief after one fit. The last four keys are those of result.json."""
+
+    parameters: list[ParameterReport]
+    spread_param: Band  # the members' D_param around the estimate: the error to expect
+    spread_pred: Band | None
+    nllh: float
+    modes: int
+    fit: FitProgress
+    misfits: list[Misfit]  # where there are any, the intervals are widened to allow for them
+    undetermined: list[Combination]
+    notes: list[str]
+    estimate: dict[str, float]
+    interval90: dict[str, list[float]]
+    predictions: dict[str, dict[str, list[float] | dict[str, float]]]
+    prediction_interval90: dict[str, dict[str, list[list[float]] | dict[str, list[float]]]]
+
+
+class Scores(TypedDict):
+    """Against the truth of a simulated lab. The bands are the members' own scores: the paper's Figure 1."""
+
+    d_param: float
+    d_pred: float | None
+    members_param: Band
+    members_pred: Band | None
+
+
+class Option(TypedDict):
+    experiment: str
+    description: str
+    price: float  # with any set-up price that falls due
+    gain_param: float  # the share of D_param that it is expected to remove
+    gain_pred: float | None
+    pins: dict[str, float]  # the unknowns that it narrows most, each with the factor on its interval's width
+    then: list[str]  # what would follow it
+
+
+class Advice(TypedDict):
+    chosen: list[Option]  # to be bought together
+    runners_up: list[Option]
+    tree: TreeReport | None
+    notes: list[str]

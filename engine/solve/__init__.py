@@ -1,0 +1,1 @@
+"""Integrates a model for many parameter vectors at once."""
