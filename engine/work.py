@@ -32,7 +32,7 @@ class Executor(Protocol):
         """`function(*shared, task)` for each task, in order. Tasks are pure, so a lost one is redone.
 
         Each shared object goes to a worker once, and stays the same object there while it is in use.
-        Task k prefers worker k modulo `workers`. With `threads`, a local executor uses threads of this process.
+        Task k prefers worker k modulo `workers`. With `threads`, a local executor uses its own threads.
         """
 
 

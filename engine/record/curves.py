@@ -1,4 +1,4 @@
-"""Data and the members' curves for one perturbation, stored as arrays so that showing them needs no solver."""
+"""Data and the members' curves, stored as arrays so that showing them needs no solver."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
