@@ -12,6 +12,10 @@ class SolveError(RuntimeError):
     """A model could not be integrated. The message says when and why."""
 
 
+class WorkerError(RuntimeError):
+    """Workers keep dying, or the cluster is lost. Nothing is wrong with the run itself."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name, to end an error message with."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}

@@ -1,0 +1,1 @@
+"""The parts that the local pool and the cluster are made of."""

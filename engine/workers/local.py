@@ -1,0 +1,112 @@
+"""The executor for one machine: supervised worker processes, or threads."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from typing import Any
+
+from engine.work import Answer, checkpoint
+from engine.workers.calls import pack_call, unpack_answer
+from engine.workers.control import POLL_SECONDS, Controlled
+from engine.workers.process import WorkerProcess
+from engine.workers.shared import Registry
+
+
+class LocalPool(Controlled):
+    def __init__(self, workers: int, preload: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.workers = workers
+        self._registry = Registry()
+        self._processes = [WorkerProcess(preload) for _ in range(workers if workers > 1 else 0)]
+        for process in self._processes:
+            process.thread.submit(process.start)
+
+    def map(
+        self,
+        function: Callable[..., Answer],
+        shared: tuple[Any, ...],
+        tasks: Sequence[Any],
+        *,
+        threads: bool = False,
+    ) -> list[Answer]:
+        if self._processes and not threads:
+            return self._in_processes(function, shared, tasks)
+        if self._processes and len(tasks) > 1:
+            return self._in_threads(function, shared, tasks)
+        answers = []
+        with self._gated():
+            for task in tasks:
+                checkpoint()
+                answers.append(function(*shared, task))
+        return answers
+
+    def _in_threads(self, function: Callable[..., Any], shared: tuple[Any, ...], tasks: Sequence[Any]) -> Any:
+        def run(task: Any) -> Any:
+            checkpoint()
+            return function(*shared, task)
+
+        with ThreadPoolExecutor(self.workers, "task") as pool, self._gated():
+            futures = [pool.submit(copy_context().run, run, task) for task in tasks]
+            _finish(futures)
+        return [future.result() for future in futures]
+
+    def _in_processes(
+        self, function: Callable[..., Any], objects: tuple[Any, ...], tasks: Sequence[Any]
+    ) -> list[Any]:
+        shared = self._registry.share(objects)
+        backlog = _Backlog(len(tasks), self.workers)
+        answers: list[Any] = [None] * len(tasks)
+
+        def drive(lane: int) -> None:
+            for k in backlog.for_lane(lane):
+                answers[k] = unpack_answer(self._processes[lane].call(pack_call(function, tasks[k]), shared))
+
+        busy = self._processes[: len(tasks)]
+        try:
+            with self._gated():
+                _finish([each.thread.submit(copy_context().run, drive, k) for k, each in enumerate(busy)])
+        finally:
+            for process in busy:
+                process.abandon(shared)
+        return answers
+
+    def _set_paused(self, paused: bool) -> None:
+        with self._changed:
+            super()._set_paused(paused)
+            for process in self._processes:
+                process.set_paused(paused)
+
+    def close(self) -> None:
+        self.cancel()
+        for process in self._processes:
+            process.close()
+
+
+class _Backlog:
+    """Task k waits for lane k modulo the lanes. A lane that runs dry takes from the end of the longest."""
+
+    def __init__(self, tasks: int, lanes: int) -> None:
+        self._waiting = [deque(range(lane + lanes, tasks, lanes)) for lane in range(lanes)]
+        self._lock = threading.Lock()
+
+    def for_lane(self, lane: int) -> Iterator[int]:
+        yield lane
+        own = self._waiting[lane]
+        while True:
+            with self._lock:
+                if not any(self._waiting):
+                    return
+                task = own.popleft() if own else max(self._waiting, key=len).pop()
+            yield task
+
+
+def _finish(futures: Sequence[Future[Any]]) -> None:
+    """Waits for them all, or for the first exception."""
+    pending = set(futures)
+    while pending:
+        done, pending = wait(pending, POLL_SECONDS, FIRST_EXCEPTION)
+        checkpoint()
+        for future in done:
+            future.result()
