@@ -1,0 +1,172 @@
+"""What clients and the engine say to each other: JSON objects, one to a line.
+
+A client opens with a hello that holds either a request, which gets one reply, or `follow`, which gets the
+newest progress for as long as it stays.
+"""
+
+import json
+from dataclasses import dataclass, field, fields
+from typing import Any, get_args, get_origin
+
+from engine.errors import InputError
+from engine.limits import MESSAGE_BYTES
+
+VERSION = 1
+
+
+class EngineError(RuntimeError):
+    """The engine could not be reached, or could not do what it was asked."""
+
+
+@dataclass(frozen=True)
+class Request:
+    pass
+
+
+@dataclass(frozen=True)
+class Pause(Request):
+    pass
+
+
+@dataclass(frozen=True)
+class Resume(Request):
+    pass
+
+
+@dataclass(frozen=True)
+class Stop(Request):
+    pass
+
+
+@dataclass(frozen=True)
+class Set(Request):
+    changes: dict[str, Any]  # values, or their text as typed
+
+
+@dataclass(frozen=True)
+class Approve(Request):
+    proposal: str
+    experiment: str | None = None  # to be ordered in its place
+
+
+@dataclass(frozen=True)
+class Reject(Request):
+    proposal: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Restore(Request):
+    experiment: str
+
+
+@dataclass(frozen=True)
+class Submit(Request):
+    experiment: str  # or a proposal's id, or with `correct` a result's name
+    file: str  # an absolute path
+    correct: bool = False
+    pool: bool = False
+    cost: float | None = None
+    note: str = ""
+    preview: bool = False  # only say what would be read and charged
+
+
+@dataclass(frozen=True)
+class Fail(Request):
+    order: str  # its proposal's id, or its experiment
+    cost: float | None = None  # None: its price
+    offer_again: bool = True
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Retract(Request):
+    result: str
+    refund: bool = False
+    offer_again: bool = True
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Budget(Request):
+    amount: float
+    add: bool = False
+
+
+@dataclass(frozen=True)
+class Price(Request):
+    experiment: str
+    price: float
+
+
+@dataclass(frozen=True)
+class Amend(Request):
+    file: str  # an absolute path
+
+
+@dataclass(frozen=True)
+class HandOver(Request):
+    """Results are to come from outside, not from the simulated lab."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: str
+    warnings: list[str] = field(default_factory=list)
+
+
+_REQUESTS = {kind.__name__: kind for kind in Request.__subclasses__()}
+
+
+def encode(message: dict[str, Any]) -> bytes:
+    line = json.dumps(message, separators=(",", ":")).encode() + b"\n"
+    if len(line) > MESSAGE_BYTES:
+        raise InputError(f"The message is over the limit of {MESSAGE_BYTES:,} bytes.")
+    return line
+
+
+def hello(request: Request | None) -> bytes:
+    """With no request, it asks to follow."""
+    if request is None:
+        return encode({"eden": VERSION, "follow": True})
+    return encode({"eden": VERSION, "request": type(request).__name__, "fields": vars(request)})
+
+
+def read_hello(line: bytes) -> Request | None:
+    try:
+        message = json.loads(line)
+        version = message["eden"]
+        if version == VERSION:
+            return None if message.get("follow") else _typed(_REQUESTS[message["request"]], message["fields"])
+    except (ValueError, TypeError, LookupError, RecursionError):
+        raise InputError("The engine did not understand the request.") from None
+    raise InputError(
+        f"The engine speaks protocol {VERSION}, and this EDEN+ another. End the engine's process, then resume."
+    )
+
+
+def _typed(kind: type[Request], values: Any) -> Request:
+    request = kind(**values)
+    for spec in fields(request):
+        allowed = (dict,) if get_origin(spec.type) is dict else get_args(spec.type) or (spec.type,)
+        found = type(getattr(request, spec.name))
+        if found not in allowed and not (found is int and float in allowed):
+            raise TypeError(spec.name)
+    return request
+
+
+def answer(outcome: Reply | Exception) -> bytes:
+    if isinstance(outcome, Reply):
+        return encode({"reply": vars(outcome)})
+    return encode({"refused" if isinstance(outcome, InputError) else "error": str(outcome)[:10_000]})
+
+
+def read_answer(line: bytes) -> Reply:
+    if not line.endswith(b"\n"):
+        raise EngineError("The engine went away before it answered. `eden status` shows what it recorded.")
+    message = json.loads(line)
+    if "refused" in message:
+        raise InputError(message["refused"])
+    if "error" in message:
+        raise EngineError(message["error"])
+    return Reply(**message["reply"])

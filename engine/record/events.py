@@ -1,0 +1,240 @@
+"""All that can happen to a run. Each event is one record of the journal, and is plain JSON.
+
+Anything bulky is a file in the run's store, named here by its hash.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from engine.record.money import show
+from engine.record.reports import Band, Scores
+
+
+@dataclass(frozen=True)
+class Event:
+    at: float = field(default=0.0, kw_only=True)  # seconds since 1970, set by the journal
+
+    def describe(self) -> str:
+        """One line for a log. It may hold the user's own text."""
+        raise NotImplementedError
+
+
+def _because(reason: str) -> str:
+    return f": {reason}" if reason else ""
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    title: str
+    fingerprint: str
+    campaign: str  # the folder with the campaign's copy
+    menu: str
+    budget: float
+    settings: dict[str, Any]
+    simulated: bool  # the engine plays the lab itself
+
+    def describe(self) -> str:
+        return f"Started with a budget of {show(self.budget)} and seed {self.settings['seed']}"
+
+
+@dataclass(frozen=True)
+class Fitted(Event):
+    round: int
+    summary: str
+    belief: str
+    curves: str
+    spread_param: Band
+    spread_pred: Band | None
+    scores: Scores | None
+    misfits: int
+    seconds: float
+
+    def describe(self) -> str:
+        trouble = f"; the model does not explain {self.misfits} series" if self.misfits else ""
+        return f"Fitted round {self.round} in {self.seconds:.1f} s{trouble}"
+
+
+class Offer(TypedDict):
+    id: str
+    experiment: str
+    price: float
+
+
+@dataclass(frozen=True)
+class Proposed(Event):
+    """With no offers, nothing is affordable or worth buying."""
+
+    offers: list[Offer]
+    advice: str | None
+    seconds: float
+
+    def describe(self) -> str:
+        offers = ", ".join(f"{o['id']} {o['experiment']} ({show(o['price'])})" for o in self.offers)
+        return f"Proposed {offers}" if offers else "Nothing more is affordable or worth buying"
+
+
+@dataclass(frozen=True)
+class Approved(Event):
+    """Places an order, for the proposal's experiment or for one picked in its place."""
+
+    proposal: str
+    experiment: str
+    price: float
+
+    def describe(self) -> str:
+        return f"Ordered {self.proposal} {self.experiment} ({show(self.price)})"
+
+
+@dataclass(frozen=True)
+class Rejected(Event):
+    proposal: str
+    experiment: str
+    reason: str
+
+    def describe(self) -> str:
+        return f"Rejected {self.proposal} {self.experiment}{_because(self.reason)}"
+
+
+@dataclass(frozen=True)
+class Restored(Event):
+    experiment: str
+
+    def describe(self) -> str:
+        return f"Restored {self.experiment} to the menu"
+
+
+@dataclass(frozen=True)
+class Received(Event):
+    """A result and its charge. `proposal` is the order or open proposal that it answers, if any."""
+
+    name: str
+    experiment: str
+    proposal: str | None
+    cost: float
+    readings: str
+    count: int
+    original: str | None = None
+    note: str = ""
+
+    def describe(self) -> str:
+        return f"Received {self.name}, {self.count} readings for {show(self.cost)}{_because(self.note)}"
+
+
+@dataclass(frozen=True)
+class Corrected(Event):
+    name: str
+    cost: float  # in place of the earlier one
+    readings: str
+    count: int
+    original: str | None = None
+    note: str = ""
+
+    def describe(self) -> str:
+        return f"Corrected {self.name}, {self.count} readings for {show(self.cost)}{_because(self.note)}"
+
+
+@dataclass(frozen=True)
+class Retracted(Event):
+    name: str
+    cost: float  # what stays charged
+    offer_again: bool
+    reason: str
+
+    def describe(self) -> str:
+        return f"Retracted {self.name}, leaving {show(self.cost)} charged{_because(self.reason)}"
+
+
+@dataclass(frozen=True)
+class OrderFailed(Event):
+    proposal: str
+    experiment: str
+    cost: float
+    offer_again: bool
+    reason: str
+
+    def describe(self) -> str:
+        return f"{self.proposal} {self.experiment} failed, charged {show(self.cost)}{_because(self.reason)}"
+
+
+@dataclass(frozen=True)
+class BudgetSet(Event):
+    budget: float
+
+    def describe(self) -> str:
+        return f"Set the budget to {show(self.budget)}"
+
+
+@dataclass(frozen=True)
+class PriceSet(Event):
+    experiment: str
+    price: float
+
+    def describe(self) -> str:
+        return f"Set the price of {self.experiment} to {show(self.price)}"
+
+
+@dataclass(frozen=True)
+class Amended(Event):
+    title: str
+    fingerprint: str
+    campaign: str
+    menu: str
+    budget: float
+    prices: dict[str, float]  # those set by hand that still hold
+    changes: str
+
+    def describe(self) -> str:
+        return f"Amended the campaign: {self.changes}"
+
+
+@dataclass(frozen=True)
+class SettingsChanged(Event):
+    changes: dict[str, Any]
+
+    def describe(self) -> str:
+        return "Set " + ", ".join(f"{k}={'auto' if v is None else v}" for k, v in self.changes.items())
+
+
+@dataclass(frozen=True)
+class HandedOver(Event):
+    def describe(self) -> str:
+        return "Results now come from outside, not from the simulated lab"
+
+
+@dataclass(frozen=True)
+class Paused(Event):
+    def describe(self) -> str:
+        return "Paused"
+
+
+@dataclass(frozen=True)
+class Resumed(Event):
+    def describe(self) -> str:
+        return "Resumed"
+
+
+@dataclass(frozen=True)
+class StopAsked(Event):
+    def describe(self) -> str:
+        return "Asked to stop"
+
+
+@dataclass(frozen=True)
+class Ended(Event):
+    """The result is written, and covers all the data."""
+
+    stopped: bool
+
+    def describe(self) -> str:
+        return "Stopped" if self.stopped else "Finished"
+
+
+@dataclass(frozen=True)
+class Failed(Event):
+    message: str
+
+    def describe(self) -> str:
+        return f"Failed: {self.message}"
+
+
+EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in Event.__subclasses__()}

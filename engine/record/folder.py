@@ -1,0 +1,97 @@
+"""Files within one directory. No name or link leads out of it, and it may be moved while it is open."""
+
+import errno
+import os
+import secrets
+import stat
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from engine.errors import InputError
+
+_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._root = os.open(path, _DIRECTORY)
+        weakref.finalize(self, os.close, self._root)
+
+    def require_ours(self) -> None:
+        if os.fstat(self._root).st_uid != os.geteuid():
+            raise InputError(f"{self.path} belongs to another user. Copy it to continue it yourself.")
+
+    def open(self, name: str, flags: int = os.O_RDONLY) -> int:
+        with self._parent(name, create=False) as (parent, leaf):
+            # Without O_NONBLOCK a named pipe in a file's place would hang us.
+            descriptor = os.open(leaf, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=parent)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise InputError(f"{self.path / name} is not an ordinary file.")
+        return descriptor
+
+    def read(self, name: str, start: int = 0) -> bytes:
+        with os.fdopen(self.open(name), "rb") as file:
+            file.seek(start)
+            return file.read()
+
+    def write(self, name: str, content: bytes) -> None:
+        """All or nothing, and on the disk when this returns."""
+        with self._parent(name, create=True) as (parent, leaf):
+            draft = f".draft-{secrets.token_hex(8)}"
+            try:
+                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+                with os.fdopen(os.open(draft, flags, 0o600, dir_fd=parent), "wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+                os.replace(draft, leaf, src_dir_fd=parent, dst_dir_fd=parent)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(draft, dir_fd=parent)
+            os.fsync(parent)
+
+    def copy_in(self, source: Path, name: str) -> None:
+        for file in sorted(source.rglob("*")):
+            if file.is_file():
+                self.write(f"{name}/{file.relative_to(source).as_posix()}", file.read_bytes())
+
+    def subfolder(self, name: str) -> Path:
+        """A path for code that opens files itself, checked to hold only ordinary files."""
+        with self._parent(f"{name}/file", create=False) as (folder, _):
+            for _, folders, files, within in os.fwalk(dir_fd=folder):
+                for entry in folders + files:
+                    mode = os.stat(entry, dir_fd=within, follow_symlinks=False).st_mode
+                    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+                        raise InputError(
+                            f"{self.path / name} holds '{entry}', which is not an ordinary file."
+                        )
+        return self.path / name
+
+    @contextmanager
+    def _parent(self, name: str, create: bool) -> Iterator[tuple[int, str]]:
+        *folders, leaf = parts = name.split("/")
+        if {"", ".", ".."} & set(parts):
+            raise InputError(f"{self.path} names a file outside itself: {name!r}.")
+        opened = [self._root]
+        try:
+            for folder in folders:
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(folder, 0o700, dir_fd=opened[-1])
+                        os.fsync(opened[-1])
+                opened.append(os.open(folder, _DIRECTORY | os.O_NOFOLLOW, dir_fd=opened[-1]))
+            yield opened[-1], leaf
+        except OSError as error:
+            if error.errno in (errno.ELOOP, errno.ENOTDIR):
+                raise InputError(
+                    f"{self.path / name} is reached by a link, which a run may not hold."
+                ) from None
+            error.filename = str(self.path / name)
+            raise
+        finally:
+            for descriptor in opened[1:]:
+                os.close(descriptor)

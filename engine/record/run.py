@@ -1,0 +1,158 @@
+"""A run's directory. Reading it needs no solver, and NumPy only for arrays."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from engine.errors import InputError
+from engine.record.events import Fitted
+from engine.record.folder import Folder
+from engine.record.journal import Journal
+from engine.record.lock import Engine, find_engine
+from engine.record.reports import Advice, Option, Progress, Summary
+from engine.record.state import Proposal, Purchase, RunState
+
+if TYPE_CHECKING:
+    from engine.arrays import Floats
+    from engine.record.curves import Curve
+
+FORMAT = 1
+MARKER = "run.json"
+RESULT = "result.json"
+LOG = "engine.log"
+ENDINGS = ("finished", "stopped", "failed")
+
+
+class MenuItem(TypedDict):
+    id: str
+    description: str
+    price: float  # without any set-up price
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    state: RunState
+    status: str  # the state's phase, or "interrupted"
+    engine: Engine | None
+    progress: Progress | None = None  # of the fit or search under way
+
+
+class RunDirectory:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        try:
+            self.folder = Folder(self.path)
+            version = json.loads(self.folder.read(MARKER))["format"]
+            newer = version > FORMAT
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{path} is not a run's directory. `eden list` shows the runs here.") from None
+        except PermissionError:
+            raise InputError(f"{path} cannot be read: permission denied.") from None
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError, RecursionError):
+            raise InputError(f"{self.path / MARKER} is damaged: it does not give the run's format.") from None
+        if newer:
+            raise InputError(
+                f"{path} has format {version}, from a newer EDEN+; this one reads up to format {FORMAT}. "
+                "Upgrade to open it. Nothing was changed."
+            )
+
+    def journal(self) -> Journal:
+        try:
+            journal = Journal(self.folder)
+        except FileNotFoundError as error:
+            raise InputError(f"{error.filename} is missing.") from None
+        if not journal.state.events:
+            raise InputError(f"{self.path} has not started. Repeat the `eden run` that made it.")
+        return journal
+
+    def state(self) -> RunState:
+        return self.journal().state
+
+    def engine(self) -> Engine | None:
+        return find_engine(self.folder)[0]
+
+    def snapshot(self, journal: Journal | None = None) -> Snapshot:
+        """How the run stands. Given a journal, only its new records are read."""
+        journal = journal or self.journal()
+        # In this order, an engine that ends the run and leaves in between is not taken for a dead one.
+        engine, cut_short = find_engine(self.folder)
+        journal.catch_up()
+        state = journal.state
+        has_work = state.task is not None and not state.paused
+        interrupted = engine is None and state.phase not in ENDINGS and (cut_short or has_work)
+        return Snapshot(state, "interrupted" if interrupted else state.phase, engine)
+
+    def summary(self, fit: Fitted) -> Summary:
+        return json.loads(self._load(fit.summary))
+
+    def advice(self, name: str) -> Advice:
+        """For the `advice` of a proposal or of a search."""
+        return json.loads(self._load(name))
+
+    def option(self, proposal: Proposal, experiment: str | None = None) -> Option | None:
+        """What the search expected of the proposal, or of another experiment that it weighed."""
+        if proposal.advice is None:
+            return None
+        advice, wanted = self.advice(proposal.advice), experiment or proposal.experiment
+        return next((o for o in advice["chosen"] + advice["runners_up"] if o["experiment"] == wanted), None)
+
+    def menu(self, state: RunState) -> list[MenuItem]:
+        items: list[MenuItem] = json.loads(self._load(state.menu))
+        return [{**item, "price": state.prices.get(item["id"], item["price"])} for item in items]
+
+    def curves(self, fit: Fitted) -> list[Curve]:
+        from engine.record.curves import from_arrays
+
+        return from_arrays(self.arrays(fit.curves))
+
+    def version_space(self, fit: Fitted) -> tuple[list[str], Floats]:
+        """The unknowns' names, and the members as [member, unknown] on the natural scale."""
+        belief = self.arrays(fit.belief)
+        return belief["names"].tolist(), belief["members"]
+
+    def readings(self, purchase: Purchase) -> dict[str, Any]:
+        """A result's columns: perturbation, observable, time, value and censored."""
+        return self.arrays(purchase.readings) if purchase.readings else {}
+
+    def arrays(self, name: str) -> dict[str, Any]:
+        import numpy as np
+
+        with np.load(io.BytesIO(self._load(name)), allow_pickle=False) as stored:
+            return dict(stored)
+
+    def store_arrays(self, arrays: Mapping[str, Any]) -> str:
+        import numpy as np
+
+        content = io.BytesIO()
+        np.savez(content, allow_pickle=False, **arrays)
+        return self._store(content.getvalue(), "npz")
+
+    def store_json(self, value: Any) -> str:
+        return self._store(json.dumps(value, separators=(",", ":")).encode(), "json")
+
+    def _store(self, content: bytes, suffix: str) -> str:
+        name = f"{digest(content)}.{suffix}"
+        self.folder.write(f"store/{name}", content)
+        return name
+
+    def _load(self, name: str) -> bytes:
+        try:
+            content = self.folder.read(f"store/{name}")
+        except FileNotFoundError as error:
+            raise InputError(f"{error.filename} is missing. Restore it from a backup.") from None
+        if digest(content) != name.partition(".")[0]:
+            raise InputError(f"{self.path / 'store' / name} is damaged. Restore it from a backup.")
+        return content
+
+
+def digest(content: bytes) -> str:
+    import hashlib
+
+    return hashlib.sha256(content).hexdigest()[:32]

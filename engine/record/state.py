@@ -1,0 +1,245 @@
+"""How a run stands: the fold of its events."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from engine.record import events as ev
+from engine.record.money import total
+from engine.record.settings import Settings
+
+Task = Literal["run_lab", "fit", "approve", "design", "end"]
+
+_SHAPE_THE_BELIEF = {"version_space", "threshold"}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    experiment: str
+    price: float
+    advice: str | None = None  # the stored search that chose it
+
+
+@dataclass
+class Purchase:
+    """An order, or a result that nobody ordered."""
+
+    experiment: str
+    cost: float  # committed while it is pending, and charged after that
+    proposal: Proposal | None  # for another experiment, where the operator picked this one in its place
+    status: Literal["pending", "done", "failed", "retracted"] = "pending"
+    name: str = ""  # of its data set
+    readings: str | None = None
+    count: int = 0
+    original: str | None = None  # the file as it was handed in, within the run
+    note: str = ""
+    round: int | None = None  # the first fit to use it; the one before shows what it gained
+
+
+@dataclass
+class RunState:
+    title: str = ""
+    campaign: str = ""
+    fingerprints: list[str] = field(default_factory=list)
+    menu: str = ""
+    budget: float = 0.0
+    settings: Settings = field(default_factory=Settings)
+    simulated: bool = False
+    events: list[ev.Event] = field(default_factory=list)
+    fits: list[ev.Fitted] = field(default_factory=list)
+    searches: list[ev.Proposed] = field(default_factory=list)
+    proposals: list[Proposal] = field(default_factory=list)  # those that await a decision
+    purchases: list[Purchase] = field(default_factory=list)
+    excluded: dict[str, str] = field(default_factory=dict)  # experiments that are not offered, and why
+    prices: dict[str, float] = field(default_factory=dict)  # in place of the menu's
+    spent: float = 0.0
+    revision: int = 0  # counts the changes that call for a new fit
+    fit_due: bool = True
+    exhausted: bool = False  # the last search found nothing, and nothing has changed since
+    paused: bool = False
+    stopping: bool = False
+    ended: bool = False
+    failure: str | None = None
+
+    @property
+    def round(self) -> int:
+        """The latest fit's number. Round 0 is the fit to the data at the start."""
+        return self.fits[-1].round if self.fits else 0
+
+    @property
+    def pending(self) -> list[Purchase]:
+        return [purchase for purchase in self.purchases if purchase.status == "pending"]
+
+    @property
+    def results(self) -> list[Purchase]:
+        return [purchase for purchase in self.purchases if purchase.status == "done"]
+
+    @property
+    def committed(self) -> float:
+        return total(order.cost for order in self.pending)
+
+    @property
+    def left(self) -> float:
+        """Negative after an overrun."""
+        return total([self.budget, -self.spent, -self.committed])
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.settings.approve or not self.simulated
+
+    @property
+    def free_places(self) -> int:
+        return self.settings.batch - len(self.pending) - len(self.proposals)
+
+    @property
+    def task(self) -> Task | None:
+        """What the engine is to do next, once it is not paused."""
+        if self.failure is not None or self.ended:
+            return None
+        if self.proposals and not self.needs_approval:
+            return "approve"
+        if self.simulated and self.pending:
+            return "run_lab"
+        if self.fit_due:
+            return "fit"
+        if self.stopping:
+            return "end"
+        if self.free_places > 0 and not self.exhausted:
+            return "design"
+        return None if self.proposals or self.pending else "end"
+
+    @property
+    def phase(self) -> str:
+        """The state of the run, if it has an engine."""
+        if self.failure is not None:
+            return "failed"
+        if self.ended:
+            return "stopped" if self.stopping else "finished"
+        if self.paused:
+            return "paused"
+        if self.task is None:
+            return "awaiting_approval" if self.proposals else "awaiting_data"
+        return "fitting" if self.task in ("run_lab", "fit") else "designing"
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.Started():
+                self.settings, self.simulated = Settings(**event.settings), event.simulated
+                self._take_campaign(event)
+            case ev.Fitted():
+                self.fits.append(event)
+                self.fit_due = False
+            case ev.Proposed():
+                self.searches.append(event)
+                self.proposals += [Proposal(**offer, advice=event.advice) for offer in event.offers]
+                self.exhausted = not event.offers
+            case ev.Paused():
+                self.paused = True
+            case ev.Resumed():
+                self.ended = self.ended and not self.stopping
+                self.paused, self.stopping, self.failure = False, False, None
+            case ev.StopAsked():
+                self.paused, self.stopping, self.failure, self.proposals = False, True, None, []
+            case ev.Ended():
+                self.ended = True
+            case ev.Failed():
+                self.failure = event.message
+            case ev.HandedOver():
+                self.simulated = False
+            case _:
+                self._change_circumstances(event)
+                self._withdraw_unaffordable()
+                self.exhausted = self.ended = False
+                self.failure = None
+        self.events.append(event)
+
+    def _change_circumstances(self, event: ev.Event) -> None:
+        match event:
+            case ev.Approved():
+                self.purchases.append(Purchase(event.experiment, event.price, self._decide(event.proposal)))
+            case ev.Rejected():
+                self._decide(event.proposal)
+                self.excluded[event.experiment] = event.reason
+            case ev.Restored():
+                del self.excluded[event.experiment]
+            case ev.Received():
+                self._receive(event)
+            case ev.Corrected():
+                self._take_readings(self._result(event.name), event)
+                self.proposals = []  # they rest on wrong data
+            case ev.Retracted():
+                self._write_off(self._result(event.name), "retracted", event)
+                self._call_for_fit()
+                self.proposals = []
+            case ev.OrderFailed():
+                self._write_off(self._order(event.proposal), "failed", event)
+            case ev.BudgetSet():
+                self.budget = event.budget
+            case ev.PriceSet():
+                self.prices[event.experiment] = event.price
+                self.proposals = [p for p in self.proposals if p.experiment.split("@")[0] != event.experiment]
+            case ev.Amended():
+                self._take_campaign(event)
+                self._call_for_fit()
+                self.prices, self.proposals = dict(event.prices), []
+            case ev.SettingsChanged():
+                self.settings = replace(self.settings, **event.changes)
+                if _SHAPE_THE_BELIEF & event.changes.keys():
+                    self._call_for_fit()
+
+    def _take_campaign(self, event: ev.Started | ev.Amended) -> None:
+        self.title, self.budget = event.title, event.budget
+        self.campaign, self.menu = event.campaign, event.menu
+        self.fingerprints.append(event.fingerprint)
+
+    def _decide(self, proposal_id: str) -> Proposal:
+        [proposal] = [p for p in self.proposals if p.id == proposal_id]
+        self.proposals = [p for p in self.proposals if p is not proposal]
+        return proposal
+
+    def _order(self, proposal_id: str) -> Purchase:
+        [order] = [p for p in self.pending if p.proposal and p.proposal.id == proposal_id]
+        return order
+
+    def _result(self, name: str) -> Purchase:
+        [result] = [p for p in self.results if p.name == name]
+        return result
+
+    def _receive(self, event: ev.Received) -> None:
+        if event.proposal is None:
+            purchase = Purchase(event.experiment, event.cost, None)
+            self.purchases.append(purchase)
+            self.proposals = []  # they were chosen without allowing for it
+        elif any(proposal.id == event.proposal for proposal in self.proposals):
+            purchase = Purchase(event.experiment, event.cost, self._decide(event.proposal))
+            self.purchases.append(purchase)
+        else:
+            purchase = self._order(event.proposal)
+        purchase.name, purchase.experiment, purchase.round = event.name, event.experiment, len(self.fits)
+        self._take_readings(purchase, event)
+
+    def _take_readings(self, purchase: Purchase, event: ev.Received | ev.Corrected) -> None:
+        self._charge(purchase, event.cost)
+        purchase.status, purchase.readings, purchase.count = "done", event.readings, event.count
+        purchase.original, purchase.note = event.original, event.note
+        self._call_for_fit()
+
+    def _write_off(
+        self, purchase: Purchase, status: Literal["failed", "retracted"], event: ev.OrderFailed | ev.Retracted
+    ) -> None:
+        self._charge(purchase, event.cost)
+        purchase.status, purchase.note = status, event.reason
+        if not event.offer_again:
+            self.excluded[purchase.experiment] = event.reason or status
+
+    def _charge(self, purchase: Purchase, cost: float) -> None:
+        refund = 0.0 if purchase.status == "pending" else purchase.cost
+        self.spent, purchase.cost = total([self.spent, -refund, cost]), cost
+
+    def _call_for_fit(self) -> None:
+        self.revision += 1
+        self.fit_due = True
+
+    def _withdraw_unaffordable(self) -> None:
+        while self.proposals and total(proposal.price for proposal in self.proposals) > self.left:
+            self.proposals = self.proposals[:-1]
