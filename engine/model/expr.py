@@ -28,6 +28,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "where": lambda test, yes, no: np.where(test != 0, yes, no),
     "gamma": special.gamma,
     "digamma": special.digamma,
+    "log_ndtr": special.log_ndtr,
     **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "abs", "floor", "ceil", "trunc")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},

@@ -1,0 +1,132 @@
+"""Formulas become instructions."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.kernel import maths
+from engine.kernel.build import kernel
+from engine.kernel.flow import FLOATS, INTS, loop
+from engine.kernel.host import LANES
+from engine.kernel.memory import Buffer, buffer_at
+from engine.kernel.values import (
+    FLOAT,
+    INT,
+    Type,
+    Value,
+    constant,
+    intrinsic,
+    lane_numbers,
+    maximum,
+    minimum,
+    select,
+)
+from engine.model.expr import Expr, apply, symbol, where
+
+_MOST_MULTIPLIED = 64  # whole powers up to this one are products
+_FROM_C = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
+_COMPARISONS = {"lt": operator.lt, "le": operator.le, "eq": Value.equals}
+_OPERATIONS: dict[str, Callable[..., Value]] = {
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
+    **{name: getattr(maths, name) for name in ("exp", "log", "sqrt", "log_ndtr")},
+    **{name: partial(intrinsic, name) for name in ("floor", "ceil", "trunc")},
+    **{name: partial(maths.library_function, name) for name in _FROM_C},
+    "div": operator.truediv,
+    "pow": maths.power,
+    "gamma": partial(maths.library_function, "tgamma"),
+    "min": lambda a, b: select(b.differs(b), b, minimum(a, b)),
+    "max": lambda a, b: select(b.differs(b), b, maximum(a, b)),
+}
+
+
+def is_whole_power(node: Expr) -> bool:
+    exponent = node.args[1]
+    return exponent.is_number and exponent.value.is_integer() and abs(exponent.value) <= _MOST_MULTIPLIED
+
+
+def digamma_series(x: Expr) -> Expr:
+    """Digamma in elementary functions: reflection, ten steps of recurrence, and the asymptotic series."""
+    reflected = apply("lt", x, 0)
+    z = where(reflected, 1 - x, x)
+    far = z + 10
+    series = sum(c * far ** (-2 * k) for k, c in enumerate([1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132], 1))
+    value = apply("log", far) - 0.5 / far - series - sum(1 / (z + k) for k in range(10))
+    return where(reflected, value - math.pi / apply("tan", math.pi * x), value)
+
+
+class Emitter:
+    """Writes each node once. `given(node)` gives the value of every symbol, and of any node it likes."""
+
+    def __init__(self, type: Type, given: Callable[[Expr], Value | None]) -> None:
+        self._type, self._given = type, given
+        self._values: dict[Expr, Value] = {}
+
+    def __call__(self, root: Expr) -> Value:
+        return self._raw(root).to(self._type)
+
+    def _raw(self, root: Expr) -> Value:
+        """Comparisons stay masks until something needs them as numbers."""
+        stack = [(root, False)]
+        while stack:
+            node, ready = stack.pop()
+            if ready:
+                self._values[node] = self._operate(node)
+            elif node not in self._values:
+                known = constant(node.value, self._type) if node.is_number else self._given(node)
+                if known is None:
+                    stack += [(node, True), *((arg, False) for arg in reversed(node.args))]
+                else:
+                    self._values[node] = known
+        return self._values[root]
+
+    def _operate(self, node: Expr) -> Value:
+        if node.op == "where":
+            test, yes, no = node.args
+            mask = self._values[test]
+            return select(mask.differs(0.0) if mask.type.is_float else mask, self(yes), self(no))
+        if node.op == "digamma":
+            return self(digamma_series(node.args[0]))
+        if node.op == "pow" and is_whole_power(node):
+            return _whole_power(self(node.args[0]), int(node.args[1].value))
+        operation = _COMPARISONS.get(node.op) or _OPERATIONS[node.op]
+        return operation(*(self._values[arg].to(self._type) for arg in node.args))
+
+
+def _whole_power(base: Value, exponent: int) -> Value:
+    if exponent < 0:
+        return 1.0 / _whole_power(base, -exponent)
+    if exponent == 1:
+        return base
+    half = _whole_power(base, exponent // 2)
+    return half * half * base if exponent % 2 else half * half
+
+
+@kernel(INT, INTS, FLOATS, optimise=False)
+def _map_formulas(
+    formulas: list[Expr], symbols: list[Expr], count: Value, addresses: Buffer, out: Buffer
+) -> None:
+    inputs = {name: buffer_at(addresses[k]) for k, name in enumerate(symbols)}
+    with loop(0, count, LANES) as first:
+        inside = lane_numbers(LANES) < count - first
+        emit = Emitter(FLOAT * LANES, lambda n: None if n.args else inputs[n].load(first, LANES, inside))
+        for row, formula in enumerate(formulas):
+            out.store(count * row + first, emit(formula), inside)
+
+
+def compile_elementwise(formulas: Sequence[Expr], names: Sequence[str]) -> Callable[..., Floats]:
+    """A function of one array for each name, which broadcast to some shape. It gives [formula, *shape]."""
+    compiled = _map_formulas.compile(list(formulas), [symbol(name) for name in names])
+
+    def evaluate(*arrays: Floats | float) -> Floats:
+        shape = np.broadcast_shapes(*map(np.shape, arrays))
+        full = [a if np.shape(a) == shape else np.broadcast_to(a, shape) for a in arrays]
+        inputs = [np.ascontiguousarray(a, np.float64) for a, _ in zip(full, names, strict=True)]
+        out = np.empty((len(formulas), *shape))
+        compiled(math.prod(shape), np.array([a.ctypes.data for a in inputs], np.int64), out)
+        return out
+
+    return evaluate

@@ -1,0 +1,54 @@
+"""LLVM text becomes machine code for this processor, and machine code is loaded."""
+
+import itertools
+import os
+import threading
+from functools import cache
+
+import llvmlite
+import llvmlite.binding as llvm
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+# EDEN_CPU names an older processor, so that unlike machines give the same numbers.
+_CPU = os.environ.get("EDEN_CPU") or llvm.get_host_cpu_name()
+_FEATURES = "" if os.environ.get("EDEN_CPU") else llvm.get_host_cpu_features().flatten()
+_lock = threading.Lock()
+_library_numbers = itertools.count()
+
+IDENTITY = f"{llvm.get_process_triple()} {_CPU} {_FEATURES} {llvmlite.__version__}"
+LANES = 8 if "+avx512f" in _FEATURES else 4  # float64 lanes that are worth one vector
+
+
+def _machine(effort: int) -> llvm.TargetMachine:
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    return target.create_target_machine(_CPU, _FEATURES, opt=effort, reloc="pic", codemodel="small")
+
+
+def assemble(text: str, optimise: bool) -> bytes:
+    """An object file. Straight-line code gains nothing from `optimise`, which is slow on it."""
+    with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        machine = _machine(2 if optimise else 1)
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        if optimise:
+            options = llvm.create_pipeline_tuning_options(speed_level=2)
+            options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+            builder = llvm.create_pass_builder(machine, options)
+            builder.getModulePassManager().run(module, builder)
+        return machine.emit_object(module)
+
+
+@cache
+def _linker() -> llvm.LLJIT:
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+def load(code: bytes, names: list[str]) -> llvm.ResourceTracker:
+    """The functions' addresses by name. The code stays in memory as long as the answer does."""
+    with _lock:
+        library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        for name in names:
+            library.export_symbol(name)
+        return library.link(_linker(), f"library{next(_library_numbers)}")

@@ -1,0 +1,115 @@
+"""What a kernel can change: variables and arrays. Nothing checks an index."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from engine.kernel.values import (
+    BOOL,
+    FLOAT,
+    INT,
+    Operand,
+    Type,
+    Value,
+    as_value,
+    constant,
+    define,
+    external,
+    listing,
+    unify,
+    write,
+)
+
+
+def _allocate(type: Type, count: int) -> str:
+    current = listing.get()
+    name = "%" + current.new_name()
+    current.allocations.append(f"{name} = alloca {type}, i64 {count}, align 64")
+    return name
+
+
+class Var(Value):
+    """A value that `set` changes. Each use reads it afresh; `get` keeps what it is now."""
+
+    def __init__(self, first: Operand, type: Type | None = None) -> None:
+        start = as_value(first, type) if type else unify(first)[0]
+        super().__init__(start.type, _allocate(start.type, 1))
+        self.set(start)
+
+    def get(self) -> Value:
+        return Value(self.type, define(f"load {self.type}, ptr {self.ref}"))
+
+    def set(self, value: Operand) -> None:
+        write(f"store {as_value(value, self.type)}, ptr {self.ref}")
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An array of `type`, whose elements lie `stride` scalars apart."""
+
+    ref: str
+    type: Type
+    stride: int = 1
+
+    def __str__(self) -> str:
+        return f"ptr {self.ref}"
+
+    def at(self, index: Operand) -> Buffer:
+        """The array from `index` on."""
+        element = f"[{self.stride} x {self.type.kind}]"
+        return replace(self, ref=define(f"getelementptr {element}, {self}, {as_value(index, INT)}"))
+
+    def __getitem__(self, index: Operand) -> Value:
+        return self.load(index, self.type.lanes)
+
+    def __setitem__(self, index: Operand, value: Operand) -> None:
+        self.store(index, as_value(value, self.type))
+
+    def load(self, index: Operand, lanes: int, mask: Value | None = None) -> Value:
+        """Neighbouring scalars as one vector. Lanes outside the mask are not read, and give zero."""
+        type, place = self.type * lanes, self.at(index)
+        if mask is None:
+            return Value(type, define(f"load {type}, {place}, align 4"))
+        name = f"llvm.masked.load.{type.suffix}.p0"
+        return external(name, type, place, "i32 4", mask.get(), constant(0, type))
+
+    def store(self, index: Operand, value: Value, mask: Value | None = None) -> None:
+        value, place = value.to(self.type * value.type.lanes), self.at(index)
+        if mask is None:
+            write(f"store {value}, {place}, align 4")
+        else:
+            external(f"llvm.masked.store.{value.type.suffix}.p0", None, value, place, "i32 4", mask.get())
+
+    def gather(self, indices: Value) -> Value:
+        """A scalar for each lane's own index."""
+        type = self.type * indices.type.lanes
+        everywhere = constant(1, BOOL * type.lanes)
+        name = f"llvm.masked.gather.{type.suffix}.v{type.lanes}p0"
+        return external(name, type, self._places(indices), "i32 4", everywhere, constant(0, type))
+
+    def scatter(self, indices: Value, value: Operand, mask: Value | None = None) -> None:
+        type = self.type * indices.type.lanes
+        mask = constant(1, BOOL * type.lanes) if mask is None else mask.get()
+        name = f"llvm.masked.scatter.{type.suffix}.v{type.lanes}p0"
+        external(name, None, as_value(value, type), self._places(indices), "i32 4", mask)
+
+    def _places(self, indices: Value) -> str:
+        places = define(f"getelementptr [{self.stride} x {self.type.kind}], {self}, {indices.get()}")
+        return f"<{indices.type.lanes} x ptr> {places}"
+
+    def rows(self, lanes: int) -> Buffer:
+        """The same memory as an array of vectors."""
+        return Buffer(self.ref, self.type * lanes, lanes)
+
+    def lane(self, lane: Operand) -> Buffer:
+        """One lane of each row, as an array of scalars."""
+        return replace(self.rows(1).at(lane), stride=self.stride)
+
+
+def local(type: Type, count: int) -> Buffer:
+    """A small array on the stack, not cleared."""
+    return Buffer(_allocate(type, count), type, type.lanes)
+
+
+def buffer_at(address: Value, type: Type = FLOAT) -> Buffer:
+    return Buffer(define(f"inttoptr {address.get()} to ptr"), type, type.lanes)

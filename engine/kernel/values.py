@@ -1,0 +1,233 @@
+"""Typed scalars and vectors whose operators write LLVM instructions, in place of computing."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+_KINDS = {"i1": "i1", "i32": "i32", "i64": "i64", "float": "f32", "double": "f64"}  # narrowest first
+
+
+@dataclass(frozen=True)
+class Type:
+    kind: str
+    lanes: int = 1
+
+    def __mul__(self, lanes: int) -> Type:
+        """`FLOAT * 8` is a vector of eight floats."""
+        return Type(self.kind, lanes)
+
+    def __str__(self) -> str:
+        return self.kind if self.lanes == 1 else f"<{self.lanes} x {self.kind}>"
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind in ("float", "double")
+
+    @property
+    def suffix(self) -> str:
+        """How intrinsics' names spell this type."""
+        return ("" if self.lanes == 1 else f"v{self.lanes}") + _KINDS[self.kind]
+
+
+BOOL, INT32, INT, FLOAT32, FLOAT = (Type(kind) for kind in _KINDS)
+
+
+@dataclass
+class Listing:
+    """The text of the module being written."""
+
+    functions: list[str] = field(default_factory=list)
+    finished: list[str] = field(default_factory=list)
+    declarations: dict[str, str] = field(default_factory=dict)
+    allocations: list[str] = field(default_factory=list)
+    body: list[str] = field(default_factory=list)
+    names: int = 0
+
+    def new_name(self) -> str:
+        self.names += 1
+        return f"v{self.names}"
+
+
+listing: ContextVar[Listing] = ContextVar("listing")
+
+
+def write(line: str) -> None:
+    listing.get().body.append(line)
+
+
+def define(instruction: str) -> str:
+    """Writes an instruction, and names its result."""
+    current = listing.get()
+    name = "%" + current.new_name()
+    current.body.append(f"{name} = {instruction}")
+    return name
+
+
+def _arithmetic(on_floats: str, on_ints: str, swap: bool = False) -> Callable[[Value, Operand], Value]:
+    def operator(self: Value, other: Operand) -> Value:
+        a, b = unify(other, self) if swap else unify(self, other)
+        name = on_floats if a.type.is_float else on_ints
+        if not name:
+            raise TypeError(f"this operator does not take {a.type}")
+        result = BOOL * a.type.lanes if "cmp" in name else a.type
+        return Value(result, define(f"{name} {a}, {b.ref}"))
+
+    return operator
+
+
+class Value:
+    """Python numbers and scalars mix with vectors, and integers with floats. Conditions use `&`, `|`, `~`."""
+
+    def __init__(self, type: Type, ref: str) -> None:
+        self.type, self.ref = type, ref
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.ref}"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a kernel's value is not known yet: use `when` or `select`")
+
+    def get(self) -> Value:
+        return self
+
+    __add__ = __radd__ = _arithmetic("fadd contract", "add")
+    __mul__ = __rmul__ = _arithmetic("fmul contract", "mul")
+    __sub__ = _arithmetic("fsub contract", "sub")
+    __rsub__ = _arithmetic("fsub contract", "sub", swap=True)
+    __truediv__ = _arithmetic("fdiv", "")
+    __rtruediv__ = _arithmetic("fdiv", "", swap=True)
+    __floordiv__ = _arithmetic("", "sdiv")  # towards zero
+    __mod__ = _arithmetic("", "srem")
+    __and__ = __rand__ = _arithmetic("", "and")
+    __or__ = __ror__ = _arithmetic("", "or")
+    __xor__ = _arithmetic("", "xor")
+    __lshift__ = _arithmetic("", "shl")
+    __rshift__ = _arithmetic("", "lshr")  # fills with zeros
+    __lt__ = _arithmetic("fcmp olt", "icmp slt")
+    __le__ = _arithmetic("fcmp ole", "icmp sle")
+    __gt__ = _arithmetic("fcmp ogt", "icmp sgt")
+    __ge__ = _arithmetic("fcmp oge", "icmp sge")
+    equals = _arithmetic("fcmp oeq", "icmp eq")
+    differs = _arithmetic("fcmp une", "icmp ne")
+
+    def __neg__(self) -> Value:
+        return Value(self.type, define(f"fneg {self.get()}")) if self.type.is_float else 0 - self
+
+    def __invert__(self) -> Value:
+        return self ^ constant(-1, self.type)
+
+    def __abs__(self) -> Value:
+        return intrinsic("fabs", self) if self.type.is_float else maximum(self, -self)
+
+    def __getitem__(self, lane: Operand) -> Value:
+        return Value(self.type * 1, define(f"extractelement {self.get()}, {as_value(lane, INT)}"))
+
+    def to(self, target: Type) -> Value:
+        """Converted to the target's kind. A scalar is also spread over the target's lanes."""
+        value = self.get()
+        if value.type.kind != target.kind:
+            converted = target * value.type.lanes
+            value = Value(converted, define(f"{_conversion(value.type, target)} {value} to {converted}"))
+        if value.type.lanes == 1 and target.lanes > 1:
+            first = define(f"insertelement {target} poison, {value}, i64 0")
+            spread = (
+                f"shufflevector {target} {first}, {target} poison, {INT32 * target.lanes} zeroinitializer"
+            )
+            value = Value(target, define(spread))
+        return value
+
+    def bits_as(self, kind: Type) -> Value:
+        target = kind * self.type.lanes
+        return Value(target, define(f"bitcast {self.get()} to {target}"))
+
+
+Operand = Value | float
+
+
+def _rank(type: Type) -> int:
+    return list(_KINDS).index(type.kind)
+
+
+def _conversion(source: Type, target: Type) -> str:
+    widens = _rank(target) > _rank(source)
+    if source.is_float:
+        return ("fpext" if widens else "fptrunc") if target.is_float else "fptosi"
+    if source.kind == "i1":
+        return "uitofp" if target.is_float else "zext"
+    return "sitofp" if target.is_float else "sext" if widens else "trunc"
+
+
+def constant(number: float, type: Type = FLOAT) -> Value:
+    if type.kind == "float":
+        (number,) = struct.unpack("f", struct.pack("f", number))
+    text = "0x" + struct.pack(">d", number).hex() if type.is_float else str(int(number))
+    return Value(type, text if type.lanes == 1 else f"splat ({type.kind} {text})")
+
+
+def as_value(operand: Operand, type: Type) -> Value:
+    return operand.to(type) if isinstance(operand, Value) else constant(operand, type)
+
+
+def unify(*operands: Operand) -> list[Value]:
+    """The operands in their widest kind and number of lanes."""
+    types = [operand.type for operand in operands if isinstance(operand, Value)] or [INT]
+    common = max(types, key=_rank) * max(type.lanes for type in types)
+    if not common.is_float and any(isinstance(operand, float) for operand in operands):
+        common = FLOAT * common.lanes
+    return [as_value(operand, common) for operand in operands]
+
+
+def external(name: str, result: Type | None, *arguments: object) -> Value:
+    """Calls a function of LLVM or of the C library. Each argument prints as its type and its name."""
+    texts = [str(argument) for argument in arguments]
+    types = ", ".join(text[: text.index(">") + 1] if text[0] == "<" else text.split()[0] for text in texts)
+    listing.get().declarations[name] = f"declare {result or 'void'} @{name}({types}) nounwind"
+    call = f"call {result or 'void'} @{name}({', '.join(texts)})"
+    if result is None:
+        write(call)
+        return constant(0, BOOL)
+    return Value(result, define(call))
+
+
+def intrinsic(name: str, *operands: Operand) -> Value:
+    values = unify(*operands)
+    return external(f"llvm.{name}.{values[0].type.suffix}", values[0].type, *values)
+
+
+def select(test: Value, yes: Operand, no: Operand) -> Value:
+    a, b = unify(yes, no)
+    result = a.type * max(a.type.lanes, test.type.lanes)
+    return Value(result, define(f"select {test.get()}, {a.to(result)}, {b.to(result)}"))
+
+
+def minimum(a: Operand, b: Operand) -> Value:
+    """The first operand if either is NaN; likewise `maximum`."""
+    a, b = unify(a, b)
+    return select(b < a, b, a)
+
+
+def maximum(a: Operand, b: Operand) -> Value:
+    a, b = unify(a, b)
+    return select(b > a, b, a)
+
+
+def lane_numbers(lanes: int) -> Value:
+    return Value(INT * lanes, "<" + ", ".join(f"i64 {lane}" for lane in range(lanes)) + ">")
+
+
+def across_lanes(operation: str, vector: Value) -> Value:
+    """One of LLVM's reductions: "or", "and", "add" or "smax" of integers, "fmaximum" of floats."""
+    return external(f"llvm.vector.reduce.{operation}.{vector.type.suffix}", vector.type * 1, vector.get())
+
+
+def any_lane(mask: Value) -> Value:
+    return across_lanes("or", mask)
+
+
+def sum_lanes(vector: Value) -> Value:
+    vector = vector.get()
+    terms = [vector[lane] for lane in range(vector.type.lanes)]
+    return sum(terms[1:], terms[0])
