@@ -1,0 +1,125 @@
+"""What the design aims at: `targets` and [predictions]."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.model.expr import symbols_in
+from engine.model.lower import lower
+from engine.model.protocol import Change, Protocol
+from engine.problem.keys import matching, require, under
+from engine.problem.observation import Noise, Series
+from engine.problem.perturbations import Perturbations, merge
+from engine.problem.problem import Prediction, Problem
+from engine.problem.readouts import Readouts
+from engine.problem.schema import PredictionSpec
+from engine.problem.scope import Scope
+
+SUMMARIES = ("auc", "max")
+
+
+def named_targets(keys: Sequence[str], scope: Scope) -> tuple[str, ...]:
+    lasting = [name for name, unknown in scope.unknowns.items() if not unknown.per_result]
+    for key in keys:
+        if key in scope.unknowns and key not in lasting:
+            raise InputError(f"{key!r} is new for each result, so it has no one value to aim at.")
+    found = {name for key in keys for name in matching(key, lasting, "an unknown in [parameters]")}
+    return tuple(name for name in lasting if name in found)
+
+
+def default_targets(problem: Problem, scope: Scope) -> tuple[str, ...]:
+    """The unknowns that act on the dynamics, themselves or through a perturbation, as an IC50 does."""
+    model = scope.model
+    curves = {
+        series for owner in (*problem.experiments.values(), *problem.predictions) for series in owner.series
+    }
+    curves |= {measured.series for data_set in problem.data for measured in data_set.measured}
+    protocols = {id(series.protocol): series.protocol for series in curves}.values()
+    noises = {series.noise for series in curves}
+    changes = {change for protocol in protocols for change in _changes(protocol)}
+    names = {*scope.unknowns, *(change.target for change in changes)} & scope.symbols.keys()
+    acting = {name for name in names if model.acts_on_dynamics(name)}
+    acting.update(symbols_in(change.value for change in changes if change.target in acting))
+    lasting = [name for name, unknown in scope.unknowns.items() if not unknown.per_result]
+    if not lasting:
+        raise InputError("every unknown is new for each result, so there is nothing to learn.")
+    # A model may have no dynamics at all, as a dose-response curve has none.
+    levels = symbols_in(level for noise in noises for level in (noise.absolute, noise.relative))
+    found = [name for name in lasting if name in acting] or [name for name in lasting if name not in levels]
+    return tuple(found or lasting)
+
+
+def _changes(protocol: Protocol) -> Iterable[Change]:
+    return itertools.chain(protocol.changes, *(step.changes for step in protocol.steps))
+
+
+def build_predictions(
+    specs: Mapping[str, PredictionSpec], scope: Scope, perturbations: Perturbations, readouts: Readouts
+) -> tuple[Prediction, ...]:
+    predictions = []
+    for name, spec in specs.items():
+        with under("predictions", name):
+            with under("summary"):
+                _check_summaries(spec)
+            series = _curves(name, spec, scope, perturbations, readouts)
+            _refuse_fresh_unknowns(series, scope)
+            predictions.append(Prediction(name, series, tuple(spec.summary)))
+    return tuple(predictions)
+
+
+def _check_summaries(spec: PredictionSpec) -> None:
+    for kind in spec.summary:
+        require(kind, SUMMARIES, "'auc' or 'max'")
+        if kind in spec.observe:
+            raise InputError(f"{kind!r} is in 'observe' too, and result.json has one place for both.")
+        if len(spec.times) < 2:
+            raise InputError("a summary needs at least two 'times'.")
+
+
+def _curves(
+    name: str, spec: PredictionSpec, scope: Scope, perturbations: Perturbations, readouts: Readouts
+) -> tuple[Series, ...]:
+    recipe = perturbations.recipe(spec)
+    if spec.perturbation is not None:
+        with under("perturbation"):
+            named = perturbations.named(spec.perturbation).recipe
+        if recipe.preequilibrate is not None:
+            named = replace(named, preequilibrate=None)
+        recipe = merge([named, recipe])
+    protocol, times = perturbations.protocol(recipe), np.array(spec.times)
+    noise = scope.noise(spec.noise) or readouts.noise
+    return tuple(
+        replace(readout, noise=noise or _if_constant(readout.noise, scope)).series(
+            spec.perturbation or name, protocol, times
+        )
+        for readout in readouts.observed(spec.observe, spec.placeholders)
+    )
+
+
+def _if_constant(noise: Noise | None, scope: Scope) -> Noise:
+    """An observable's own noise weighs its prediction, unless it varies with the state or the result."""
+    if noise is None:
+        return Noise()
+    names = symbols_in([noise.absolute, noise.relative])
+    lasting = all(name in scope.unknowns and not scope.unknowns[name].per_result for name in names)
+    return noise if lasting else Noise()
+
+
+def _refuse_fresh_unknowns(curves: Sequence[Series], scope: Scope) -> None:
+    fresh = [name for name, unknown in scope.unknowns.items() if unknown.per_result]
+    if not fresh:
+        return
+    system, _ = lower(scope.model, list(scope.unknowns), [curves[0].protocol], [c.formula for c in curves])
+    levels = [level for curve in curves for level in (curve.noise.absolute, curve.noise.relative)]
+    events = [
+        value for event in system.events for value in (event.trigger, *dict(event.assignments).values())
+    ]
+    used = symbols_in([*system.initial, *system.rates, *system.jumps, *system.readouts, *levels, *events])
+    for name in set(fresh).intersection(used):
+        raise InputError(
+            f"this depends on {name!r}, which is new for each result and so has no value here. "
+            "Predict a quantity that is free of it, or 'set' it."
+        )

@@ -1,0 +1,158 @@
+"""Perturbations crossed with [assays] become the menu."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from engine import limits
+from engine.arrays import Floats
+from engine.errors import InputError
+from engine.model.expr import symbol
+from engine.model.protocol import Protocol
+from engine.problem.keys import matching, under
+from engine.problem.menu import add_prices
+from engine.problem.observation import Noise, Series
+from engine.problem.perturbations import Perturbations, times_in_words
+from engine.problem.problem import Experiment
+from engine.problem.readouts import Readout, Readouts
+from engine.problem.schema import AssaySpec, ReadingSpec
+from engine.problem.scope import Scope
+
+
+class Menu:
+    """Builds experiments so that those which read the same curve hold the same Series."""
+
+    def __init__(self, scope: Scope, perturbations: Perturbations, readouts: Readouts) -> None:
+        self._scope, self._perturbations, self.readouts = scope, perturbations, readouts
+        self._grids: dict[bytes, Floats] = {}
+        self._series: dict[tuple[str, Readout, int], Series] = {}
+
+    def experiments(self, assays: Mapping[str, AssaySpec]) -> dict[str, Experiment]:
+        self._check_size(assays)
+        experiments = {}
+        for name, assay in assays.items():
+            with under("assays", name):
+                offers = [self.reveal(name, assay)] if assay.reveal else self._offers(name, assay)
+                experiments |= {experiment.id: experiment for experiment in offers}
+        return experiments
+
+    def curves(self, perturbation: str, spec: ReadingSpec) -> tuple[Series, ...]:
+        readouts = self.readouts.measured(spec)
+        return tuple(self._curves(perturbation, readouts, self._grid(spec, len(readouts))))
+
+    def reveal(self, name: str, assay: AssaySpec) -> Experiment:
+        with under("reveal"):
+            unknowns = self._scope.unknowns
+            found = [matching(key, unknowns, "an unknown in [parameters]") for key in assay.reveal]
+            names = list(dict.fromkeys(itertools.chain(*found)))
+            for fresh in (each for each in names if unknowns[each].per_result):
+                raise InputError(f"{fresh!r} is new for each result, so there is no one value to reveal.")
+        noise = self._scope.noise(assay.noise) or Noise("exact")
+        _limit_readings(len(names) * assay.replicates)
+        times = np.zeros(assay.replicates)
+        series = tuple(Series("", Protocol(), each, symbol(each), noise, times) for each in names)
+        words = f"Measure {_listing(names)} directly{_manner(assay)}.{_remark(assay)}"
+        return Experiment(name, assay.price, series, words, repeat=assay.repeat)
+
+    def _check_size(self, assays: Mapping[str, AssaySpec]) -> None:
+        """By counting, before anything is built."""
+        experiments = curves = 0
+        for name, assay in assays.items():
+            with under("assays", name):
+                groups = [()] if assay.reveal else self._groups(assay)
+                choices = math.comb(len(assay.observe), assay.choose) if assay.choose else 1
+                experiments += len(groups) * choices
+                curves += sum(map(len, groups)) * choices * (assay.choose or len(assay.observe))
+                if experiments > limits.EXPERIMENTS or curves > limits.READINGS:
+                    raise InputError(
+                        f"with this assay the menu passes the limit of {limits.EXPERIMENTS:,} experiments, "
+                        f"or of {limits.READINGS:,} curves in all of them. Narrow 'choose', or add 'only'."
+                    )
+
+    def _groups(self, assay: AssaySpec) -> Sequence[Sequence[str]]:
+        """The perturbations of each purchase."""
+        offered = self._perturbations.offered
+        with under("together"):
+            for lane in itertools.chain(*assay.together):
+                self._perturbations.named(lane)
+        with under("only"):
+            found = [matching(key, offered, "a perturbation") for key in assay.only]
+        return assay.together or [[name] for name in dict.fromkeys(itertools.chain(*found)) or offered]
+
+    def _offers(self, name: str, assay: AssaySpec) -> Iterator[Experiment]:
+        readouts, groups = self.readouts.measured(assay), self._groups(assay)
+        size = assay.choose or len(readouts)
+        times = self._grid(assay, size * max(map(len, groups)))
+        choices = [
+            (choice, [readouts[index].name for index in choice])
+            for choice in itertools.combinations(range(len(readouts)), size)
+        ]
+        labelled = [
+            (c, f":{'+'.join(names)}" if assay.choose else "", _listing(names)) for c, names in choices
+        ]
+        distinct_times = sorted(set(assay.times))
+        own_price = add_prices(
+            [assay.price, *[assay.price_per_time] * (assay.choose_times or len(distinct_times))]
+        )
+        when = f"{assay.choose_times} of " if assay.choose_times else ""
+        when += times_in_words(distinct_times) + _manner(assay)
+        for group in groups:
+            parts = [self._perturbations.offered[lane] for lane in group]
+            lanes = [self._curves(lane, readouts, times) for lane in group]
+            price = add_prices([own_price, *(part.price for part in parts)])
+            setups = tuple(dict.fromkeys(setup for part in parts for setup in part.setups))
+            stem = f"{_group_label(group)}/{name}"
+            opening = f"Under {_listing([part.words for part in parts])}{', side by side' * (len(group) > 1)}"
+            for choice, suffix, what in labelled:
+                yield Experiment(
+                    stem + suffix,
+                    price,
+                    tuple(lane[index] for lane in lanes for index in choice),
+                    f"{opening}, measure {what} at {when}.{_remark(assay)}",
+                    setups,
+                    assay.repeat,
+                    assay.choose_times or 0,
+                )
+
+    def _grid(self, spec: ReadingSpec, curves: int) -> Floats:
+        _limit_readings(len(spec.times) * spec.replicates * curves)
+        times = np.repeat(spec.times, spec.replicates) + 0.0
+        times.flags.writeable = False
+        shared = self._grids.setdefault(times.tobytes(), times)
+        if shared is times and sum(map(len, self._grids.values())) > limits.READINGS:
+            raise InputError(f"the assays together have more times than the limit of {limits.READINGS:,}.")
+        return shared
+
+    def _curves(self, perturbation: str, readouts: Sequence[Readout], times: Floats) -> list[Series]:
+        protocol = self._perturbations.named(perturbation).protocol
+        return [
+            self._series.setdefault(
+                (perturbation, readout, id(times)), readout.series(perturbation, protocol, times)
+            )
+            for readout in readouts
+        ]
+
+
+def _limit_readings(count: int) -> None:
+    if count > limits.READINGS:
+        raise InputError(f"one result would have more readings than the limit of {limits.READINGS:,}.")
+
+
+def _group_label(group: Sequence[str]) -> str:
+    return ("," if any("+" in lane for lane in group) else "+").join(group)
+
+
+def _listing(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def _manner(assay: AssaySpec) -> str:
+    if assay.count:
+        return f", as counts among {assay.count} fresh individuals each time"
+    return f", in {assay.replicates} replicates" if assay.replicates > 1 else ""
+
+
+def _remark(assay: AssaySpec) -> str:
+    return f" {assay.description}" if assay.description else ""

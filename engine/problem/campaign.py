@@ -1,0 +1,175 @@
+"""A campaign file, loaded; and the copy of it that a run keeps."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+
+from engine.errors import InputError
+from engine.problem.aims import build_predictions, default_targets, named_targets
+from engine.problem.assays import Menu
+from engine.problem.document import check_keys, parse_toml, read_file
+from engine.problem.given import Simulated, build_simulated, read_data
+from engine.problem.keys import require, under
+from engine.problem.perturbations import Perturbations
+from engine.problem.population import read_population
+from engine.problem.problem import Population, Problem
+from engine.problem.readings import Account
+from engine.problem.readouts import Readouts
+from engine.problem.schema import CampaignSpec
+from engine.problem.scope import Scope
+from engine.problem.source import Source, open_source
+from engine.problem.unknowns import build_unknowns
+
+_MANIFEST = "files.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Campaign:
+    """`fingerprint` changes with any value in the file and any byte of a file that it names, and not with
+    comments, layout or location. `accounts` tells what was read from each file of `data`."""
+
+    problem: Problem
+    simulated: Simulated | None
+    path: Path
+    fingerprint: str
+    accounts: Mapping[str, Account]
+    references: Mapping[str, Path]  # each path as it is written in the file, and where it led
+    contents: Mapping[Path, bytes]  # every file as it was when it was read
+
+
+def load_campaign(path: str | Path) -> Campaign:
+    folder = Path(path).parent
+    return _load(Path(path), lambda written: folder / Path(PureWindowsPath(written).as_posix()).expanduser())
+
+
+def save_campaign(campaign: Campaign, folder: Path) -> None:
+    """Copies every file, placed as they are among themselves, since some of them name others."""
+    root = Path(os.path.commonpath([path.parent for path in campaign.contents]))
+
+    def copy_of(path: Path) -> str:
+        return ("files" / _absolute(path).relative_to(root)).as_posix()
+
+    references = {written: copy_of(path) for written, path in campaign.references.items()}
+    manifest = json.dumps({"campaign": copy_of(campaign.path), "references": references}, indent=1)
+    copies = {copy_of(path): content for path, content in campaign.contents.items()}
+    for name, content in {**copies, _MANIFEST: manifest.encode()}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def load_saved(folder: Path) -> Campaign:
+    try:
+        manifest = json.loads(read_file(folder / _MANIFEST))
+        path = folder / manifest["campaign"]
+        references = {written: folder / copy for written, copy in manifest["references"].items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{folder}: the run's copy of its campaign is damaged: {error}") from None
+
+    def inside(file: Path) -> Path:
+        if not file.resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"the run's copy of its campaign names a file outside {folder}.")
+        return file
+
+    campaign = _load(inside(path), lambda written: inside(references.get(written, path.parent / written)))
+    for file in campaign.contents:
+        inside(file)
+    return campaign
+
+
+def _absolute(path: Path) -> Path:
+    """Links stay as they are, because other files know a link by its own name."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _with_relative_paths(path: Path, contents: Mapping[Path, bytes]) -> bytes:
+    """A PEtab YAML or a model may name its parts by absolute path, which a copy could not follow."""
+    text = contents[path]
+    for part in sorted(contents.keys() - {path}, reverse=True):
+        text = text.replace(os.fsencode(part), os.fsencode(os.path.relpath(part, path.parent)))
+    return text
+
+
+def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
+    references: dict[str, Path] = {}
+    contents: dict[Path, bytes] = {}
+
+    def locate(written: str) -> Path:
+        references[written] = find(written)
+        contents[_absolute(references[written])] = read_file(references[written])
+        return references[written]
+
+    try:
+        contents[_absolute(path)] = read_file(path)
+        document = parse_toml(contents[_absolute(path)])
+        spec = check_keys(document)
+        with under("petab" if spec.model is None else "model"):
+            model_path = locate(spec.model or spec.petab or "")
+        source = open_source(spec, model_path)
+        contents |= {_absolute(file): read_file(file) for file in source.files}
+        contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), contents)
+        problem, simulated, accounts = _assemble(spec, source, locate, path.stem)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    digests = sorted(hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:])
+    fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
+    return Campaign(problem, simulated, path, fingerprint, accounts, references, contents)
+
+
+def _assemble(
+    spec: CampaignSpec, source: Source, locate: Callable[[str], Path], default_title: str
+) -> tuple[Problem, Simulated | None, dict[str, Account]]:
+    population = _population(spec, source, locate)
+    scope = Scope(source.model, build_unknowns(spec, source.model, source.unknowns, population))
+    perturbations, readouts = Perturbations(spec, source, scope), Readouts(spec, source, scope)
+    menu = Menu(scope, perturbations, readouts)
+    problem = Problem(
+        title=spec.title or default_title,
+        model=source.model,
+        unknowns=tuple(scope.unknowns.values()),
+        targets=(),
+        data=source.data,
+        population=population,
+        budget=spec.budget,
+        noise=readouts.noise,
+        perturbations={name: each.protocol for name, each in perturbations.offered.items()},
+        observables=readouts.formulas(),
+        experiments=menu.experiments(spec.assays),
+        setup_prices=perturbations.setup_prices,
+        predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
+    )
+    results = read_data(spec, problem, menu, locate)
+    problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
+    _check_declared_names(spec, source, scope)
+    with under("simulated_lab"):
+        lab = spec.simulated_lab
+        simulated = build_simulated(lab, spec, source, problem, menu) if lab else None
+    with under("targets"):
+        targets = named_targets(spec.targets, scope) if spec.targets else default_targets(problem, scope)
+    return replace(problem, targets=targets), simulated, {data.name: account for data, account in results}
+
+
+def _population(spec: CampaignSpec, source: Source, locate: Callable[[str], Path]) -> Population | None:
+    if spec.population is None:
+        return None
+    names = [*source.model.symbols, *spec.parameters, *(unknown.name for unknown in source.unknowns)]
+    with under("population"):
+        return read_population(locate(spec.population), names)
+
+
+def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> None:
+    """A name that the model lacks and no formula uses is a slip of the pen."""
+    for name in source.open_rates:
+        if name not in scope.unknowns:
+            raise InputError(f"the chain's {name!r} has no value. List it in [parameters] or in [known].")
+    own = (scope.symbols.keys() - source.added) | {unknown.name for unknown in source.unknowns}
+    for table, names in (("parameters", scope.unknowns), ("known", spec.known)):
+        for name in names:
+            if name not in scope.used:
+                with under(table, name):
+                    require(name, own, "in the model, and no formula uses it")

@@ -1,0 +1,82 @@
+"""Reading a campaign file's text into checked sections, with one plain message for its first fault."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from engine import limits
+from engine.errors import InputError
+from engine.problem.keys import KeyFault
+from engine.problem.schema import CampaignSpec
+
+_EXPECTED = {
+    "float_type": "should be a number",
+    "int_type": "should be a whole number",
+    "bool_type": "should be true or false",
+    "string_type": "should be text in quotes",
+    "list_type": "should be a list, as in [a, b]",
+    "dict_type": "should be a table, as in { key = value }",
+    "model_type": "should be a table, as in { key = value }",
+    "greater_than": "should be more than {gt:g}",
+    "greater_than_equal": "should be at least {ge:g}",
+    "less_than_equal": "should be at most {le:g}",
+    "too_short": "should list at least {min_length}",
+    "too_long": "should list at most {max_length}",
+}
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise InputError(f"there is no file {str(path)!r}.")
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise InputError(f"{path.name} is larger than the limit of {limits.FILE_BYTES // 2**20} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from None
+
+
+def parse_toml(content: bytes) -> dict[str, Any]:
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise InputError(f"this is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError("its lists or tables are nested too deeply.") from None
+
+
+def check_keys(document: dict[str, Any]) -> CampaignSpec:
+    try:
+        return CampaignSpec.model_validate(document)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise _misplaced(document) or _in_plain_words(fault) from None
+
+
+def _in_plain_words(fault: Mapping[str, Any]) -> KeyFault:
+    keys = tuple(key for key in fault["loc"] if key not in ("[key]", "float"))
+    if fault["type"] == "missing":
+        return KeyFault(keys[:-1], f"the key {keys[-1]!r} is missing.")
+    if fault["type"] == "value_error":
+        return KeyFault(keys, str(fault["ctx"]["error"]))
+    template = _EXPECTED.get(fault["type"])
+    expected = template.format(**fault.get("ctx", {})) if template else fault["msg"].removeprefix("Input ")
+    given = fault["input"]
+    shown = str(given).lower() if isinstance(given, bool) else repr(given)
+    return KeyFault(keys, f"{expected}, not {shown}." if len(shown) < 60 else f"{expected}.")
+
+
+def _misplaced(document: Mapping[str, Any]) -> KeyFault | None:
+    """In TOML, a key written below a [table] belongs to that table, which surprises most people once."""
+    movable = ("budget", "combine", "data", "population", "preequilibrate", "start_state", "targets", "title")
+    for name, table in document.items():
+        if isinstance(table, dict) and name not in ("known", "start_state"):
+            for key in movable:
+                if not isinstance(table.get(key, {}), dict):
+                    return KeyFault((name, key), "this key belongs at the top, above the first [table].")
+    return None

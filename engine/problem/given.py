@@ -1,0 +1,135 @@
+"""What a campaign has before it buys anything: `data`, and the truth and start data of [simulated_lab]."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engine.errors import InputError
+from engine.problem.assays import Menu
+from engine.problem.keys import require, under
+from engine.problem.observation import DataSet, Series
+from engine.problem.problem import Experiment, Problem
+from engine.problem.readings import Account
+from engine.problem.results import read_result, to_data_set
+from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
+from engine.problem.source import Source
+
+if TYPE_CHECKING:
+    from engine.markov.chain import Chain
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """For the simulated lab alone. Each of `start` is run for free, and its id names its data set."""
+
+    truth: Mapping[str, float]
+    start: tuple[Experiment, ...]
+    chain: Chain | None
+    chain_values: Mapping[str, float]  # its known rates and start probabilities
+
+
+def read_data(
+    spec: CampaignSpec, problem: Problem, menu: Menu, locate: Callable[[str], Path]
+) -> list[tuple[DataSet, Account]]:
+    taken = {data_set.name for data_set in problem.data} | problem.experiments.keys()
+    found: list[tuple[DataSet, Account]] = []
+    for index, entry in enumerate(spec.data):
+        with under("data", index):
+            if entry in spec.data[:index]:
+                raise InputError(f"{entry.file!r} is listed twice, and would count twice.")
+            name = Path(entry.file).name
+            name = f"{name} ({index + 1})" if name in taken else name
+            taken.add(name)
+            holder = _holder(name, entry, spec, problem, menu)
+            readings = read_result(problem, holder, locate(entry.file), entry.pool, any_observable=True)
+            found.append((to_data_set(problem, holder, readings, name), readings.account))
+    return found
+
+
+def _holder(name: str, entry: DataSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> Experiment:
+    """An experiment with every series that the file may hold."""
+    assay = _assay(entry, spec)
+    if assay and assay.reveal:
+        return menu.reveal(name, assay)
+    reading = assay or ReadingSpec()
+    if not reading.count:
+        reading = reading.model_copy(
+            update={"observe": [*{**dict.fromkeys(reading.observe), **problem.observables}]}
+        )
+    readouts = menu.readouts.measured(reading)
+    noisy = [readout for readout in readouts if readout.noise] or readouts
+    series = [
+        readout.series(lane, problem.perturbations[lane], np.empty(0))
+        for lane in _lanes(entry, assay, problem) or problem.perturbations
+        for readout in noisy
+    ]
+    return Experiment(name, 0.0, tuple(series), "")
+
+
+def _assay(entry: DataSpec | StartSpec, spec: CampaignSpec) -> AssaySpec | None:
+    if entry.assay is None:
+        return None
+    with under("assay"):
+        assay = spec.assays[require(entry.assay, spec.assays, "an assay")]
+    if assay.reveal and entry.perturbation is not None:
+        raise InputError(f"{entry.assay!r} reveals parameters, so it takes no 'perturbation'.")
+    return assay
+
+
+def _lanes(entry: DataSpec | StartSpec, assay: AssaySpec | None, problem: Problem) -> list[str]:
+    """The entry's perturbation, else those that its assay reads together."""
+    if entry.perturbation is not None:
+        with under("perturbation"):
+            return [require(entry.perturbation, problem.perturbations, "a perturbation")]
+    return list(dict.fromkeys(lane for group in (assay.together if assay else []) for lane in group))
+
+
+def build_simulated(
+    lab: LabSpec, spec: CampaignSpec, source: Source, problem: Problem, menu: Menu
+) -> Simulated:
+    with under("truth"):
+        truth = _truth(lab.truth, source.nominal, problem)
+    start = []
+    for index, entry in enumerate(lab.start):
+        with under("start", index):
+            name = "start" if len(lab.start) == 1 else f"start {index + 1}"
+            name += " data" * (name in problem.experiments)
+            start.append(Experiment(name, 0.0, _start_series(entry, spec, problem, menu), "Start data."))
+    return Simulated(truth, tuple(start), source.chain, {**spec.known, **(spec.start_state or {})})
+
+
+def _truth(given: Mapping[str, float], nominal: Mapping[str, float], problem: Problem) -> dict[str, float]:
+    unknowns = {unknown.name: unknown for unknown in problem.unknowns}
+    for name in given:
+        require(name, unknowns, "an unknown in [parameters]")
+    truth = {**nominal, **given}
+    for name, unknown in unknowns.items():
+        if name not in truth:
+            raise InputError(f"the true value of {name!r} is missing.")
+        if not unknown.lower <= truth[name] <= unknown.upper:
+            raise InputError(
+                f"{name} = {truth[name]:g} is outside its bounds [{unknown.lower:g}, {unknown.upper:g}]."
+            )
+    return {name: truth[name] for name in unknowns}
+
+
+def _start_series(entry: StartSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> tuple[Series, ...]:
+    """An `assay` supplies whatever the entry leaves out."""
+    assay = _assay(entry, spec)
+    own = {key: getattr(entry, key) for key in entry.model_fields_set & ReadingSpec.model_fields.keys()}
+    if assay and assay.reveal:
+        if own:
+            raise InputError(f"{entry.assay!r} reveals parameters, so it takes no {min(own)!r}.")
+        return menu.reveal("", assay).series
+    lanes = _lanes(entry, assay, problem) or list(problem.perturbations)
+    if len(lanes) > 1 and not (assay and assay.together):
+        raise InputError("the key 'perturbation' is missing.")
+    reading = assay.model_copy(update=own) if assay else entry
+    if reading.count and (reading.noise or reading.replicates > 1):
+        raise InputError("counts take no 'noise' and no 'replicates'.")
+    return tuple(series for lane in lanes for series in menu.curves(lane, reading))

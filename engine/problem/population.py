@@ -1,0 +1,28 @@
+"""A table of parameter vectors: a row per member and a column per unknown."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from engine.errors import nearest
+from engine.problem.problem import Population
+from engine.tables import read_table
+from engine.tables.table import Names
+
+
+def read_population(path: Path, known: Collection[str]) -> Population:
+    table = read_table(path, known)
+    names, columns = Names(known), dict[str, int]()
+    for column, heading in enumerate(table.header):
+        name = names.find(heading)
+        if not heading:
+            continue  # the row numbers that pandas and R write
+        if name is None:
+            raise table.refusal(f"this is no parameter of the model.{nearest(heading, known)}", None, column)
+        if name in columns:
+            raise table.refusal(f"column {columns[name] + 1} is {name!r} too.", None, column)
+        columns[name] = column
+    if len(table) < 2 or not columns:
+        raise table.refusal("a population needs a header of parameter names and at least two rows.")
+    return Population(tuple(columns), np.column_stack([table.numbers(column) for column in columns.values()]))

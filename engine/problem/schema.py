@@ -1,0 +1,216 @@
+"""The keys of a campaign file, and which of them can go together. Nothing here needs the model."""
+
+# ruff: noqa: RUF012 (pydantic copies each default)
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from engine.problem.values import (
+    Amount,
+    Count,
+    DistinctTimes,
+    Formula,
+    Level,
+    Name,
+    Names,
+    Positive,
+    Section,
+    Times,
+)
+
+Bounds = Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], Field(min_length=2, max_length=2)]
+StartState = Annotated[
+    dict[str, Amount], BeforeValidator(lambda start: {start: 1.0} if isinstance(start, str) else start)
+]
+
+
+def _as_groups(value: Any) -> Any:
+    return value if isinstance(value, list) and any(isinstance(item, list) for item in value) else [value]
+
+
+class ParameterSpec(Section):
+    bounds: Bounds | None = None
+    median: Positive | None = None
+    log10_sd: Annotated[float, Field(gt=0, le=10)] | None = None
+    per: Literal["result"] | None = None
+
+    @model_validator(mode="after")
+    def _is_a_prior(self) -> Self:
+        if (self.median is None) != (self.log10_sd is None):
+            raise ValueError("a log-normal prior needs both 'median' and 'log10_sd'.")
+        if self.bounds is None:
+            return self
+        lower, upper = self.bounds
+        if not lower < upper:
+            raise ValueError("'bounds' are a lower and then a higher number. A fixed value goes in [known].")
+        if self.median is None and upper - lower == float("inf"):
+            raise ValueError("infinite 'bounds' make no prior without 'median' and 'log10_sd'.")
+        if self.median is not None and not 0 <= lower <= self.median <= upper:
+            raise ValueError("a log-normal prior needs 'bounds' that are not negative and hold its 'median'.")
+        return self
+
+
+class NoiseSpec(Section):
+    absolute: Level = 0.0
+    relative: Level = 0.0
+    log10_sd: Level = 0.0
+    floor: float | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        self.refuse_with("log10_sd", "absolute relative", "noise is either log-normal or Gaussian")
+        return self
+
+
+class ObservableSpec(Section):
+    formula: Formula
+    noise: NoiseSpec | None = None
+
+
+class StepSpec(Section):
+    at: DistinctTimes
+    set: dict[str, Formula] = {}
+    scale: dict[str, Formula] = {}
+    add: dict[str, Formula] = {}
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if not (self.set or self.scale or self.add):
+            raise ValueError("a step needs 'set', 'scale' or 'add'.")
+        return self
+
+
+class ProtocolSpec(Section):
+    set: dict[str, Formula] = {}
+    scale: dict[str, Formula] = {}
+    steps: list[StepSpec] = []
+    preequilibrate: bool | None = None
+    start_state: StartState | None = None
+    condition: str | None = None
+
+
+class PerturbationSpec(ProtocolSpec):
+    price: Amount
+    setup_price: Amount = 0.0
+    description: str = ""
+
+
+class PredictionSpec(ProtocolSpec):
+    perturbation: str | None = None
+    observe: Names
+    times: DistinctTimes
+    noise: NoiseSpec | None = None
+    summary: Names = []
+    placeholders: dict[str, Formula] = {}
+
+
+class ReadingSpec(Section):
+    """What is read and how: the part that an assay and free start data have in common."""
+
+    observe: Names = []
+    times: Times = []
+    replicates: Count = 1
+    noise: NoiseSpec | None = None
+    count: Count | None = None
+    placeholders: dict[str, Formula] = {}
+
+    @model_validator(mode="after")
+    def _has_one_noise(self) -> Self:
+        self.refuse_with("count", "noise", "counts are multinomial")
+        self.refuse_with("count", "replicates", "count more individuals, or allow a 'repeat'")
+        if self.count and len(set(self.times)) < len(self.times):
+            raise ValueError("'times' cannot repeat with 'count': count more individuals instead.")
+        return self
+
+    def require_readings(self) -> None:
+        if not (self.observe or self.count):
+            raise ValueError("the key 'observe' is missing.")
+        if not self.times:
+            raise ValueError("the key 'times' is missing.")
+
+
+class AssaySpec(ReadingSpec):
+    price: Amount
+    description: str = ""
+    reveal: Names = []
+    choose: Count | None = None
+    only: Names = []
+    together: Annotated[list[Names], BeforeValidator(_as_groups)] = []
+    repeat: Count = 1
+    choose_times: Count | None = None
+    price_per_time: Amount = 0.0
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        self.refuse_with("reveal", "only together", "it takes no perturbation")
+        self.refuse_with("reveal", "times choose_times price_per_time", "it has no times")
+        self.refuse_with("reveal", "observe choose count placeholders", "it reads its parameters directly")
+        self.refuse_with("together", "only", "'together' already names the perturbations")
+        self.refuse_with("count", "choose", "a count covers every state")
+        if not self.reveal:
+            self.require_readings()
+        elif self.noise is None and max(self.replicates, self.repeat) > 1:
+            raise ValueError(
+                "an exact 'reveal' gains nothing by 'replicates' or 'repeat': give it a 'noise'."
+            )
+        if self.choose and self.choose > len(self.observe):
+            raise ValueError(f"'choose' is {self.choose}, but 'observe' lists only {len(self.observe)}.")
+        if self.choose_times and len(set(self.times)) < len(self.times):
+            raise ValueError("'times' cannot repeat with 'choose_times': use 'replicates'.")
+        if self.choose_times and self.choose_times > len(self.times):
+            raise ValueError(f"'choose_times' is {self.choose_times}, but 'times' has {len(self.times)}.")
+        return self
+
+
+class StartSpec(ReadingSpec):
+    perturbation: str | None = None
+    assay: str | None = None
+
+    @model_validator(mode="after")
+    def _says_what_is_read(self) -> Self:
+        if self.assay is None:
+            self.require_readings()
+        return self
+
+
+class DataSpec(Section):
+    file: str
+    perturbation: str | None = None
+    assay: str | None = None
+    pool: bool = False
+
+
+class LabSpec(Section):
+    truth: dict[str, float] = {}
+    start: list[StartSpec] = []
+
+
+class CampaignSpec(Section):
+    title: str | None = None
+    budget: Amount = 0.0
+    model: str | None = None
+    petab: str | None = None
+    population: str | None = None
+    targets: Names = []
+    preequilibrate: bool = False
+    combine: Annotated[list[Names], Field(min_length=2)] = []
+    start_state: StartState | None = None
+    data: list[DataSpec] = []
+    known: dict[str, float] = {}
+    parameters: dict[str, ParameterSpec] = {}
+    observables: dict[Name, ObservableSpec] = {}
+    noise: NoiseSpec | None = None
+    perturbations: dict[Name, PerturbationSpec] = {}
+    assays: dict[Name, AssaySpec] = {}
+    predictions: dict[Name, PredictionSpec] = {}
+    simulated_lab: LabSpec | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        self.refuse_with("petab", "model", "the PEtab problem supplies the model")
+        if self.model is None and self.petab is None:
+            raise ValueError("the key 'model' (or 'petab') is missing.")
+        if self.assays and "budget" not in self.model_fields_set:
+            raise ValueError("the key 'budget' is missing.")
+        return self

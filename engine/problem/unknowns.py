@@ -1,0 +1,115 @@
+"""[parameters] and `population` become the unknowns and their priors."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine import limits
+from engine.arrays import Floats
+from engine.errors import InputError
+from engine.model.model import Model
+from engine.problem.keys import is_glob, matching, under
+from engine.problem.problem import Density, Population, Unknown
+from engine.problem.schema import CampaignSpec, ParameterSpec
+
+_TAIL_SIGMAS = 6  # where a log-normal prior is cut if its bounds leave a side open
+_POPULATION_MARGIN = 100.0  # the factor by which bounds reach past a population's extremes
+
+
+def build_unknowns(
+    spec: CampaignSpec, model: Model, inherited: Sequence[Unknown], population: Population | None
+) -> tuple[Unknown, ...]:
+    """A PEtab problem's unknowns first, then those of [parameters], then a population's other columns."""
+    unknowns = {unknown.name: unknown for unknown in inherited if unknown.name not in spec.known}
+    columns = dict(zip(population.names, population.vectors.T, strict=True)) if population else {}
+    candidates = [name for name in {**model.parameters, **unknowns} if name not in spec.known]
+    with under("parameters"):
+        for name, key in _keys_by_name(spec.parameters, candidates).items():
+            with under(key):
+                _check_name(name, model, spec.known)
+                unknowns[name] = _unknown(name, spec.parameters[key], unknowns.get(name), columns.get(name))
+    with under("population"):
+        for name, column in columns.items():
+            _check_name(name, model, spec.known)
+            unknown = unknowns.get(name) or _spanning(name, column)
+            _check_column(unknown, column)
+            unknowns[name] = replace(unknown, density=None)
+    with under("parameters"):
+        if not unknowns:
+            raise InputError("there is nothing to learn: list at least one unknown, with its 'bounds'.")
+        if len(unknowns) > limits.UNKNOWNS:
+            raise InputError(f"{len(unknowns):,} unknowns are more than the limit of {limits.UNKNOWNS:,}.")
+    return tuple(unknowns.values())
+
+
+def _keys_by_name(keys: Collection[str], candidates: Sequence[str]) -> dict[str, str]:
+    """The key that speaks for each unknown: its own name, else the glob that spells out most of it."""
+    claims: dict[str, list[str]] = {}
+    for key in keys:
+        for name in matching(key, candidates, "a parameter of the model") if is_glob(key) else [key]:
+            claims.setdefault(name, []).append(key)
+    return {name: name if name in rivals else _most_exact(name, rivals) for name, rivals in claims.items()}
+
+
+def _most_exact(name: str, globs: list[str]) -> str:
+    def exactness(glob: str) -> tuple[int, bool]:
+        return len(glob) - glob.count("*") - glob.count("?"), "*" not in glob
+
+    best, *others = sorted(globs, key=exactness, reverse=True)
+    if others and exactness(others[0]) == exactness(best):
+        raise InputError(f"both {best!r} and {others[0]!r} match {name!r}: give it a line of its own.")
+    return best
+
+
+def _check_name(name: str, model: Model, known: Mapping[str, float]) -> None:
+    if name in known:
+        raise InputError(f"{name!r} is in [known] too.")
+    if name == "time" and name not in model.symbols:
+        raise InputError("'time' cannot be an unknown.")
+
+
+def _unknown(name: str, spec: ParameterSpec, inherited: Unknown | None, column: Floats | None) -> Unknown:
+    if spec.median is not None and spec.log10_sd is not None:
+        if column is not None:
+            raise InputError(f"the population is the prior of {name!r}, so it takes no 'median'.")
+        unknown = _log_normal(name, spec.median, spec.log10_sd, spec.bounds or (0, math.inf))
+    elif spec.bounds:
+        lower, upper = spec.bounds
+        unknown = Unknown(name, lower, upper, log=lower > 0)
+    elif inherited:
+        unknown = inherited
+    elif column is not None:
+        unknown = _spanning(name, column)
+    else:
+        raise InputError("the key 'bounds' is missing.")
+    return replace(unknown, per_result=spec.per == "result")
+
+
+def _log_normal(name: str, median: float, log10_sd: float, bounds: Sequence[float]) -> Unknown:
+    reach = 10 ** (_TAIL_SIGMAS * log10_sd)
+    lower = bounds[0] or median / reach
+    upper = bounds[1] if math.isfinite(bounds[1]) else median * reach
+    density = Density("norm", loc=math.log10(median), scale=log10_sd, of_log10=True)
+    return Unknown(name, lower, upper, log=True, density=density)
+
+
+def _spanning(name: str, column: Floats) -> Unknown:
+    """Bounds well outside a population, which only samples its prior."""
+    low, high = float(column.min()), float(column.max())
+    if low > 0:
+        return Unknown(name, low / _POPULATION_MARGIN, high * _POPULATION_MARGIN, log=True)
+    return Unknown(name, low - (high - low) if low < 0 else 0.0, high + (high - low), log=False)
+
+
+def _check_column(unknown: Unknown, column: Floats) -> None:
+    if unknown.per_result:
+        raise InputError(f"{unknown.name!r} is new for each result, so a population cannot be its prior.")
+    if np.ptp(column) == 0:
+        raise InputError(f"every member has the same {unknown.name!r}. A fixed value goes in [known].")
+    for member in np.flatnonzero((column < unknown.lower) | (column > unknown.upper)):
+        raise InputError(
+            f"member {member + 1} has {unknown.name} = {column[member]:g}, "
+            f"outside its bounds [{unknown.lower:g}, {unknown.upper:g}]."
+        )

@@ -1,0 +1,109 @@
+"""The kinds of value that a campaign file holds: numbers, names, formulas and grids of times."""
+
+import math
+from decimal import Decimal
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from engine import limits
+from engine.errors import nearest
+
+T = TypeVar("T")
+_RESERVED = "/\\:+@,"
+
+
+class Section(BaseModel):
+    """A table of the file. Nothing in it is coerced or passed over."""
+
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _know_every_key(cls, table: Any) -> Any:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                hint = nearest(key, cls.model_fields) or f" The keys are {', '.join(cls.model_fields)}."
+                raise ValueError(f"unknown key {key!r}.{hint}")
+        return table
+
+    def refuse_with(self, key: str, others: str, reason: str) -> None:
+        """Refuses any of the space-separated keys `others` where `key` is given too."""
+        for other in others.split():
+            if {key, other} <= self.model_fields_set:
+                raise ValueError(f"'{other}' cannot go with '{key}': {reason}.")
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(values: list[T]) -> list[T]:
+    seen: set[T] = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"{value!r} is listed twice.")
+        seen.add(value)
+    return values
+
+
+def _name(name: str) -> str:
+    if not name or name != name.strip() or not name.isprintable() or set(name) & set(_RESERVED):
+        raise ValueError(
+            f"{name!r} cannot be a name. A name is printable text with no space at either end, and "
+            f"has none of {' '.join(_RESERVED)}, which make up the ids of experiments."
+        )
+    return name
+
+
+def _number_or_formula(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        raise ValueError("should be a number, or a formula in quotes.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"should be a finite number, not {value}.")
+    return value
+
+
+def _not_negative(value: float | str) -> float | str:
+    if not isinstance(value, str) and value < 0:
+        raise ValueError(f"should be at least 0, not {value:g}.")
+    return value
+
+
+Amount = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Name = Annotated[str, AfterValidator(_name)]
+Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_distinct)]
+Formula = Annotated[float | str, BeforeValidator(_number_or_formula)]
+Level = Annotated[Formula, AfterValidator(_not_negative)]
+
+
+class Grid(Section):
+    start: Amount = 0.0
+    stop: Amount
+    step: Positive
+
+    def times(self) -> list[float]:
+        """Both ends and the steps between, counted in decimal so that 0.1 three times is 0.3."""
+        if self.stop < self.start:
+            raise ValueError(f"'stop' ({self.stop:g}) is before 'start' ({self.start:g}).")
+        steps = (self.stop - self.start) / self.step
+        if steps >= limits.TIME_POINTS:
+            raise ValueError(f"this grid has more than the limit of {limits.TIME_POINTS:,} times.")
+        start, step = Decimal(repr(self.start)), Decimal(repr(self.step))
+        inner = max(math.ceil(steps - 1e-6), self.stop > self.start)
+        return [*(float(start + index * step) for index in range(inner)), self.stop]
+
+
+def _spelled_out(times: Any) -> Any:
+    return Grid.model_validate(times).times() if isinstance(times, dict) else _listed(times)
+
+
+Times = Annotated[
+    list[Amount],
+    Field(min_length=1, max_length=limits.TIME_POINTS),
+    BeforeValidator(_spelled_out),
+    AfterValidator(sorted),
+]
+DistinctTimes = Annotated[Times, AfterValidator(_distinct)]
