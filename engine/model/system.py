@@ -8,7 +8,11 @@ from engine.model.expr import Expr
 
 @dataclass(frozen=True)
 class Event:
-    """An SBML event without delay. It fires when `trigger` turns from 0 to 1."""
+    """An SBML event without delay. It fires when `trigger` turns from 0 to 1.
+
+    Each of `rescalings` is a state, which is then multiplied by the first formula as it was just before the
+    assignments, and divided by the second as it is just after. They keep amounts when volumes change.
+    """
 
     name: str
     trigger: Expr
@@ -17,6 +21,12 @@ class Event:
     persistent: bool = True
     values_from_trigger_time: bool = True
     priority: Expr | None = None
+    rescalings: tuple[tuple[str, Expr, Expr], ...] = ()
+
+    @property
+    def formulas(self) -> list[Expr]:
+        values = [formula for _, *formulas in (*self.assignments, *self.rescalings) for formula in formulas]
+        return [self.trigger, *values, *([self.priority] if self.priority else [])]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,71 @@
+"""A model's function definitions, written out where they are called."""
+
+from collections.abc import Callable, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+import libsbml
+
+from engine import limits
+from engine.errors import InputError
+from engine.model.expr import Expr, symbol, walk
+from engine.model.functions import Function, rate_of
+from engine.model.mathml import convert
+
+
+class FunctionTable(Mapping[str, Callable[..., Expr]]):
+    """Counts what calls expand to, since a few nested definitions can double it again and again."""
+
+    def __init__(self, sbml: libsbml.Model) -> None:
+        self.definitions: dict[str, Function] = {}
+        self._sizes: dict[str, int] = {}
+        self._written = 0
+        elements = {f.getId(): f for f in sbml.getListOfFunctionDefinitions() if f.getBody() is not None}
+        try:
+            order = list(TopologicalSorter({n: _callees(f) for n, f in elements.items()}).static_order())
+        except CycleError as error:
+            raise InputError(f"function '{error.args[1][0]}' calls itself") from None
+        for name in filter(elements.__contains__, order):
+            try:
+                self._define(name, elements[name])
+            except InputError as error:
+                raise InputError(f"function '{name}': {error}") from None
+
+    def _define(self, name: str, element: libsbml.FunctionDefinition) -> None:
+        names = [element.getArgument(k).getName() for k in range(element.getNumArguments())]
+        parameters = {n: symbol(f"@argument{k}") for k, n in enumerate(names)}
+
+        def look_up(used: str) -> Expr:
+            if used not in parameters:
+                raise InputError(f"'{used}' is not one of its arguments")
+            return parameters[used]
+
+        body = convert(element.getBody(), look_up, self)
+        nodes = set(walk([body]))
+        differentiated = tuple(k for k, p in enumerate(parameters.values()) if rate_of(p) in nodes)
+        self.definitions[name] = Function(name, tuple(parameters.values()), body, differentiated)
+        self._sizes[name] = len(nodes)
+
+    def __getitem__(self, name: str) -> Function:
+        self._written += self._sizes[name]
+        if self._written > limits.MODEL_NODES:
+            raise InputError(f"functions expand to more than the limit of {limits.MODEL_NODES:,} operations")
+        return self.definitions[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.definitions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.definitions)
+
+    def __len__(self) -> int:
+        return len(self.definitions)
+
+
+def _callees(element: libsbml.FunctionDefinition) -> list[str]:
+    names, stack = [], [element.getBody()]
+    while stack:
+        node = stack.pop()
+        stack.extend(map(node.getChild, range(node.getNumChildren())))
+        if node.getType() == libsbml.AST_FUNCTION:
+            names.append(node.getName())
+    return names
