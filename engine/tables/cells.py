@@ -16,6 +16,7 @@ _TYPOGRAPHY = str.maketrans("−–－，．＜＞\u00a0\u202f\u2009’", "---,.
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
+_INFINITE = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
 _LIMIT = re.compile(r"(<=?|>=?|≤|≥)\s*(.*)", re.DOTALL)
 _HEADING = re.compile(r"([^(\[]*)[(\[](.*)[)\]]", re.DOTALL)
 
@@ -50,7 +51,7 @@ def is_number(cell: Cell) -> bool:
     if isinstance(cell, float):
         return not math.isnan(cell)
     text = _split_limit(cell.translate(_TYPOGRAPHY))[1]
-    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text) or _INFINITE.fullmatch(text))
 
 
 def decimal_uses(cells: Iterable[Cell]) -> set[str]:
@@ -83,8 +84,8 @@ def read_cell(cell: Cell, uses: Callable[[], set[str]]) -> tuple[float, int]:
         return float(text.replace(",", ".")), side
     if grouped := _GROUPED.fullmatch(text):
         return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or 0}"), side
-    if text.casefold() in ("inf", "infinity", "∞"):
-        return math.inf, side
+    if _INFINITE.fullmatch(text):
+        return -math.inf if text[0] == "-" else math.inf, side
     if text.casefold() in ("lod", "loq", "lloq", "uloq", "blq", "bql", "bloq", "blod", "bdl"):
         raise CellError(f"'{cell}' does not say what the limit is. Write it as a number, such as <0.1.")
     raise CellError(f"'{cell[:60]}' is not a number.")

@@ -85,7 +85,7 @@ class Table:
         known: dict[Cell, tuple[float, int]] = {}
         for row, cell in enumerate(cells):
             if cell not in known:
-                known[cell] = self._read(cell, row, column)
+                known[cell] = self.read(cell, row, column)
         values, sides = np.array([known[cell] for cell in cells]).reshape(-1, 2).T
         return values.copy(), sides.astype(np.int8)
 
@@ -96,7 +96,7 @@ class Table:
         return values
 
     def number(self, row: int, column: int) -> float:
-        value, side = self._read(self.columns[column][row], row, column)
+        value, side = self.read(self.columns[column][row], row, column)
         if side or not np.isfinite(value):
             raise self.cell_refusal("a number is needed here", row, column)
         return value
@@ -120,7 +120,8 @@ class Table:
             )
         return InputError(f"{', '.join(place)}: {cause}")
 
-    def _read(self, cell: Cell, row: int, column: int) -> tuple[float, int]:
+    def read(self, cell: Cell, row: int, column: int) -> tuple[float, int]:
+        """One value and its side, by this table's decimal mark. The place is for the message."""
         try:
             return read_cell(cell, lambda: self._decimal_uses)
         except CellError as error:
