@@ -5,6 +5,10 @@ import re
 
 from rich.text import Text
 
+from engine.record import money
+
+price = money.show  # in full, as the journal words it: money is never rounded
+
 # Control codes (C0, DEL, C1), line separators, marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -37,12 +41,6 @@ def estimate_and_interval(estimate: float, low: float, high: float) -> tuple[str
     """With as many digits as it takes to tell the ends of the interval apart."""
     digits = next((n for n in range(3, 9) if number(low, n - 1) != number(high, n - 1)), 6)
     return number(estimate, digits), number(low, digits), number(high, digits)
-
-
-def price(value: float) -> str:
-    """Money is not rounded to a few digits: 1,250 and 12.50 and 0.125."""
-    whole, _, fraction = f"{round(value, 6) + 0.0:,.6f}".rstrip("0").partition(".")
-    return f"{whole}.{fraction:0<2}" if fraction else whole
 
 
 def percent(share: float | None) -> str:
