@@ -51,6 +51,15 @@ class Readings:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Readings) and all(map(np.array_equal, self._sorted(), other._sorted()))
 
+    def describe(self) -> str:
+        """The account, in plain sentences."""
+        account = self.account
+        rows = f" in {account['rows']:,} row{'s' * (account['rows'] > 1)}" if account["rows"] else ""
+        counts = f"{len(self):,} reading{'s' * (len(self) != 1)}{rows}"
+        counts += f": {account['missing']:,} missing, {account['censored']:,} censored."
+        ignored = [f"Ignored: {', '.join(account['ignored'])}."] if account["ignored"] else []
+        return " ".join([counts, *ignored, *account["notes"]])
+
     def to_arrays(self) -> dict[str, Any]:
         """The columns, for an `.npz` file. The account is JSON, and is stored apart."""
         return {name: getattr(self, name) for name in _TYPES}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 Cell = str | float
 
@@ -18,7 +18,7 @@ _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _INFINITE = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
 _LIMIT = re.compile(r"(<=?|>=?|≤|≥)\s*(.*)", re.DOTALL)
-_HEADING = re.compile(r"([^(\[]*)[(\[](.*)[)\]]", re.DOTALL)
+_HEADING = re.compile(r"(.{0,200}?)[(\[]((?:[^()\[\]]|\([^()]*\)){0,200})[)\]]", re.DOTALL)
 
 
 class CellError(ValueError):
@@ -38,8 +38,10 @@ def guard_formula(text: str) -> str:
     return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
 
 
-def split_heading(heading: str) -> tuple[str, str]:
-    """The name and the unit or remark, of "time (h)", "S [µM]" or "time / min"."""
+def split_heading(heading: str, whole: Collection[str]) -> tuple[str, str]:
+    """The name and the unit, of "time (h)", "S [µM]" or "time / min". The names in `whole` have none."""
+    if heading.casefold() in whole:
+        return heading, ""
     if match := _HEADING.fullmatch(heading):
         return (match[1].strip(), match[2].strip()) if match[1] else (match[2].strip(), "")
     name, slash, unit = heading.partition("/")

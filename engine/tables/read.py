@@ -35,7 +35,11 @@ def read_table(source: TableSource, expect: Collection[str] = (), *, name: str |
 def _choose_sheet(grids: list[Grid], expected: set[str]) -> Table:
     headers = [_find_header(grid.rows, expected) for grid in grids]
     best = max(merit[0] for merit, _ in headers)
-    tables = [_table(grid, at) for grid, (merit, at) in zip(grids, headers, strict=True) if merit[0] == best]
+    tables = [
+        _table(grid, at, expected)
+        for grid, (merit, at) in zip(grids, headers, strict=True)
+        if merit[0] == best
+    ]
     filled = [table for table in tables if len(table)] or tables[:1]
     if len(filled) > 1 and (best or not expected):
         raise InputError(
@@ -45,7 +49,7 @@ def _choose_sheet(grids: list[Grid], expected: set[str]) -> Table:
 
 
 def _matches(row: Sequence[Cell], expected: set[str]) -> int:
-    return len({split_heading(as_text(cell))[0].casefold() for cell in row} & expected)
+    return len({split_heading(as_text(cell), expected)[0].casefold() for cell in row} & expected)
 
 
 def _find_header(rows: list[list[Cell]], expected: set[str]) -> tuple[tuple[int, int], int]:
@@ -79,16 +83,15 @@ def _is_remark(row: Sequence[Cell]) -> bool:
     )
 
 
-def _table(grid: Grid, header_index: int) -> Table:
+def _table(grid: Grid, header_index: int, expected: set[str]) -> Table:
     below = enumerate(grid.rows[header_index + 1 :], start=header_index + 2)
     body = {number: row for number, row in below if not _is_blank(row) and not _is_remark(row)}
     headings = list(map(as_text, grid.rows[header_index]))
     headings[0] = headings[0].lstrip("# ")  # NumPy writes its header as a comment
     width = max([len(headings), *map(len, body.values())])
     check_size(grid.name, len(body), width)
-    header, units = map(
-        list, zip(*map(split_heading, headings + [""] * (width - len(headings))), strict=True)
-    )
+    parts = [split_heading(heading, expected) for heading in headings + [""] * (width - len(headings))]
+    header, units = [name for name, _ in parts], [unit for _, unit in parts]
     first = next(iter(body), None)
     if first is not None and _is_row_of_units(header, body[first]):
         for column, cell in enumerate(body.pop(first)):

@@ -1,0 +1,1 @@
+"""Markov chains: read, analysed, simulated, and turned into ODE models."""

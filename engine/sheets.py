@@ -1,0 +1,153 @@
+"""An approved experiment becomes an order sheet, and a blank table for its result."""
+
+import math
+import shlex
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+from engine.model.expr import ZERO, Expr
+from engine.model.protocol import Change, Protocol
+from engine.problem.menu import format_number
+from engine.problem.observation import Noise, Series
+from engine.problem.problem import Experiment, Problem
+from engine.problem.results import is_reveal
+from engine.tables.write import Row, csv_bytes, printable, workbook_bytes
+
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^"}
+_VERBS = {"set": "set {0} to {1}", "scale": "multiply {0} by {1}", "add": "add {1} to {0}"}
+_LISTED_TIMES = 100
+
+
+def write_order(problem: Problem, experiment: Experiment, proposal_id: str | int, folder: Path) -> list[Path]:
+    """Writes order.txt, result.csv and result.xlsx. A file that is there stays: it may be filled in."""
+    lines, table = order_lines(problem, experiment, proposal_id), blank_table(experiment)
+    makers = {
+        "order.txt": lambda: "".join(f"{line}\n" for line in lines).encode(),
+        "result.csv": lambda: csv_bytes(table),
+        "result.xlsx": lambda: workbook_bytes({"Result": table, "Order": [[line] for line in lines]}),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, make in makers.items():
+        if not (folder / name).exists():
+            partial = folder / f".{name}.partial"
+            partial.write_bytes(make())
+            partial.replace(folder / name)
+    return [folder / name for name in makers]
+
+
+def blank_table(experiment: Experiment) -> list[Row]:
+    """The header, and a row for each time and replicate. Its last column tells whose result it is."""
+    if is_reveal(experiment):
+        names = [series.observable for series in experiment.series for _ in series.times]
+        return [["parameter", "value", "experiment"], *([name, "", experiment.id] for name in names)]
+    lanes = _lanes(experiment)
+    observables = list(dict.fromkeys(series.observable for series in experiment.series))
+    table: list[Row] = [["perturbation", "time", *observables, "experiment"]]
+    for lane, curves in lanes.items():
+        times: Counter[float] = Counter()
+        for series in curves:
+            times |= Counter(series.times.tolist())
+        table += [[lane, time, *[""] * len(observables), experiment.id] for time in sorted(times.elements())]
+    return table if len(lanes) > 1 else [row[1:] for row in table]
+
+
+def order_lines(problem: Problem, experiment: Experiment, proposal_id: str | int) -> list[str]:
+    lines = [f"Order {proposal_id}: {experiment.id}", f"Campaign: {problem.title}", ""]
+    lines += textwrap.wrap(experiment.description, 100)
+    if not is_reveal(experiment):
+        lines += ["", "WHAT TO DO", *_procedure(problem, experiment)]
+    lines += ["", "WHAT TO MEASURE", *_measurements(experiment)]
+    lines += [
+        "",
+        "HANDING IT IN",
+        "- Fill in result.xlsx or result.csv, in the model's units: nothing is converted.",
+        "- Leave a failed reading empty. For one past a detection limit, write the limit: <0.1 or >500.",
+        "- Add a row for a further replicate. If a sample was taken at another time, write that time.",
+        f"- Then run: eden submit RUN {shlex.quote(experiment.id)} FILE",
+    ]
+    return list(map(printable, lines))
+
+
+def _lanes(experiment: Experiment) -> dict[str, list[Series]]:
+    lanes: dict[str, list[Series]] = {}
+    for series in experiment.series:
+        lanes.setdefault(series.perturbation, []).append(series)
+    return lanes
+
+
+def _procedure(problem: Problem, experiment: Experiment) -> list[str]:
+    lines = [
+        f"- Set up {name} (build the strain, for example), unless an earlier order has done so. "
+        f"That costs {format_number(problem.setup_prices[name])}, once."
+        for name in experiment.setups
+    ]
+    lanes = _lanes(experiment)
+    if len(lanes) > 1:
+        lines.append(
+            f"- Measure these {len(lanes)} side by side, as lanes of one gel, so that they share a scale."
+        )
+    for number, (name, curves) in enumerate(lanes.items(), start=1):
+        lines.append(f"- Lane {number}, {name}:" if len(lanes) > 1 else f"- Perturbation {name}:")
+        lines += [f"    {k}. {step}" for k, step in enumerate(_steps(curves[0].protocol), start=1)]
+    return lines
+
+
+def _steps(protocol: Protocol) -> list[str]:
+    steps = [f"From the very start: {_changes(protocol.changes)}."] if protocol.changes else []
+    if protocol.preequilibrate:
+        steps.append("Wait until the system is at its steady state.")
+    unchanged = "" if protocol.changes or protocol.steps else " Change nothing."
+    steps.append(f"Start the clock at time {format_number(protocol.start)}.{unchanged}")
+    for step in protocol.steps:
+        order = "after" if protocol.read_after_steps or step.time == protocol.start else "before"
+        steps.append(
+            f"At time {format_number(step.time)}: {_changes(step.changes)}. "
+            f"Take any sample of that time {order} this."
+        )
+    return steps
+
+
+def _changes(changes: tuple[Change, ...]) -> str:
+    return "; ".join(_VERBS[change.kind].format(change.target, _formula(change.value)) for change in changes)
+
+
+def _formula(formula: Expr, nested: bool = False) -> str:
+    if not formula.args:
+        return format_number(formula.value) if formula.is_number else formula.name.lstrip("@")
+    if formula.op in _SIGNS:
+        text = f" {_SIGNS[formula.op]} ".join(_formula(part, nested=True) for part in formula.args)
+        return f"({text})" if nested else text
+    return f"{'-' if formula.op == 'neg' else formula.op}({', '.join(map(_formula, formula.args))})"
+
+
+def _measurements(experiment: Experiment) -> list[str]:
+    by_manner: dict[str, dict[str, None]] = {}
+    for series in experiment.series:
+        when = "directly" if is_reveal(experiment) else _when(series)
+        by_manner.setdefault(when + _manner(series), {})[series.observable] = None
+    return [f"- {', '.join(names)}: {manner}" for manner, names in by_manner.items()]
+
+
+def _when(series: Series) -> str:
+    times = sorted(set(series.times.tolist()))
+    labels = [format_number(time) if math.isfinite(time) else "the steady state" for time in times]
+    if len(times) > _LISTED_TIMES:
+        return f"at the {len(times):,} times of the blank table, from {labels[0]} to {labels[-1]}"
+    return f"at time{'s' * (len(times) > 1)} {', '.join(labels)}"
+
+
+def _manner(series: Series) -> str:
+    replicates = max(Counter(series.times.tolist()).values())
+    return (f", in {replicates} replicates." if replicates > 1 else ".") + _noise(series.noise)
+
+
+def _noise(noise: Noise) -> str:
+    if noise.distribution == "count":
+        return f" At each time, count the states of {noise.individuals} fresh individuals."
+    if noise.distribution == "exact":
+        return " The value will be taken as exact."
+    levels = {"absolute" if noise.scale == "linear" else f"{noise.scale} scale": noise.absolute}
+    levels["relative"] = noise.relative
+    stated = [f"{_formula(level)} ({kind})" for kind, level in levels.items() if level is not ZERO]
+    return f" The design counts on noise of {' and '.join(stated)}."
