@@ -2,7 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy import special
 from engine.arrays import Floats
 from engine.errors import InputError, SolveError
 from engine.model.expr import Expr
+from engine.model.lower import lower
 from engine.problem.campaign import Campaign
 from engine.problem.observation import DataSet, Noise, Series
 from engine.problem.problem import Experiment, Unknown
@@ -19,8 +22,8 @@ from engine.problem.readouts import summands
 from engine.problem.results import to_data_set
 from engine.problem.scores import error_scale, prediction_variance, summarise_curve
 from engine.record.reports import Band, Scores, Summary
+from engine.solve.reference import solve_reference
 from engine.solve.runs import Accuracy
-from engine.solve.simulator import Request, Simulator
 
 TIGHT = Accuracy(rtol=1e-10, atol=1e-13, max_steps=2_000_000)
 _RESULT_LOG10_SD = 0.3  # a per-result unknown varies about twofold
@@ -37,7 +40,15 @@ class SimulatedLab:
         if campaign.simulated is None:
             raise InputError(f"{campaign.path} has no [simulated_lab].")
         self._problem, self._simulated, self._seed = campaign.problem, campaign.simulated, seed
-        self._true_predictions: list[Floats] | None = None
+        self._path = campaign.path
+
+    def check(self) -> None:
+        """Refuses a truth under which the start data or the predictions cannot be simulated."""
+        try:
+            self.start_data()
+            _ = self._true_aims
+        except SolveError as error:
+            raise InputError(f"{self._path}: simulated_lab.truth: {error}") from None
 
     def start_data(self) -> list[DataSet]:
         return [
@@ -98,23 +109,31 @@ class SimulatedLab:
 
     def _solve(self, parts: Sequence[tuple[Series, Expr]], truth: Mapping[str, float]) -> list[Floats]:
         """Each formula at the times of its series."""
-        wanted = [(series, formula) for series, formula in parts if not formula.is_number]
-        answers: Iterable[Floats] = []
-        if wanted:
-            requests = [Request(series.protocol, formula, series.times) for series, formula in wanted]
-            protocols = list(dict.fromkeys(request.protocol for request in requests))
-            formulas = list(dict.fromkeys(request.formula for request in requests))
-            plan = Simulator(self._problem.model, list(truth), protocols, formulas).plan(requests, len(truth))
-            values = plan.solve(np.array([list(truth.values())]), TIGHT).values[0]
-            answers = np.split(values, np.cumsum([len(request.times) for request in requests])[:-1])
-        found = dict(zip(wanted, answers, strict=True))
-        for (series, _), curve in found.items():
-            if not np.isfinite(curve).all():
-                raise SolveError(
-                    f"The simulated lab cannot compute {series.observable} under '{series.perturbation}' at "
-                    f"time {series.times[~np.isfinite(curve)][0]:g} with the true values."
-                )
+        by_protocol = defaultdict(list)
+        for series, formula in parts:
+            if not formula.is_number:
+                by_protocol[series.protocol].append((series, formula))
+        found = {}
+        for own in by_protocol.values():
+            found |= dict(zip(own, self._integrate(own, truth), strict=True))
         return [found.get(part, np.full(len(part[0].times), part[1].value)) for part in parts]
+
+    def _integrate(self, parts: Sequence[tuple[Series, Expr]], truth: Mapping[str, float]) -> list[Floats]:
+        """By the reference solver, so that the data owe nothing to the solver that fits them."""
+        protocol, formulas = parts[0][0].protocol, [formula for _, formula in parts]
+        system, (schedule,) = lower(self._problem.model, list(truth), [protocol], formulas)
+        sizes = [len(series.times) for series, _ in parts]
+        times = np.concatenate([series.times for series, _ in parts])
+        readouts = np.repeat(np.arange(len(parts)), sizes)
+        values, _ = solve_reference(system, schedule, np.array([*truth.values()]), times, readouts, TIGHT)
+        for reading in np.flatnonzero(~np.isfinite(values)):
+            series = parts[readouts[reading]][0]
+            raise SolveError(
+                f"The simulated lab cannot compute {series.observable} under '{series.perturbation}': "
+                f"with the true values the solve fails, {'there is no steady state, ' * protocol.preequilibrate}"
+                f"or the value at time {times[reading]:g} is not a number."
+            )
+        return np.split(values, np.cumsum(sizes)[:-1])
 
     def _d_param(self, values: Mapping[str, Floats]) -> Floats:
         errors = []
@@ -148,16 +167,16 @@ class SimulatedLab:
                 ]
         return aims
 
+    @cached_property
+    def _true_aims(self) -> list[Floats]:
+        parts = [(s, s.formula) for prediction in self._problem.predictions for s in prediction.series]
+        curves = self._solve(parts, self._simulated.truth)
+        return [aim for _, aim in self._aims(np.concatenate([[], *curves])[None])]
+
     def _d_pred(self, aims: list[tuple[Noise, Floats]]) -> Floats:
-        truth = self._simulated.truth
-        if self._true_predictions is None:
-            parts = [(s, s.formula) for prediction in self._problem.predictions for s in prediction.series]
-            self._true_predictions = [
-                aim for _, aim in self._aims(np.concatenate(self._solve(parts, truth))[None])
-            ]
         errors = [
-            (values - true) ** 2 / prediction_variance(noise, true, truth)
-            for (noise, values), true in zip(aims, self._true_predictions, strict=True)
+            (values - true) ** 2 / prediction_variance(noise, true, self._simulated.truth)
+            for (noise, values), true in zip(aims, self._true_aims, strict=True)
         ]
         return np.concatenate(errors, axis=1).mean(axis=1)
 
@@ -165,11 +184,11 @@ class SimulatedLab:
 def _varied(unknown: Unknown, truth: float, rng: np.random.Generator) -> float:
     """A normal draw around the truth on the searched scale, within the bounds."""
     ends = np.array([unknown.lower, truth, unknown.upper])
-    lower, centre, upper = np.log10(ends) if unknown.log else ends
-    spread = min(_RESULT_LOG10_SD, (upper - lower) / 6) if unknown.log else error_scale(unknown) / 10
+    low, centre, high = np.log10(ends) if unknown.log else ends
+    spread = min(_RESULT_LOG10_SD, (high - low) / 6) if unknown.log else error_scale(unknown) / 10
     if unknown.log and unknown.density and unknown.density.of_log10:
         spread = min(spread, unknown.density.scale)
-    below, above = special.ndtr((np.array([lower, upper]) - centre) / spread)
+    below, above = special.ndtr((np.array([low, high]) - centre) / spread)
     value = centre + spread * special.ndtri(rng.uniform(below, above))
     return float(10**value if unknown.log else value)
 

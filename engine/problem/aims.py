@@ -13,7 +13,7 @@ from engine.model.protocol import Change, Protocol
 from engine.problem.keys import matching, require, under
 from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbations, merge
-from engine.problem.problem import Prediction, Problem
+from engine.problem.problem import Prediction
 from engine.problem.readouts import Readouts
 from engine.problem.schema import PredictionSpec
 from engine.problem.scope import Scope
@@ -30,13 +30,9 @@ def named_targets(keys: Sequence[str], scope: Scope) -> tuple[str, ...]:
     return tuple(name for name in lasting if name in found)
 
 
-def default_targets(problem: Problem, scope: Scope) -> tuple[str, ...]:
+def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
     """The unknowns that act on the dynamics, themselves or through a perturbation, as an IC50 does."""
     model = scope.model
-    curves = {
-        series for owner in (*problem.experiments.values(), *problem.predictions) for series in owner.series
-    }
-    curves |= {measured.series for data_set in problem.data for measured in data_set.measured}
     protocols = {id(series.protocol): series.protocol for series in curves}.values()
     noises = {series.noise for series in curves}
     changes = {change for protocol in protocols for change in _changes(protocol)}
@@ -114,11 +110,9 @@ def _refuse_fresh_unknowns(curves: Sequence[Series], scope: Scope) -> None:
         return
     system, _ = lower(scope.model, list(scope.unknowns), [curves[0].protocol], [c.formula for c in curves])
     levels = [level for curve in curves for level in (curve.noise.absolute, curve.noise.relative)]
-    events = [
-        value for event in system.events for value in (event.trigger, *dict(event.assignments).values())
-    ]
+    events = [formula for event in system.events for formula in event.formulas]
     used = symbols_in([*system.initial, *system.rates, *system.jumps, *system.readouts, *levels, *events])
-    for name in set(fresh).intersection(used):
+    for name in (name for name in fresh if name in used):
         raise InputError(
             f"this depends on {name!r}, which is new for each result and so has no value here. "
             "Predict a quantity that is free of it, or 'set' it."

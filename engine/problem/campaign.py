@@ -4,24 +4,17 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from engine.errors import InputError
-from engine.problem.aims import build_predictions, default_targets, named_targets
-from engine.problem.assays import Menu
+from engine.problem.assembly import assemble
 from engine.problem.document import check_keys, parse_toml, read_file
-from engine.problem.given import Simulated, build_simulated, read_data
-from engine.problem.keys import require, under
-from engine.problem.perturbations import Perturbations
-from engine.problem.population import read_population
-from engine.problem.problem import Population, Problem
+from engine.problem.given import Simulated
+from engine.problem.keys import under
+from engine.problem.problem import Problem
 from engine.problem.readings import Account
-from engine.problem.readouts import Readouts
-from engine.problem.schema import CampaignSpec
-from engine.problem.scope import Scope
-from engine.problem.source import Source, open_source
-from engine.problem.unknowns import build_unknowns
+from engine.problem.source import open_source
 
 _MANIFEST = "files.json"
 
@@ -113,63 +106,9 @@ def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
         source = open_source(spec, model_path)
         contents |= {_absolute(file): read_file(file) for file in source.files}
         contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), contents)
-        problem, simulated, accounts = _assemble(spec, source, locate, path.stem)
+        problem, simulated, accounts = assemble(spec, source, locate, path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     digests = sorted(hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:])
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
     return Campaign(problem, simulated, path, fingerprint, accounts, references, contents)
-
-
-def _assemble(
-    spec: CampaignSpec, source: Source, locate: Callable[[str], Path], default_title: str
-) -> tuple[Problem, Simulated | None, dict[str, Account]]:
-    population = _population(spec, source, locate)
-    scope = Scope(source.model, build_unknowns(spec, source.model, source.unknowns, population))
-    perturbations, readouts = Perturbations(spec, source, scope), Readouts(spec, source, scope)
-    menu = Menu(scope, perturbations, readouts)
-    problem = Problem(
-        title=spec.title or default_title,
-        model=source.model,
-        unknowns=tuple(scope.unknowns.values()),
-        targets=(),
-        data=source.data,
-        population=population,
-        budget=spec.budget,
-        noise=readouts.noise,
-        perturbations={name: each.protocol for name, each in perturbations.offered.items()},
-        observables=readouts.formulas(),
-        experiments=menu.experiments(spec.assays),
-        setup_prices=perturbations.setup_prices,
-        predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
-    )
-    results = read_data(spec, problem, menu, locate)
-    problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
-    _check_declared_names(spec, source, scope)
-    with under("simulated_lab"):
-        lab = spec.simulated_lab
-        simulated = build_simulated(lab, spec, source, problem, menu) if lab else None
-    with under("targets"):
-        targets = named_targets(spec.targets, scope) if spec.targets else default_targets(problem, scope)
-    return replace(problem, targets=targets), simulated, {data.name: account for data, account in results}
-
-
-def _population(spec: CampaignSpec, source: Source, locate: Callable[[str], Path]) -> Population | None:
-    if spec.population is None:
-        return None
-    names = [*source.model.symbols, *spec.parameters, *(unknown.name for unknown in source.unknowns)]
-    with under("population"):
-        return read_population(locate(spec.population), names)
-
-
-def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> None:
-    """A name that the model lacks and no formula uses is a slip of the pen."""
-    for name in source.open_rates:
-        if name not in scope.unknowns:
-            raise InputError(f"the chain's {name!r} has no value. List it in [parameters] or in [known].")
-    own = (scope.symbols.keys() - source.added) | {unknown.name for unknown in source.unknowns}
-    for table, names in (("parameters", scope.unknowns), ("known", spec.known)):
-        for name in names:
-            if name not in scope.used:
-                with under(table, name):
-                    require(name, own, "in the model, and no formula uses it")

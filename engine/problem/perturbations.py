@@ -9,7 +9,7 @@ from typing import Literal
 
 from engine import limits
 from engine.errors import InputError
-from engine.model.expr import Expr, number
+from engine.model.expr import Expr, number, symbols_in
 from engine.model.protocol import Change, Protocol, Step
 from engine.problem.keys import require, under
 from engine.problem.menu import add_prices, format_number
@@ -79,7 +79,12 @@ class Perturbations:
             base = Protocol(self._source.shared_changes)
         else:
             base = self._source.conditions[recipe.condition]
+        _refuse_cross_references(recipe.changes)
         protocol = _on_top_of(base, recipe, self._preequilibrate)
+        if protocol.preequilibrate and any(change.target in self._source.states for change in recipe.changes):
+            raise InputError(
+                "'start_state' would be lost, because 'preequilibrate' starts at the steady state."
+            )
         self._scope.model.check(protocol)
         return protocol
 
@@ -119,6 +124,10 @@ class Perturbations:
                 if target in self._source.states:
                     raise InputError("a chain's probabilities must sum to 1: use 'start_state' instead.")
                 changes.append(Change(target, kind, self._scope.formula(value)))
+                if kind != "add":
+                    self._source.check_rate(target, changes[-1].value.value)
+                if kind != "scale":
+                    self._scope.model.check_settable([target])
         return tuple(changes)
 
     def _start_state(self, spec: ProtocolSpec) -> list[Change]:
@@ -164,6 +173,18 @@ def _joint_value(first: Change, second: Change, when: str) -> Expr:
     if first.value is not second.value:
         raise InputError(f"two values conflict: {first.target!r} is set to both {when}.")
     return first.value
+
+
+def _refuse_cross_references(changes: Sequence[Change]) -> None:
+    """Some would expect the value from before the perturbation here, and some the value after it."""
+    targets = {change.target for change in changes}
+    for change in changes:
+        for name in symbols_in([change.value]):
+            if name in targets and name != change.target:
+                raise InputError(
+                    f"the formula for {change.target!r} uses {name!r}, which is changed at the same moment. "
+                    f"Write the value that you mean in place of {name!r}."
+                )
 
 
 def _on_top_of(base: Protocol, recipe: Recipe, preequilibrate: bool) -> Protocol:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.errors import InputError
-from engine.model.expr import symbols_in
+from engine.model.expr import symbol, symbols_in
 from engine.model.load import load_model
 from engine.model.model import Model
 from engine.model.protocol import Change, Protocol
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from engine.petab.observables import Observable
 
 CHAIN_SUFFIXES = (".csv", ".tsv", ".xlsx")
+PETAB_SUFFIXES = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,6 @@ class Source:
     files: tuple[Path, ...]
     added: frozenset[str] = frozenset()  # the names in [known] that the model's own file lacks
     chain: Chain | None = None
-    open_rates: tuple[str, ...] = ()
     unknowns: tuple[Unknown, ...] = ()
     nominal: Mapping[str, float] = field(default_factory=dict)
     data: tuple[DataSet, ...] = ()
@@ -45,6 +45,11 @@ class Source:
     def states(self) -> tuple[str, ...]:
         """A chain's states. Other models have none."""
         return tuple(self.chain.states) if self.chain else ()
+
+    def check_rate(self, name: str, value: float) -> None:
+        """Refuses a negative value of a parameter that is by itself one of a chain's rates."""
+        if value < 0 and self.chain and symbol(name) in self.chain.formulas.values():
+            raise InputError(f"{name!r} is a rate of the chain, so it cannot be negative.")
 
 
 def open_source(spec: CampaignSpec, path: Path) -> Source:
@@ -72,7 +77,7 @@ def start_probabilities(start: Mapping[str, float], states: tuple[str, ...]) -> 
 
 
 def _from_model(path: Path) -> Source:
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if path.suffix.lower() in PETAB_SUFFIXES:
         raise InputError("a PEtab problem goes under the key 'petab', in place of 'model'.")
     model = load_model(path)
     return Source(model, tuple(model.files))
@@ -90,12 +95,11 @@ def _from_chain(spec: CampaignSpec, path: Path) -> Source:
         raise InputError(f"the key 'start_state' is missing, as in start_state = \"{chain.states[0]}\".")
     with under("start_state"):
         start = start_probabilities(spec.start_state, tuple(chain.states))
-    # A rate with no value must be an unknown, which `open_rates` lets the campaign check.
-    open_rates = tuple(name for name in chain.parameters if name not in spec.known)
-    with under("known"):
-        known = {name: value for name, value in spec.known.items() if name in chain.parameters}
-        model = chain_model(chain, start, dict.fromkeys(open_rates, 1.0) | known)
-    return Source(model, (path,), chain=chain, open_rates=open_rates)
+    with under("model"):
+        model = chain_model(chain, start, dict.fromkeys(chain.parameters, 1.0))
+    # Until [known] or [parameters] speaks of a rate, it has no value.
+    model = replace(model, initial={**model.initial, **dict.fromkeys(chain.parameters)})
+    return Source(model, (path,), chain=chain)
 
 
 def _from_petab(path: Path) -> Source:

@@ -66,6 +66,8 @@ def _most_exact(name: str, globs: list[str]) -> str:
 def _check_name(name: str, model: Model, known: Mapping[str, float]) -> None:
     if name in known:
         raise InputError(f"{name!r} is in [known] too.")
+    if name in model.rules:
+        raise InputError(f"{name!r} is computed by a rule of the model, so it cannot be an unknown.")
     if name == "time" and name not in model.symbols:
         raise InputError("'time' cannot be an unknown.")
 

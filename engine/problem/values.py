@@ -10,7 +10,7 @@ from engine import limits
 from engine.errors import nearest
 
 T = TypeVar("T")
-_RESERVED = "/\\:+@,"
+RESERVED = "/\\:+@,"
 
 
 class Section(BaseModel):
@@ -48,10 +48,10 @@ def _distinct(values: list[T]) -> list[T]:
 
 
 def _name(name: str) -> str:
-    if not name or name != name.strip() or not name.isprintable() or set(name) & set(_RESERVED):
+    if not name or name != name.strip() or not name.isprintable() or set(name) & set(RESERVED):
         raise ValueError(
             f"{name!r} cannot be a name. A name is printable text with no space at either end, and "
-            f"has none of {' '.join(_RESERVED)}, which make up the ids of experiments."
+            f"has none of {' '.join(RESERVED)}, which make up the ids of experiments."
         )
     return name
 

@@ -1,0 +1,99 @@
+"""The checked sections of a campaign file, put together into a Problem."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from engine.errors import InputError
+from engine.model.lower import lower
+from engine.problem.aims import build_predictions, default_targets, named_targets
+from engine.problem.assays import Menu
+from engine.problem.given import Simulated, build_simulated, read_data
+from engine.problem.keys import require, under
+from engine.problem.observation import Series
+from engine.problem.perturbations import Perturbations
+from engine.problem.population import read_population
+from engine.problem.problem import Population, Problem
+from engine.problem.readings import Account
+from engine.problem.readouts import Readouts
+from engine.problem.schema import CampaignSpec
+from engine.problem.scope import Scope
+from engine.problem.source import Source
+from engine.problem.unknowns import build_unknowns
+
+Locate = Callable[[str], Path]
+
+
+def assemble(
+    spec: CampaignSpec, source: Source, locate: Locate, default_title: str
+) -> tuple[Problem, Simulated | None, dict[str, Account]]:
+    population = _population(spec, source, locate)
+    scope = Scope(source.model, build_unknowns(spec, source.model, source.unknowns, population))
+    perturbations, readouts = Perturbations(spec, source, scope), Readouts(spec, source, scope)
+    menu = Menu(scope, perturbations, readouts)
+    problem = Problem(
+        title=spec.title or default_title,
+        model=source.model,
+        unknowns=tuple(scope.unknowns.values()),
+        targets=(),
+        data=source.data,
+        population=population,
+        budget=spec.budget,
+        noise=readouts.noise,
+        perturbations={name: each.protocol for name, each in perturbations.offered.items()},
+        observables=readouts.formulas(),
+        experiments=menu.experiments(spec.assays),
+        setup_prices=perturbations.setup_prices,
+        predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
+    )
+    results = read_data(spec, problem, menu, locate)
+    problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
+    _check_declared_names(spec, source, scope)
+    with under("simulated_lab"):
+        lab = spec.simulated_lab
+        simulated = build_simulated(lab, spec, source, problem, menu) if lab else None
+    curves = _all_series(problem, simulated)
+    _check_values_are_given(curves, scope)
+    with under("targets"):
+        targets = named_targets(spec.targets, scope) if spec.targets else default_targets(curves, scope)
+    return replace(problem, targets=targets), simulated, {data.name: account for data, account in results}
+
+
+def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Population | None:
+    if spec.population is None:
+        return None
+    names = [*source.model.symbols, *spec.parameters, *(unknown.name for unknown in source.unknowns)]
+    with under("population"):
+        return read_population(locate(spec.population), names)
+
+
+def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> None:
+    """A name that the model lacks and no formula uses is a slip of the pen."""
+    own = (scope.symbols.keys() - source.added) | {unknown.name for unknown in source.unknowns}
+    lowest = {name: unknown.lower for name, unknown in scope.unknowns.items()}
+    for table, values in (("parameters", lowest), ("known", spec.known)):
+        for name, value in values.items():
+            with under(table, name):
+                if name not in scope.used:
+                    require(name, own, "in the model, and no formula uses it")
+                if name in source.states:
+                    raise InputError("a chain's probabilities must sum to 1: give them in 'start_state'.")
+                source.check_rate(name, value)
+
+
+def _all_series(problem: Problem, simulated: Simulated | None) -> list[Series]:
+    experiments = [*problem.experiments.values(), *(simulated.start if simulated else ())]
+    curves = [series for experiment in experiments for series in experiment.series]
+    curves += [series for prediction in problem.predictions for series in prediction.series]
+    curves += [measured.series for data_set in problem.data for measured in data_set.measured]
+    return list(dict.fromkeys(curves))
+
+
+def _check_values_are_given(curves: list[Series], scope: Scope) -> None:
+    """Writing out the equations shows any symbol that has no value, before a run starts on them."""
+    protocols = list({id(series.protocol): series.protocol for series in curves}.values())
+    formulas = list(dict.fromkeys(series.formula for series in curves))
+    try:
+        lower(scope.model, list(scope.unknowns), protocols, formulas)
+    except InputError as error:
+        raise InputError(f"{error}. A value goes in [known], and an unknown in [parameters].") from None

@@ -1,0 +1,78 @@
+"""A campaign summed up as plain JSON, for `eden check`."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from engine.problem.campaign import Campaign
+from engine.problem.menu import price_of
+from engine.problem.problem import Problem, Unknown
+
+
+def overview(campaign: Campaign) -> dict[str, Any]:
+    problem = campaign.problem
+    menu = [
+        {"id": name, "price": price_of(problem, experiment, ()), "description": experiment.description}
+        for name, experiment in problem.experiments.items()
+    ]
+    return {
+        "title": problem.title,
+        "lab": "simulated" if campaign.simulated else "real",
+        "budget": problem.budget,
+        "variables": len(problem.model.variables),
+        "unknowns": [_unknown(unknown, problem) for unknown in problem.unknowns],
+        "assays": _assays(problem),
+        "setup_prices": dict(problem.setup_prices),
+        "experiments": menu,
+        "predictions": [prediction.name for prediction in problem.predictions],
+        "data_sets": len(problem.data),
+        "readings": sum(len(each.values) for data_set in problem.data for each in data_set.measured),
+        "notes": [*_menu_notes(problem, [entry["price"] for entry in menu]), *_data_notes(campaign)],
+    }
+
+
+def _unknown(unknown: Unknown, problem: Problem) -> dict[str, Any]:
+    density = unknown.density
+    if problem.population and unknown.name in problem.population.names:
+        prior = f"population of {len(problem.population.vectors):,}"
+    elif density is None:
+        prior = "log-uniform" if unknown.log else "uniform"
+    elif density.name == "norm" and density.of_log10:
+        prior = f"log-normal, median {10**density.loc:.3g}, log10_sd {density.scale:.3g}"
+    else:
+        prior = f"{density.name}{' of log10' * density.of_log10}"
+    return {
+        "name": unknown.name,
+        "bounds": [bound if math.isfinite(bound) else None for bound in (unknown.lower, unknown.upper)],
+        "prior": prior,
+        "target": unknown.name in problem.targets,
+        "per_result": unknown.per_result,
+    }
+
+
+def _assays(problem: Problem) -> list[dict[str, Any]]:
+    prices = defaultdict(list)
+    for name, experiment in problem.experiments.items():
+        prices[name.rpartition("/")[2].partition(":")[0]].append(experiment.price)
+    return [
+        {"name": name, "experiments": len(own), "lowest_price": min(own), "highest_price": max(own)}
+        for name, own in prices.items()
+    ]
+
+
+def _menu_notes(problem: Problem, first_prices: list[float]) -> list[str]:
+    if not first_prices:
+        return ["There are no assays, so this campaign can be fitted but has nothing to buy."]
+    too_dear = sum(price > problem.budget for price in first_prices)
+    if too_dear == len(first_prices):
+        return ["Every experiment costs more than the budget."]
+    return [f"{too_dear:,} of the experiments cost more than the whole budget."] if too_dear else []
+
+
+def _data_notes(campaign: Campaign) -> list[str]:
+    notes = []
+    for name, account in campaign.accounts.items():
+        ignored = f" Ignored: {', '.join(account['ignored'])}." if account["ignored"] else ""
+        counts = "{readings:,} readings, {missing:,} missing, {censored:,} censored".format(**account)
+        notes.append(" ".join([f"{name}: {counts}.{ignored}", *account["notes"]]))
+    return notes
