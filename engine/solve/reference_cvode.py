@@ -1,0 +1,73 @@
+"""CVODE, one step at a time and in silence."""
+
+import contextlib
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.errors import SolveError
+from engine.solve.runs import Accuracy
+
+_SHORTEST = 8 * sys.float_info.epsilon  # relative to the time; CVODE will not start on a shorter span
+_turn = threading.Lock()  # CVODE holds the GIL, so taking turns costs nothing
+
+
+class _MutedForThisThread:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._thread = stream, threading.get_ident()
+
+    def write(self, text: str) -> int:
+        return len(text) if threading.get_ident() == self._thread else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextlib.contextmanager
+def silence() -> Iterator[None]:
+    """SUNDIALS writes its warnings to stdout, and its wrapper prints its errors there."""
+    os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
+    with _turn, contextlib.redirect_stdout(_MutedForThisThread(sys.stdout)), np.errstate(all="ignore"):  # type: ignore[type-var]
+        yield
+
+
+class Stepper:
+    """Root finding is not CVODE's own, which sees only a change of sign between a step's ends."""
+
+    def __init__(self, rates: Callable[[float, Floats, Floats], None], accuracy: Accuracy) -> None:
+        from sksundae.cvode import CVODE  # slow to import, and most models never come here
+
+        self._cvode = CVODE(rates, rtol=accuracy.rtol, atol=accuracy.atol, max_conv_fails=50)
+        self.restart(0.0, [])
+
+    def restart(self, time: float, state: list[float]) -> None:
+        self.time, self._state, self._is_running = time, state, False
+
+    def step(self, end: float) -> None:
+        if not self._state or end - self.time <= _SHORTEST * abs(end):
+            self.restart(end, self._state)
+            return
+        if not self._is_running:
+            self._cvode.init_step(self.time, np.array(self._state))
+            self._is_running = True
+        result = self._cvode.step(end, "onestep", end)
+        if (
+            result.success and result.t == self.time
+        ):  # after interpolating, it first gives the last step again
+            result = self._cvode.step(end, "onestep", end)
+        state = result.y.tolist()
+        if not result.success or not math.isfinite(sum(state)):
+            raise SolveError("the solution is not finite, or changes too abruptly to be followed")
+        self.time, self._state = result.t, state
+
+    def state_at(self, time: float) -> list[float]:
+        """At any time within the last step."""
+        if time == self.time or not self._is_running:
+            return self._state
+        return self._cvode.step(time).y.tolist()

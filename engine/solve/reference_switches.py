@@ -1,0 +1,108 @@
+"""Finds the first moment within a step at which a comparison or a rounding changes its value.
+
+Looking only at a step's ends would miss a pulse that lies inside it. So the step is halved for as long as
+interval arithmetic cannot rule out a change.
+"""
+
+from collections.abc import Callable, Sequence
+
+from engine.model.expr import TIME, ZERO, Expr, apply, walk
+from engine.solve.reference_code import Program, walk_down_to
+from engine.solve.reference_ranges import RANGES, Range
+
+_COMPARISONS, _ROUNDINGS = ("lt", "le", "eq"), ("floor", "ceil", "trunc")
+_MOST_HALVINGS = 2000  # in one step; a formula that stays right on its threshold would take for ever
+_FINEST = 2.0**-70  # of a step; it binds only near time 0, where floats are very dense
+
+
+def depending_on(sources: Sequence[Expr], formulas: Sequence[Expr]) -> set[Expr]:
+    found = set(sources)
+    for node in walk(formulas):
+        if not found.isdisjoint(node.args):
+            found.add(node)
+    return found
+
+
+class Switches:
+    """The discontinuous parts of some formulas, as functions of `varying`: time, then the states."""
+
+    def __init__(self, formulas: Sequence[Expr], fixed: Sequence[Expr], varying: Sequence[Expr]) -> None:
+        changing, timed = depending_on(varying, formulas), depending_on([TIME], formulas)
+        nodes = [node for node in walk(formulas) if node in changing]
+        self.nodes = [node for node in nodes if node.op in _COMPARISONS + _ROUNDINGS]
+        # A corner in time is no jump, but max(0, ...) can hide a pulse just as well.
+        self.nodes += [_corner(n) for n in nodes if n.op in ("abs", "min", "max") and n in timed]
+        self.nodes = list(dict.fromkeys(self.nodes))
+        self.values = Program(self.nodes, fixed, varying)
+        guards = [_guard(node, timed) for node in self.nodes]
+        bounded = depending_on([TIME], guards).union(guards) - {TIME}
+        # Parts without time are sampled, not bounded: that way x - y is known to be 0 where x is y.
+        signals = list(dict.fromkeys(a for n in walk(guards) if n in bounded for a in n.args))
+        signals = [TIME, *(node for node in signals if node not in bounded and node is not TIME)]
+        self.signals = Program(signals, fixed, varying)
+        self.use_states = not set(varying[1:]).isdisjoint(walk(guards))
+        order = walk_down_to(set(signals), guards)
+        place = {node: k for k, node in enumerate((*signals, *order))}
+        self._operations = [(RANGES[node.op], [place[arg] for arg in node.args]) for node in order]
+        self._guards = [place[guard] for guard in guards]
+
+    def may_change(self, signals: list[Range]) -> bool:
+        for bounds, arguments in self._operations:
+            signals.append(bounds(*[signals[k] for k in arguments]))
+        return any(signals[k][0] < signals[k][1] for k in self._guards)
+
+
+def _corner(node: Expr) -> Expr:
+    return apply("lt", *(*node.args, ZERO)[:2])
+
+
+def _guard(switch: Expr, timed: set[Expr]) -> Expr:
+    if switch.op in _COMPARISONS and timed.isdisjoint(switch.args):
+        margin = switch.args[0] - switch.args[1]
+        return switch if margin.is_number else apply(switch.op, margin, ZERO)
+    return switch
+
+
+class Watch:
+    """The switches' values at a start, which hold until the moment that `first_change` finds."""
+
+    def __init__(self, switches: Switches, fixed: Sequence[float], start: Sequence[float]) -> None:
+        self._switches = switches
+        self._values, self._signals = switches.values.bind(fixed), switches.signals.bind(fixed)
+        self.held: list[float] = self._values(start)
+        self._start_states = start[1:]
+
+    def first_change(self, begin: float, end: float, states: Callable[[float], list[float]]) -> float | None:
+        points: dict[float, list[float]] = {}
+
+        def point(time: float) -> list[float]:
+            if time not in points:
+                points[time] = [time, *(states(time) if self._switches.use_states else self._start_states)]
+            return points[time]
+
+        spans, finest, halvings = [(begin, end)], (end - begin) * _FINEST, 0
+        while spans:
+            low, high = spans.pop()
+            middle = (low + high) / 2
+            has_changed = self._differs(point(high))
+            if not low < middle < high or high - low <= finest:
+                if has_changed:
+                    return high
+            elif has_changed or (
+                halvings < _MOST_HALVINGS and self._may_change(*map(point, (low, middle, high)))
+            ):
+                halvings += 1
+                spans += [(middle, high), (low, middle)]
+        return None
+
+    def _differs(self, point: list[float]) -> bool:
+        values = self._values(point)
+        return any(a != b and (a == a or b == b) for a, b in zip(values, self.held, strict=True))
+
+    def _may_change(self, *points: list[float]) -> bool:
+        """A parabola through three samples stays between its ends and the meeting point of its tangents."""
+        ranges = []
+        for first, middle, last in zip(*map(self._signals, points), strict=True):
+            corner = middle if first == middle == last else 2 * middle - (first + last) / 2
+            ranges.append((min(first, corner, last), max(first, corner, last)))
+        return self._switches.may_change(ranges)
