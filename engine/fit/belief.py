@@ -1,0 +1,54 @@
+"""What one fit concludes, in the form that a run stores."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.record.reports import FitProgress, Misfit
+from engine.solve.runs import Accuracy
+
+_ARRAYS = ("members", "member_modes", "peaks", "weights", "optima")
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """Vectors are natural values, in the order of `names`. Members are in random order.
+
+    `peaks` and `weights` describe the modes, the heaviest first. `optima` are local optima, the best first.
+    """
+
+    names: tuple[str, ...]
+    members: Floats
+    member_modes: Ints
+    peaks: Floats
+    weights: Floats
+    optima: Floats
+    accuracy: Accuracy
+    temperature: float
+    fit: FitProgress
+    misfits: list[Misfit]
+    notes: list[str]
+
+    def to_arrays(self) -> dict[str, Any]:
+        rest = [vars(self.accuracy), self.temperature, self.fit, self.misfits, self.notes]
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        return {"names": np.array(self.names, str), "rest": np.array(json.dumps(rest)), **arrays}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> Belief:
+        accuracy, temperature, fit, misfits, notes = json.loads(str(arrays["rest"]))
+        return cls(
+            names=tuple(arrays["names"].tolist()),
+            accuracy=Accuracy(**accuracy),
+            temperature=temperature,
+            fit=fit,
+            misfits=misfits,
+            notes=notes,
+            **{name: arrays[name] for name in _ARRAYS},
+        )

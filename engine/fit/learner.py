@@ -1,0 +1,104 @@
+"""One round's fit: the search for optima, then the version space around them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.fit.accuracy import LADDER
+from engine.fit.belief import Belief
+from engine.fit.consistency import error_limits, find_misfits
+from engine.fit.effort import PAPER_MEMBERS, default_members
+from engine.fit.local import Stopping, descend
+from engine.fit.modes import find_modes
+from engine.fit.posterior import Posterior
+from engine.fit.scatter import Scored
+from engine.fit.search import CooperativeSearch, first_guesses
+from engine.fit.version_space import sample_version_space
+from engine.record.reports import FitProgress, Progress
+from engine.record.settings import Settings
+from engine.work import Work
+
+_INHERITED = 64
+# Epochs without a better fit before the search ends, and its limit in counted seconds.
+_COLD, _WARM, _MISFIT = (4, 200.0), (1, 40.0), (12, 200.0)
+
+
+def learn(
+    posterior: Posterior, previous: Belief | None, settings: Settings, seed: Sequence[int], work: Work
+) -> Belief:
+    work.report(Progress(phase="fitting" if previous else "compiling", fraction=0.0))
+    if not len(posterior.space.free):
+        return _certain(posterior)
+    known = (
+        _inherit(posterior, previous, np.random.default_rng([*seed, 0]))
+        if previous
+        else first_guesses(posterior)
+    )
+    search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
+    _persist(search, *(_WARM if previous else _COLD))
+    if find_misfits(search.objective.posterior, search.best.points[0]):
+        _persist(search, *_MISFIT)
+    return spread(search, settings, (*seed, 2), work)
+
+
+def spread(search: CooperativeSearch, settings: Settings, seed: Sequence[int], work: Work) -> Belief:
+    """The belief around the optima that a search has found."""
+    posterior, optima = search.objective.posterior, search.best
+    misfits = find_misfits(posterior, optima.points[0])
+    # Nothing tells which data are wrong, so all are trusted as little as the worst.
+    posterior = posterior.tuned(
+        posterior.accuracy, max([1.0, *(misfit["sigmas"] ** 2 for misfit in misfits)])
+    )
+    objective, space = replace(search.objective, posterior=posterior, centred=True), posterior.space
+    if misfits or not search.objective.centred:
+        descent = descend(objective, optima.points[:16], Stopping(), damping=1.0)
+        optima = Scored(descent.points, descent.costs).best_distinct(16, space.prior.sd)
+
+    size, notes = settings.version_space or default_members(search.cost), []
+    if settings.version_space is None and size < PAPER_MEMBERS:
+        notes.append(f"This model is costly to solve, so the version space has {size:,} members, not 5,000.")
+    fit = FitProgress({**search.progress(), "planned_members": size})
+
+    def report(fraction: float, members: int) -> None:
+        work.report(Progress(phase="sampling", fraction=fraction, fit={**fit, "members": members}))
+
+    report(0.0, 0)
+    limits = error_limits(posterior, optima.points[0], settings.threshold)
+    modes = find_modes(objective, optima, limits)
+    found = sample_version_space(posterior, modes, limits, size, seed, work.executor, report)
+    fit.update(members=len(found.points), acceptance=found.acceptance)
+    fit["evaluations"] += found.evaluations
+    report(1.0, len(found.points))
+    if len(found.points) < size:
+        notes.append(
+            f"Only {len(found.points):,} of {size:,} distinct members were found in the work allowed."
+        )
+    members, peaks, optimal = (space.vectors(each.points) for each in (found, modes, optima))
+    return Belief(
+        tuple(posterior.names), members, found.modes, peaks, modes.weights, optimal[:16],
+        posterior.accuracy, posterior.temperature, fit, misfits, notes,
+    )  # fmt: skip
+
+
+def _persist(search: CooperativeSearch, patience: int, most_seconds: float) -> None:
+    while not search.epochs or (search.idle_epochs < patience and search.seconds_of_work < most_seconds):
+        search.advance((search.epochs + 1) / (search.epochs + 1 + patience - search.idle_epochs))
+
+
+def _inherit(posterior: Posterior, previous: Belief, rng: np.random.Generator) -> Floats:
+    """The last round's peaks and some of its members. Unknowns that are new start in the prior's middle."""
+    members = previous.members[rng.permutation(len(previous.members))[:_INHERITED]]
+    vectors = np.concatenate([previous.peaks, members])
+    centre = np.tile(posterior.space.prior.centre, (len(vectors), 1))
+    return posterior.space.adopt(dict(zip(previous.names, vectors.T, strict=True)), centre)
+
+
+def _certain(posterior: Posterior) -> Belief:
+    """Every unknown has been revealed."""
+    point = np.empty((1, 0))
+    vector, misfits = posterior.space.vectors(point), find_misfits(posterior.tuned(LADDER[2]), point[0])
+    fit = FitProgress(thread_errors=[], evaluations=0, members=1, planned_members=1, acceptance=0.0)
+    names, modes = tuple(posterior.names), np.zeros(1, np.int64)
+    return Belief(names, vector, modes, vector, np.ones(1), vector, LADDER[2], 1.0, fit, misfits, [])

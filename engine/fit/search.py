@@ -1,0 +1,186 @@
+"""Cooperative scatter search (Villaverde et al. 2012): threads of different temperament that pool their finds."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.errors import SolveError
+from engine.fit.accuracy import sufficient_accuracy
+from engine.fit.effort import Cost, local_searches, measure_cost
+from engine.fit.local import Objective, Stopping, descend
+from engine.fit.posterior import Posterior
+from engine.fit.scatter import Epoch, Scored, Thread, run_epoch, temperaments
+from engine.record.reports import FitProgress, Progress
+from engine.work import Work
+
+_MOST_DRAWS = 2_000
+_KEPT_OPTIMA = 64
+_REAL_GAIN = 0.3
+
+
+class CooperativeSearch:
+    """`known` are points worth starting from, the most promising first."""
+
+    def __init__(
+        self, posterior: Posterior, known: Floats, seed: Sequence[int], work: Work, *, centred: bool
+    ) -> None:
+        self._seed, self._work, self._prior = tuple(seed), work, posterior.space.prior
+        rng = np.random.default_rng([*seed, 0])
+        probes = np.concatenate([known[:4], self._prior.sample(rng, max(1, 4 - len(known)))])
+        self.objective = Objective(posterior.tuned(sufficient_accuracy(posterior, probes)), centred=centred)
+        population = self._first_population(known, rng)
+        best = population.best_distinct(_KEPT_OPTIMA, self._prior.sd)
+        self.cost: Cost = measure_cost(self.objective.posterior, best.points[:4])
+
+        count = max(2, work.executor.workers)
+        self.optima = Scored(known[:0], np.empty(0))
+        self._threads = []
+        for temperament in temperaments(count, known.shape[1], local_searches(self.cost)):
+            half = temperament.set_size // 2
+            others = rng.choice(len(population.costs), temperament.set_size - half)
+            members = Scored(best.points[:half], best.costs[:half])
+            members += Scored(population.points[others], population.costs[others])
+            self._threads.append(Thread(temperament, members, np.zeros(len(members.costs)), self.optima))
+        solved = known[np.isfinite(population.costs[: len(known)])]
+        self._promising = solved[: count * self._threads[0].temperament.local_searches]
+        self._fallback = best
+        self.epochs = self.idle_epochs = 0
+
+    def _first_population(self, known: Floats, rng: np.random.Generator) -> Scored:
+        draws = max(0, 10 * known.shape[1] - 10 * len(known)) + 20
+        points = np.concatenate([known, self._prior.sample(rng, draws)])
+        population = Scored(points, self.objective.cost(points))
+        while not np.isfinite(population.costs).any():
+            if len(population.costs) >= _MOST_DRAWS:
+                raise SolveError(
+                    f"None of {len(population.costs)} parameter vectors drawn from the prior gave values for the "
+                    "data: every solve failed. Check the bounds, and try the model with `eden simulate`."
+                )
+            points = self._prior.sample(rng, len(population.costs))
+            population += Scored(points, self.objective.cost(points))
+        return population
+
+    @property
+    def best(self) -> Scored:
+        return self.optima if len(self.optima.costs) else self._fallback
+
+    @property
+    def seconds_of_work(self) -> float:
+        """Counted, not timed."""
+        return sum(
+            thread.evaluations * self.cost.evaluation + thread.linearisations * self.cost.linearisation
+            for thread in self._threads
+        )
+
+    def progress(self) -> FitProgress:
+        return FitProgress(
+            thread_errors=[
+                float(t.reference.costs.min(initial=self.best.costs.max())) for t in self._threads
+            ],
+            evaluations=sum(thread.evaluations + thread.linearisations for thread in self._threads),
+            members=0,
+            planned_members=0,
+            acceptance=0.0,
+        )
+
+    def advance(self, fraction: float, seconds: float = math.inf) -> None:
+        """One epoch of every thread, and then the pooling."""
+        self.epochs += 1
+        count = len(self._threads)
+        epochs = [
+            Epoch(self._pooled(thread), (*self._seed, self.epochs, k), self._promising[k::count], seconds)
+            for k, thread in enumerate(self._threads)
+        ]
+        self._threads = self._work.executor.map(run_epoch, (self.objective,), epochs, threads=True)
+        before = self.optima.costs.min(initial=np.inf)
+        for thread in self._threads:
+            self.optima += thread.optima
+        self.optima = self.optima.best_distinct(_KEPT_OPTIMA, self._prior.sd)
+        gained = self.optima.costs.min(initial=np.inf) < before - _REAL_GAIN
+        self.idle_epochs = 0 if gained else self.idle_epochs + 1
+        # A best fit that is new may only have run out of steps.
+        self._promising = self.optima.points[: int(gained)]
+        if gained:
+            self._recheck_accuracy()
+        self._work.report(Progress(phase="fitting", fraction=min(fraction, 1.0), fit=self.progress()))
+
+    def _pooled(self, thread: Thread) -> Thread:
+        shared = Scored(self._prior.centre[None], np.array([np.inf]))
+        for other in self._threads:
+            shared += other.reference
+        shared = shared.best_distinct(thread.temperament.set_size // 3, self._prior.sd)
+        stuck = np.append(np.zeros(len(shared.costs)), thread.stuck)
+        return replace(thread, reference=shared + thread.reference, stuck=stuck, optima=self.optima)
+
+    def _recheck_accuracy(self) -> None:
+        """Close to the data, the solver's error matters more."""
+        posterior = self.objective.posterior
+        accuracy = sufficient_accuracy(posterior, self.optima.points[:1], loosest=posterior.accuracy)
+        if accuracy != posterior.accuracy:
+            self.objective = replace(self.objective, posterior=posterior.tuned(accuracy))
+            self.optima = self._rescored(self.optima).best_distinct(_KEPT_OPTIMA, self._prior.sd)
+            self._threads = [replace(t, reference=self._rescored(t.reference)) for t in self._threads]
+
+    def _rescored(self, scored: Scored) -> Scored:
+        return Scored(scored.points, self.objective.cost(scored.points))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    values: dict[str, float]
+    nllh: float
+    search: CooperativeSearch
+
+
+def estimate(
+    posterior: Posterior,
+    seed: int | Sequence[int],
+    work: Work,
+    seconds: float | None = None,
+    until: float = -math.inf,
+) -> Estimate:
+    """The best fit alone. It searches for `seconds`, or with none until it stops gaining, or reaches `until`."""
+    started, space = time.monotonic(), posterior.space
+    seeds = [seed] if isinstance(seed, int) else seed
+    search = CooperativeSearch(posterior, first_guesses(posterior), seeds, work, centred=False)
+    polished = None
+    while True:
+        spent = time.monotonic() - started
+        if seconds is None:
+            search.advance(search.idle_epochs / (20 + search.epochs / 2))
+            done = search.idle_epochs >= 20 + search.epochs / 2 or search.seconds_of_work > 600
+        else:
+            search.advance(spent / seconds, 0.95 * seconds - spent)
+            done = time.monotonic() - started > 0.95 * seconds
+        tuned = search.objective.posterior
+        near = (
+            tuned.negative_log_likelihood(space.vectors(search.best.points[:1]), tuned.accuracy)[0]
+            < until + 1
+        )
+        if done or (near and (polished is None or search.best.costs[0] < polished)):
+            polished = search.best.costs[0]
+            found = _polish(search, started + max(seconds, spent + 0.5) if seconds else math.inf)
+            if done or found.nllh <= until:
+                return found
+
+
+def first_guesses(posterior: Posterior) -> Floats:
+    """The model's own values, and the middle of the prior."""
+    centre = posterior.space.prior.centre[None]
+    return np.concatenate([posterior.space.adopt(posterior.forward.model.parameters, centre), centre])
+
+
+def _polish(search: CooperativeSearch, deadline: float) -> Estimate:
+    working = search.objective.posterior
+    finer = replace(working.accuracy, rtol=working.accuracy.rtol / 1e3, atol=working.accuracy.atol / 1e3)
+    posterior = working.tuned(replace(finer, max_steps=10 * finer.max_steps))
+    stopping = Stopping(tolerance=1e-5, steps=200, deadline=deadline)
+    descent = descend(Objective(posterior), search.best.points[:1], stopping, damping=1.0)
+    vector = posterior.space.vectors(descent.points)
+    accuracy = posterior.accuracy if np.isfinite(descent.costs[0]) else working.accuracy
+    nllh = float(posterior.negative_log_likelihood(vector, accuracy)[0])
+    return Estimate(dict(zip(posterior.names, vector[0].tolist(), strict=True)), nllh, search)

@@ -1,0 +1,121 @@
+"""A belief in the terms that people read: estimates, intervals, what is still open, and predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.fit.belief import Belief
+from engine.fit.curves import draw_curves
+from engine.fit.posterior import Posterior
+from engine.fit.predictions import forecast, solve_predictions
+from engine.fit.space import Space
+from engine.problem.scores import error_scale
+from engine.record.curves import Curve
+from engine.record.reports import Band, Combination, ParameterReport, Summary
+
+_PREDICTING_MEMBERS = 1_000
+_DRAWN_MEMBERS = 40
+_OPEN_SHRINKAGE = 0.5
+_MOST_COMBINATIONS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Summarised:
+    summary: Summary
+    curves: list[Curve]
+    predicted: Floats
+
+
+def summarise(posterior: Posterior, belief: Belief) -> Summarised:
+    posterior, space = posterior.tuned(belief.accuracy, belief.temperature), posterior.space
+    points = space.points(belief.members)
+    # The mean of one mode only: a mean between two modes explains nothing.
+    leading = belief.member_modes == belief.member_modes.min()
+    centre = points[leading].mean(axis=0)
+    estimate = dict(zip(belief.names, space.vectors(centre[None])[0].tolist(), strict=True))
+    parameters = _parameters(posterior, belief.members, points, estimate)
+
+    some = slice(_PREDICTING_MEMBERS)
+    predicted = solve_predictions(posterior, belief.members[some], belief.accuracy).values
+    foreseen = forecast(posterior.problem, predicted, leading[some], estimate)
+    summary = Summary(
+        parameters=parameters,
+        spread_param=_band((points - centre) ** 2 @ space.target_weights),
+        spread_pred=_band(foreseen.errors) if np.isfinite(foreseen.errors).any() else None,
+        nllh=float(posterior.negative_log_likelihood(belief.optima[:1], belief.accuracy)[0]),
+        modes=len(belief.weights),
+        fit=belief.fit,
+        misfits=belief.misfits,
+        undetermined=_undetermined(space, points),
+        notes=[*belief.notes, *_notes(belief)],
+        estimate=estimate,
+        interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
+        predictions=foreseen.centres,
+        prediction_interval90=foreseen.intervals,
+    )
+    return Summarised(summary, draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], predicted), predicted)
+
+
+def _band(errors: Floats) -> Band:
+    finite = errors[np.isfinite(errors)]
+    low, high = np.quantile(finite, [0.05, 0.95]).tolist()
+    return Band(mean=float(finite.mean()), low=low, high=high)
+
+
+def _parameters(
+    posterior: Posterior, members: Floats, points: Floats, estimate: dict[str, float]
+) -> list[ParameterReport]:
+    space = posterior.space
+    spread, shrinkage = np.zeros((2, len(space.names)))
+    spread[space.free] = points.std(axis=0)
+    shrinkage[space.free] = np.minimum(spread[space.free] / space.prior.sd, 1)
+    lows, highs = np.quantile(members.T.copy(), [0.05, 0.95], axis=1)
+    return [
+        ParameterReport(
+            name=unknown.name,
+            estimate=estimate[unknown.name],
+            low=min(float(lows[k]), estimate[unknown.name]),
+            high=max(float(highs[k]), estimate[unknown.name]),
+            log=unknown.log,
+            target=unknown.name in posterior.problem.targets,
+            error=float(spread[k] / error_scale(unknown)) if spread[k] else 0.0,
+            shrinkage=float(shrinkage[k]),
+        )
+        for k, unknown in enumerate(space.unknowns)
+    ]
+
+
+def _undetermined(space: Space, points: Floats) -> list[Combination]:
+    """The directions among the targets in which the members keep most of the prior's spread."""
+    aimed = np.flatnonzero(space.target_weights)
+    if not len(aimed) or len(points) < 2:
+        return []
+    sd, scales = space.prior.sd[aimed], np.array([error_scale(space.free_unknowns[k]) for k in aimed])
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov((points[:, aimed] / sd).T)))
+    combinations = []
+    for variance, direction in list(zip(variances, directions.T, strict=True))[::-1][:_MOST_COMBINATIONS]:
+        if variance < _OPEN_SHRINKAGE**2:
+            break
+        moves = direction * sd / scales
+        largest = moves[np.abs(moves).argmax()]
+        order = [k for k in np.argsort(-np.abs(moves))[:6] if abs(moves[k]) >= 0.25 * abs(largest)]
+        powers = {space.free_unknowns[aimed[k]].name: round(float(moves[k] / largest), 1) for k in order}
+        error = float(variance**0.5 * np.linalg.norm(moves))
+        combinations.append(Combination(powers=powers, error=error, shrinkage=min(float(variance**0.5), 1.0)))
+    return combinations
+
+
+def _notes(belief: Belief) -> list[str]:
+    notes = []
+    if belief.misfits:
+        notes.append(
+            f"No parameters explain all the data, so every noise level counts as {belief.temperature**0.5:.2g} "
+            "times as large. The intervals are wider for it, but a wrong model can be further off still."
+        )
+    if len(belief.weights) > 1:
+        notes.append(
+            f"{len(belief.weights)} separate sets of parameters explain the data. The estimate is from the most "
+            f"probable ({belief.weights[0]:.0%}); the intervals cover them all."
+        )
+    return notes
