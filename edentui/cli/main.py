@@ -1,6 +1,7 @@
 """The eden command: which commands there are, and how each outcome becomes an exit status."""
 
 import importlib
+import io
 import os
 import signal
 import sys
@@ -84,8 +85,9 @@ class LazyGroup(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()  # a full disk or closed pipe must show here, not while Python exits
         except click.ClickException as error:
-            error.message = _printable(error.message)
-            raise
+            shown = io.StringIO()
+            error.show(shown)
+            _end(ctx, shown.getvalue().rstrip(), error.exit_code)
         except (click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise  # click ends these quietly
         except KeyboardInterrupt:

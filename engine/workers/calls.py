@@ -21,12 +21,6 @@ class Parcel:
     def value(self) -> Any:
         return pickle.loads(self.pickled)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self.pickled,)
-
-    def __sizeof__(self) -> int:
-        return 2 * len(self.pickled)
-
 
 def pack_call(function: Callable[..., Any], task: Any) -> bytes:
     return pickle.dumps((function, task), pickle.HIGHEST_PROTOCOL)

@@ -1,13 +1,14 @@
 """Pausing and cancelling, the same for every executor."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager
+from typing import Any
 
-from engine.work import gate
+from engine.work import checkpoint, gate
 
 POLL_SECONDS = 0.1  # between the checkpoints of a waiting map
-ATTEMPTS = 10  # at a task whose worker dies
 
 
 class Cancelled(Exception):
@@ -62,3 +63,13 @@ class Controlled:
         finally:
             over = True
             gate.reset(token)
+
+
+def finish(futures: Sequence[Future[Any]]) -> None:
+    """Waits for them all, or for the first exception, passing checkpoints meanwhile."""
+    pending = set(futures)
+    while pending:
+        done, pending = wait(pending, POLL_SECONDS, FIRST_EXCEPTION)
+        checkpoint()
+        for future in done:
+            future.result()

@@ -3,13 +3,13 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
 from engine.work import Answer, checkpoint
 from engine.workers.calls import pack_call, unpack_answer
-from engine.workers.control import POLL_SECONDS, Controlled
+from engine.workers.control import Controlled, finish
 from engine.workers.process import WorkerProcess
 from engine.workers.shared import Registry
 
@@ -49,7 +49,7 @@ class LocalPool(Controlled):
 
         with ThreadPoolExecutor(self.workers, "task") as pool, self._gated():
             futures = [pool.submit(copy_context().run, run, task) for task in tasks]
-            _finish(futures)
+            finish(futures)
         return [future.result() for future in futures]
 
     def _in_processes(
@@ -66,7 +66,7 @@ class LocalPool(Controlled):
         busy = self._processes[: len(tasks)]
         try:
             with self._gated():
-                _finish([each.thread.submit(copy_context().run, drive, k) for k, each in enumerate(busy)])
+                finish([each.thread.submit(copy_context().run, drive, k) for k, each in enumerate(busy)])
         finally:
             for process in busy:
                 process.abandon(shared)
@@ -100,13 +100,3 @@ class _Backlog:
                     return
                 task = own.popleft() if own else max(self._waiting, key=len).pop()
             yield task
-
-
-def _finish(futures: Sequence[Future[Any]]) -> None:
-    """Waits for them all, or for the first exception."""
-    pending = set(futures)
-    while pending:
-        done, pending = wait(pending, POLL_SECONDS, FIRST_EXCEPTION)
-        checkpoint()
-        for future in done:
-            future.result()

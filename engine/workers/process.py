@@ -16,8 +16,9 @@ import engine
 from engine.cores import ONE_BLAS_THREAD
 from engine.errors import WorkerError
 from engine.work import checkpoint
-from engine.workers.control import ATTEMPTS
 from engine.workers.shared import Shared
+
+ATTEMPTS = 10  # at a task whose worker dies
 
 # A program of our own, as `multiprocess.Process` would run the user's script again.
 # It takes the very `engine` package that the parent runs, and lets that folder shadow nothing else.
