@@ -49,10 +49,11 @@ def function(name: str, *parameters: Parameter) -> Iterator[list[Any]]:
     current.finished += [head, *current.allocations, *current.body, "ret void", "}"]
 
 
-def call(address: Value, *arguments: Value | Buffer) -> None:
-    """Calls a function of another library."""
+def call(target: Value | str, *arguments: Value | Buffer) -> None:
+    """Calls a function of this library by its name, or any function by its address."""
+    callee = f"@{target}" if isinstance(target, str) else define(f"inttoptr {target.get()} to ptr")
     texts = [str(a.get() if isinstance(a, Value) else a) for a in arguments]
-    write(f"call void {define(f'inttoptr {address.get()} to ptr')}({', '.join(texts)})")
+    write(f"call void {callee}({', '.join(texts)})")
 
 
 @contextmanager

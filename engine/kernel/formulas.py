@@ -90,10 +90,17 @@ class Emitter:
             return select(mask.differs(0.0) if mask.type.is_float else mask, self(yes), self(no))
         if node.op == "digamma":
             return self(digamma_series(node.args[0]))
+        if node.op == "log" and self._type.lanes > 1 and _is_kept_positive(node.args[0]):
+            x = self(node.args[0])
+            return select(x < math.inf, maths.log_of_normal(x), x)
         if node.op == "pow" and is_whole_power(node):
             return _whole_power(self(node.args[0]), int(node.args[1].value))
         operation = _COMPARISONS.get(node.op) or _OPERATIONS[node.op]
         return operation(*(self._values[arg].to(self._type) for arg in node.args))
+
+
+def _is_kept_positive(node: Expr) -> bool:
+    return node.op == "max" and node.args[1].is_number and node.args[1].value >= maths.SMALLEST_NORMAL
 
 
 def _whole_power(base: Value, exponent: int) -> Value:
@@ -105,16 +112,26 @@ def _whole_power(base: Value, exponent: int) -> Value:
     return half * half * base if exponent % 2 else half * half
 
 
-@kernel(INT, INTS, FLOATS, optimise=False)
+@kernel(INT, INT, INTS, FLOATS, optimise=False)
 def _map_formulas(
-    formulas: list[Expr], symbols: list[Expr], count: Value, addresses: Buffer, out: Buffer
+    formulas: list[Expr], symbols: list[Expr], rows: Value, width: Value, places: Buffer, out: Buffer
 ) -> None:
-    inputs = {name: buffer_at(addresses[k]) for k, name in enumerate(symbols)}
-    with loop(0, count, LANES) as first:
-        inside = lane_numbers(LANES) < count - first
-        emit = Emitter(FLOAT * LANES, lambda n: None if n.args else inputs[n].load(first, LANES, inside))
-        for row, formula in enumerate(formulas):
-            out.store(count * row + first, emit(formula), inside)
+    """`places` has each input's address, and the bytes from one of its rows to the next."""
+    with loop(rows) as row:
+        inputs = {name: buffer_at(places[2 * k] + places[2 * k + 1] * row) for k, name in enumerate(symbols)}
+        with loop(0, width, LANES) as first:
+            inside = lane_numbers(LANES) < width - first
+            emit = Emitter(FLOAT * LANES, lambda n: None if n.args else inputs[n].load(first, LANES, inside))
+            for k, formula in enumerate(formulas):
+                out.store((k * rows + row) * width + first, emit(formula), inside)
+
+
+def _as_rows(array: Floats | float, shape: tuple[int, ...]) -> Floats:
+    """Two dimensions with each row contiguous. Column slices and repeated rows are not copied."""
+    full = np.asarray(array, np.float64)
+    full = full if full.shape == shape else np.broadcast_to(full, shape)
+    rows = full.reshape(math.prod(shape[:-1]), math.prod(shape[-1:]))
+    return rows if rows.strides[1] == rows.itemsize else rows.copy()
 
 
 def compile_elementwise(formulas: Sequence[Expr], names: Sequence[str]) -> Callable[..., Floats]:
@@ -123,10 +140,10 @@ def compile_elementwise(formulas: Sequence[Expr], names: Sequence[str]) -> Calla
 
     def evaluate(*arrays: Floats | float) -> Floats:
         shape = np.broadcast_shapes(*map(np.shape, arrays))
-        full = [a if np.shape(a) == shape else np.broadcast_to(a, shape) for a in arrays]
-        inputs = [np.ascontiguousarray(a, np.float64) for a, _ in zip(full, names, strict=True)]
+        inputs = [_as_rows(array, shape) for array, _ in zip(arrays, names, strict=True)]
+        places = np.array([(rows.ctypes.data, rows.strides[0]) for rows in inputs], np.int64)
         out = np.empty((len(formulas), *shape))
-        compiled(math.prod(shape), np.array([a.ctypes.data for a in inputs], np.int64), out)
+        compiled(math.prod(shape[:-1]), math.prod(shape[-1:]), places, out)
         return out
 
     return evaluate

@@ -16,7 +16,7 @@ _ROUNDER = 1.5 * 2**52  # adding this rounds to an integer, which is then in the
 _LN2_HIGH = float(np.float32(math.log(2)))  # short, so that its product with an exponent is exact
 _LN2_LOW = -1.904654299957768e-09
 _ONE_BITS, _ROOT_HALF_BITS = (int(np.float64(x).view(np.int64)) for x in (1, math.sqrt(0.5)))
-_SMALLEST_NORMAL = 2.0**-1022
+SMALLEST_NORMAL = 2.0**-1022
 
 
 def _fit(function: Callable, low: float, high: float, degree: int) -> list[float]:
@@ -93,7 +93,7 @@ def log_of_normal(x: Value) -> Value:
 def log(x: Value) -> Value:
     if x.type.lanes == 1:
         return library_function("log", x)
-    tiny = x < _SMALLEST_NORMAL
+    tiny = x < SMALLEST_NORMAL
     result = log_of_normal(select(tiny, x * 2.0**54, x)) - select(tiny, 54 * math.log(2), 0.0)
     result = select(x > 0.0, result, select(x.equals(0.0), -math.inf, math.nan))
     return select(x < math.inf, result, x)

@@ -51,3 +51,9 @@ def test_derivatives_agree_with_central_differences(point):
 def test_a_zero_dose_under_a_hill_exponent_has_zero_derivatives():
     (change,) = directional([(x / y) ** z], {y: y, z: z})
     assert evaluate([change], {"x": 0.0, "y": 2.0, "z": 0.5}) == [0]
+
+
+def test_inputs_may_be_slices_of_columns_or_one_row_for_all():
+    table, row = np.arange(60.0).reshape(3, 20), np.arange(11.0)
+    (found,) = compile_elementwise([x - y * z], "xyz")(table[:, 2:13], row, table[:, :1])
+    assert (found == table[:, 2:13] - row * table[:, :1]).all()
