@@ -49,11 +49,14 @@ def function(name: str, *parameters: Parameter) -> Iterator[list[Any]]:
     current.finished += [head, *current.allocations, *current.body, "ret void", "}"]
 
 
-def call(target: Value | str, *arguments: Value | Buffer) -> None:
-    """Calls a function of this library by its name, or any function by its address."""
+def call(target: Value | str, *arguments: Value | Buffer, last: bool = False) -> None:
+    """Calls a function of this library by its name, or any function by its address.
+
+    A call that comes `last` in its function can reuse that function's stack.
+    """
     callee = f"@{target}" if isinstance(target, str) else define(f"inttoptr {target.get()} to ptr")
     texts = [str(a.get() if isinstance(a, Value) else a) for a in arguments]
-    write(f"call void {callee}({', '.join(texts)})")
+    write(f"{'tail ' * last}call void {callee}({', '.join(texts)})")
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from engine.arrays import Floats, Ints
 
+WORK_PER_SECOND = 2e10  # of Solution.work, on one recent core with its lanes full; roughly
+
 
 @dataclass(frozen=True, eq=False)
 class Run:

@@ -1,0 +1,183 @@
+"""The loop that both methods share. No lane's numbers depend on what the other lanes hold."""
+
+import math
+from typing import Any
+
+from engine.kernel import maths
+from engine.kernel.build import kernel
+from engine.kernel.flow import INTS, call, each_lane, loop, when, while_loop
+from engine.kernel.memory import Buffer, Var
+from engine.kernel.tables import unpack
+from engine.kernel.values import (
+    FLOAT,
+    INT,
+    Value,
+    across_lanes,
+    any_lane,
+    maximum,
+    minimum,
+    select,
+    sum_lanes,
+)
+from engine.solve.lanes import BATCH, Batch, Lanes, Step, copy
+from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally
+from engine.solve.methods import Explicit, Implicit, interpolate
+from engine.solve.segments import Attendant
+
+_TANGENT_SLACK = 10.0  # sensitivities may have this many times the error of the states
+_MOST_REJECTIONS = 50  # in a row
+
+
+@kernel(INTS, INTS, INTS, *BATCH)
+def integrator(
+    count: int, implicit: bool, gradients: bool, model: Buffer, matrix: Buffer, runs: Buffer, *batch: Any
+) -> None:
+    tables = (
+        unpack(ModelTable, model),
+        unpack(MatrixTable, matrix) if implicit else None,
+        unpack(RunTable, runs),
+    )
+    lanes = Lanes(count, gradients, *tables, Batch(*batch))
+    driver = Driver(lanes, Implicit(lanes) if implicit else Explicit(lanes))
+    with while_loop(lambda: any_lane(lanes.status.differs(Status.IDLE))):
+        stopped = lanes.status < Status.RUNNING
+        with each_lane(stopped) as lane:
+            Attendant(lanes, lane).attend()
+        running = lanes.status.equals(Status.RUNNING)
+        with when(any_lane(running)):
+            driver.method.first_rates(any_lane(stopped))
+            driver.attempt(running)
+
+
+class Driver:
+    def __init__(self, lanes: Lanes, method: Explicit | Implicit) -> None:
+        self.lanes, self.method = lanes, method
+        self.rtol, self.atol = lanes.batch.rtol, lanes.batch.atol
+
+    def attempt(self, running: Value) -> None:
+        """One step in every running lane, accepted or not."""
+        lanes = self.lanes
+        with when(any_lane(running & lanes.h.equals(0.0))):
+            lanes.h.set(select(lanes.h.equals(0.0), self._first_step(), lanes.h))
+        left = lanes.stop - lanes.time
+        arrives = lanes.h * 1.05 >= left
+        h = select(arrives, left, lanes.h)
+        lanes.rows.end[lanes.n] = select(arrives, lanes.stop, lanes.time + h)
+        step = self.method.step_states(h)
+        sums = self._measure_states(step)
+        accepted = running & (sums[0] <= 1.0)
+        if lanes.gradients:
+            sums = self._follow_with_tangents(step, accepted, sums)
+            accepted = running & (sums[0] <= 1.0)
+        self._sample(step, accepted)
+        self._resize(h, sums[0], accepted)
+        with loop(lanes.n + 1) as i:
+            lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
+        self.method.accept(accepted)
+        lanes.batch.tallies[Tally.STEPS] += across_lanes("add", running.to(INT))
+        status = self.method.verdict(h, accepted, sums, self._status(accepted & arrives))
+        lanes.status.set(select(running, status, lanes.status))
+
+    def _first_step(self) -> Value:
+        """A fraction of the time in which the state would change by its own size."""
+        lanes = self.lanes
+        size, speed = Var(1.0, lanes.h.type), Var(0.0, lanes.h.type)
+        with loop(lanes.n) as i:
+            weight = 1.0 / (self.atol + self.rtol * abs(lanes.state[i]))
+            size.set(maximum(size, abs(lanes.state[i]) * weight))
+            speed.set(maximum(speed, abs(lanes.rates(0)[i]) * weight))
+        longest = select(lanes.stop < math.inf, (lanes.stop - lanes.time) * 0.01, 1e-3)
+        return maximum(minimum(0.1 * size / speed, longest), abs(lanes.time) * 1e-13 + 1e-200)
+
+    def _measure_states(self, step: Step) -> list[Value]:
+        """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
+        lanes = self.lanes
+        sums = [Var(0.0, step.h.type) for _ in range(self.method.term_count)]
+        with loop(lanes.n) as i:
+            lanes.rows.scale[i] = scale = self.atol + self.rtol * maximum(
+                abs(step.end[i]), abs(step.start[i])
+            )
+            self._add_terms(sums, step, i, 1.0 / scale)
+            sums[0].set(sums[0] + step.end[i] * 0.0)  # an overflow would otherwise have no error
+        with when(lanes.model.outside_domain.differs(0)):
+            small = lanes.rows.small
+            small[0], small[1] = self.atol, self.rtol
+            call(lanes.model.outside_domain, lanes.rows.constants, step.end, small, small.at(2))
+            sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
+        return [total * (1.0 / lanes.n) for total in sums]
+
+    def _add_terms(self, sums: list[Var], step: Step, i: Value, weight: Value) -> None:
+        for total, term in zip(sums, self.method.terms(step, i, weight), strict=True):
+            total.set(total + term * term)
+
+    def _follow_with_tangents(self, step: Step, accepted: Value, sums: list[Value]) -> list[Value]:
+        """Sensitivities have their own say: they move even where the states are at rest."""
+        lanes = self.lanes
+        self.method.prepare_tangents(step)
+        own = [lanes.variable(FLOAT) for _ in sums]
+        with each_lane(accepted) as lane:
+            totals = [Var(0.0, FLOAT * BLOCK) for _ in sums]
+            with loop(lanes.model.blocks) as block:
+                tangents = self.method.step_tangents(step.h[lane], lane, block)
+                typical = lanes.rows.typical[lane * lanes.model.blocks + block]
+                relative = self.rtol * typical
+                with loop(lanes.n) as i:
+                    weight = typical / (lanes.rows.scale.lane(lane)[i] + relative * abs(tangents.end[i]))
+                    self._add_terms(totals, tangents, i, weight)
+                self._sample_tangents(tangents, lane, block)
+            for mine, total in zip(own, totals, strict=True):
+                mine[lane] = sum_lanes(total) / (_TANGENT_SLACK**2 * lanes.n)
+            with when(own[0][lane] <= 1.0):
+                copy(lanes.n * lanes.model.blocks, lanes.rows.tangent_ends, lanes.tangents(lane))
+        return [
+            select(mine <= theirs, theirs, select(accepted, mine, theirs))
+            for mine, theirs in zip(own, sums, strict=True)
+        ]
+
+    def _sample_tangents(self, step: Step, lane: Value, block: Value) -> None:
+        """If the step is then rejected, a later one writes these samples again."""
+        lanes, runs = self.lanes, self.lanes.runs
+        start, end = lanes.state.lane(lane)[lanes.n], lanes.rows.end.lane(lane)[lanes.n]
+        sample, per_h = Var(lanes.sample[lane]), 1.0 / step.h
+        with while_loop(lambda: runs.sample_time[sample] <= end):
+            coefficients = self.method.dense(step, runs.sample_state[sample])
+            theta = (runs.sample_time[sample] - start) * per_h
+            lanes.sample_tangent(lane, sample)[block] = interpolate(theta, coefficients)
+            sample.set(sample + 1)
+
+    def _sample(self, step: Step, accepted: Value) -> None:
+        lanes, runs, dense = self.lanes, self.lanes.runs, self.lanes.rows.dense
+        due = accepted & (lanes.sample_time <= step.end[lanes.n])
+        with when(any_lane(due)), loop(runs.read_count) as k:
+            state = runs.read_states[k]
+            for place, coefficient in enumerate(self.method.dense(step, state)):
+                dense[5 * state + place] = coefficient
+        per_h = lanes.variable(FLOAT)
+        per_h.set(1.0 / step.h)
+        with each_lane(due) as lane:
+            start, end, rate = step.start.lane(lane)[lanes.n], step.end.lane(lane)[lanes.n], per_h[lane]
+            sample, out = Var(lanes.sample[lane]), lanes.samples(lane)
+            with while_loop(lambda: runs.sample_time[sample] <= end):
+                own = dense.lane(lane).at(5 * runs.sample_state[sample])
+                theta = (runs.sample_time[sample] - start) * rate
+                out[runs.sample_slot[sample]] = interpolate(theta, [own[place] for place in range(5)])
+                sample.set(sample + 1)
+            lanes.sample[lane], lanes.sample_time[lane] = sample, runs.sample_time[sample]
+
+    def _resize(self, h: Value, squared_error: Value, accepted: Value) -> None:
+        """A proportional-integral controller, on the logarithm of the error."""
+        lanes = self.lanes
+        bounded = maximum(select(squared_error < 1e30, squared_error, 1e30), 1e-60)
+        error = maths.log_of_normal(bounded) * 0.5
+        factor = 0.9 * maths.exp(select(accepted, error * -0.17 + lanes.last_error * 0.04, error * -0.2))
+        most = select(lanes.rejections > 0, 1.0, select(lanes.time.equals(lanes.segment_start), 100.0, 10.0))
+        lanes.h.set(h * minimum(maximum(factor, 0.1), most))
+        lanes.last_error.set(select(accepted, maximum(error, -9.0), lanes.last_error))
+        lanes.rejections.set(select(accepted, 0, lanes.rejections + 1))
+        lanes.steps.set(lanes.steps + 1)
+
+    def _status(self, arrived: Value) -> Value:
+        lanes = self.lanes
+        stalled = ~(lanes.h > abs(lanes.time) * 1e-15) | (lanes.rejections > _MOST_REJECTIONS)
+        status = select(arrived, Status.ARRIVED, select(stalled, Status.FAILED, Status.RUNNING))
+        return select(lanes.steps > lanes.batch.max_steps, Status.FAILED, status)

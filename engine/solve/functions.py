@@ -1,0 +1,154 @@
+"""Writes a model's formulas as the three kinds of function that the integrators call.
+
+Arrays are [row, lane]. A state array has the time in its last row.
+
+- scalar (vector, columns, settings, state, out): for one lane, at the start of a segment.
+- vector (constants, state, extra, out): for all lanes. What does not vary comes from `constants`.
+- tangent (block, derivatives, change, out): for one lane, with a block of unknowns side by side.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, when
+from engine.kernel.formulas import Emitter
+from engine.kernel.memory import Buffer
+from engine.kernel.values import FLOAT, INT, Value, constant, lane_numbers, listing, select
+from engine.model.expr import TIME, Expr, symbol, symbols_in
+from engine.model.system import System
+from engine.solve.layout import BLOCK
+from engine.solve.powers import depending_on
+from engine.solve.switches import SEGMENT
+
+_PART = 1_500  # instructions; LLVM's time grows faster than the length of a function
+
+Entries = Mapping[tuple[int, int], Expr]
+
+
+def in_parts(
+    name: str,
+    parameters: Sequence[Parameter],
+    items: Iterable[Any],
+    begin: Callable[..., Callable[[Any], None]],
+) -> int:
+    """Defines a function that does `begin(*arguments)(item)` for each item. Gives its length."""
+    text, left = listing.get(), list(items)[::-1]
+    first_name, parts = text.names, [name]
+    while parts:
+        with function(parts.pop(), *parameters) as arguments:
+            write_item = begin(*arguments)
+            while left and len(text.body) < _PART:
+                write_item(left.pop())
+            if left:
+                parts.append(f"{name}_{len(left)}")
+                call(parts[0], *arguments, last=True)
+    return text.names - first_name
+
+
+def _unsigned(entry: Expr) -> Expr:
+    return entry.args[0] if entry.op == "neg" else entry
+
+
+def stored(entries: Entries) -> list[Expr]:
+    """What a tangent must be given: each entry once, without its sign, unless it is a number."""
+    return list(dict.fromkeys(_unsigned(entry) for entry in entries.values() if not entry.is_number))
+
+
+class FunctionWriter:
+    def __init__(self, system: System, lanes: int) -> None:
+        self.lanes = lanes
+        self.states = [symbol(name) for name in system.states]
+        used = set(symbols_in([*system.initial, *system.rates, *system.jumps]))
+        self.directions = [k for k, name in enumerate(system.unknowns) if name in used]
+        self.variables = [*self.states, *(symbol(system.unknowns[k]) for k in self.directions)]
+        self.constants: dict[Expr, int] = {}
+        self.lengths: dict[str, int] = {}
+        self._state_row = {state: row for row, state in enumerate([*self.states, TIME])}
+        self._unknown = {symbol(name): k for k, name in enumerate(system.unknowns)}
+        self._setting = {symbol(name): k for k, name in enumerate(system.settings)}
+
+    def constant_row(self, formula: Expr) -> int:
+        return self.constants.setdefault(formula, len(self.constants))
+
+    def _outputs(self, emit: Emitter, out: Buffer) -> Callable[[tuple[int, Expr]], None]:
+        return lambda output: out.__setitem__(output[0], emit(output[1]))
+
+    def scalar(self, name: str, outputs: Sequence[Expr]) -> None:
+        def begin(vector: Buffer, columns: Buffer, settings: Buffer, state: Buffer, out: Buffer) -> Callable:
+            def given(node: Expr) -> Value | None:
+                if node in self._unknown:
+                    return vector[columns[self._unknown[node]]]
+                if node in self._setting:
+                    return settings[self._setting[node]]
+                return (
+                    None
+                    if node.args
+                    else self._lane(state)[self._state_row[TIME if node is SEGMENT else node]]
+                )
+
+            return self._outputs(Emitter(FLOAT, given), self._lane(out))
+
+        self.lengths[name] = in_parts(name, [FLOATS, INTS, FLOATS, FLOATS, FLOATS], enumerate(outputs), begin)
+
+    def vector(self, name: str, outputs: Sequence[Expr], extras: Sequence[Expr] = ()) -> None:
+        extra_row = {extra: row for row, extra in enumerate(extras)}
+        varying = depending_on([*self._state_row, *extras], outputs)
+
+        def begin(*arrays: Buffer) -> Callable:
+            constants, state, extra, out = (array.rows(self.lanes) for array in arrays)
+
+            def given(node: Expr) -> Value | None:
+                if node not in varying:
+                    return constants[self.constant_row(node)]
+                if node in extra_row:
+                    return extra[extra_row[node]]
+                return None if node.args else state[self._state_row[node]]
+
+            return self._outputs(Emitter(FLOAT * self.lanes, given), out)
+
+        self.lengths[name] = in_parts(name, [FLOATS] * 4, enumerate(outputs), begin)
+
+    def tangent(
+        self, name: str, size: int, entries: Entries, rows: Mapping[Expr, int], add: bool = False
+    ) -> None:
+        """`entries` are derivatives by `variables`, found at `rows`. With `add`, the product is added to `out`."""
+        by_state: dict[int, list[tuple[int, Expr]]] = defaultdict(list)
+        by_block: dict[int, dict[int, list[tuple[int, Expr]]]] = defaultdict(lambda: defaultdict(list))
+        for (row, variable), entry in entries.items():
+            block, place = divmod(variable - len(self.states), BLOCK)
+            if block < 0:
+                by_state[row].append((variable, entry))
+            else:
+                by_block[block][row].append((place, entry))
+
+        def begin(block: Value, derivatives: Buffer, change: Buffer, out: Buffer) -> Callable:
+            change, out = change.rows(BLOCK), out.rows(BLOCK)
+
+            def value(entry: Expr) -> Value:
+                if entry.is_number:
+                    return constant(entry.value)
+                size = self._lane(derivatives)[rows[_unsigned(entry)]]
+                return -size if entry.op == "neg" else size
+
+            def write_product(row: int) -> None:
+                terms = [out[row]] if add else []
+                terms += [value(entry) * change[state] for state, entry in by_state[row]]
+                out[row] = sum(terms[1:], terms[0]) if terms else 0.0
+
+            def write_forcing(number: int) -> None:
+                with when(block.equals(number)):
+                    for row, terms in by_block[number].items():
+                        total = out[row]
+                        for place, entry in terms:
+                            total = select(lane_numbers(BLOCK).equals(place), total + value(entry), total)
+                        out[row] = total
+
+            return lambda item: write_product(item) if item < size else write_forcing(item - size)
+
+        items = [row for row in range(size) if row in by_state or not add] + [size + b for b in by_block]
+        self.lengths[name] = in_parts(name, [INT, FLOATS, FLOATS, FLOATS], items, begin)
+
+    def _lane(self, array: Buffer) -> Buffer:
+        """Scalar and tangent functions are given the address of their own lane."""
+        return array.rows(self.lanes).lane(0)

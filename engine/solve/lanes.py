@@ -1,0 +1,142 @@
+"""What an integrator holds while it runs: each lane has a job, a time and a step size of its own."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from engine.kernel.flow import FLOATS, INTS, call, loop
+from engine.kernel.memory import Buffer, Var
+from engine.kernel.values import FLOAT, INT, Operand, Type, Value
+from engine.solve.layout import BLOCK, Status
+
+SLOTS = 9  # for the stages of either method
+
+
+class Batch(NamedTuple):
+    """An integrator's arguments besides its tables. Job j is vector j // runs with run j % runs."""
+
+    vectors: Any
+    width: Any
+    jobs: Any
+    statuses: Any  # [job]
+    reached: Any  # [job]: the time of a failure, or NaN
+    saved: Any  # [job, saved_size]
+    samples: Any  # [vector, slot]
+    sample_tangents: Any  # [vector, slot, block, BLOCK]
+    tallies: Any
+    workspace: Any
+    rtol: Any
+    atol: Any
+    max_steps: Any
+    allowance: Any  # steps after which no new job is begun
+
+
+BATCH = Batch(FLOATS, INT, INT, INTS, FLOATS, FLOATS, FLOATS, FLOATS, INTS, FLOATS, FLOAT, FLOAT, INT, INT)
+SAVED_HEAD = 4  # period, sample, steps and step size
+
+
+def saved_size(model: Any) -> Any:
+    return SAVED_HEAD + (model.states + 1) + model.states * model.blocks * BLOCK
+
+
+def regions(model: Any, matrix: Any, lanes: int) -> dict[str, tuple[Any, int]]:
+    """The workspace: the number of rows in each part, and their width. Sizes may be numbers or Values."""
+    n = model.states
+    wide = {
+        **dict.fromkeys(("state", "point", "end"), n + 1),
+        "scale": n,
+        "small": 3,
+        "constants": model.constants,
+        "rates": SLOTS * model.rate_rows,
+        "dense": 5 * n,
+        "mapped": model.map_rows,
+    }
+    if matrix is not None:
+        wide |= {
+            "stages": SLOTS * (n + 1),
+            "matrix_constants": matrix.constants,
+            "matrix": matrix.matrix_rows,
+            "curvatures": SLOTS * matrix.curvature_rows,
+        }
+    blocked = {
+        "tangents": lanes * model.blocks * n,
+        "typical": lanes * model.blocks,
+        "tangent_ends": model.blocks * n,
+        "tangent_point": n,
+        "tangent_rates": n,
+        "tangent_stages": SLOTS * n,
+        "shifts": model.blocks,
+    }
+    return {name: (rows, lanes) for name, rows in wide.items()} | {
+        name: (rows, BLOCK) for name, rows in blocked.items()
+    }
+
+
+class LaneVar(Var):
+    """A vector whose lanes can also be read and set one at a time."""
+
+    def __getitem__(self, lane: Operand) -> Value:
+        return Buffer(self.ref, self.type * 1)[lane]
+
+    def __setitem__(self, lane: Operand, value: Operand) -> None:
+        Buffer(self.ref, self.type * 1)[lane] = value
+
+
+@dataclass(frozen=True)
+class Step:
+    """The arrays of one step, whether of the states in all lanes or of one block of tangents."""
+
+    h: Value
+    start: Buffer
+    point: Buffer
+    end: Buffer
+    stages: list[Buffer]
+
+
+class Lanes:
+    def __init__(self, count: int, gradients: bool, model: Any, matrix: Any, runs: Any, batch: Batch) -> None:
+        self.count, self.gradients = count, gradients
+        self.model, self.matrix, self.runs, self.batch = model, matrix, runs, batch
+        self.n: Value = model.states
+        self.rows = SimpleNamespace()
+        free = batch.workspace
+        for name, (rows, width) in regions(model, matrix, count).items():
+            setattr(self.rows, name, free.rows(width))
+            free = free.at(rows * width)
+        self.state: Buffer = self.rows.state
+        self.status = self.variable(INT, Status.FREE)
+        self.job, self.vector, self.run, self.period = (self.variable(INT) for _ in range(4))
+        self.sample, self.steps = self.variable(INT), self.variable(INT)
+        self.segment_start, self.stop, self.horizon = (self.variable(FLOAT) for _ in range(3))
+        self.sample_time = self.variable(FLOAT)
+        self.h = self.variable(FLOAT)  # zero until the segment's first step is chosen
+        self.last_error, self.stiffness = self.variable(FLOAT), self.variable(FLOAT)
+        self.rejections = self.variable(INT)  # in a row
+
+    def variable(self, type: Type, first: float = 0) -> LaneVar:
+        return LaneVar(first, type * self.count)
+
+    @property
+    def time(self) -> Value:
+        return self.state[self.n]
+
+    def rates(self, stage: int) -> Buffer:
+        return self.rows.rates.at(stage * self.model.rate_rows)
+
+    def evaluate(self, point: Buffer, out: Buffer) -> None:
+        call(self.model.rates, self.rows.constants, point, point, out)
+
+    def tangents(self, lane: Value, block: Operand = 0) -> Buffer:
+        return self.rows.tangents.at((lane * self.model.blocks + block) * self.n)
+
+    def samples(self, lane: Value) -> Buffer:
+        return self.batch.samples.at(self.vector[lane] * self.runs.slots)
+
+    def sample_tangent(self, lane: Value, sample: Value) -> Buffer:
+        slot = self.vector[lane] * self.runs.slots + self.runs.sample_slot[sample]
+        return self.batch.sample_tangents.rows(BLOCK).at(slot * self.model.blocks)
+
+
+def copy(count: Operand, source: Buffer, target: Buffer) -> None:
+    with loop(count) as i:
+        target[i] = source[i]

@@ -1,0 +1,91 @@
+"""Roots and powers of states, made safe against a state that integration error has left just below zero."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from engine.kernel.calculus import jacobian
+from engine.kernel.formulas import is_whole_power
+from engine.model.expr import ONE, ZERO, Expr, apply, symbol, walk, where
+
+ATOL, RTOL = symbol("@atol"), symbol("@rtol")
+_NOTHING = 1e-150  # a smaller base counts as zero; its square is still a normal number
+
+
+def depending_on(symbols: Sequence[Expr], roots: Sequence[Expr]) -> set[Expr]:
+    """The symbols, and the nodes under the roots that hold any of them."""
+    found = set(symbols)
+    for node in walk(roots):
+        if not found.isdisjoint(node.args):
+            found.add(node)
+    return found
+
+
+def guard_powers(roots: Sequence[Expr], states: Sequence[Expr]) -> tuple[list[Expr], Expr]:
+    """Formulas in which a negative base under a fractional exponent gives zero, and a truth value.
+
+    The truth value says that such a base is further below zero than ATOL and RTOL can explain.
+    """
+    varying = depending_on(states, roots)
+    new: dict[Expr, Expr] = {}
+    fractional: dict[Expr, Expr] = {}  # by base: whether any of its exponents is a fraction
+    for node in walk(roots):
+        args = [new[arg] for arg in node.args]
+        is_power = node.op == "sqrt" or (node.op == "pow" and not is_whole_power(node))
+        if is_power and node.args[0] in varying:
+            new[node] = (
+                apply("sqrt", apply("max", args[0], 0)) if node.op == "sqrt" else _power(*args, varying)
+            )
+            is_fraction = ONE if node.op == "sqrt" else 1 - _is_whole(args[1])
+            fractional[args[0]] = _either([fractional.get(args[0], is_fraction), is_fraction])
+        else:
+            new[node] = apply(node.op, *args) if args else node
+        if node in varying:
+            varying.add(new[node])
+    return [new[root] for root in roots], _truly_negative(fractional, states)
+
+
+def _either(truths: Sequence[Expr]) -> Expr:
+    return reduce(partial(apply, "add"), dict.fromkeys(truths), ZERO)
+
+
+def _is_whole(x: Expr) -> Expr:
+    return apply("eq", apply("floor", x), x)
+
+
+def _truly_negative(fractional: dict[Expr, Expr], states: Sequence[Expr]) -> Expr:
+    bases = list(fractional)
+    slack = dict.fromkeys(bases, ZERO)
+    for (row, k), slope in jacobian(bases, states).items():
+        slack[bases[row]] += apply("abs", slope) * (1000 * ATOL + 10 * RTOL * apply("abs", states[k]))
+    return _either([where(apply("lt", base + slack[base], 0), fractional[base], 0) for base in bases])
+
+
+def _split(base: Expr, varying: set[Expr]) -> tuple[Expr, Expr]:
+    """The base as a varying factor and a constant one, so that powers can share a logarithm."""
+    factor = ONE
+    while base.op in ("mul", "div"):
+        left, right = base.args
+        if right not in varying:
+            base, factor = left, apply(base.op, factor, right)
+        elif left not in varying and base.op == "mul":
+            base, factor = right, factor * left
+        else:
+            break
+    return base, factor
+
+
+def _power(base: Expr, exponent: Expr, varying: set[Expr]) -> Expr:
+    x, factor = _split(base, varying)
+    log_x = apply("log", apply("max", apply("abs", x), _NOTHING))
+    log_factor = where(apply("eq", factor, 0), -1e300, apply("log", apply("abs", factor)))
+    size = apply("exp", exponent * log_x + exponent * log_factor)
+    if_negative = where(_is_whole(exponent / 2), 1, -_is_whole(exponent))
+    sign = where(
+        apply("lt", x, 0),
+        where(apply("lt", 0, factor), if_negative, 1),
+        where(apply("lt", factor, 0), if_negative, 1),
+    )
+    at_zero = where(apply("eq", exponent, 1), factor, 0) * x + where(
+        apply("lt", 0, exponent), 0, ZERO**exponent
+    )
+    return where(apply("lt", apply("abs", x), _NOTHING), at_zero, size * sign)
