@@ -39,8 +39,8 @@ def write_order(problem: Problem, experiment: Experiment, proposal_id: str | int
 def blank_table(experiment: Experiment) -> list[Row]:
     """The header, and a row for each time and replicate. Its last column tells whose result it is."""
     if is_reveal(experiment):
-        names = [series.observable for series in experiment.series for _ in series.times]
-        return [["parameter", "value", "experiment"], *([name, "", experiment.id] for name in names)]
+        rows: list[Row] = [[s.observable, "", experiment.id] for s in experiment.series for _ in s.times]
+        return [["parameter", "value", "experiment"], *rows]
     lanes = _lanes(experiment)
     observables = list(dict.fromkeys(series.observable for series in experiment.series))
     table: list[Row] = [["perturbation", "time", *observables, "experiment"]]

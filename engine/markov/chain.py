@@ -54,7 +54,9 @@ class Chain:
     def index(self, state: str) -> int:
         name = self._names.find(str(state))
         if name is None:
-            raise InputError(f"{self.name} has no state '{state}'.{nearest(str(state), self.states[:5000])}")
+            listing = f" Its states are {', '.join(self.states[:10])}{', …' * (len(self.states) > 10)}."
+            hint = nearest(str(state), self.states[: limits.STATES]) or listing
+            raise InputError(f"{self.name} has no state '{state}'.{hint}")
         return self._indices[name]
 
     def distribution(self, start: Start) -> Floats:

@@ -32,19 +32,16 @@ class Gillespie:
     def __init__(self, process: Process, rng: np.random.Generator) -> None:
         self._rng, self._continuous = rng, process.continuous
         self._absorbing = process.outflow == 0
-        moves = sparse.csr_array(process.weights + sparse.diags_array(self._absorbing.astype(float)))
-        moves.eliminate_zeros()
-        totals = moves.sum(axis=1)
-        self._mean_stays = np.where(self._absorbing, np.inf, 1 / totals if process.continuous else 1.0)
-        firsts = moves.indptr.astype(np.int64)
-        self._moves = firsts, _shares_before(firsts, moves.data, totals), moves.indices.astype(np.int64)
+        self._moves = _decision_trees(process)
+        rates = np.where(self._absorbing, 1.0, process.outflow) if process.continuous else 1.0
+        self._mean_stays = np.where(self._absorbing, np.inf, 1 / rates)
 
     def walk(self, state: int, jumps: int) -> Walk:
         """The stays of n visits add up to one gamma variate, so only the jumps are drawn one by one."""
         visits = np.zeros(len(self._absorbing))
-        for left, reached in self._stretches(state, jumps):
-            visits += np.bincount(left, minlength=len(visits))
-            state = reached
+        for stretch in self._stretches(state, jumps, visits):
+            state = stretch[-1]
+        visits[self._absorbing] = 0
         seen = visits > 0
         times = visits.copy()
         if self._continuous:
@@ -55,8 +52,8 @@ class Gillespie:
 
     def path(self, state: int, jumps: int) -> tuple[Floats, Ints]:
         """When each state was entered, and which it was. The first is the start, at time 0."""
-        stretches = list(self._stretches(state, jumps))
-        states = np.concatenate([*(left for left, _ in stretches), [stretches[-1][1]]])
+        states = np.concatenate([[state], *self._stretches(state, jumps, np.zeros(len(self._absorbing)))])
+        states = states[: np.count_nonzero(~self._absorbing[states]) + 1]
         stays = self._stays(len(states) - 1) * self._mean_stays[states[:-1]]
         return np.concatenate([[0], np.cumsum(stays)]), states
 
@@ -78,19 +75,15 @@ class Gillespie:
             counts[index], now = np.bincount(states, minlength=len(start)), times[index]
         return counts
 
-    def _stretches(self, state: int, jumps: int) -> Iterator[tuple[Ints, int]]:
-        """Piece by piece: the states that were left, and the state that was reached."""
-        jump, most = _jump.compile(), max(DRAWS, len(self._absorbing))
-        for done in range(0, jumps, most):
-            count = min(most, jumps - done)
-            path = np.empty(count + 1, np.int64)
-            path[0] = state
-            jump(*self._moves, count, self._rng.random(count), path)
-            state = int(path[-1])
-            if self._absorbing[state]:
-                yield path[~self._absorbing[path]], state
+    def _stretches(self, state: int, jumps: int, visits: Floats) -> Iterator[Ints]:
+        """The states reached, piece by piece until one absorbs. Those left are counted in `visits`."""
+        jump = _jump.compile()
+        for done in range(0, jumps, DRAWS):
+            path = np.empty(min(DRAWS, jumps - done), np.int64)
+            jump(*self._moves, state, len(path), self._rng.random(len(path)), path, visits)
+            yield path
+            if self._absorbing[state := int(path[-1])]:
                 return
-            yield path[:-1], state
 
     def _stays(self, count: int) -> Floats:
         """In units of the mean stay."""
@@ -102,45 +95,75 @@ def place(start: Floats, individuals: int, rng: np.random.Generator) -> Ints:
     return np.repeat(np.arange(len(start)), rng.multinomial(individuals, start))
 
 
-def _shares_before(firsts: Ints, weights: Floats, totals: Floats) -> Floats:
+def _decision_trees(process: Process) -> tuple[int, Floats, Ints]:
+    """For each state, a balanced tree that turns a uniform number into the next state.
+
+    Node k has `thresholds[k]`, and the children `children[2k]` below it and `children[2k + 1]` from it on.
+    The first `size` nodes are the roots, and so a child under `size` is the answer.
+    """
+    size, weights = process.size, process.weights
+    thresholds, shares = np.zeros(size + weights.nnz), _shares_before(weights)
+    children = np.repeat(np.arange(len(thresholds)), 2).reshape(-1, 2)  # with no move, a state stays
+    nodes = np.flatnonzero(np.diff(weights.indptr))
+    lows, highs = weights.indptr[nodes], weights.indptr[nodes + 1]
+    while len(nodes):
+        middles = (lows + highs) // 2
+        thresholds[nodes] = shares[middles]
+        lows, highs = np.column_stack([lows, middles]), np.column_stack([middles, highs])
+        inner = highs - lows > 1
+        children[nodes] = np.where(inner, size + (lows + highs) // 2, weights.indices[lows])
+        nodes, lows, highs = children[nodes][inner], lows[inner], highs[inner]
+    return size, thresholds, children.ravel()
+
+
+def _shares_before(weights: sparse.csr_array) -> Floats:
     """For each move, the probability of the moves before it from the same state."""
-    degrees = np.diff(firsts)
-    shares = np.zeros(len(weights))
+    degrees, shares = np.diff(weights.indptr), np.zeros(weights.nnz)
     # Summed state by state: one running sum over all would round a rare move away.
-    for degree in np.unique(degrees):
-        states = np.flatnonzero(degrees == degree)
-        places = firsts[states, None] + np.arange(degree - 1)
-        shares[places + 1] = np.cumsum(weights[places], axis=1) / totals[states, None]
+    for degree in np.unique(degrees[degrees > 1]):
+        places = weights.indptr[:-1][degrees == degree, None] + np.arange(degree)
+        sums = np.cumsum(weights.data[places], axis=1)
+        shares[places[:, 1:]] = sums[:, :-1] / sums[:, -1:]
     return shares
 
 
-def _next_state(firsts: Buffer, shares: Buffer, targets: Buffer, state: Value, uniform: Value) -> Value:
-    """A binary search that has no branch on the random number, which no processor could predict."""
-    move = Var(firsts[state])
-    left = Var(firsts[state + 1] - move)
-    with while_loop(lambda: left > 2):
-        half = left >> 1
-        move.set(select(shares[move + half] <= uniform, move + half, move))
-        left.set(left - half)
-    last = move + left - 1
-    return targets[select(shares[last] <= uniform, last, move)]
+def _next_state(size: Value, thresholds: Buffer, children: Buffer, state: Value, uniform: Value) -> Value:
+    """Chooses by a mask, as a branch on a random number would be mispredicted half of the time."""
+
+    def child(node: Value) -> Value:
+        # Floats of one sign are ordered as their bits are, and integers compare sooner.
+        below = uniform.bits_as(INT) < thresholds[node].bits_as(INT)
+        return select(below, children[2 * node], children[2 * node + 1])
+
+    node = Var(child(state))
+    with while_loop(lambda: node >= size):
+        node.set(child(node.get()))
+    return node.get()
 
 
-@kernel(INTS, FLOATS, INTS, INT, FLOATS, INTS)
+@kernel(INT, FLOATS, INTS, INT, INT, FLOATS, INTS, FLOATS)
 def _jump(
-    firsts: Buffer, shares: Buffer, targets: Buffer, count: Value, uniforms: Buffer, path: Buffer
+    size: Value,
+    thresholds: Buffer,
+    children: Buffer,
+    start: Value,
+    count: Value,
+    uniforms: Buffer,
+    path: Buffer,
+    visits: Buffer,
 ) -> None:
-    state = Var(path[0])
+    state = Var(start)
     with loop(count) as draw:
-        state.set(_next_state(firsts, shares, targets, state.get(), uniforms[draw]))
-        path[draw + 1] = state.get()
+        visits[state] += 1.0
+        state.set(_next_state(size, thresholds, children, state.get(), uniforms[draw]))
+        path[draw] = state.get()
 
 
-@kernel(INTS, FLOATS, INTS, FLOATS, INT, FLOATS, FLOATS, FLOAT, INT, INTS, INTS, FLOATS)
+@kernel(INT, FLOATS, INTS, FLOATS, INT, FLOATS, FLOATS, FLOAT, INT, INTS, INTS, FLOATS)
 def _advance(
-    firsts: Buffer,
-    shares: Buffer,
-    targets: Buffer,
+    size: Value,
+    thresholds: Buffer,
+    children: Buffer,
     mean_stays: Buffer,
     count: Value,
     uniforms: Buffer,
@@ -158,7 +181,7 @@ def _advance(
         now.set(now + stays[draw] * mean_stays[state])
         jumps = now <= duration
         with when(jumps):
-            states[individual] = _next_state(firsts, shares, targets, state, uniforms[draw])
+            states[individual] = _next_state(size, thresholds, children, state, uniforms[draw])
         with when(~jumps):
             individual.set(individual + 1)
             now.set(0.0)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import linalg
+from scipy.sparse import csgraph, linalg
 
 from engine.arrays import Bools, Floats
 from engine.errors import SolveError
@@ -17,6 +17,7 @@ from engine.markov.wide import Wide
 
 TOLERANCE = 1e-7
 SMALL_EFFORT, EFFORT_PER_EDGE, GREAT_EFFORT = 2e6, 15, 3e8
+WIDEST_BAND = 5000  # a factorisation may hold a dense block as wide as the band
 _ROUNDING = 4 * np.finfo(float).eps
 
 
@@ -75,6 +76,10 @@ def _solvers(matrix: sparse.csc_array) -> Iterator[Callable[[Floats, bool], Floa
         return linalg.gmres(system, right, rtol=1e-13, restart=40, maxiter=5, M=scaling)[0]
 
     yield iterate
+    place = np.argsort(csgraph.reverse_cuthill_mckee(matrix))
+    rows, columns = matrix.nonzero()
+    if np.abs(place[rows] - place[columns]).max() > WIDEST_BAND:
+        return
     try:
         factors = linalg.splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     except RuntimeError:  # singular, to the accuracy of floats

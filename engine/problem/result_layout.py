@@ -1,6 +1,7 @@
 """Which cells of a wide or long table are readings of which observable, and in what unit."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from engine.tables.table import Names, Table
 NAME_HEADINGS = ("observable", "parameter", "observableid", "variable", "species", "analyte", "state")
 VALUE_HEADINGS = ("value", "measurement", "reading", "count")
 TIME_HEADINGS = ("time", "timepoint", "time point", "time_point", "times", "t")
+_CENSORING_HEADINGS = ("censored", "censoring", "cens", "blq")
 _TIME_UNIT = r"s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|weeks?"
 _TIME_WITH_UNIT = re.compile(
     rf"(?:time|t)[ _](?:in[ _])?({_TIME_UNIT})|((?=..)(?:{_TIME_UNIT}))", re.IGNORECASE
@@ -53,6 +55,8 @@ def find_layout(table: Table, ordered: Collection[str], known: Collection[str]) 
         return _long(table, ordered, names, name_column, values)
     everywhere = np.ones(len(table), bool)
     heads = {column: _heads(table, column, names) for column in range(len(table.header))}
+    if "t" in table.header and "t" not in ordered and "time" not in map(str.casefold, table.header):
+        heads[table.header.index("t")] = None  # the time, even where the model has a T
     if len(ordered) == 1 and not any(heads.values()):
         heads = dict.fromkeys(values, next(iter(ordered)))
     strips = [Strip(name, column, everywhere) for column, name in heads.items() if name and name in ordered]
@@ -85,15 +89,28 @@ def check_units(table: Table, strips: list[Strip]) -> list[str]:
         headed = table.units[strip.column]
         headed = "" if re.fullmatch(_REPLICATE, headed, re.IGNORECASE) else headed
         stated = dict.fromkeys(in_rows[strip.rows].tolist() if unit_column is not None else ())
-        for unit in filter(None, [headed, *stated]):
+        for unit in list(filter(None, [headed, *stated])) or [""]:
             if _TRANSFORMED.search(unit):
                 cause = f"'{unit}' suggests transformed values. Give {strip.observable} as the model has it."
                 raise table.refusal(cause, column=strip.column)
             if units.setdefault(strip.observable, unit) != unit:
                 cause = f"{strip.observable} comes both as '{units[strip.observable]}' and as '{unit}'."
                 raise table.refusal(f"{cause} Replicates must share a unit.", column=strip.column)
-    listed = ", ".join(f"{name} in '{unit}'" for name, unit in units.items())
-    return [f"Nothing is converted: check that the model too has {listed}."] if units else []
+    listed = ", ".join(f"{name} in '{unit}'" for name, unit in units.items() if unit)
+    return [f"Nothing is converted: check that the model too has {listed}."] if listed else []
+
+
+def check_flags(table: Table) -> None:
+    """A limit that is flagged in a column of its own would pass for a plain reading."""
+    if (column := table.find(*_CENSORING_HEADINGS)) is not None:
+        flagged = [text.casefold() not in ("", "0", "no", "false", "none") for text in table.texts(column)]
+        table.refuse_any(np.array(flagged), column, "a limit is written in the reading's own cell, as <0.1")
+
+
+def replicate_notes(strips: list[Strip]) -> list[str]:
+    columns = Counter(strip.observable for strip in strips)
+    listed = ", ".join(f"{count} of {name}" for name, count in columns.items() if count > 1)
+    return [f"Columns are taken as replicates: {listed}."] if listed else []
 
 
 def _heads(table: Table, column: int, names: Names) -> str | None:

@@ -42,6 +42,9 @@ def perturbations_of_rows(
     known = Names([*ordered, *problem.perturbations])
     column = _perturbation_column(table, known, taken)
     if column is None:
+        for text in table.preamble:
+            if known.find(text) not in (None, *ordered):
+                raise table.refusal(f"'{text}' above the header is not a perturbation of '{experiment.id}'.")
         if len(ordered) > 1:
             raise table.refusal(
                 f"'{experiment.id}' covers {', '.join(ordered)}, so its result needs a 'perturbation' column."

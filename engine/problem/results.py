@@ -8,19 +8,13 @@ from numpy.typing import NDArray
 from engine import limits
 from engine.arrays import Floats
 from engine.errors import InputError
+from engine.problem import result_layout
 from engine.problem import result_origin as origin
 from engine.problem import result_values as values
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Account, Readings
-from engine.problem.result_layout import (
-    NAME_HEADINGS,
-    VALUE_HEADINGS,
-    Layout,
-    check_units,
-    find_layout,
-    find_time,
-)
+from engine.problem.result_layout import NAME_HEADINGS, VALUE_HEADINGS, Layout
 from engine.problem.result_values import Entries
 from engine.tables import Table, TableSource, read_table
 
@@ -48,11 +42,13 @@ def read_result(
     id_column = origin.check_experiment(problem, experiment, table)
     if not len(table):
         raise table.refusal("there are no readings under the header.")
-    layout = find_layout(table, ordered, known)
+    layout = result_layout.find_layout(table, ordered, known)
     _check_coverage(table, experiment, layout, any_observable)
     perturbations, perturbation_column = origin.perturbations_of_rows(problem, experiment, table, layout.used)
-    notes = origin.check_subjects(table, pool, layout.used) + check_units(table, layout.strips)
-    time_column, unit = (None, "") if is_reveal(experiment) else find_time(table, layout.used)
+    notes = origin.check_subjects(table, pool, layout.used)
+    notes += result_layout.check_units(table, layout.strips) + result_layout.replicate_notes(layout.strips)
+    result_layout.check_flags(table)
+    time_column, unit = (None, "") if is_reveal(experiment) else result_layout.find_time(table, layout.used)
     found = _entries(table, experiment, layout, perturbations, time_column)
     if time_column is not None:
         notes += values.check_times(table, time_column, unit, found)

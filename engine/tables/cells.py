@@ -58,7 +58,7 @@ def is_number(cell: Cell) -> bool:
 
 def decimal_uses(cells: Iterable[Cell]) -> set[str]:
     """How these cells beyond doubt use "." and ",": as "decimal ." or as "thousands ," and so on."""
-    uses = set()
+    uses: set[str] = set()
     for cell in cells:
         if isinstance(cell, float):
             continue

@@ -49,6 +49,7 @@ def file_grids(path: Path, name: str, merit: Callable[[list[list[Cell]]], Any]) 
 
 def memory_grid(table: Any, name: str) -> Grid:
     """Takes a data frame, a mapping of columns, mappings as rows, a record array, or a header and rows."""
+    rows: list[Any]
     if hasattr(table, "to_dict") and hasattr(table, "columns"):
         named_index = any(getattr(getattr(table, "index", None), "names", ()))
         frame = table.reset_index() if named_index else table
@@ -125,7 +126,10 @@ def _workbook_grids(content: bytes, name: str) -> list[Grid]:
         return [
             Grid(
                 f"{name}, sheet '{sheet}'" if len(sheets) > 1 else name,
-                [list(map(_cell, row)) for row in book.get_sheet_by_name(sheet).to_python(False)],
+                [
+                    list(map(_cell, row))
+                    for row in book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(False)
+                ],
             )
             for sheet in sheets
         ]

@@ -27,7 +27,7 @@ def menu():
         experiment("inhibitor/pair:S+M", "SM", ["inhibitor"]),
         experiment("wild_type/product", "P"),
         experiment("wild_type/blot", "P", noise=Noise(scale="log10", absolute=number(0.1))),
-        experiment("wild_type/cased", ["x", "X", "T"]),
+        experiment("wild_type/cased", ["x", "X", "T", "amount(S)"]),
         experiment(
             "wild_type/census", ["S", "M", "other"], noise=Noise("count", individuals=20), times=(1, 2)
         ),

@@ -1,0 +1,46 @@
+"""The values of options that several commands share."""
+
+import math
+from collections.abc import Iterable
+from decimal import Decimal
+
+from engine import limits
+from engine.errors import InputError
+
+
+def parse_times(text: str) -> list[float]:
+    """A list "0,1,5", or "START:STOP:STEP" with both ends included. Without a step, it is 1."""
+    parts = [_number(part, "--times") for part in text.split(":" if ":" in text else ",")]
+    if ":" not in text:
+        return parts
+    if len(parts) > 3 or parts[1] < parts[0] or (step := [*parts, 1.0][2]) <= 0:
+        raise InputError(f"--times {text}: write START:STOP:STEP, with a positive step, as in 0:10:0.5.")
+    start, stop = parts[:2]
+    if (stop - start) / step >= limits.TIME_POINTS:
+        raise InputError(f"--times {text}: that is more than the limit of {limits.TIME_POINTS:,} times.")
+    inner = max(math.ceil((stop - start) / step - 1e-6), stop > start)
+    first, stride = Decimal(repr(start)), Decimal(repr(step))  # so that three times 0.1 is 0.3
+    return [*(float(first + index * stride) for index in range(inner)), stop]
+
+
+def parse_assignments(texts: Iterable[str], option: str = "--set") -> dict[str, float]:
+    """Each text is "k=2", or "k=2,m=3"."""
+    values: dict[str, float] = {}
+    for pair in (pair for text in texts for pair in text.split(",")):
+        name, _, value = (part.strip() for part in pair.rpartition("="))
+        if not name:
+            raise InputError(f"{option}: '{pair}' is not NAME=VALUE. Decimals take a point, as in k=0.5.")
+        if name in values:
+            raise InputError(f"{option}: '{name}' is given twice.")
+        values[name] = _number(value, f"{option} {name}")
+    return values
+
+
+def _number(text: str, place: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"{place}: '{text}' is not a finite number.")
+    return value
