@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -43,15 +44,18 @@ def _examine(name: str) -> dict[str, Any]:
 
     # Imported late, so that a faulty file is refused at once.
     from engine.design.identifiability import undeterminable
+
     from engine.fit.effort import estimate_round
+    from engine.lab import SimulatedLab
 
+    problem = campaign.problem
     if campaign.simulated:
-        from engine.lab import SimulatedLab
-
-        SimulatedLab(campaign, seed=0).check()
-    cost = estimate_round(campaign.problem)
+        lab = SimulatedLab(campaign, seed=0)
+        lab.check()
+        problem = replace(problem, data=(*problem.data, *lab.start_data()))
+    cost = estimate_round(problem)
     return overview(campaign) | {
-        "undeterminable": undeterminable(campaign.problem),
+        "undeterminable": undeterminable(problem),
         "round": {"members": cost.members, "walks": cost.walks, "seconds": cost.seconds},
     }
 

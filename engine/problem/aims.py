@@ -12,9 +12,10 @@ from engine.model.lower import lower
 from engine.model.protocol import Change, Protocol
 from engine.problem.keys import matching, require, under
 from engine.problem.observation import Noise, Series
-from engine.problem.perturbations import Perturbations, merge
+from engine.problem.perturbations import Perturbations
 from engine.problem.problem import Prediction
 from engine.problem.readouts import Readouts
+from engine.problem.recipes import merge
 from engine.problem.schema import PredictionSpec
 from engine.problem.scope import Scope
 

@@ -11,10 +11,11 @@ from engine.arrays import Floats
 from engine.errors import InputError
 from engine.model.expr import symbol
 from engine.model.protocol import Protocol
+from engine.problem import words
 from engine.problem.keys import matching, under
 from engine.problem.menu import add_prices
 from engine.problem.observation import Noise, Series
-from engine.problem.perturbations import Perturbations, times_in_words
+from engine.problem.perturbations import Perturbations
 from engine.problem.problem import Experiment
 from engine.problem.readouts import Readout, Readouts
 from engine.problem.schema import AssaySpec, ReadingSpec
@@ -31,7 +32,7 @@ class Menu:
 
     def experiments(self, assays: Mapping[str, AssaySpec]) -> dict[str, Experiment]:
         self._check_size(assays)
-        experiments = {}
+        experiments: dict[str, Experiment] = {}
         for name, assay in assays.items():
             with under("assays", name):
                 offers = [self.reveal(name, assay)] if assay.reveal else self._offers(name, assay)
@@ -53,8 +54,7 @@ class Menu:
         _limit_readings(len(names) * assay.replicates)
         times = np.zeros(assay.replicates)
         series = tuple(Series("", Protocol(), each, symbol(each), noise, times) for each in names)
-        words = f"Measure {_listing(names)} directly{_manner(assay)}.{_remark(assay)}"
-        return Experiment(name, assay.price, series, words, repeat=assay.repeat)
+        return Experiment(name, assay.price, series, words.reveal(names, assay), repeat=assay.repeat)
 
     def _check_size(self, assays: Mapping[str, AssaySpec]) -> None:
         """By counting, before anything is built."""
@@ -85,32 +85,22 @@ class Menu:
         readouts, groups = self.readouts.measured(assay), self._groups(assay)
         size = assay.choose or len(readouts)
         times = self._grid(assay, size * max(map(len, groups)))
-        choices = [
-            (choice, [readouts[index].name for index in choice])
-            for choice in itertools.combinations(range(len(readouts)), size)
-        ]
-        labelled = [
-            (c, f":{'+'.join(names)}" if assay.choose else "", _listing(names)) for c, names in choices
-        ]
-        distinct_times = sorted(set(assay.times))
-        own_price = add_prices(
-            [assay.price, *[assay.price_per_time] * (assay.choose_times or len(distinct_times))]
-        )
-        when = f"{assay.choose_times} of " if assay.choose_times else ""
-        when += times_in_words(distinct_times) + _manner(assay)
+        paid_times = assay.choose_times or len(set(assay.times))
+        own_price = add_prices([assay.price, *[assay.price_per_time] * paid_times])
+        choices = _choices(readouts, size, assay)
         for group in groups:
             parts = [self._perturbations.offered[lane] for lane in group]
             lanes = [self._curves(lane, readouts, times) for lane in group]
             price = add_prices([own_price, *(part.price for part in parts)])
             setups = tuple(dict.fromkeys(setup for part in parts for setup in part.setups))
-            stem = f"{_group_label(group)}/{name}"
-            opening = f"Under {_listing([part.words for part in parts])}{', side by side' * (len(group) > 1)}"
-            for choice, suffix, what in labelled:
+            stem, opening = f"{_group_label(group)}/{name}", words.lanes([part.words for part in parts])
+            for choice, suffix, closing in choices:
+                series = tuple(lane[index] for lane in lanes for index in choice)
                 yield Experiment(
                     stem + suffix,
                     price,
-                    tuple(lane[index] for lane in lanes for index in choice),
-                    f"{opening}, measure {what} at {when}.{_remark(assay)}",
+                    series,
+                    opening + closing,
                     setups,
                     assay.repeat,
                     assay.choose_times or 0,
@@ -144,15 +134,13 @@ def _group_label(group: Sequence[str]) -> str:
     return ("," if any("+" in lane for lane in group) else "+").join(group)
 
 
-def _listing(names: Sequence[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
-
-
-def _manner(assay: AssaySpec) -> str:
-    if assay.count:
-        return f", as counts among {assay.count} fresh individuals each time"
-    return f", in {assay.replicates} replicates" if assay.replicates > 1 else ""
-
-
-def _remark(assay: AssaySpec) -> str:
-    return f" {assay.description}" if assay.description else ""
+def _choices(
+    readouts: Sequence[Readout], size: int, assay: AssaySpec
+) -> list[tuple[tuple[int, ...], str, str]]:
+    """Each set of readouts on offer: their positions, and how they end its id and its description."""
+    when, choices = words.when(assay), []
+    for choice in itertools.combinations(range(len(readouts)), size):
+        names = [readouts[index].name for index in choice]
+        suffix = f":{'+'.join(names)}" if assay.choose else ""
+        choices.append((choice, suffix, f", measure {words.listing(names)} at {when}"))
+    return choices

@@ -1,6 +1,6 @@
 """The checked sections of a campaign file, put together into a Problem."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from engine.problem.observation import Series
 from engine.problem.perturbations import Perturbations
 from engine.problem.population import read_population
 from engine.problem.problem import Population, Problem
-from engine.problem.readings import Account
 from engine.problem.readouts import Readouts
 from engine.problem.schema import CampaignSpec
 from engine.problem.scope import Scope
@@ -26,7 +25,7 @@ Locate = Callable[[str], Path]
 
 def assemble(
     spec: CampaignSpec, source: Source, locate: Locate, default_title: str
-) -> tuple[Problem, Simulated | None, dict[str, Account]]:
+) -> tuple[Problem, Simulated | None, tuple[str, ...]]:
     population = _population(spec, source, locate)
     scope = Scope(source.model, build_unknowns(spec, source.model, source.unknowns, population))
     perturbations, readouts = Perturbations(spec, source, scope), Readouts(spec, source, scope)
@@ -56,7 +55,9 @@ def assemble(
     _check_values_are_given(curves, scope)
     with under("targets"):
         targets = named_targets(spec.targets, scope) if spec.targets else default_targets(curves, scope)
-    return replace(problem, targets=targets), simulated, {data.name: account for data, account in results}
+    notes = [*(source.chain.notes if source.chain else ()), *_left_to_the_model(source, perturbations)]
+    notes += [account for _, account in results]
+    return replace(problem, targets=targets), simulated, tuple(notes)
 
 
 def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Population | None:
@@ -79,6 +80,18 @@ def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> N
                 if name in source.states:
                     raise InputError("a chain's probabilities must sum to 1: give them in 'start_state'.")
                 source.check_rate(name, value)
+
+
+def _left_to_the_model(source: Source, perturbations: Perturbations) -> Iterator[str]:
+    """Where every PEtab condition sets a value, the model's own may be no more than a filler."""
+    by_condition = [{change.target for change in each.changes} for each in source.conditions.values()]
+    always_set = set.intersection(*by_condition) if by_condition else set()
+    for name, each in perturbations.offered.items():
+        if left := sorted(always_set - {change.target for change in each.protocol.changes}):
+            yield (
+                f"Under {name!r} the model's own value holds for {', '.join(left)}, which every condition "
+                "of the PEtab problem sets. If that is not meant, give it a 'condition'."
+            )
 
 
 def _all_series(problem: Problem, simulated: Simulated | None) -> list[Series]:

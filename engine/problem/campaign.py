@@ -13,7 +13,6 @@ from engine.problem.document import check_keys, parse_toml, read_file
 from engine.problem.given import Simulated
 from engine.problem.keys import under
 from engine.problem.problem import Problem
-from engine.problem.readings import Account
 from engine.problem.source import open_source
 
 _MANIFEST = "files.json"
@@ -22,20 +21,20 @@ _MANIFEST = "files.json"
 @dataclass(frozen=True, eq=False)
 class Campaign:
     """`fingerprint` changes with any value in the file and any byte of a file that it names, and not with
-    comments, layout or location. `accounts` tells what was read from each file of `data`."""
+    comments, layout or location. `notes` tell the user what was read from tables, and what looks odd."""
 
     problem: Problem
     simulated: Simulated | None
     path: Path
     fingerprint: str
-    accounts: Mapping[str, Account]
+    notes: tuple[str, ...]
     references: Mapping[str, Path]  # each path as it is written in the file, and where it led
     contents: Mapping[Path, bytes]  # every file as it was when it was read
 
 
 def load_campaign(path: str | Path) -> Campaign:
     folder = Path(path).parent
-    return _load(Path(path), lambda written: folder / Path(PureWindowsPath(written).as_posix()).expanduser())
+    return _load(Path(path), lambda written: folder / PureWindowsPath(written).as_posix())
 
 
 def save_campaign(campaign: Campaign, folder: Path) -> None:
@@ -106,9 +105,9 @@ def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
         source = open_source(spec, model_path)
         contents |= {_absolute(file): read_file(file) for file in source.files}
         contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), contents)
-        problem, simulated, accounts = assemble(spec, source, locate, path.stem)
+        problem, simulated, notes = assemble(spec, source, locate, path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     digests = sorted(hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:])
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
-    return Campaign(problem, simulated, path, fingerprint, accounts, references, contents)
+    return Campaign(problem, simulated, path, fingerprint, notes, references, contents)

@@ -1,6 +1,7 @@
 """Reading a campaign file's text into checked sections, with one plain message for its first fault."""
 
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,8 @@ _EXPECTED = {
     "bool_type": "should be true or false",
     "string_type": "should be text in quotes",
     "list_type": "should be a list, as in [a, b]",
-    "dict_type": "should be a table, as in { key = value }",
-    "model_type": "should be a table, as in { key = value }",
+    "dict_type": "should be a table, as in {{ key = value }}",
+    "model_type": "should be a table, as in {{ key = value }}",
     "greater_than": "should be more than {gt:g}",
     "greater_than_equal": "should be at least {ge:g}",
     "less_than_equal": "should be at most {le:g}",
@@ -52,7 +53,7 @@ def parse_toml(content: bytes) -> dict[str, Any]:
 
 def check_keys(document: dict[str, Any]) -> CampaignSpec:
     try:
-        return CampaignSpec.model_validate(document)
+        return CampaignSpec.model_validate(document, context=Counter())
     except ValidationError as error:
         fault = error.errors()[0]
         raise _misplaced(document) or _in_plain_words(fault) from None

@@ -89,7 +89,7 @@ def _petab(path: Path) -> dict[str, object]:
 
     petab = load_petab(path)
     problem = petab.problem
-    assays = {}
+    assays: dict[str, tuple[list[float], list[str]]] = {}
     for measured in (measured for data_set in problem.data for measured in data_set.measured):
         series = measured.series
         observable = petab.observables[series.observable]

@@ -14,7 +14,6 @@ from engine.problem.assays import Menu
 from engine.problem.keys import require, under
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
-from engine.problem.readings import Account
 from engine.problem.results import read_result, to_data_set
 from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
 from engine.problem.source import Source
@@ -35,9 +34,10 @@ class Simulated:
 
 def read_data(
     spec: CampaignSpec, problem: Problem, menu: Menu, locate: Callable[[str], Path]
-) -> list[tuple[DataSet, Account]]:
+) -> list[tuple[DataSet, str]]:
+    """Each file's data set, and an account of what was read from it."""
     taken = {data_set.name for data_set in problem.data} | problem.experiments.keys()
-    found: list[tuple[DataSet, Account]] = []
+    found: list[tuple[DataSet, str]] = []
     for index, entry in enumerate(spec.data):
         with under("data", index):
             if entry in spec.data[:index]:
@@ -47,7 +47,7 @@ def read_data(
             taken.add(name)
             holder = _holder(name, entry, spec, problem, menu)
             readings = read_result(problem, holder, locate(entry.file), entry.pool, any_observable=True)
-            found.append((to_data_set(problem, holder, readings, name), readings.account))
+            found.append((to_data_set(problem, holder, readings, name), f"{name}: {readings.describe()}"))
     return found
 
 

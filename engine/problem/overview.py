@@ -11,7 +11,7 @@ from engine.problem.problem import Problem, Unknown
 
 def overview(campaign: Campaign) -> dict[str, Any]:
     problem = campaign.problem
-    menu = [
+    menu: list[dict[str, Any]] = [
         {"id": name, "price": price_of(problem, experiment, ()), "description": experiment.description}
         for name, experiment in problem.experiments.items()
     ]
@@ -27,7 +27,7 @@ def overview(campaign: Campaign) -> dict[str, Any]:
         "predictions": [prediction.name for prediction in problem.predictions],
         "data_sets": len(problem.data),
         "readings": sum(len(each.values) for data_set in problem.data for each in data_set.measured),
-        "notes": [*_menu_notes(problem, [entry["price"] for entry in menu]), *_data_notes(campaign)],
+        "notes": [*_menu_notes(problem, [entry["price"] for entry in menu]), *campaign.notes],
     }
 
 
@@ -67,12 +67,3 @@ def _menu_notes(problem: Problem, first_prices: list[float]) -> list[str]:
     if too_dear == len(first_prices):
         return ["Every experiment costs more than the budget."]
     return [f"{too_dear:,} of the experiments cost more than the whole budget."] if too_dear else []
-
-
-def _data_notes(campaign: Campaign) -> list[str]:
-    notes = []
-    for name, account in campaign.accounts.items():
-        ignored = f" Ignored: {', '.join(account['ignored'])}." if account["ignored"] else ""
-        counts = "{readings:,} readings, {missing:,} missing, {censored:,} censored".format(**account)
-        notes.append(" ".join([f"{name}: {counts}.{ignored}", *account["notes"]]))
-    return notes

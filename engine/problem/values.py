@@ -1,10 +1,19 @@
 """The kinds of value that a campaign file holds: numbers, names, formulas and grids of times."""
 
 import math
+from collections import Counter
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from engine import limits
 from engine.errors import nearest
@@ -96,13 +105,21 @@ class Grid(Section):
         return [*(float(start + index * step) for index in range(inner)), self.stop]
 
 
-def _spelled_out(times: Any) -> Any:
-    return Grid.model_validate(times).times() if isinstance(times, dict) else _listed(times)
+def _spelled_out(times: Any, file: ValidationInfo) -> Any:
+    if not isinstance(times, dict):
+        return _listed(times)
+    # A short file can ask for many long grids, so the context counts the times of all of them.
+    so_far: Counter[str] = Counter() if file.context is None else file.context
+    if so_far["times"] > limits.TIME_POINTS:
+        raise ValueError(f"the file's grids together pass the limit of {limits.TIME_POINTS:,} times.")
+    grid = Grid.model_validate(times).times()
+    so_far["times"] += len(grid)
+    return grid
 
 
 Times = Annotated[
     list[Amount],
-    Field(min_length=1, max_length=limits.TIME_POINTS),
+    Field(min_length=1, max_length=limits.TIME_POINTS, fail_fast=True),
     BeforeValidator(_spelled_out),
     AfterValidator(sorted),
 ]

@@ -1,0 +1,132 @@
+"""Running experiments in silico."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Floats
+from engine.errors import InputError, SolveError
+from engine.lab.scorer import Scorer
+from engine.lab.truth import true_values
+from engine.problem.campaign import Campaign
+from engine.problem.observation import DataSet, Noise, Series
+from engine.problem.problem import Experiment, Unknown
+from engine.problem.readings import Readings
+from engine.problem.readouts import summands
+from engine.problem.results import to_data_set
+from engine.problem.scores import error_scale
+from engine.record.reports import Scores, Summary
+
+_RESULT_LOG10_SD = 0.3  # a per-result unknown varies about twofold
+_BASES = {"log": math.e, "log10": 10.0}
+
+
+class SimulatedLab:
+    """A result depends only on the seed, the experiment and how often it has been bought.
+
+    So two policies that buy the same experiment get the same readings, and so does a restarted run.
+    """
+
+    def __init__(self, campaign: Campaign, seed: int) -> None:
+        if campaign.simulated is None:
+            raise InputError(f"{campaign.path} has no [simulated_lab].")
+        self._problem, self._simulated, self._seed = campaign.problem, campaign.simulated, seed
+        self._path, self._scorer = campaign.path, Scorer(campaign.problem, campaign.simulated.truth)
+
+    def check(self) -> None:
+        """Refuses a truth under which the start data or the predictions cannot be simulated."""
+        try:
+            self.start_data()
+            _ = self._scorer.true_aims
+        except SolveError as error:
+            raise InputError(f"{self._path}: simulated_lab.truth: {error}") from None
+
+    def start_data(self) -> list[DataSet]:
+        return [
+            to_data_set(self._problem, free, self.run(free, 0), free.id) for free in self._simulated.start
+        ]
+
+    def run(self, experiment: Experiment, purchase_number: int) -> Readings:
+        label = f"{self._seed} {purchase_number} {experiment.id}".encode()
+        rng = np.random.default_rng(int.from_bytes(hashlib.sha256(label).digest()))
+        truth = dict(self._simulated.truth)
+        for unknown in self._problem.unknowns:
+            if unknown.per_result:
+                truth[unknown.name] = _varied(unknown, truth[unknown.name], rng)
+        curves = experiment.series
+        if curves[0].noise.distribution == "count":
+            values = self._counts(curves, truth, rng)
+        elif curves[0].noise.distribution == "exact":
+            values = [np.full(len(series.times), truth[series.observable]) for series in curves]
+        else:
+            values = self._measurements(curves, truth, rng)
+        return _as_readings(curves, values)
+
+    def score(self, summary: Summary, names: Sequence[str], members: Floats, predicted: Floats) -> Scores:
+        """`members` is [member, name] and `predicted` is [some members, reading], on the natural scale."""
+        return self._scorer.score(summary, names, members, predicted)
+
+    def _measurements(
+        self, curves: Sequence[Series], truth: Mapping[str, float], rng: np.random.Generator
+    ) -> list[Floats]:
+        # A PEtab noise formula may hold states, so levels are simulated like any formula.
+        parts = [(s, formula) for s in curves for formula in (s.formula, s.noise.absolute, s.noise.relative)]
+        solved = iter(true_values(self._problem.model, truth, parts))
+        return [_noisy(series.noise, next(solved), next(solved), next(solved), rng) for series in curves]
+
+    def _counts(
+        self, curves: Sequence[Series], truth: Mapping[str, float], rng: np.random.Generator
+    ) -> list[Floats]:
+        from engine.markov.counts import draw_counts
+
+        chain, values = self._simulated.chain, {**self._simulated.chain_values, **truth}
+        assert chain is not None
+        lanes = {series.perturbation: series for series in curves}
+        drawn = {
+            lane: draw_counts(chain, values, series.protocol, series.times, series.noise.individuals, rng)
+            for lane, series in lanes.items()
+        }
+        cells = [np.isin(chain.states, summands(series.formula)) for series in curves]
+        return [drawn[s.perturbation] @ cell.astype(float) for s, cell in zip(curves, cells, strict=True)]
+
+
+def _varied(unknown: Unknown, truth: float, rng: np.random.Generator) -> float:
+    """A normal draw around the truth on the searched scale, within the bounds."""
+    ends = np.array([unknown.lower, truth, unknown.upper])
+    low, centre, high = np.log10(ends) if unknown.log else ends
+    spread = min(_RESULT_LOG10_SD, (high - low) / 6) if unknown.log else error_scale(unknown) / 10
+    if unknown.log and unknown.density and unknown.density.of_log10:
+        spread = min(spread, unknown.density.scale)
+    below, above = special.ndtr((np.array([low, high]) - centre) / spread)
+    value = centre + spread * special.ndtri(rng.uniform(below, above))
+    return float(10**value if unknown.log else value)
+
+
+def _noisy(
+    noise: Noise, true: Floats, absolute: Floats, relative: Floats, rng: np.random.Generator
+) -> Floats:
+    """NaN, which is a missing reading, where log-normal noise meets a value that is not positive."""
+    scatter = (rng.laplace if noise.distribution == "laplace" else rng.normal)(size=len(true))
+    if noise.scale == "linear":
+        values = true + scatter * np.hypot(absolute, relative * true)
+    else:
+        values = true * _BASES[noise.scale] ** (scatter * absolute)
+    if noise.floor is not None:
+        return np.maximum(values, noise.floor)
+    return values if noise.scale == "linear" else np.where(values > 0, values, np.nan)
+
+
+def _as_readings(curves: Sequence[Series], values: Sequence[Floats]) -> Readings:
+    sizes = [len(series.times) for series in curves]
+    value = np.concatenate(values)
+    read = ~np.isnan(value)
+    return Readings(
+        perturbation=np.repeat([series.perturbation for series in curves], sizes)[read],
+        observable=np.repeat([series.observable for series in curves], sizes)[read],
+        time=np.concatenate([series.times for series in curves])[read],
+        value=value[read],
+        censored=np.zeros(read.sum(), np.int8),
+    )

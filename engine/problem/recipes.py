@@ -1,0 +1,109 @@
+"""Changes and steps, merged into one protocol or refused as a conflict."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from engine import limits
+from engine.errors import InputError
+from engine.model.expr import Expr, symbols_in
+from engine.model.protocol import Change, Protocol, Step
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A protocol as its own keys give it. What they leave open (None) falls to the campaign."""
+
+    changes: tuple[Change, ...] = ()
+    steps: tuple[Step, ...] = ()
+    preequilibrate: bool | None = None
+    condition: str | None = None
+
+
+def merge(recipes: Sequence[Recipe]) -> Recipe:
+    """All at once. Factors multiply and doses add; where the order would matter, that is a conflict."""
+    by_time: dict[float, list[Change]] = defaultdict(list)
+    for step in (step for recipe in recipes for step in recipe.steps):
+        by_time[step.time] += step.changes
+    limit_steps(len(by_time))
+    flags = {recipe.preequilibrate for recipe in recipes} - {None}
+    conditions = {recipe.condition for recipe in recipes} - {None}
+    if len(flags) > 1 or len(conditions) > 1:
+        raise InputError(f"its parts conflict on '{'preequilibrate' if len(flags) > 1 else 'condition'}'.")
+    return Recipe(
+        _together((change for recipe in recipes for change in recipe.changes), "at the start"),
+        tuple(Step(time, _together(by_time[time], f"at time {time:g}")) for time in sorted(by_time)),
+        next(iter(flags), None),
+        next(iter(conditions), None),
+    )
+
+
+def _together(changes: Iterable[Change], when: str) -> tuple[Change, ...]:
+    merged: dict[str, Change] = {}
+    for change in changes:
+        other = merged.get(change.target)
+        merged[change.target] = replace(change, value=_joint_value(other, change, when)) if other else change
+    return tuple(merged.values())
+
+
+def _joint_value(first: Change, second: Change, when: str) -> Expr:
+    if first.kind != second.kind:
+        raise InputError(f"'{first.kind}' and '{second.kind}' conflict on {first.target!r} {when}.")
+    if first.kind == "scale":
+        return first.value * second.value
+    if first.kind == "add":
+        return first.value + second.value
+    if first.value is not second.value:
+        raise InputError(f"two values conflict: {first.target!r} is set to both {when}.")
+    return first.value
+
+
+def refuse_cross_references(changes: Sequence[Change]) -> None:
+    """Some would expect the value from before the perturbation here, and some the value after it."""
+    targets = {change.target for change in changes}
+    for change in changes:
+        for name in symbols_in([change.value]):
+            if name in targets and name != change.target:
+                raise InputError(
+                    f"the formula for {change.target!r} uses {name!r}, which is changed at the same moment. "
+                    f"Write the value that you mean in place of {name!r}."
+                )
+
+
+def on_top_of(base: Protocol, recipe: Recipe, preequilibrate: bool) -> Protocol:
+    """The recipe applied to a PEtab condition. Its `set` replaces the condition's value, in any period."""
+    own = {change.target: change for change in recipe.changes}
+
+    def adjusted(changes: Iterable[Change]) -> list[Change]:
+        return [_overridden(change, own.get(change.target)) for change in changes]
+
+    changes = {**own, **{change.target: change for change in adjusted(base.changes)}}
+    steps = {step.time: {change.target: change for change in adjusted(step.changes)} for step in base.steps}
+    for step in recipe.steps:
+        if step.time < base.start:
+            raise InputError(f"a step comes before its condition starts, at time {base.start:g}.")
+        made = steps.setdefault(step.time, {})
+        made |= {c.target: _overridden(made[c.target], c) if c.target in made else c for c in step.changes}
+    if recipe.preequilibrate is None:
+        preequilibrate = preequilibrate or base.preequilibrate
+    else:
+        preequilibrate = recipe.preequilibrate
+    return replace(
+        base,
+        changes=tuple(changes.values()),
+        steps=tuple(Step(time, tuple(steps[time].values())) for time in sorted(steps)),
+        preequilibrate=preequilibrate,
+    )
+
+
+def _overridden(inherited: Change, own: Change | None) -> Change:
+    """A PEtab condition only ever sets."""
+    if own is None or own.kind == "set":
+        return own or inherited
+    value = inherited.value * own.value if own.kind == "scale" else inherited.value + own.value
+    return replace(inherited, value=value)
+
+
+def limit_steps(count: int) -> None:
+    if count > limits.STEPS:
+        raise InputError(f"there are more steps than the limit of {limits.STEPS:,}.")
