@@ -1,1 +1,56 @@
 """EDEN+: which experiment to run next."""
+
+import importlib
+import importlib.util
+import os
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edentui.markov import load_chain
+    from edentui.model import load_model
+    from edentui.study import Campaign, Proposal, Study, load_campaign
+    from engine.errors import InputError, SolveError
+
+__all__ = [
+    "Campaign",
+    "InputError",
+    "Proposal",
+    "SolveError",
+    "Study",
+    "load_campaign",
+    "load_chain",
+    "load_model",
+]
+
+# Each is imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "InputError": "engine.errors",
+    "SolveError": "engine.errors",
+    "load_chain": "edentui.markov",
+    "load_model": "edentui.model",
+    **dict.fromkeys(("Campaign", "Proposal", "Study", "load_campaign"), "edentui.study"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'edentui' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]
+
+
+def _refuse_shadows() -> None:
+    for name in ("engine", "campaigns"):
+        ours = os.path.realpath(f"{__path__[0]}/../{name}/__init__.py")
+        spec = importlib.util.find_spec(name)
+        if spec and spec.origin and os.path.realpath(spec.origin) != ours:
+            raise ImportError(
+                f"{spec.origin} hides the package '{name}' of EDEN+. "
+                "Rename it, or run Python with -P to leave the script's folder off the path."
+            )
+
+
+_refuse_shadows()

@@ -36,6 +36,12 @@ SECTIONS = {
         "approve": ("decide:approve", "Order a proposed experiment."),
         "reject": ("decide:reject", "Turn a proposal down."),
         "submit": ("submit:submit", "Hand in a lab result."),
+        "fail": ("submit:fail", "Record that an ordered experiment gave no result."),
+        "retract": ("submit:retract", "Take a result out of the fit."),
+        "restore": ("decide:restore", "Put a rejected experiment back on the menu."),
+        "budget": ("amend:budget", "Change a run's budget."),
+        "price": ("amend:price", "Change an experiment's price."),
+        "amend": ("amend:amend", "Take an edited campaign file into a run."),
     },
     "Share the outcome": {
         "report": ("report:report", "Write a run's report as one HTML file."),

@@ -11,15 +11,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from engine.cores import ONE_BLAS_THREAD
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import is_genuine
-from engine.link.protocol import EngineError, Reply, Request, hello, read_answer
+from engine.link.protocol import RETRY, EngineError, Reply, Request, hello, read_answer
 from engine.record.lock import Engine
 from engine.record.reports import Progress
 from engine.record.run import LOG, RunDirectory, Snapshot
 
-RETRY = b"retry\n"  # from an engine that is leaving, or has lost the race for the lock: nothing was done
 _PATIENCE_SECONDS = 30.0
 
 
@@ -82,6 +82,7 @@ def _start_engine(run: RunDirectory, request: Request, scheduler: str | None) ->
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=stderr,
+            env={**os.environ, **ONE_BLAS_THREAD},
             cwd="/",
             start_new_session=True,
         )

@@ -12,9 +12,10 @@ from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 
 VERSION = 1
+RETRY = b'{"retry":true}\n'  # from an engine that is leaving, or lost the race for the lock: nothing was done
 
 
-class EngineError(RuntimeError):
+class EngineError(OSError):
     """The engine could not be reached, or could not do what it was asked."""
 
 
@@ -34,6 +35,13 @@ class Resume(Request):
 
 
 @dataclass(frozen=True)
+class Continue(Request):
+    """The command that started the run, given again. Unlike `Resume`, it leaves a stopped run stopped."""
+
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Stop(Request):
     pass
 
@@ -47,6 +55,7 @@ class Set(Request):
 class Approve(Request):
     proposal: str
     experiment: str | None = None  # to be ordered in its place
+    preview: bool = False  # only say what would be ordered and charged
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,7 @@ class Submit(Request):
     cost: float | None = None
     note: str = ""
     preview: bool = False  # only say what would be read and charged
+    proposal: str | None = None  # the order that it answers, where the experiment alone leaves doubt
 
 
 @dataclass(frozen=True)
@@ -141,7 +151,7 @@ def read_hello(line: bytes) -> Request | None:
     except (ValueError, TypeError, LookupError, RecursionError):
         raise InputError("The engine did not understand the request.") from None
     raise InputError(
-        f"The engine speaks protocol {VERSION}, and this EDEN+ another. End the engine's process, then resume."
+        f"The engine speaks protocol {VERSION}, and this client another. End its process, then resume."
     )
 
 

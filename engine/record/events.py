@@ -181,6 +181,7 @@ class Amended(Event):
     menu: str
     budget: float
     prices: dict[str, float]  # those set by hand that still hold
+    new_prior: bool
     changes: str
 
     def describe(self) -> str:

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import stat
 import weakref
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 
+DRAFT = ".draft-"  # begins the name of a file that is still being written
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 
 
@@ -41,7 +41,7 @@ class Folder:
     def write(self, name: str, content: bytes) -> None:
         """All or nothing, and on the disk when this returns."""
         with self._parent(name, create=True) as (parent, leaf):
-            draft = f".draft-{secrets.token_hex(8)}"
+            draft = DRAFT + os.urandom(8).hex()
             try:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 with os.fdopen(os.open(draft, flags, 0o600, dir_fd=parent), "wb") as file:

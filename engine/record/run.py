@@ -85,8 +85,7 @@ class RunDirectory:
         engine, cut_short = find_engine(self.folder)
         journal.catch_up()
         state = journal.state
-        has_work = state.task is not None and not state.paused
-        interrupted = engine is None and state.phase not in ENDINGS and (cut_short or has_work)
+        interrupted = engine is None and state.phase not in ENDINGS and (cut_short or state.has_work)
         return Snapshot(state, "interrupted" if interrupted else state.phase, engine)
 
     def summary(self, fit: Fitted) -> Summary:

@@ -55,7 +55,8 @@ class RunState:
     spent: float = 0.0
     revision: int = 0  # counts the changes that call for a new fit
     fit_due: bool = True
-    exhausted: bool = False  # the last search found nothing, and nothing has changed since
+    warm: bool = False  # the next fit may start from the last belief
+    exhausted: bool = False  # the last search left places free, and nothing has changed since
     paused: bool = False
     stopping: bool = False
     ended: bool = False
@@ -109,6 +110,10 @@ class RunState:
         return None if self.proposals or self.pending else "end"
 
     @property
+    def has_work(self) -> bool:
+        return self.task is not None and not self.paused
+
+    @property
     def phase(self) -> str:
         """The state of the run, if it has an engine."""
         if self.failure is not None:
@@ -128,16 +133,17 @@ class RunState:
                 self._take_campaign(event)
             case ev.Fitted():
                 self.fits.append(event)
-                self.fit_due = False
+                self.fit_due, self.warm = False, True
             case ev.Proposed():
                 self.searches.append(event)
                 self.proposals += [Proposal(**offer, advice=event.advice) for offer in event.offers]
-                self.exhausted = not event.offers
+                self.exhausted = self.free_places > 0
             case ev.Paused():
                 self.paused = True
             case ev.Resumed():
-                self.ended = self.ended and not self.stopping
-                self.paused, self.stopping, self.failure = False, False, None
+                self.paused, self.failure = False, None
+                if self.ended and self.stopping:
+                    self.ended = self.stopping = False
             case ev.StopAsked():
                 self.paused, self.stopping, self.failure, self.proposals = False, True, None, []
             case ev.Ended():
@@ -146,6 +152,8 @@ class RunState:
                 self.failure = event.message
             case ev.HandedOver():
                 self.simulated = False
+            case ev.Approved() if self._is_as_proposed(event):
+                self._change_circumstances(event)
             case _:
                 self._change_circumstances(event)
                 self._withdraw_unaffordable()
@@ -182,10 +190,15 @@ class RunState:
                 self._take_campaign(event)
                 self._call_for_fit()
                 self.prices, self.proposals = dict(event.prices), []
+                self.warm = self.warm and not event.new_prior
             case ev.SettingsChanged():
                 self.settings = replace(self.settings, **event.changes)
                 if _SHAPE_THE_BELIEF & event.changes.keys():
                     self._call_for_fit()
+
+    def _is_as_proposed(self, event: ev.Approved) -> bool:
+        order = event.proposal, event.experiment, event.price
+        return any((p.id, p.experiment, p.price) == order for p in self.proposals)
 
     def _take_campaign(self, event: ev.Started | ev.Amended) -> None:
         self.title, self.budget = event.title, event.budget
@@ -230,7 +243,7 @@ class RunState:
         self._charge(purchase, event.cost)
         purchase.status, purchase.note = status, event.reason
         if not event.offer_again:
-            self.excluded[purchase.experiment] = event.reason or status
+            self.excluded[purchase.experiment.partition("@")[0]] = event.reason or status
 
     def _charge(self, purchase: Purchase, cost: float) -> None:
         refund = 0.0 if purchase.status == "pending" else purchase.cost

@@ -1,0 +1,91 @@
+"""eden status"""
+
+import json
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from edentui.cli.runs import run_argument, say
+from engine.record.money import show
+from engine.record.run import RunDirectory, Snapshot
+from engine.record.state import Proposal
+
+
+@click.command()
+@run_argument
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def status(run: RunDirectory, as_json: bool) -> None:
+    """Say how a run stands."""
+    snapshot = run.snapshot()
+    if as_json:
+        click.echo(json.dumps(status_of(run, snapshot), indent=2))
+    else:
+        for line in _lines(run, snapshot):
+            say(line, err=False)
+
+
+def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
+    state, engine = snapshot.state, snapshot.engine
+    # A proposal that the engine is about to approve itself awaits nobody.
+    proposals = [_entry(proposal) for proposal in state.proposals if state.needs_approval]
+    orders = [
+        Proposal(order.proposal.id, order.experiment, order.cost) for order in state.pending if order.proposal
+    ]
+    summary = run.summary(state.fits[-1]) if state.fits else None
+    return {
+        "state": snapshot.status,
+        "round": state.round,
+        "spent": state.spent,
+        "committed": state.committed,
+        "budget": state.budget,
+        "horizon": state.settings.horizon,
+        "pid": engine.pid if engine else None,
+        "host": engine.host if engine else None,
+        "proposal": proposals[0] if proposals else None,
+        "proposals": proposals,
+        "orders": [_entry(order) for order in orders],
+        "results": [result.name for result in state.results],
+        "excluded": state.excluded,
+        "misfits": summary["misfits"] if summary else [],
+        "notes": summary["notes"] if summary else [],
+        "error": state.failure,
+        "title": state.title,
+        "run": str(run.path),
+        "settings": vars(state.settings),
+    }
+
+
+def _entry(proposal: Proposal) -> dict[str, Any]:
+    return {"id": proposal.id, "experiment": proposal.experiment, "price": proposal.price}
+
+
+def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
+    from edentui.wording import misfit
+
+    facts, state, path = status_of(run, snapshot), snapshot.state, shlex.quote(str(run.path))
+    yield f"{state.title} ({run.path})"
+    yield f"State     {snapshot.status}, round {state.round}, {snapshot.engine or 'no engine'}"
+    yield (
+        f"Budget    {show(state.spent)} spent, {show(state.committed)} committed, "
+        f"{show(state.left)} left of {show(state.budget)}"
+    )
+    yield "Settings  " + " ".join(
+        f"{key}={value}" for key, value in facts["settings"].items() if value is not None
+    )
+    for label, entries in (("Proposed", facts["proposals"]), ("On order", facts["orders"])):
+        for entry in entries:
+            yield f"{label}  {entry['id']}  {entry['experiment']}  {show(entry['price'])}"
+    for name, reason in state.excluded.items():
+        yield f"Excluded  {name}  {reason}".rstrip()
+    yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])
+    yield from (f"Note      {note}" for note in facts["notes"])
+    if state.failure:
+        yield f"Error     {state.failure}"
+    if snapshot.status in ("interrupted", "failed", "paused"):
+        yield f"Next      eden resume {path}"
+    elif facts["proposal"]:
+        yield f"Next      eden approve {path} {facts['proposal']['id']}"
+    elif snapshot.status == "awaiting_data":
+        yield f"Next      eden submit {path} {shlex.quote(state.pending[0].experiment)} FILE"

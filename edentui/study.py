@@ -1,0 +1,221 @@
+"""Ask and tell: a campaign driven from Python, on the same loop and journal as `eden run`."""
+
+import csv
+import logging
+import os
+import tempfile
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from threadpoolctl import threadpool_limits
+
+from campaigns.catalogue import locate
+from engine.begin import begin, check_start
+from engine.desk import handle
+from engine.evidence import Evidence
+from engine.held import hold
+from engine.link import protocol as asks
+from engine.link.client import send
+from engine.loop import Loop
+from engine.problem import campaign as campaign_file
+from engine.problem.menu import find_experiment
+from engine.problem.results import read_result
+from engine.record.changes import check_settings
+from engine.record.lock import BusyError
+from engine.record.result import result_of
+from engine.record.run import RunDirectory
+from engine.record.state import RunState
+from engine.rounds import Rounds
+from engine.server import Server
+from engine.tables import TableSource
+
+log = logging.getLogger("edentui")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    perturbation: str
+    observable: str
+    times: tuple[float, ...]  # a repeated time is a replicate
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    experiment: str
+    price: float
+    description: str
+    measurements: tuple[Measurement, ...]
+
+
+def load_campaign(name_or_path: str | Path) -> "Campaign":
+    """A campaign file, or a bundled campaign by name."""
+    return Campaign(campaign_file.load_campaign(locate(name_or_path)))
+
+
+class Campaign:
+    def __init__(self, loaded: campaign_file.Campaign) -> None:
+        self._loaded = loaded
+        self.title, self.budget = loaded.problem.title, loaded.problem.budget
+        self.experiments = {key: each.price for key, each in loaded.problem.experiments.items()}
+
+    def start(self, directory: str | Path, *, scheduler: str | None = None, **settings: Any) -> "Study":
+        """Starts a run there, or reopens the one that is there. The settings are those of `eden run`."""
+        given = check_settings({name: value for name, value in settings.items() if value is not None})
+        check_start(self._loaded)
+        study = Study(begin(Path(directory).absolute(), self._loaded, given, simulated=False), scheduler)
+        if not study._state().ended:
+            study._send(asks.Continue(given))
+        return study
+
+
+class Study:
+    """It computes only within `ask` and `result`. In between, the run is free for `eden` commands."""
+
+    def __init__(self, run: RunDirectory, scheduler: str | None) -> None:
+        self.directory = run.path
+        self._run = run
+        self._journal = run.journal()
+        self._loaded = Evidence(run, self._journal.state)
+        self._rounds = Rounds(scheduler)
+        self._handed_out: set[str] = set()
+        weakref.finalize(self, _close, self._rounds)
+
+    def ask(self) -> Proposal | None:
+        """Orders the next experiment. None when the campaign is over.
+
+        Once `batch` orders await their results, it gives the oldest of them again.
+        """
+        if self._state().simulated and not self._state().ended:
+            self._send(asks.HandOver())
+        if not self._not_handed_out():
+            self._work_until(lambda state: state.ended or state.phase.startswith("awaiting"))
+        state = self._state()
+        if state.proposals and not self._not_handed_out():
+            self._send(asks.Approve(state.proposals[0].id))
+        if state.ended:
+            self.close()
+            return None
+        proposal = (self._not_handed_out() or self.pending)[0]
+        self._handed_out.add(proposal.id)
+        return proposal
+
+    def tell(
+        self,
+        proposal: Proposal | str,
+        result: TableSource,
+        *,
+        cost: float | None = None,
+        correct: bool = False,
+        pool: bool = False,
+        note: str = "",
+    ) -> str:
+        """Hands in a table or a file, for a proposal or for any experiment by its id. Says what was read."""
+        experiment, order = (
+            (proposal, None) if isinstance(proposal, str) else (proposal.experiment, proposal.id)
+        )
+
+        def submit(file: Path) -> str:
+            amount = None if cost is None else float(cost)
+            return self._send(asks.Submit(experiment, str(file), correct, pool, amount, note, proposal=order))
+
+        if isinstance(result, str | os.PathLike):
+            return submit(Path(result).absolute())
+        problem = self._evidence().problem
+        readings = read_result(problem, find_experiment(problem, experiment.partition("#")[0]), result, pool)
+        if readings.account["missing"] or readings.account["ignored"]:
+            log.warning(readings.describe())
+        with tempfile.TemporaryDirectory() as scratch:
+            file, columns = Path(scratch, "told.csv"), readings.to_table()
+            with file.open("w", encoding="utf-8", newline="") as stream:
+                csv.writer(stream).writerows([columns, *zip(*columns.values(), strict=True)])
+            return submit(file)
+
+    def fail(
+        self, proposal: Proposal, *, refund: bool = False, exclude: bool = False, reason: str = ""
+    ) -> None:
+        """The experiment gave no result. With `exclude` it is not offered again."""
+        self._send(asks.Fail(proposal.id, 0.0 if refund else None, not exclude, reason))
+
+    def result(self) -> dict[str, Any]:
+        """The content of result.json, from all that has been told."""
+        self._work_until(lambda state: not state.fit_due)
+        return result_of(self._run, self._state())
+
+    @property
+    def pending(self) -> list[Proposal]:
+        """The orders that await their results, oldest first."""
+        proposals = []
+        for order in self._state().pending:
+            assert order.proposal
+            experiment = find_experiment(self._evidence().problem, order.experiment)
+            wanted = [
+                Measurement(s.perturbation, s.observable, tuple(s.times.tolist())) for s in experiment.series
+            ]
+            proposals.append(
+                Proposal(order.proposal.id, experiment.id, order.cost, experiment.description, tuple(wanted))
+            )
+        return proposals
+
+    def close(self) -> None:
+        """Ends the workers. They start again if they are needed."""
+        _close(self._rounds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _not_handed_out(self) -> list[Proposal]:
+        return [proposal for proposal in self.pending if proposal.id not in self._handed_out]
+
+    def _state(self) -> RunState:
+        self._journal.catch_up()
+        return self._journal.state
+
+    def _evidence(self) -> Evidence:
+        if self._loaded.folder != self._state().campaign:
+            self._loaded = Evidence(self._run, self._state())
+        return self._loaded
+
+    def _send(self, request: asks.Request) -> str:
+        reply = None
+        if self._run.engine() is None:
+            with suppress(BusyError), hold(self._run, self._evidence()) as held:
+                reply = handle(held, request)
+        reply = reply or send(self._run, request)
+        for warning in reply.warnings:
+            log.warning(warning)
+        return reply.message
+
+    def _work_until(self, condition: Callable[[RunState], bool]) -> None:
+        """In this process; or, if a command has started an engine on the run, by waiting for that."""
+        if self._state().failure is not None:
+            self._send(asks.Continue({}))
+        while not condition(state := self._state()):
+            if state.failure is not None:
+                raise asks.EngineError(state.failure)
+            if self._run.engine():
+                time.sleep(0.1)
+                continue
+            if state.paused:
+                log.warning("The run is paused. Waiting for `eden resume`.")
+            with (
+                suppress(BusyError),
+                hold(self._run, self._evidence()) as held,
+                threadpool_limits(1),
+                Server(held).running() as server,
+            ):
+                Loop(held, self._rounds, server.report).run(condition)
+
+
+def _close(rounds: Rounds) -> None:
+    # The pool would put back the limit that was in force when it opened: ours, not the user's.
+    with threadpool_limits(1):
+        rounds.close()

@@ -1,0 +1,100 @@
+"""Makes a run's directory, or checks that an existing one is the run that was asked for."""
+
+import json
+import secrets
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from engine.cores import usable_cores
+from engine.errors import InputError
+from engine.lab import SimulatedLab
+from engine.problem.campaign import Campaign, save_campaign
+from engine.record.events import Started
+from engine.record.folder import DRAFT, Folder
+from engine.record.journal import JOURNAL, encode
+from engine.record.lock import LOCK, BusyError, Lock
+from engine.record.run import FORMAT, MARKER, MenuItem, RunDirectory
+from engine.record.settings import Settings
+
+_PATIENCE_SECONDS = 60.0  # with another start on the same directory
+
+
+def check_start(campaign: Campaign) -> None:
+    """Refuses what loading cannot see, before anything is made."""
+    if campaign.simulated:
+        SimulatedLab(campaign, seed=0).check()
+
+
+def begin(path: Path, campaign: Campaign, settings: Mapping[str, Any], simulated: bool) -> RunDirectory:
+    """`settings` are the checked ones that were given. An existing run is left as it is."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not (path / JOURNAL).exists():
+        try:
+            _create(path, campaign, settings, simulated)
+        except BusyError:
+            if time.monotonic() > deadline:
+                raise
+    run = RunDirectory(path)
+    state = run.state()
+    if campaign.fingerprint not in state.fingerprints:
+        raise InputError(
+            f"{path} is a run of a different campaign ('{state.title}'), or its files have changed. "
+            "Give another directory for a new run, or bring the changes in with `eden amend`."
+        )
+    if settings.get("seed", state.settings.seed) != state.settings.seed:
+        raise InputError(f"{path} has the seed {state.settings.seed}. Give another directory for a new run.")
+    return run
+
+
+def _create(path: Path, campaign: Campaign, given: Mapping[str, Any], simulated: bool) -> None:
+    """The journal comes last, so a start that was cut short is simply made again."""
+    settings = Settings(**{"seed": secrets.randbelow(10**6), "workers": usable_cores(), **given})
+    _claim(path)
+    folder = Folder(path)
+    lock = Lock(folder)
+    try:
+        if (path / JOURNAL).exists():
+            return
+        path.chmod(0o700)
+        folder.write(MARKER, json.dumps({"format": FORMAT}).encode() + b"\n")
+        started = Started(
+            campaign.problem.title,
+            campaign.fingerprint,
+            *keep_campaign(RunDirectory(path), campaign, "campaign"),
+            campaign.problem.budget,
+            asdict(settings),
+            simulated,
+            at=round(time.time(), 3),
+        )
+        folder.write(JOURNAL, encode(started, 1))
+    finally:
+        lock.release()
+
+
+def _claim(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, not a directory for a run.")
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    present = {entry.name for entry in path.iterdir() if not entry.name.startswith(DRAFT)} - {LOCK}
+    if MARKER in present:
+        RunDirectory(path)  # refuses a newer format
+        present -= {MARKER, "campaign", "store"}
+    if present and not (path / JOURNAL).exists():
+        raise InputError(
+            f"{path} holds '{min(present)}' but no {JOURNAL}. A run needs a new or empty directory."
+        )
+
+
+def keep_campaign(run: RunDirectory, campaign: Campaign, folder: str) -> tuple[str, str]:
+    """Copies it into the run. Gives the folder, and the stored menu."""
+    with tempfile.TemporaryDirectory() as scratch:
+        save_campaign(campaign, Path(scratch, folder))
+        run.folder.copy_in(Path(scratch, folder), folder)
+    experiments = campaign.problem.experiments.values()
+    return folder, run.store_json(
+        [MenuItem(id=e.id, description=e.description, price=e.price) for e in experiments]
+    )

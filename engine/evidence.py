@@ -1,0 +1,76 @@
+"""A run's campaign and data, as the objects that fitting and design work on."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from engine.problem.menu import base_id, find_experiment, price_of
+from engine.problem.observation import DataSet
+from engine.problem.problem import Experiment, Problem
+from engine.problem.results import Readings, to_data_set
+from engine.record.run import RunDirectory
+from engine.record.state import Purchase, RunState
+
+if TYPE_CHECKING:
+    from engine.lab import SimulatedLab
+    from engine.problem.campaign import Campaign
+
+
+class Evidence:
+    """For one version of the campaign. Loading a model is slow, so it waits until something needs it."""
+
+    def __init__(self, run: RunDirectory, state: RunState) -> None:
+        self.folder = state.campaign
+        self._run, self._seed = run, state.settings.seed
+        self._data_sets: dict[tuple[str, str | None], DataSet] = {}
+
+    @cached_property
+    def campaign(self) -> Campaign:
+        from engine.problem.campaign import load_saved
+
+        return load_saved(self._run.folder.subfolder(self.folder))
+
+    @property
+    def problem(self) -> Problem:
+        return self.campaign.problem
+
+    @cached_property
+    def lab(self) -> SimulatedLab | None:
+        from engine.lab import SimulatedLab
+
+        return SimulatedLab(self.campaign, self._seed) if self.campaign.simulated else None
+
+    @cached_property
+    def given(self) -> list[DataSet]:
+        """The data that were not bought."""
+        return [*self.problem.data, *(self.lab.start_data() if self.lab else ())]
+
+    def data(self, state: RunState) -> list[DataSet]:
+        return [*self.given, *map(self._data_set, state.results)]
+
+    def readings(self, name: str) -> Readings:
+        return Readings.from_arrays(self._run.arrays(name))
+
+    def _data_set(self, result: Purchase) -> DataSet:
+        key = result.name, result.readings
+        if key not in self._data_sets:
+            experiment = find_experiment(self.problem, result.experiment)
+            readings = Readings.from_arrays(self._run.readings(result))
+            self._data_sets[key] = to_data_set(self.problem, experiment, readings, result.name)
+        return self._data_sets[key]
+
+    def price(self, state: RunState, experiment: Experiment, also_bought: tuple[str, ...] = ()) -> float:
+        """Today's price. A set-up that a failed or retracted purchase paid for is not due again."""
+        paid = [p.experiment for p in state.purchases if p.status in ("pending", "done") or p.cost]
+        priced = replace(experiment, price=state.prices.get(base_id(experiment.id), experiment.price))
+        return price_of(self.problem, priced, [*paid, *also_bought])
+
+    def name_for(self, state: RunState, experiment: Experiment) -> str:
+        """For its next result: the experiment's id, numbered if there may be several."""
+        taken = {purchase.name for purchase in state.purchases} | {data.name for data in self.given}
+        if experiment.repeat == 1 and experiment.id not in taken:
+            return experiment.id
+        numbers = range(1 + (experiment.id in taken), len(taken) + 2)
+        return next(name for number in numbers if (name := f"{experiment.id}#{number}") not in taken)

@@ -1,0 +1,61 @@
+"""result.json and version_space.csv."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from engine.errors import InputError
+from engine.record.events import Fitted
+from engine.record.run import RESULT, RunDirectory
+from engine.record.state import Purchase, RunState
+
+if TYPE_CHECKING:
+    from engine.arrays import Floats
+
+
+def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> dict[str, Any]:
+    """As of this fit, or else the latest."""
+    if fit is None and not state.fits:
+        raise InputError(f"{run.path} has no result yet: its first fit is not done.")
+    fit = fit or state.fits[-1]
+    summary = run.summary(fit)
+    charged = [p for p in state.purchases if p.status == "done" or (p.status != "pending" and p.cost)]
+    result = {
+        "estimate": summary["estimate"],
+        "interval90": summary["interval90"],
+        "predictions": summary["predictions"],
+        "prediction_interval90": summary["prediction_interval90"],
+        "experiments": [_entry(purchase) for purchase in charged],
+        "spent": state.spent,
+        **(
+            {"scores": {"d_param": fit.scores["d_param"], "d_pred": fit.scores["d_pred"]}}
+            if fit.scores
+            else {}
+        ),
+        "budget": state.budget,
+        "seed": state.settings.seed,
+        "misfits": summary["misfits"],
+        "notes": summary["notes"],
+    }
+    return json.loads(json.dumps(result), parse_constant=lambda _: None)  # JSON has no NaN or Infinity
+
+
+def _entry(purchase: Purchase) -> dict[str, Any]:
+    lost = {} if purchase.status == "done" else {"status": purchase.status}
+    return {"id": purchase.experiment, "price": purchase.cost, **lost}
+
+
+def write_result(run: RunDirectory, result: dict[str, Any]) -> None:
+    run.folder.write(RESULT, json.dumps(result, indent=2).encode() + b"\n")
+
+
+def write_version_space(run: RunDirectory, names: Sequence[str], members: Floats) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(names)
+    row = ",".join(["%.12g"] * len(names)) + "\n"
+    text.writelines(row % tuple(member) for member in members.tolist())
+    run.folder.write("version_space.csv", text.getvalue().encode())

@@ -1,0 +1,181 @@
+"""The computing in a round, and the workers that it runs on.
+
+A task comes in three parts. Its inputs are taken from the state, under the run's guard; it computes without
+the guard; and its conclusion is recorded under the guard, unless its inputs have changed in the meantime.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from engine.design.situation import Situation
+from engine.held import HeldRun
+from engine.pool import Pool, open_executor
+from engine.problem.menu import base_id, find_experiment
+from engine.problem.observation import DataSet
+from engine.problem.problem import Problem
+from engine.record import curves
+from engine.record import events as ev
+from engine.record.money import total
+from engine.record.reports import Advice, Progress
+from engine.record.result import result_of, write_result, write_version_space
+from engine.record.state import RunState
+from engine.work import Work
+
+if TYPE_CHECKING:
+    from engine.fit.posterior import Posterior
+
+Conclude = Callable[[], None]
+Compute = Callable[[], Conclude]
+Report = Callable[[Progress], None]
+
+_FIT, _DESIGN = 0, 1  # the last part of a seed
+
+
+class Rounds:
+    def __init__(self, scheduler: str | None = None) -> None:
+        self._scheduler = scheduler
+        self._opened = ExitStack()
+        self._pool: Pool | None = None
+        self._paused = False
+        self._last_posterior: tuple[Problem, Sequence[DataSet], Posterior] | None = None
+
+    def close(self) -> None:
+        self._pool = None
+        self._opened.close()
+
+    def set_paused(self, paused: bool) -> None:
+        self._paused, pool = paused, self._pool
+        if pool:
+            pool.pause() if paused else pool.resume()
+
+    def prepare(self, held: HeldRun) -> None:
+        """What is slow the first time, and so is best done without the guard."""
+        if held.state.task in ("fit", "design"):
+            self._executor(held, held.state.settings.workers)
+            _ = held.evidence.given
+
+    def _executor(self, held: HeldRun, workers: int) -> Pool:
+        if self._pool is None or self._pool.workers != workers:
+            self.close()
+            self._pool = self._opened.enter_context(open_executor(workers, self._scheduler))
+            with held.guard:
+                self.set_paused(self._paused)
+        return self._pool
+
+    def _posterior(self, problem: Problem, data: Sequence[DataSet]) -> Posterior:
+        from engine.fit.posterior import Posterior
+
+        if self._last_posterior is None or self._last_posterior[:2] != (problem, data):
+            self._last_posterior = problem, data, Posterior(problem, data)
+        return self._last_posterior[2]
+
+    def fit(self, held: HeldRun, report: Report) -> Compute:
+        run, state, evidence = held.run, held.state, held.evidence
+        data, settings, number = evidence.data(state), state.settings, len(state.fits)
+        start = state.fits[-1].belief if state.warm else None
+
+        def compute() -> Conclude:
+            from engine.fit.learner import Belief, learn
+            from engine.fit.summary import summarise
+
+            began = time.monotonic()
+            posterior = self._posterior(evidence.problem, data)
+            previous = Belief.from_arrays(run.arrays(start)) if start else None
+            work = Work(self._executor(held, settings.workers), report)
+            belief = learn(posterior, previous, settings, (settings.seed, number, _FIT), work)
+            found = summarise(posterior, belief)
+            summary, lab = found.summary, evidence.lab
+            fitted = ev.Fitted(
+                round=number,
+                summary=run.store_json(summary),
+                belief=run.store_arrays(belief.to_arrays()),
+                curves=run.store_arrays(curves.to_arrays(found.curves)),
+                spread_param=summary["spread_param"],
+                spread_pred=summary["spread_pred"],
+                scores=lab.score(summary, belief.names, belief.members, found.predicted) if lab else None,
+                misfits=len(summary["misfits"]),
+                seconds=round(time.monotonic() - began, 2),
+            )
+
+            def conclude() -> None:
+                # The files come first, so whoever sees the fit in the journal finds them.
+                write_version_space(run, belief.names, belief.members)
+                write_result(run, result_of(run, state, fitted))
+                held.record(fitted)
+
+            return conclude
+
+        return compute
+
+    def design(self, held: HeldRun, report: Report) -> Compute:
+        run, state, evidence = held.run, held.state, held.evidence
+        data, settings, fit, situation = (
+            evidence.data(state),
+            state.settings,
+            state.fits[-1],
+            situation_of(state),
+        )
+
+        def compute() -> Conclude:
+            from engine.design.advise import advise
+            from engine.fit.learner import Belief
+
+            began, advice = time.monotonic(), None
+            if situation.left >= 0:
+                advice = advise(
+                    self._posterior(evidence.problem, data),
+                    Belief.from_arrays(run.arrays(fit.belief)),
+                    situation,
+                    lambda: state.settings,
+                    (settings.seed, fit.round, _DESIGN),
+                    Work(self._executor(held, settings.workers), report),
+                )
+            seconds = round(time.monotonic() - began, 2)
+            stored = run.store_json(advice) if advice else None
+            return lambda: held.record(ev.Proposed(_offers(held, advice, situation), stored, seconds))
+
+        return compute
+
+    def run_lab(self, held: HeldRun) -> ev.Received:
+        state, evidence = held.state, held.evidence
+        order = state.pending[0]
+        assert evidence.lab and order.proposal
+        experiment = find_experiment(evidence.problem, order.experiment)
+        earlier = [p for p in state.purchases if p.status != "pending"]
+        readings = evidence.lab.run(
+            experiment, sum(base_id(p.experiment) == base_id(experiment.id) for p in earlier)
+        )
+        stored = held.run.store_arrays(readings.to_arrays())
+        name = evidence.name_for(state, experiment)
+        return ev.Received(name, experiment.id, order.proposal.id, order.cost, stored, len(readings))
+
+
+def situation_of(state: RunState) -> Situation:
+    """Open proposals count as ordered, so approving one does not disturb a search for the next."""
+    return Situation(
+        left=total([state.left, *(-proposal.price for proposal in state.proposals)]),
+        bought=tuple(result.experiment for result in state.results),
+        pending=tuple(
+            sorted([p.experiment for p in state.pending] + [p.experiment for p in state.proposals])
+        ),
+        excluded=frozenset(state.excluded),
+        count=state.free_places,
+        prices=dict(state.prices),
+    )
+
+
+def _offers(held: HeldRun, advice: Advice | None, situation: Situation) -> list[ev.Offer]:
+    """Priced here in exact decimals: the search's own sums never decide what is spent."""
+    offers: list[ev.Offer] = []
+    made = sum(len(search.offers) for search in held.state.searches)
+    for option in advice["chosen"] if advice else ():
+        experiment = find_experiment(held.evidence.problem, option["experiment"])
+        before = (*situation.pending, *(offer["experiment"] for offer in offers))
+        price = held.evidence.price(held.state, experiment, before)
+        if total([price, *(offer["price"] for offer in offers)]) <= situation.left:
+            offers.append(ev.Offer(id=f"p{made + len(offers) + 1}", experiment=experiment.id, price=price))
+    return offers
