@@ -49,10 +49,10 @@ def outcome(folder: Path, simulate: Simulate) -> str:
     start, duration, steps, absolute, relative = (
         float(settings[key][0]) for key in ("start", "duration", "steps", "absolute", "relative")
     )
-    species = set(settings["amount"] + settings["concentration"])
+    listed = set(settings["amount"] + settings["concentration"])
     expected = np.loadtxt(folder / "results.csv", delimiter=",", skiprows=1, ndmin=2)[:, 1:]
     observe = [
-        f"{'amount' if name in settings['amount'] else 'concentration'}({name})" if name in species else name
+        f"{'amount' if name in settings['amount'] else 'concentration'}({name})" if name in listed else name
         for name in settings["variables"]
     ]
     try:

@@ -34,7 +34,9 @@ class Equations:
         self.states = {name: state(name) for name in model.initial if name in names}
         meanings = {name: state(name) / self._growth(name) for name in self.states}
         self._meanings = resolve({**model.rules, **meanings})
-        self._concentrations = [n for n in self.states if model.volume(n) is not ONE and n not in model.diluted]
+        self._concentrations = [
+            n for n in self.states if model.volume(n) is not ONE and n not in model.diluted
+        ]
 
     def write_out(self, formulas: Iterable[Expr]) -> list[Expr]:
         return substitute(formulas, self._meanings)
@@ -49,7 +51,9 @@ class Equations:
             [event.trigger, event.priority or ZERO, *(value for _, value in event.assignments)]
         )
         assigned = [state(name).name for name in names]
-        rescalings = [(n, self.write_out([self._growth(n)])[0], ONE) for n in names if n in self.model.diluted]
+        rescalings = [
+            (n, self.write_out([self._growth(n)])[0], ONE) for n in names if n in self.model.diluted
+        ]
         for name, volume in self._volumes(self._concentrations).items():
             if not set(assigned).isdisjoint(symbols_in([volume])):
                 rescalings.append((name, volume, volume))

@@ -10,6 +10,7 @@ import libsbml
 from engine import limits
 from engine.errors import InputError, nearest
 from engine.model.expr import Expr, symbol
+from engine.model.files import placed
 from engine.model.mathml import Calls, convert
 
 _TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?P<name>[^\W\d]\w*)(?P<call>\s*\()?")
@@ -31,7 +32,7 @@ def parse_formula(text: str, known: Collection[str], calls: Calls | None = None)
             raise InputError(f"'{name}' is not known.{nearest(name, [*known, 'time'])}")
         return token[0]
 
-    try:
+    with placed(f"in the formula '{text[:80]}{'…' * (len(text) > 80)}'"):
         plain = " ".join(text.split())
         for spelling, operator in _SPELLINGS.items():
             plain = plain.replace(spelling, operator)
@@ -40,8 +41,6 @@ def parse_formula(text: str, known: Collection[str], calls: Calls | None = None)
         names = {alias: name for name, alias in aliases.items()}
         hidden_calls = {aliases.get(name, name): call for name, call in calls.items()}
         return convert(tree, lambda alias: symbol(names[alias]), hidden_calls)
-    except InputError as error:
-        raise InputError(f"in the formula '{text[:80]}{'…' * (len(text) > 80)}': {error}") from None
 
 
 def check_size(text: str) -> None:

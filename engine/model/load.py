@@ -4,21 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.model.antimony_text import antimony_to_sbml
+from engine.model.files import placed, read_text
 from engine.model.model import Model
 from engine.model.sbml import read_sbml
 
 
 def load_model(path: str | Path) -> Model:
+    """The first of the model's `files` is `path`."""
     path = Path(path)
-    try:
-        text = path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if path.suffix == ".ant":
-        import antimony
-
-        antimony.clearPreviousLoads()
-        if antimony.loadAntimonyString(text) < 0:
-            raise InputError(f"{path}: {antimony.getLastError()}")
-        text = antimony.getSBMLString(antimony.getMainModuleName())
-    return replace(read_sbml(text, path), files=(path,))
+    with placed(str(path)):
+        if path.suffix.lower() in (".xml", ".sbml"):
+            text, imported = read_text(path), tuple[Path, ...]()
+        elif path.suffix.lower() in (".ant", ".antimony", ".txt"):
+            text, imported = antimony_to_sbml(path)
+        else:
+            raise InputError("a model is Antimony (.ant), SBML (.xml) or a Markov chain's table (.csv, .tsv)")
+    model = read_sbml(text, path)
+    return replace(model, files=(path, *imported, *model.files))

@@ -56,7 +56,7 @@ def lower(
         readouts=tuple(substitute(equations.write_out(formulas), constants)),
         events=tuple(_in_event(equations.event(event), constants) for event in model.events),
     )
-    names, table = settings.table(_check_symbols(system, model.name))
+    names, table = settings.table(_check_symbols(system, model))
     system = _in_system(system, {symbol(_UNKNOWN + name): symbol(name) for name in unknowns})
     return replace(system, settings=names), [
         Schedule(np.array(course.starts), table[course.rows], protocol.read_after_steps)
@@ -66,7 +66,9 @@ def lower(
 
 def _courses(model: Model, protocols: Sequence[Protocol]) -> list[_Course]:
     def redirect(changes: Iterable[Change]) -> list[Change]:
-        return [replace(c, target=factor_on(c.target).name) if c.target in model.rules else c for c in changes]
+        return [
+            replace(c, target=factor_on(c.target).name) if c.target in model.rules else c for c in changes
+        ]
 
     periods = []
     for protocol in protocols:
@@ -161,11 +163,14 @@ def _follow_steps(
             before = after
     merged = {symbol(name): settings.merge(fixed[symbol(name)], each) for name, each in constants.items()}
     return fixed | merged, [
-        settings.merge(state(name), jumps[name]) if name in jumps else state(name) for name in equations.states
+        settings.merge(state(name), jumps[name]) if name in jumps else state(name)
+        for name in equations.states
     ]
 
 
-def _values_after(equations: Equations, changes: list[Change], before: Mapping[Expr, Expr]) -> dict[str, Expr]:
+def _values_after(
+    equations: Equations, changes: list[Change], before: Mapping[Expr, Expr]
+) -> dict[str, Expr]:
     values: dict[str, Expr] = {}
     for change in changes:
         old, operand = substitute(equations.write_out([symbol(change.target), change.value]), before)
@@ -197,11 +202,12 @@ def _in_system(system: System, values: Mapping[Expr, Expr]) -> System:
     )
 
 
-def _check_symbols(system: System, model_name: str) -> set[str]:
+def _check_symbols(system: System, model: Model) -> set[str]:
     """The symbols in use, which must all be the engine's own."""
     formulas = [*system.initial, *system.rates, *system.jumps, *system.readouts]
     used = symbols_in([*formulas, *(formula for event in system.events for formula in event.formulas)])
     missing = [name.removeprefix(_UNSET) for name in used if name.startswith(_UNSET) or name[0] != "@"]
     if missing:
-        raise InputError(f"model '{model_name}': no value is given for {', '.join(map(repr, missing))}")
+        source = model.files[0] if model.files else model.name
+        raise InputError(f"{source}: no value is given for {', '.join(map(repr, missing))}")
     return set(used)

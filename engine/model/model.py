@@ -147,21 +147,26 @@ class Model:
 
     @cached_property
     def _dynamic_names(self) -> set[str]:
-        formulas = [*self.rates.values(), *self.flows.values(), *map(self.volume, (*self.flows, *self.diluted))]
+        formulas = [
+            *self.rates.values(),
+            *self.flows.values(),
+            *map(self.volume, (*self.flows, *self.diluted)),
+        ]
         formulas += [formula for event in self.events for formula in event.formulas]
         starts = {name: value for name, value in self.initial.items() if value is not None}
         return reachable([*self.driven, *symbols_in(formulas)], starts, self.rules)
 
     def _amount(self, *arguments: Expr) -> Expr:
-        name = self._species_name("amount", arguments)
+        name = self._only_name("amount", arguments)
         return symbol(name) * self.volume(name)
 
     def _concentration(self, *arguments: Expr) -> Expr:
-        name = self._species_name("concentration", arguments)
-        species = self.species[name]
-        return symbol(name) / symbol(species.compartment) if species.is_amount else symbol(name)
+        name = self._only_name("concentration", arguments)
+        species = self.species.get(name)
+        return symbol(name) / symbol(species.compartment) if species and species.is_amount else symbol(name)
 
-    def _species_name(self, call: str, arguments: tuple[Expr, ...]) -> str:
-        if len(arguments) != 1 or arguments[0].name not in self.species:
+    def _only_name(self, call: str, arguments: tuple[Expr, ...]) -> str:
+        """What is no species is in no compartment, so it is its own amount and concentration."""
+        if len(arguments) != 1 or arguments[0].name not in self._names:
             raise InputError(f"{call}() takes the name of one species")
         return arguments[0].name

@@ -1,7 +1,6 @@
 """SBML levels 2 and 3 become a Model. What cannot be simulated correctly is refused by name."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import libsbml
@@ -10,6 +9,7 @@ from engine import limits
 from engine.errors import InputError, nearest
 from engine.model.definitions import in_dependency_order
 from engine.model.expr import ONE, ZERO, Expr, number, symbol, symbols_in
+from engine.model.files import placed
 from engine.model.functions import RATE_PREFIX, truth
 from engine.model.mathml import convert
 from engine.model.model import Model, Species
@@ -20,19 +20,9 @@ from engine.model.system import Event
 
 def read_sbml(text: str, source: str | Path) -> Model:
     """`source` names the text in messages, and other files are looked for beside it."""
-    try:
+    with placed(str(source)):
         document, flat_text, files = read_document(text, Path(source))
         return _Reader(document.getModel()).read(Path(source).stem, flat_text, files)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-
-
-@contextmanager
-def _place(description: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{description}: {error}") from None
 
 
 class _Reader:
@@ -47,6 +37,8 @@ class _Reader:
 
     def read(self, name: str, text: str, files: tuple[Path, ...]) -> Model:
         compartments = self._declare_all()
+        if not self.initial:
+            raise InputError("the model is empty")
         reactions = tuple(reaction.getId() for reaction in self.sbml.getListOfReactions())
         self._read_each(self.sbml.getListOfInitialAssignments(), "initial assignment of", self._read_start)
         self._read_each(self.sbml.getListOfRules(), "rule for", self._read_rule)
@@ -77,7 +69,9 @@ class _Reader:
     def _read_each(elements: libsbml.ListOf, kind: str, read: Callable[..., Event | None]) -> list[Event]:
         results = []
         for position, element in enumerate(elements, 1):
-            with _place(f"{kind} '{element.getId()}'" if element.getId() else f"{kind.split()[0]} {position}"):
+            with placed(
+                f"{kind} '{element.getId()}'" if element.getId() else f"{kind.split()[0]} {position}"
+            ):
                 results.append(read(element))
         return [result for result in results if result]
 
@@ -224,7 +218,11 @@ def _value(parameter: libsbml.Parameter) -> Expr | None:
 
 
 def _stoichiometry(reference: libsbml.SpeciesReference) -> Expr:
-    return number(reference.getStoichiometry() / reference.getDenominator()) if reference.isSetStoichiometry() else ONE
+    return (
+        number(reference.getStoichiometry() / reference.getDenominator())
+        if reference.isSetStoichiometry()
+        else ONE
+    )
 
 
 def _references(reaction: libsbml.Reaction) -> list[tuple[libsbml.SpeciesReference, int]]:

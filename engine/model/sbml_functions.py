@@ -8,6 +8,7 @@ import libsbml
 from engine import limits
 from engine.errors import InputError
 from engine.model.expr import Expr, symbol, walk
+from engine.model.files import placed
 from engine.model.functions import Function, rate_of
 from engine.model.mathml import convert
 
@@ -25,10 +26,8 @@ class FunctionTable(Mapping[str, Callable[..., Expr]]):
         except CycleError as error:
             raise InputError(f"function '{error.args[1][0]}' calls itself") from None
         for name in filter(elements.__contains__, order):
-            try:
+            with placed(f"function '{name}'"):
                 self._define(name, elements[name])
-            except InputError as error:
-                raise InputError(f"function '{name}': {error}") from None
 
     def _define(self, name: str, element: libsbml.FunctionDefinition) -> None:
         names = [element.getArgument(k).getName() for k in range(element.getNumArguments())]

@@ -4,7 +4,7 @@ Looking only at a step's ends would miss a pulse that lies inside it. So the ste
 interval arithmetic cannot rule out a change.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from engine.model.expr import TIME, ZERO, Expr, apply, walk
 from engine.solve.reference_code import Program, walk_down_to
@@ -12,6 +12,7 @@ from engine.solve.reference_ranges import RANGES, Range
 
 _COMPARISONS, _ROUNDINGS = ("lt", "le", "eq"), ("floor", "ceil", "trunc")
 _MOST_HALVINGS = 2000  # in one step; a formula that stays right on its threshold would take for ever
+_FLICKER = 2.0**-16  # of a step; a state that crosses and is back so soon only does so by rounding
 _FINEST = 2.0**-70  # of a step; it binds only near time 0, where floats are very dense
 
 
@@ -40,16 +41,20 @@ class Switches:
         signals = list(dict.fromkeys(a for n in walk(guards) if n in bounded for a in n.args))
         signals = [TIME, *(node for node in signals if node not in bounded and node is not TIME)]
         self.signals = Program(signals, fixed, varying)
-        self.use_states = not set(varying[1:]).isdisjoint(walk(guards))
+        of_states = depending_on(varying[1:], guards)
+        self.use_states = not of_states.isdisjoint(guards)
         order = walk_down_to(set(signals), guards)
         place = {node: k for k, node in enumerate((*signals, *order))}
         self._operations = [(RANGES[node.op], [place[arg] for arg in node.args]) for node in order]
         self._guards = [place[guard] for guard in guards]
+        self._guards_of_time = [place[guard] for guard in guards if guard not in of_states]
 
-    def may_change(self, signals: list[Range]) -> bool:
+    def may_change(self, signals: list[Range], by_time_alone: bool) -> bool:
         for bounds, arguments in self._operations:
             signals.append(bounds(*[signals[k] for k in arguments]))
-        return any(signals[k][0] < signals[k][1] for k in self._guards)
+        return any(
+            signals[k][0] < signals[k][1] for k in (self._guards_of_time if by_time_alone else self._guards)
+        )
 
 
 def _corner(node: Expr) -> Expr:
@@ -80,16 +85,17 @@ class Watch:
                 points[time] = [time, *(states(time) if self._switches.use_states else self._start_states)]
             return points[time]
 
-        spans, finest, halvings = [(begin, end)], (end - begin) * _FINEST, 0
+        spans, halvings = [(begin, end)], 0
         while spans:
             low, high = spans.pop()
-            middle = (low + high) / 2
+            middle, share = (low + high) / 2, (high - low) / (end - begin)
             has_changed = self._differs(point(high))
-            if not low < middle < high or high - low <= finest:
+            if not low < middle < high or share <= _FINEST:
                 if has_changed:
                     return high
             elif has_changed or (
-                halvings < _MOST_HALVINGS and self._may_change(*map(point, (low, middle, high)))
+                halvings < _MOST_HALVINGS
+                and self._may_change(map(point, (low, middle, high)), share < _FLICKER)
             ):
                 halvings += 1
                 spans += [(middle, high), (low, middle)]
@@ -99,10 +105,10 @@ class Watch:
         values = self._values(point)
         return any(a != b and (a == a or b == b) for a, b in zip(values, self.held, strict=True))
 
-    def _may_change(self, *points: list[float]) -> bool:
+    def _may_change(self, points: Iterable[list[float]], by_time_alone: bool) -> bool:
         """A parabola through three samples stays between its ends and the meeting point of its tangents."""
         ranges = []
         for first, middle, last in zip(*map(self._signals, points), strict=True):
             corner = middle if first == middle == last else 2 * middle - (first + last) / 2
             ranges.append((min(first, corner, last), max(first, corner, last)))
-        return self._switches.may_change(ranges)
+        return self._switches.may_change(ranges, by_time_alone)

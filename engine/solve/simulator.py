@@ -42,7 +42,9 @@ class Simulator:
         for request in requests:
             times = np.asarray(request.times, float)
             _check_times(times, request.protocol.start)
-            own_columns = tuple((identity if request.columns is None else np.asarray(request.columns)).tolist())
+            own_columns = tuple(
+                (identity if request.columns is None else np.asarray(request.columns)).tolist()
+            )
             readouts = np.full(len(times), self._readouts[request.formula])
             part = (times, readouts, np.arange(position, position + len(times)))
             groups.setdefault((self._schedules[request.protocol], own_columns), []).append(part)

@@ -1,0 +1,26 @@
+"""A script: translates the Antimony file FILE to SBML in TARGET, within SECONDS of processor time.
+
+It runs as a process of its own, since libAntimony has one global state, cannot be interrupted, and on some
+short inputs runs for hours or overflows the stack.
+"""
+
+import resource
+import sys
+
+REFUSED = 3
+
+
+def translate(file: str, target: str, seconds: str) -> int:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if not 0 <= resource.getrlimit(resource.RLIMIT_CPU)[1] < int(seconds):
+        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds), int(seconds)))
+    import antimony
+
+    if antimony.loadAntimonyFile(file) >= 0 and antimony.writeSBMLFile(target, antimony.getMainModuleName()):
+        return 0
+    sys.stderr.buffer.write(antimony.getLastError().encode())
+    return REFUSED
+
+
+if __name__ == "__main__":
+    sys.exit(translate(*sys.argv[1:]))
