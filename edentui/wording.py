@@ -67,3 +67,7 @@ def change(gain: float | None) -> str:
         return f"×{number(1 - gain, 2)}"
     size = percent(abs(gain)).lstrip(">")
     return size if size in ("0%", "-") else f"-{size}" if gain > 0 else f"+{size}"
+
+
+def changes(param: float | None, pred: float | None) -> str:
+    return f"D_param {change(param)}" + ("" if pred is None else f", D_pred {change(pred)}")

@@ -1,0 +1,83 @@
+"""The one table of what the operator can do. Keys, hints, help and the palette all come from it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from edentui.dashboard.pages import PAGES
+from edentui.dashboard.steering import Steering
+from edentui.dashboard.view import View
+from engine.record.run import ENDINGS
+
+
+@dataclass(frozen=True)
+class Action:
+    """`does` is a conversation with the operator and the engine, or else an action of the app."""
+
+    key: str
+    title: str
+    help: str
+    does: Callable[[Steering], Awaitable[None]] | str
+    hint: str = ""  # its word at the foot of the screen
+    when: Callable[[View], object] = lambda view: True
+    otherwise: str = ""  # what its key answers at other times
+
+    def is_available(self, view: View) -> bool:
+        return (isinstance(self.does, str) or view.is_connected) and bool(self.when(view))
+
+
+def _is_going(view: View) -> bool:
+    return view.status not in ENDINGS
+
+
+def _can_resume(view: View) -> bool:
+    return view.status in ("paused", "interrupted", "stopped", "failed")
+
+
+def _setting(key: str, name: str, help: str, hinted: bool = True) -> Action:
+    words = name.replace("_", " ")
+    return Action(key, words.capitalize(), help, partial(Steering.change, setting=name), words * hinted)
+
+
+_OVER, _NO_RESULTS = "The run is over.", "No result has come in yet."
+
+# fmt: off
+SECTIONS: dict[str, list[Action]] = {
+    "The lab": [
+        Action("a", "Review", "Approve, replace or reject the proposal", Steering.review, "review",
+               lambda view: view.state.proposals and view.state.needs_approval, "No proposal is waiting."),
+        Action("i", "Hand in", "Hand in a result, with a preview", Steering.hand_in, "hand in",
+               lambda view: not view.state.simulated, "The simulated lab hands in its own results."),
+        Action("f", "Failed", "Record that an order failed", Steering.fail, "failed",
+               lambda view: view.state.pending and not view.state.simulated, "No order is in the lab."),
+        Action("c", "Correct", "Replace a result by a corrected file", Steering.correct, "",
+               lambda view: view.state.results, _NO_RESULTS),
+        Action("R", "Retract", "Take a result out of the fit", Steering.retract, "",
+               lambda view: view.state.results, _NO_RESULTS),
+        Action("u", "Restore", "Offer a rejected experiment again", Steering.restore, "",
+               lambda view: view.state.excluded, "No experiment is set aside."),
+        Action("B", "Budget", "Change the budget", Steering.budget),
+        Action("P", "Price", "Change an experiment's price", Steering.reprice),
+    ],
+    "The engine": [
+        Action("p", "Pause", "Let the cores go idle", Steering.pause, "pause",
+               lambda view: _is_going(view) and not _can_resume(view), _OVER),
+        Action("p", "Resume", "Go on, restarting the engine if it is gone", Steering.resume, "resume",
+               _can_resume),
+        _setting("h", "horizon", "Change how far the search looks ahead"),
+        Action("X", "Stop", "End with a result from the data so far", Steering.stop, "stop", _is_going, _OVER),
+        Action("A", "Approval", "Switch approval on or off", Steering.toggle_approval, "approval",
+               lambda view: view.state.simulated, "A real lab always asks for approval."),
+        _setting("w", "walks", "Change the number of walks"),
+        _setting("b", "step_budget", "Change what a planned sequence may cost"),
+        _setting("N", "batch", "Change how many orders may be in the lab", hinted=False),
+    ],
+    "The dashboard": [
+        *(Action(str(n), name, help, f"page({name!r})") for n, (name, (help, _)) in enumerate(PAGES.items(), 1)),
+        Action("ctrl+p", "Palette", "Search these commands", "command_palette", "palette"),
+        Action("question_mark", "Help", "Show the keys and terms", "help", "help"),
+        Action("q", "Detach", "Leave, as does ctrl+c; the run goes on", "quit", "detach"),
+    ],
+}
+# fmt: on
+ACTIONS = [action for section in SECTIONS.values() for action in section]

@@ -1,0 +1,150 @@
+"""Questions to the operator: a frame for all of them, a confirmation, and a form."""
+
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.suggester import Suggester
+from textual.widget import Widget
+from textual.widgets import Input, Label, Static
+
+from edentui.dashboard.chrome import KeyBar
+from edentui.text import plain, safe
+from engine.errors import InputError
+from engine.link.protocol import EngineError
+
+REFUSALS = (InputError, EngineError, OSError)
+Answer = TypeVar("Answer")
+
+
+def paragraphs(text: str, style: str = "") -> Text:
+    return Text("\n").join(safe(line, style) for line in text.splitlines())
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """Escape answers None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "answer(None)", show=False)]
+
+    def __init__(self, title: str, hints: Sequence[tuple[str, str]]) -> None:
+        super().__init__()
+        self._heading, self._hints = title, hints
+
+    def contents(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        frame = Vertical(*self.contents(), KeyBar(self._hints), id="frame")
+        frame.border_title = safe(self._heading)
+        yield frame
+
+    def action_answer(self, answer: Answer | None) -> None:
+        if self.is_current and self.app.screen is self:  # a second key may be queued behind the first
+            self.dismiss(answer)
+
+
+class Confirm(Dialog[bool]):
+    """Enter does not confirm: the key that led here must not also spend the money."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y,Y", "answer(True)", show=False),
+        Binding("n,N,q", "answer(None)", show=False),
+    ]
+
+    def __init__(self, title: str, text: str, verb: str, warnings: Sequence[str] = ()) -> None:
+        super().__init__(title, [("y", verb), ("escape", "cancel")])
+        self._text = Text("\n").join([paragraphs(text), *(paragraphs(line, "yellow") for line in warnings)])
+
+    def contents(self) -> Iterable[Widget]:
+        yield VerticalScroll(Static(self._text))
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    value: str = ""
+    hint: str = ""  # shown while it is empty
+    is_file: bool = False
+
+
+class Files(Suggester):
+    """Completes a path as far as it is certain."""
+
+    def __init__(self) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+
+    async def get_suggestion(self, value: str) -> str | None:
+        folder, slash, start = value.rpartition("/")
+        try:
+            names = [
+                entry.name + "/" * entry.is_dir()
+                for entry in os.scandir(Path(folder + slash).expanduser())
+                if entry.name.startswith(start) and entry.name == plain(entry.name)
+            ]
+        except (OSError, ValueError, RuntimeError):
+            return None
+        return folder + slash + os.path.commonprefix(names) if names else None
+
+
+class Typed(Input):
+    def __init__(self, field: Field) -> None:
+        suggester = Files() if field.is_file else None
+        super().__init__(field.value, field.hint, suggester=suggester, name=field.name, compact=True)
+        self.cursor_blink = False  # an idle dashboard sends nothing
+
+    def replace(self, text: str, start: int, end: int) -> None:
+        super().replace(plain(text), start, end)  # what is pasted may hold escape codes
+
+
+class Form(Dialog[bool]):
+    """It stays open, with what was typed, until `submit` returns True. A refusal is shown in it."""
+
+    def __init__(
+        self,
+        title: str,
+        intro: str,
+        fields: Sequence[Field],
+        verb: str,
+        submit: Callable[[Mapping[str, str]], Awaitable[bool]],
+    ) -> None:
+        super().__init__(
+            title, [("enter", verb), *[("tab", "next field")] * (len(fields) > 1), ("escape", "cancel")]
+        )
+        self._intro, self._fields, self._submit = intro, fields, submit
+        self._outcome = Static(id="outcome")
+        self._busy = False
+
+    def contents(self) -> Iterable[Widget]:
+        yield Static(paragraphs(self._intro), id="intro")
+        room = max(len(field.name) for field in self._fields)
+        for field in self._fields:
+            yield Horizontal(
+                Label(Text(f"{field.name.capitalize():>{room}} ›")), Typed(field), classes="field"
+            )
+        yield VerticalScroll(self._outcome, can_focus=False)
+
+    def on_input_submitted(self) -> None:
+        if not self._busy:
+            self._busy = True
+            self._outcome.update(Text("Asking the engine…", "dim"))
+            self._send({typed.name or "": typed.value.strip() for typed in self.query(Typed)})
+
+    @work
+    async def _send(self, values: Mapping[str, str]) -> None:
+        try:
+            done = await self._submit(values)
+        except REFUSALS as error:
+            self._outcome.update(paragraphs(str(error), "red"))
+        else:
+            self._outcome.update("")
+            if done:
+                self.action_answer(True)
+        self._busy = False

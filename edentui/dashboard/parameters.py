@@ -1,0 +1,75 @@
+"""The unknowns with their intervals, and what to know before trusting them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from rich.text import Text
+
+from edentui import wording
+from edentui.dashboard.look import meter
+from edentui.dashboard.panel import Live, Panel
+from edentui.dashboard.rows import Cell, Column, Rows
+from edentui.dashboard.view import View
+from edentui.text import estimate_and_interval, percent, safe
+from engine.record.reports import ParameterReport
+
+
+class Parameters(Rows[ParameterReport], Live):
+    TITLE = "Unknowns, the least determined first"
+    COLUMNS = (
+        Column("name", 9, grow=2),
+        Column("estimate", 8, right=True),
+        Column("5%", 8, right=True),
+        Column("95%", 8, right=True),
+        Column("of prior", 9, right=True, needs=48),
+        Column(" share of D_param", 17, grow=3, needs=68),
+    )
+    _total = 0.0
+    _widened = False
+
+    def watches(self, view: View) -> object:
+        return view.fit
+
+    def redraw(self, view: View) -> None:
+        reports = wording.worst_first(view.summary) if view.summary else []
+        self._total = sum(report["error"] ** 2 for report in reports if report["target"])
+        self._widened = bool(view.summary and view.summary["misfits"])
+        self.border_subtitle = Text("widened for a misfit", "red") if self._widened else ""
+        self.show(reports, empty="Estimates come with the first fit.")
+
+    def identity(self, item: ParameterReport) -> str:
+        return item["name"]
+
+    def cells(self, item: ParameterReport) -> Sequence[Cell]:
+        estimate, *ends = estimate_and_interval(item["estimate"], item["low"], item["high"])
+        interval = [Text(end, "red" if self._widened else "") for end in ends]
+        return (
+            item["name"],
+            Text(estimate, "bold"),
+            *interval,
+            percent(item["shrinkage"]),
+            partial(self._share, item),
+        )
+
+    def _share(self, report: ParameterReport, width: int) -> Text:
+        if not report["target"]:
+            return Text(" not a target", "dim")
+        share = report["error"] ** 2 / self._total if self._total else 0.0
+        colour = "red" if report["shrinkage"] > 0.5 else "yellow" if report["shrinkage"] > 0.15 else "green"
+        return Text.assemble(f" {percent(share):>4} ", meter(share, width - 6, colour))
+
+
+class Cautions(Panel):
+    def watches(self, view: View) -> object:
+        return view.fit
+
+    def draw(self, view: View, width: int) -> Text:
+        if not view.summary:
+            return Text("No fit yet.", "dim")
+        lines = [safe(f"{wording.misfit(found)}.", "red") for found in view.summary["misfits"]]
+        if lines:
+            lines.insert(0, Text(f"No parameters explain all the data. {wording.MISFIT_CAUTION}", "bold red"))
+        lines += [safe(remark, "yellow") for remark in wording.remarks(view.summary)]
+        return Text("\n").join(
+            lines or [Text("No misfit was found, and no undetermined combination.", "dim")]
+        )

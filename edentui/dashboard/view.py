@@ -1,0 +1,114 @@
+"""What the dashboard shows at one moment, and how it follows from the snapshots of a run."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from engine.errors import InputError
+from engine.record.events import Fitted
+from engine.record.lock import Engine
+from engine.record.reports import Advice, FitProgress, Progress, Summary, TreeReport
+from engine.record.run import RunDirectory, Snapshot
+from engine.record.state import RunState
+
+UNREADABLE = (InputError, OSError)
+
+
+@dataclass(frozen=True)
+class View:
+    run: RunDirectory
+    state: RunState  # one object, which grows: `revision` tells whether it has changed
+    revision: int
+    status: str
+    engine: Engine | None
+    progress: Progress | None
+    summary: Summary | None
+    tree: TreeReport | None  # of the search under way, or else of the last one
+    walk_rates: list[float]  # each worker's walks per second in that search
+    trouble: str = ""  # why the run can no longer be read
+
+    @property
+    def fit(self) -> Fitted | None:
+        return self.state.fits[-1] if self.state.fits else None
+
+    @property
+    def is_searching(self) -> bool:
+        return self.progress is not None and "tree" in self.progress
+
+    @property
+    def is_fitting(self) -> bool:
+        return self.progress is not None and "fit" in self.progress
+
+    @property
+    def fitting(self) -> FitProgress | None:
+        """Of the fit under way, or else of the last one."""
+        if self.progress and "fit" in self.progress:
+            return self.progress["fit"]
+        return self.summary["fit"] if self.summary else None
+
+    @property
+    def is_elsewhere(self) -> bool:
+        return self.engine is not None and not self.engine.is_here
+
+    @property
+    def is_connected(self) -> bool:
+        return not (self.trouble or self.is_elsewhere)
+
+
+class Watcher:
+    """Reads each stored summary and search once."""
+
+    def __init__(self, run: RunDirectory, read: Callable[[], Snapshot]) -> None:
+        self._run, self._read = run, read
+        self._summary: tuple[Fitted, Summary] | None = None
+        self._advice: Callable[[str], Advice] = lru_cache(1)(run.advice)
+        self._count: tuple[float, list[int]] = (0.0, [])
+        self._rates: list[float] = []
+        self.view = self._look()
+
+    def refresh(self) -> None:
+        try:
+            self.view = self._look()
+        except UNREADABLE as error:
+            self.view = replace(self.view, progress=None, trouble=str(error))
+
+    def _look(self) -> View:
+        snapshot = self._read()
+        state = snapshot.state
+        working = snapshot.status in ("fitting", "designing", "paused")
+        progress = snapshot.progress if working else None
+        tree = progress.get("tree") if progress else None
+        rates = self._live_rates(tree["walks_by_worker"] if tree else [])
+        if tree is None:
+            tree, rates = self._last_search(state)
+        if state.fits and not (self._summary and self._summary[0] == state.fits[-1]):
+            self._summary = state.fits[-1], self._run.summary(state.fits[-1])
+        summary = self._summary[1] if self._summary else None
+        return View(
+            self._run,
+            state,
+            len(state.events),
+            snapshot.status,
+            snapshot.engine,
+            progress,
+            summary,
+            tree,
+            rates,
+        )
+
+    def _last_search(self, state: RunState) -> tuple[TreeReport | None, list[float]]:
+        search = next((search for search in reversed(state.searches) if search.advice), None)
+        if not (search and search.advice and (tree := self._advice(search.advice)["tree"])):
+            return None, []
+        return tree, [walks / search.seconds for walks in tree["walks_by_worker"] if search.seconds > 0]
+
+    def _live_rates(self, walks: list[int]) -> list[float]:
+        """Counts come in bursts, so a rate stands until they move again."""
+        now, (then, before) = time.monotonic(), self._count
+        if walks != before:
+            same_search = len(walks) == len(before) and sum(walks) > sum(before)
+            pairs = zip(walks, before, strict=True) if same_search else ()
+            self._rates = [max(new - old, 0) / (now - then) for new, old in pairs]
+            self._count = now, walks
+        return self._rates
