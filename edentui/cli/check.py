@@ -43,9 +43,8 @@ def _examine(name: str) -> dict[str, Any]:
     campaign = load_campaign(locate(name))
 
     # Imported late, so that a faulty file is refused at once.
-    from engine.design.identifiability import undeterminable
+    from engine.design.preview import estimate_round, undeterminable
 
-    from engine.fit.effort import estimate_round
     from engine.lab import SimulatedLab
 
     problem = campaign.problem

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +34,17 @@ class Belief:
     fit: FitProgress
     misfits: list[Misfit]
     notes: list[str]
+
+    @classmethod
+    def of_one_mode(cls, names: Sequence[str], members: Floats, accuracy: Accuracy) -> Belief:
+        """Members that were not fitted."""
+        count, modes = len(members), np.zeros(len(members), np.int64)
+        fit = FitProgress(
+            thread_errors=[], evaluations=0, members=count, planned_members=count, acceptance=0.0
+        )
+        return cls(
+            tuple(names), members, modes, members[:1], np.ones(1), members[:1], accuracy, 1.0, fit, [], []
+        )
 
     def to_arrays(self) -> dict[str, Any]:
         rest = [vars(self.accuracy), self.temperature, self.fit, self.misfits, self.notes]

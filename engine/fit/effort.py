@@ -6,8 +6,8 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.fit.posterior import Posterior
+from engine.solve.runs import WORK_PER_SECOND
 
-WORK_PER_SECOND = 2e10
 PAPER_MEMBERS = 5_000
 FEWEST_MEMBERS = 200
 _FULL_SIZE_EVALUATION = 2.5e-4  # up to this cost, the version space has the paper's size
@@ -27,8 +27,8 @@ def measure_cost(posterior: Posterior, points: Floats) -> Cost:
     readings, size = posterior.observer.width, len(posterior.names)
     plain, sensitive = (posterior.solve(points, gradients).work / len(points) for gradients in (False, True))
     return Cost(
-        (plain + 40 * readings + 200 * size) / WORK_PER_SECOND + 1e-6,
-        (sensitive + readings * size * (size / 2 + 20) + size**3) / WORK_PER_SECOND + 2e-5,
+        plain / WORK_PER_SECOND + 2e-9 * readings + 2e-8 * size + 1e-6,
+        sensitive / WORK_PER_SECOND + 3e-11 * size * (readings * (size + 30) + 20 * size**2) + 2e-5,
     )
 
 
@@ -40,3 +40,8 @@ def local_searches(cost: Cost) -> int:
 def default_members(cost: Cost) -> int:
     affordable = PAPER_MEMBERS * _FULL_SIZE_EVALUATION / cost.evaluation
     return int(np.clip(round(affordable, -2), FEWEST_MEMBERS, PAPER_MEMBERS))
+
+
+def fit_seconds(cost: Cost, members: int) -> float:
+    """Nominal, on one core, for a round that starts from the last."""
+    return 0.3 + (3_000 + members / 3) * cost.linearisation + (12_000 + 8 * members) * cost.evaluation

@@ -98,7 +98,5 @@ def _inherit(posterior: Posterior, previous: Belief, rng: np.random.Generator) -
 def _certain(posterior: Posterior) -> Belief:
     """Every unknown has been revealed."""
     point = np.empty((1, 0))
-    vector, misfits = posterior.space.vectors(point), find_misfits(posterior.tuned(LADDER[2]), point[0])
-    fit = FitProgress(thread_errors=[], evaluations=0, members=1, planned_members=1, acceptance=0.0)
-    names, modes = tuple(posterior.names), np.zeros(1, np.int64)
-    return Belief(names, vector, modes, vector, np.ones(1), vector, LADDER[2], 1.0, fit, misfits, [])
+    belief = Belief.of_one_mode(posterior.names, posterior.space.vectors(point), LADDER[3])
+    return replace(belief, misfits=find_misfits(posterior.tuned(belief.accuracy), point[0]))

@@ -42,10 +42,10 @@ class Objective:
             self.posterior.space.prior,
         )
         if self.anchors is not None:
-            gradient, precision = (points - self.anchors[starts]) @ prior.precision, prior.precision
+            gradient, precision = (points - self.anchors[starts]) @ prior.pull, prior.pull
         else:
-            gradient = prior.gradient(points) + self.centred * prior.flat_precision * (points - prior.centre)
-            precision = prior.precision - (not self.centred) * np.diag(prior.flat_precision)
+            gradient = prior.gradient(points) + self.centred * prior.flat_pull * (points - prior.centre)
+            precision = prior.pull - (not self.centred) * np.diag(prior.flat_pull)
         cost = data.cost + self._prior_cost(points, starts)
         return Quadratic(cost, data.gradient + gradient, data.curvature + precision)
 
@@ -56,8 +56,8 @@ class Objective:
         prior = self.posterior.space.prior
         if self.anchors is not None:
             offsets = points - self.anchors[starts]
-            return 0.5 * ((offsets @ prior.precision) * offsets).sum(axis=1)
-        return prior.cost(points) + 0.5 * self.centred * (points - prior.centre) ** 2 @ prior.flat_precision
+            return 0.5 * ((offsets @ prior.pull) * offsets).sum(axis=1)
+        return prior.cost(points) + 0.5 * self.centred * (points - prior.centre) ** 2 @ prior.flat_pull
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def find_modes(objective: Objective, optima: Scored, limits: Floats) -> Modes:
 def apportion(weights: Floats, total: int, least: int) -> list[int]:
     """Whole numbers in proportion to the weights that add up to `total`, each at least `least` if it allows."""
     base = np.full(len(weights), min(least, total // len(weights)))
-    wanted = np.maximum(weights * total - base, 0)
+    wanted = np.maximum(weights / weights.sum() * total - base, 0)
     rest = total - base.sum()
     shares = wanted * rest / wanted.sum() if rest else np.zeros(len(weights))
     counts = base + shares.astype(int)

@@ -111,9 +111,8 @@ class Posterior:
 
     def evaluate(self, values: Mapping[str, float], accuracy: Accuracy = PRECISE) -> Evaluation:
         """Simulations are in the order of the data, and NaN where a solve failed."""
-        solved = self.observer.plan.solve(
-            np.array([[values[name] for name in self.names]], float), accuracy
-        ).values
+        vector = np.array([[values[name] for name in self.names]], float)
+        solved = self.observer.plan.solve(vector, accuracy, retry=True).values
         errors = self.observer.details(solved)[0, 0]
         simulations, chi2 = [np.empty(0)], 0.0
         for measured, stretches in self.stretches_of.items():

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Floats
+from engine.errors import InputError
 from engine.fit.mixture import Mixture
 from engine.problem.problem import Population, Unknown
 
 LN10 = math.log(10)
+_FRESH_PULL = 1e-4
 _QUANTILES = (np.arange(400) + 0.5) / 400
 
 
@@ -67,7 +69,9 @@ class Marginal:
 class Prior:
     """The joint prior of `unknowns`, given the values of those that are `revealed`.
 
-    `centre` and `precision` are a Gaussian that stands in for it wherever a curvature is needed.
+    `centre` and `precision` are a Gaussian that stands in for it wherever a curvature is needed. `pull` is
+    that precision as fits and designs use it: a flat prior on a per-result unknown hardly pulls at all, or many
+    results together would seem to fix its mean, and with it an absolute amount.
     """
 
     def __init__(
@@ -76,6 +80,8 @@ class Prior:
         population: Population | None = None,
         revealed: Mapping[Unknown, float] | None = None,
     ) -> None:
+        for unknown in unknowns:
+            _check_proper(unknown)
         self._marginals = [Marginal(unknown) for unknown in unknowns]
         self.lower = np.array([marginal.lower for marginal in self._marginals])
         self.upper = np.array([marginal.upper for marginal in self._marginals])
@@ -95,11 +101,13 @@ class Prior:
                 self._others.append(column)
 
         flat = [m.density is None and k not in self._joint for k, m in enumerate(self._marginals)]
-        self.flat_precision = np.where(flat, self.sd**-2, 0.0)
         self.precision = np.diag(self.sd**-2)
         if self._mixture:
             self.precision[np.ix_(self._joint, self._joint)] = self._mixture.precision
             self.centre[self._joint], self.sd[self._joint] = self._mixture.moments()
+        fresh = np.array([unknown.per_result for unknown in unknowns], bool)
+        self.flat_pull = np.where(flat, np.where(fresh, _FRESH_PULL, 1.0) / self.sd**2, 0.0)
+        self.pull = self.precision + np.diag(self.flat_pull - np.where(flat, self.sd**-2, 0.0))
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
         """A Latin hypercube, so that even a few points spread over each unknown's range."""
@@ -134,6 +142,14 @@ class Prior:
         if self._mixture:
             gradient[:, self._joint] = self._mixture.gradient(points[:, self._joint])
         return gradient
+
+
+def _check_proper(unknown: Unknown) -> None:
+    ends = to_search([unknown], np.array([unknown.lower, unknown.upper]))
+    if unknown.density is None and not np.isfinite(ends).all():
+        raise InputError(
+            f"'{unknown.name}' cannot be fitted: it needs finite bounds or a prior distribution."
+        )
 
 
 def _joint_part(

@@ -46,7 +46,7 @@ def refit(posterior: Posterior, task: Refits) -> tuple[Floats, Floats]:
     starts = np.tile(task.start, (task.count, 1))
     descent = descend(objective, starts, Stopping(tolerance=0.5, steps=12), damping=1.0)
     points = np.clip(descent.points, prior.lower + 1e-9 * prior.sd, prior.upper - 1e-9 * prior.sd)
-    return points, np.linalg.inv(_definite(descent.curvatures))
+    return points, np.linalg.inv(_definite(descent.curvatures - prior.pull + prior.precision))
 
 
 def sample_version_space(
@@ -64,7 +64,7 @@ def sample_version_space(
     groups = [
         (mode, count)
         for mode, total in enumerate(chain_counts)
-        for count in apportion(np.ones(math.ceil(total / _CHAINS_PER_TASK)) / total, total, least=1)
+        for count in apportion(np.ones(math.ceil(total / _CHAINS_PER_TASK)), total, least=1)
     ]
     tasks = [Refits(modes.points[mode], count, (*seed, 0, k)) for k, (mode, count) in enumerate(groups)]
     refitted = executor.map(refit, (posterior,), tasks)
@@ -74,7 +74,7 @@ def sample_version_space(
     for mode, total in enumerate(wanted):
         own = [each for each, (label, _) in zip(refitted, groups, strict=True) if label == mode]
         centre, factor = _envelope(*map(np.concatenate, zip(*own, strict=True)))
-        quotas = apportion(np.array([len(points) for points, _ in own]) / chain_counts[mode], total, least=0)
+        quotas = apportion(np.array([len(points) for points, _ in own]), total, least=0)
         for (points, covariances), quota in zip(own, quotas, strict=True):
             factors, burn_in = _root(covariances), 40 + min(len(centre), 60)
             own_seed = (*seed, 1, len(chains))

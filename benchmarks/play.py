@@ -1,0 +1,60 @@
+"""Plays a simulated campaign in this process, without a journal, for studies over many seeds."""
+
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engine.design.advise import advise
+from engine.design.situation import Situation
+from engine.fit.belief import Belief
+from engine.fit.learner import learn
+from engine.fit.posterior import Posterior
+from engine.fit.summary import summarise
+from engine.lab import SimulatedLab
+from engine.problem.campaign import Campaign
+from engine.problem.menu import add_prices, find_experiment
+from engine.problem.results import to_data_set
+from engine.record.settings import Settings
+from engine.work import InProcess, Work
+
+
+@dataclass
+class Played:
+    bought: list[str]
+    d_param: float
+    d_pred: float | None
+    covered: float  # the share of targets whose 90% interval holds the truth
+    posterior: Posterior
+    belief: Belief
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def play(campaign: Campaign, settings: Settings) -> Played:
+    problem, lab = campaign.problem, SimulatedLab(campaign, settings.seed)
+    data, work = [*problem.data, *lab.start_data()], Work(InProcess(settings.workers))
+    bought: list[str] = []
+    left, belief, seconds = problem.budget, None, {"fit": 0.0, "design": 0.0}
+    while True:
+        started = time.process_time()
+        posterior = Posterior(problem, data)
+        belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
+        fitted = time.process_time()
+        situation = Situation(left, tuple(bought), count=settings.batch)
+        advice = advise(posterior, belief, situation, lambda: settings, (settings.seed, len(bought), 1), work)
+        seconds["fit"] += fitted - started
+        seconds["design"] += time.process_time() - fitted
+        if advice is None:
+            break
+        for option in advice["chosen"]:
+            experiment = find_experiment(problem, option["experiment"])
+            readings = lab.run(experiment, bought.count(experiment.id))
+            data.append(to_data_set(problem, experiment, readings, f"{len(bought)} {experiment.id}"))
+            bought.append(experiment.id)
+            left = add_prices([left, -option["price"]])
+    summarised = summarise(posterior, belief)
+    scores = lab.score(summarised.summary, belief.names, belief.members, summarised.predicted)
+    intervals, truth = summarised.summary["interval90"], campaign.simulated.truth
+    open_targets = [name for name in problem.targets if name not in posterior.space.revealed]
+    covered = np.mean([intervals[name][0] <= truth[name] <= intervals[name][1] for name in open_targets])
+    return Played(bought, scores["d_param"], scores["d_pred"], float(covered), posterior, belief, seconds)

@@ -1,0 +1,118 @@
+"""Tables of information matrices. Curves that are always bought together share one matrix, called a block."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.design.cholesky import GROUP, pack
+from engine.design.criterion import Aim, Criterion
+from engine.design.oracles import Oracles
+from engine.kernel.build import aligned_zeros
+from engine.problem.observation import Series
+from engine.problem.problem import Experiment
+from engine.work import Executor
+
+Block = tuple[Series, ...]
+_TASK_NUMBERS = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """Experiment k is made of the blocks `parts[k]`. Blocks under one protocol are next to each other."""
+
+    blocks: list[Block]
+    parts: list[tuple[int, ...]]
+
+
+def split_into_blocks(oracles: Oracles, experiments: Sequence[Experiment]) -> Blocks:
+    users: dict[Series, list[int]] = defaultdict(list)
+    whole: list[tuple[Block, tuple[int, ...]]] = []
+    fresh = [unknown.name for unknown in oracles.posterior.space.of_problem if unknown.per_result]
+    for index, experiment in enumerate(experiments):
+        # Curves that share a per-result unknown tell more together than apart.
+        if any(oracles.posterior.forward.depends_on(name, experiment.series) for name in fresh):
+            whole.append((experiment.series, (index,)))
+        else:
+            for series in experiment.series:
+                users[series].append(index)
+    together: dict[tuple[int, ...], list[Series]] = defaultdict(list)
+    for series, indices in users.items():
+        together[tuple(indices)].append(series)
+    found = [*whole, *((tuple(curves), indices) for indices, curves in together.items())]
+    found.sort(key=lambda each: each[0][0].perturbation)
+    parts: list[list[int]] = [[] for _ in experiments]
+    for number, (_, indices) in enumerate(found):
+        for index in indices:
+            parts[index].append(number)
+    return Blocks([block for block, _ in found], list(map(tuple, parts)))
+
+
+def matrix_numbers(oracles: Oracles) -> int:
+    return len(oracles.members) * oracles.size * (oracles.size + 1) // 2
+
+
+def build_criterion(
+    oracles: Oracles, aim: Aim, base: Floats, blocks: Blocks, executor: Executor
+) -> Criterion:
+    table, start = _empty_table(oracles, len(blocks.blocks)), 0
+    for part in executor.map(_tabulate, (oracles,), _tasks(oracles, blocks.blocks), threads=True):
+        table[start : (start := start + len(part))] = part
+    return Criterion(aim, base, table, blocks.parts)
+
+
+def block_rewards(
+    oracles: Oracles, aim: Aim, base: Floats, blocks: Sequence[Block], executor: Executor
+) -> Floats:
+    """The reward of each block alone, for menus whose matrices cannot all be kept."""
+    return np.concatenate(
+        executor.map(_reward_each, (oracles, aim, base), _tasks(oracles, blocks), threads=True)
+    )
+
+
+def total_information(oracles: Oracles, blocks: Sequence[Block]) -> Floats:
+    total = np.zeros_like(oracles.precision)
+    for task in _tasks(oracles, blocks):
+        total += sum(_matrices(oracles, task))
+    return total
+
+
+def _matrices(oracles: Oracles, blocks: Sequence[Block]) -> Iterator[Floats]:
+    rows = oracles.rows(list({series: None for block in blocks for series in block}))
+    return (oracles.information([rows[series] for series in block]) for block in blocks)
+
+
+def _tasks(oracles: Oracles, blocks: Sequence[Block]) -> list[list[Block]]:
+    """Each holds whole perturbations where it can, since each is one solve."""
+    tasks: list[list[Block]] = [[]]
+    numbers = 0
+    for block in blocks:
+        same = bool(tasks[-1]) and tasks[-1][-1][0].perturbation == block[0].perturbation
+        if numbers > _TASK_NUMBERS * (8 if same else 0.5):
+            tasks.append([])
+            numbers = 0
+        tasks[-1].append(block)
+        readings = sum(len(series.times) for series in block)
+        numbers += matrix_numbers(oracles) + readings * len(oracles.members) * oracles.size
+    return tasks
+
+
+def _empty_table(oracles: Oracles, count: int) -> Floats:
+    entries = oracles.size * (oracles.size + 1) // 2
+    return aligned_zeros(count * matrix_numbers(oracles)).reshape(
+        count, len(oracles.members) // GROUP, entries, GROUP
+    )
+
+
+def _tabulate(oracles: Oracles, blocks: Sequence[Block]) -> Floats:
+    table = _empty_table(oracles, len(blocks))
+    for matrices, out in zip(_matrices(oracles, blocks), table, strict=True):
+        pack(matrices, out)
+    return table
+
+
+def _reward_each(oracles: Oracles, aim: Aim, base: Floats, blocks: Sequence[Block]) -> Floats:
+    singles = [(k,) for k in range(len(blocks))]
+    return Criterion(aim, base, _tabulate(oracles, blocks), singles).rewards(singles)

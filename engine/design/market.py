@@ -1,0 +1,56 @@
+"""What the moves cost, and how often each may be made. Moves are numbered from 0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`setups` are those not paid yet. Offers with one `stock_name` share their `stock`."""
+
+    price: float
+    setups: tuple[tuple[str, float], ...]
+    stock_name: str
+    stock: int
+
+
+class Basket:
+    """Moves bought out of one budget. A set-up is paid once, by the first move that needs it."""
+
+    def __init__(self, offers: Sequence[Offer], budget: float, moves: Iterable[int] = ()) -> None:
+        self.offers, self.left = offers, budget + _ROUNDING * budget
+        self.moves: list[int] = []
+        self._paid: set[str] = set()
+        self._taken: dict[str, int] = {}
+        for move in moves:
+            self.add(move)
+
+    def price(self, move: int) -> float:
+        offer = self.offers[move]
+        if not offer.setups:
+            return offer.price
+        return offer.price + sum(price for name, price in offer.setups if name not in self._paid)
+
+    def in_stock(self, move: int) -> bool:
+        offer = self.offers[move]
+        return self._taken.get(offer.stock_name, 0) < offer.stock
+
+    def allows(self, move: int) -> bool:
+        return self.offers[move].price <= self.left and self.in_stock(move) and self.price(move) <= self.left
+
+    def add(self, move: int) -> None:
+        offer = self.offers[move]
+        self.left -= self.price(move)
+        self.moves.append(move)
+        self._taken[offer.stock_name] = self._taken.get(offer.stock_name, 0) + 1
+        if offer.setups:
+            self._paid.update(name for name, _ in offer.setups)
+
+    @property
+    def feasible(self) -> bool:
+        offers = (self.offers[move] for move in self.moves)
+        return self.left >= 0 and all(self._taken[offer.stock_name] <= offer.stock for offer in offers)

@@ -1,0 +1,186 @@
+"""Members of the version space that stand in for the truth, and what readings would tell about each.
+
+Around an oracle the model is taken as linear, so errors follow from Fisher information. That alone cannot
+see a reading which tells two distant modes apart. So each rival mode adds one coordinate, which runs from the
+oracle's own mode (0) to the rival (1), and moves the parameters and every reading by the peaks' difference.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.design.cholesky import ROWS, in_lanes
+from engine.design.criterion import Aim
+from engine.fit.belief import Belief
+from engine.fit.modes import apportion
+from engine.fit.observer import Observer, Stretch
+from engine.fit.posterior import Posterior
+from engine.fit.predictions import predicted_curves, solve_predictions
+from engine.fit.prior import LN10
+from engine.model.expr import ZERO
+from engine.problem.observation import Series
+from engine.problem.scores import prediction_variance
+from engine.solve.runs import Solution
+
+_MOST_MODES = 4
+_LEAST_MODE_WEIGHT = 0.02
+_EXACT = 1e4  # how much an exact reading narrows its unknown
+_LEAST_AIM = 1e-5  # directions that carry less of the prediction error are left out
+
+
+class Oracles:
+    """Coordinates are the lasting free unknowns, then the rival modes: `size` in all. Rows of readings have
+    `fresh` more, for the per-result unknowns of the result to come."""
+
+    def __init__(self, posterior: Posterior, belief: Belief, count: int) -> None:
+        self.posterior = posterior.tuned(belief.accuracy, belief.temperature)
+        space = posterior.space
+        self.unknowns = [unknown for unknown in space.free_unknowns if not unknown.per_result]
+        present = [m for m in np.unique(belief.member_modes) if belief.weights[m] >= _LEAST_MODE_WEIGHT]
+        modes = np.array(present[:_MOST_MODES] or [belief.member_modes.min()])
+        shares = belief.weights[modes] / belief.weights[modes].sum()
+        counts = apportion(shares, count, least=1)
+        chosen = [
+            np.resize(np.flatnonzero(belief.member_modes == m), n) for m, n in zip(modes, counts, strict=True)
+        ]
+        self.members, self.peaks = belief.members[np.concatenate(chosen)], belief.peaks[modes]
+        self.weights = np.repeat(shares / counts, counts)
+
+        self._own = np.repeat(np.arange(len(modes)), counts)
+        self._rivals = (self._own[:, None] + np.arange(1, len(modes))) % len(modes)
+        peaks = space.points(self.peaks)[:, : len(self.unknowns)]
+        self._jumps = (peaks[self._rivals] - peaks[self._own, None]).transpose(0, 2, 1)
+        self.size = len(self.unknowns) + len(modes) - 1
+        self.fresh = len(space.fresh_prior.sd)
+
+        aimed = [*self.unknowns, *(unknown for unknown in space.of_problem if unknown.per_result)]
+        self._columns = np.array([space.of_problem.index(unknown) for unknown in aimed], np.int64)
+        self._vectors = space.for_new_result(self.members)
+        self._stretch = np.where([u.log for u in aimed], LN10 * self._vectors[:, self._columns], 1.0)
+        self.precision = self._precision(shares[self._rivals] / 2)
+        self._covariance = np.linalg.inv(self.precision)
+
+    def _precision(self, rival_variances: Floats) -> Floats:
+        space, lasting = self.posterior.space, len(self.unknowns)
+        known = self.posterior.quadratic(space.points(self.members)).curvature + space.prior.pull
+        known = marginalise(known, lasting)
+        within = np.concatenate([np.broadcast_to(np.eye(lasting), known.shape), -self._jumps], axis=2)
+        precision = within.transpose(0, 2, 1) @ known @ within
+        diagonal = np.einsum("nii->ni", precision)
+        diagonal[:, lasting:] += 1 / rival_variances
+        diagonal *= 1 + 1e-13
+        return precision
+
+    def rows(self, curves: Sequence[Series]) -> dict[Series, Floats]:
+        """[oracle, row, coordinate] for each series: rows whose Gram matrix is its information.
+
+        A series has a row for each time, in order, and as many again if its noise level is not known.
+        """
+        found = {s: self._revealing(s) for s in curves if s.noise.distribution == "exact"}
+        stretches = [_unread(series) for series in curves if series not in found]
+        if not stretches:
+            return found
+        posterior, space = self.posterior, self.posterior.space
+        observer = Observer(posterior.forward, stretches, len(space.of_problem))
+        solution = observer.plan.solve(self._vectors, posterior.accuracy, gradients=True)
+        at_peaks = observer.plan.solve(space.for_new_result(self.peaks), posterior.accuracy).values
+        with np.errstate(all="ignore"):
+            rows = self._in_coordinates(solution, at_peaks, posterior.temperature**-0.5)
+            observer.linearise(solution.values, rows, "expected")
+            rows[~np.isfinite(np.einsum("nrc,nrc->nr", rows, rows))] = 0  # a failed solve tells nothing
+        for stretch in stretches:
+            parts = [rows[:, positions] for positions in observer.information_rows[stretch]]
+            if stretch.series.noise.scale != "linear" or stretch.series.noise.absolute is ZERO:
+                # Noise in proportion to a value that is itself the solver's noise would promise miracles.
+                lost = np.abs(solution.values[:, observer.positions[stretch]]) < 10 * posterior.accuracy.atol
+                for part in parts:
+                    part[lost] = 0
+            found[stretch.series] = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return found
+
+    def _in_coordinates(self, solution: Solution, at_peaks: Floats, factor: float = 1.0) -> Floats:
+        assert solution.gradients is not None
+        rows, lasting = solution.gradients, len(self.unknowns)
+        if not np.array_equal(self._columns, np.arange(rows.shape[2])):
+            rows = rows.take(self._columns, axis=2)
+        rows *= factor * self._stretch[:, None]
+        if self.size == lasting:
+            return rows
+        differences = np.nan_to_num(at_peaks[self._rivals] - at_peaks[self._own, None], posinf=0, neginf=0)
+        rivals = factor * differences.transpose(0, 2, 1) - rows[..., :lasting] @ self._jumps
+        return np.concatenate([rows[..., :lasting], rivals, rows[..., lasting:]], axis=2)
+
+    def _revealing(self, series: Series) -> Floats:
+        rows = np.zeros((len(self.members), 1, self.size + self.fresh))
+        for column, unknown in enumerate(self.unknowns):
+            if unknown.name == series.formula.name:
+                rows[:, 0, column] = _EXACT / np.sqrt(np.abs(self._covariance[:, column, column]))
+        return rows
+
+    def information(self, rows: Sequence[Floats]) -> Floats:
+        """Of one result, allowing for not knowing its per-result unknowns."""
+        stacked = rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
+        matrices = stacked.transpose(0, 2, 1) @ stacked
+        matrices[:, self.size :, self.size :] += self.posterior.space.fresh_prior.pull
+        return marginalise(matrices, self.size)
+
+    def aim(self, reward: str) -> Aim:
+        weights = np.zeros(self.size)
+        weights[: len(self.unknowns)] = self.posterior.space.target_weights[: len(self.unknowns)]
+        rows = self._compressed(self._prediction_rows())
+        padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROWS), (0, 0)))
+        return Aim(self.weights, weights, in_lanes(padded.reshape(len(rows), -1)), reward)
+
+    def _prediction_rows(self) -> Floats:
+        posterior = self.posterior
+        solution = solve_predictions(posterior, self.members, posterior.accuracy, gradients=True)
+        slopes = self._in_coordinates(
+            solution, solve_predictions(posterior, self.peaks, posterior.accuracy).values
+        )
+        levels = dict(
+            zip((u.name for u in posterior.space.of_problem), self._vectors.T[..., None], strict=True)
+        )
+        rows = [np.empty((len(self.members), 0, self.size))]
+        for prediction, series, own in predicted_curves(posterior.problem):
+            curves, curve_slopes = solution.values[:, own], slopes[:, own, : self.size]
+            for kind in prediction.summaries or [None]:
+                values, gradients = _summary(kind, series.times, curves, curve_slopes)
+                rows.append(gradients / np.sqrt(prediction_variance(series.noise, values, levels))[..., None])
+        return np.nan_to_num(np.concatenate(rows, axis=1), posinf=0, neginf=0)
+
+    def _compressed(self, rows: Floats) -> Floats:
+        """Few rows with nearly the same Gram matrix."""
+        rows = rows / np.sqrt(max(rows.shape[1], 1))
+        if rows.shape[1] > self.size:
+            rows = np.linalg.qr(rows, mode="r")
+        if rows.shape[1] <= ROWS:
+            return rows
+        errors, directions = np.linalg.eigh(rows @ self._covariance @ rows.transpose(0, 2, 1))
+        needed = int(np.median((errors > _LEAST_AIM * errors[:, -1:]).sum(axis=1)))
+        kept = max(ROWS, needed + -needed % ROWS)
+        return directions[..., -kept:].transpose(0, 2, 1) @ rows
+
+
+def marginalise(precision: Floats, kept: int) -> Floats:
+    """The precision of the first coordinates, when the rest are not known."""
+    if precision.shape[1] == kept:
+        return precision
+    cross, rest = precision[:, :kept, kept:], precision[:, kept:, kept:]
+    rest = rest * (1 + 1e-13 * np.eye(rest.shape[1]))
+    return precision[:, :kept, :kept] - cross @ np.linalg.solve(rest, cross.transpose(0, 2, 1))
+
+
+def _unread(series: Series) -> Stretch:
+    floor = series.noise.floor
+    return Stretch(series, series.times, np.full(len(series.times), floor or 0.0), -(floor is not None), 0)
+
+
+def _summary(kind: str | None, times: Floats, curves: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """What is predicted of each oracle's curve, and its gradient."""
+    if kind == "auc":
+        return np.trapezoid(curves, times, axis=1)[:, None], np.trapezoid(slopes, times, axis=1)[:, None]
+    if kind == "max":
+        peak = np.arange(len(curves)), np.nan_to_num(curves).argmax(axis=1)
+        return curves[peak][:, None], slopes[peak][:, None]
+    return curves, slopes
