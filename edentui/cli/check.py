@@ -44,7 +44,6 @@ def _examine(name: str) -> dict[str, Any]:
 
     # Imported late, so that a faulty file is refused at once.
     from engine.design.preview import estimate_round, undeterminable
-
     from engine.lab import SimulatedLab
 
     problem = campaign.problem
