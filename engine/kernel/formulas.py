@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -19,6 +20,7 @@ from engine.kernel.values import (
     Type,
     Value,
     constant,
+    interleaved,
     intrinsic,
     lane_numbers,
     maximum,
@@ -28,6 +30,7 @@ from engine.kernel.values import (
 from engine.model.expr import Expr, apply, symbol, where
 
 _MOST_MULTIPLIED = 64  # whole powers up to this one are products
+_STRANDS = 8  # vectors in flight, which registers can hold
 _FROM_C = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
 _COMPARISONS = {"lt": operator.lt, "le": operator.le, "eq": Value.equals}
 _OPERATIONS: dict[str, Callable[..., Value]] = {
@@ -67,6 +70,23 @@ class Emitter:
 
     def __call__(self, root: Expr) -> Value:
         return self._raw(root).to(self._type)
+
+    def overlap(self, nodes: Sequence[Expr]) -> None:
+        """Writes the exponentials and logarithms among the nodes, which are in the order of `walk`, in groups."""
+        depth: dict[Expr, int] = {}
+        levels: dict[tuple[int, str], list[Expr]] = defaultdict(list)
+        for node in nodes:
+            is_long = node.op in ("exp", "log") and node not in self._values
+            depth[node] = is_long + max((depth.get(arg, 0) for arg in node.args), default=0)
+            if is_long:
+                levels[depth[node], node.op].append(node)
+        for _, level in sorted(levels.items()):
+            groups = -(-len(level) * self._type.lanes // (_STRANDS * LANES))
+            for group in (level[k::groups] for k in range(groups)):
+                for node in group:
+                    self._raw(node.args[0])
+                values = interleaved(partial(self._operate, node) for node in group)
+                self._values.update(zip(group, values, strict=True))
 
     def _raw(self, root: Expr) -> Value:
         """Comparisons stay masks until something needs them as numbers."""

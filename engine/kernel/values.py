@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 _KINDS = {"i1": "i1", "i32": "i32", "i64": "i64", "float": "f32", "double": "f64"}  # narrowest first
 
@@ -64,6 +65,18 @@ def define(instruction: str) -> str:
     name = "%" + current.new_name()
     current.body.append(f"{name} = {instruction}")
     return name
+
+
+def interleaved(writers: Iterable[Callable[[], Value]]) -> list[Value]:
+    """Shuffles independent straight-line code together, so that the processor can overlap long chains."""
+    body, results, strands = listing.get().body, [], []
+    start = len(body)
+    for writer in writers:
+        results.append(writer())
+        strands.append(body[start:])
+        del body[start:]
+    body += [line for lines in zip_longest(*strands) for line in lines if line]
+    return results
 
 
 def _arithmetic(on_floats: str, on_ints: str, swap: bool = False) -> Callable[[Value, Operand], Value]:

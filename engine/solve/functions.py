@@ -15,13 +15,14 @@ from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, when
 from engine.kernel.formulas import Emitter
 from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT, INT, Value, constant, lane_numbers, listing, select
-from engine.model.expr import TIME, Expr, symbol, symbols_in
+from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
 from engine.model.system import System
 from engine.solve.layout import BLOCK
 from engine.solve.powers import depending_on
 from engine.solve.switches import SEGMENT
 
-_PART = 1_500  # instructions; LLVM's time grows faster than the length of a function
+_TOGETHER = 32  # outputs whose instructions may be mixed
+_PART = 4_000  # instructions; LLVM's time grows faster than the length of a function
 
 Entries = Mapping[tuple[int, int], Expr]
 
@@ -105,9 +106,17 @@ class FunctionWriter:
                     return extra[extra_row[node]]
                 return None if node.args else state[self._state_row[node]]
 
-            return self._outputs(Emitter(FLOAT * self.lanes, given), out)
+            emit = Emitter(FLOAT * self.lanes, given)
 
-        self.lengths[name] = in_parts(name, [FLOATS] * 4, enumerate(outputs), begin)
+            def write_rows(first: int) -> None:
+                formulas = outputs[first : first + _TOGETHER]
+                emit.overlap([node for node in walk(formulas) if node in varying])
+                for row, formula in enumerate(formulas, first):
+                    out[row] = emit(formula)
+
+            return write_rows
+
+        self.lengths[name] = in_parts(name, [FLOATS] * 4, range(0, len(outputs), _TOGETHER), begin)
 
     def tangent(
         self, name: str, size: int, entries: Entries, rows: Mapping[Expr, int], add: bool = False
