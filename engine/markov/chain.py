@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +17,7 @@ from engine.markov.process import Process
 from engine.model.expr import Expr, evaluate, number, symbols_in
 from engine.model.formula import parse_formula
 from engine.tables import Table, TableSource, read_table
-from engine.tables.cells import Cell, as_text, is_number
+from engine.tables.cells import Cell, as_text, folded, is_number
 from engine.tables.table import Names
 
 SUM_TOLERANCE = 1e-5  # lets three times 0.333333 pass
@@ -142,9 +141,10 @@ def read_chain(source: TableSource) -> Chain:
     indices = {state: index for index, state in enumerate(dict.fromkeys(origins + ends))}
     if len(indices) > limits.CHAIN_STATES:
         raise table.refusal(f"there are more than {limits.CHAIN_STATES:,} states, which is the limit.")
+    _check_spellings(table, {from_column: origins, to_column: ends})
     sources, targets = (np.array([indices[state] for state in states]) for states in (origins, ends))
     numbers, formulas = _weights(table, column)
-    notes = _notes(table, list(indices), sources, targets, continuous=column == rate_column)
+    notes = _notes(table, sources, targets, numbers, continuous=column == rate_column)
     if ignored := table.others({from_column, to_column, column}):
         notes.append(f"Ignored columns: {', '.join(ignored)}.")
     rows = np.array(table.rows)
@@ -171,6 +171,24 @@ def _states(table: Table, column: int) -> list[str]:
         if "\ufffd" in name:  # two names that lost their letters could pass for one
             raise table.refusal("the state's name is not UTF-8. Save the file as CSV (UTF-8).", row, column)
     return names
+
+
+def _check_spellings(table: Table, names: Mapping[int, list[str]]) -> None:
+    """A misspelt state would be a new one, never entered or never left. Yet Aa and aa may well be two."""
+    origins, ends = map(set, names.values())
+    alike: dict[str, list[str]] = {}
+    for name in sorted(origins | ends):
+        alike.setdefault(folded(name).removesuffix(".0").rstrip(".,;"), []).append(name)
+    for twins in (twins for twins in alike.values() if len(twins) > 1):
+        for name in twins:
+            if name not in origins or name not in ends:
+                column = next(column for column, texts in names.items() if name in texts)
+                other = next(twin for twin in twins if twin != name)
+                cause = (
+                    f"is '{name}' the state '{other}'? If so, spell it alike. "
+                    f"If not, confirm it with a row from '{name}' to itself."
+                )
+                raise table.refusal(cause, names[column].index(name), column)
 
 
 def _weights(table: Table, column: int) -> tuple[Floats, dict[int, Expr]]:
@@ -209,18 +227,13 @@ def _formula(table: Table, row: int, column: int) -> Expr:
         raise table.refusal(str(error), row, column) from None
 
 
-def _notes(table: Table, states: list[str], sources: Ints, targets: Ints, continuous: bool) -> list[str]:
+def _notes(table: Table, sources: Ints, targets: Ints, numbers: Floats, continuous: bool) -> list[str]:
     """What is allowed, but may be a slip."""
     notes = []
     repeated = np.ones(len(sources), bool)
-    repeated[np.unique(sources * len(states) + targets, return_index=True)[1]] = False
+    repeated[np.unique(sources * (targets.max() + 1) + targets, return_index=True)[1]] = False
     if repeated.any():
         notes.append(f"Row {table.rows[repeated.argmax()]} repeats a transition: such rows are added up.")
-    if continuous and (loops := sources == targets).any():
+    if continuous and (loops := (sources == targets) & (numbers > 0)).any():
         notes.append(f"Row {table.rows[loops.argmax()]} leads from a state to itself: such rates do nothing.")
-    spellings = Counter(state.casefold() for state in states)
-    if twins := [state for state in states if spellings[state.casefold()] > 1]:
-        notes.append(
-            f"These differ only in case, and are taken as different states: {', '.join(twins[:10])}."
-        )
     return notes

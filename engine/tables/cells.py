@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable
 
 Cell = str | float
@@ -12,7 +13,7 @@ MISSING = frozenset(
     | {"#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_TYPOGRAPHY = str.maketrans("−–－，．＜＞\u00a0\u202f\u2009’", "---,.<>   '")
+_TYPOGRAPHY = str.maketrans("−–－，．＜＞（）\u00a0\u202f\u2009’", "---,.<>()   '")
 _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
@@ -29,7 +30,14 @@ def as_text(cell: Cell) -> str:
     """A cell as a name. The number 3 is "3" whether it came from a text file or a spreadsheet."""
     if isinstance(cell, float):
         return "" if math.isnan(cell) else repr(cell).removesuffix(".0")
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+    if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS):
+        cell = cell[1:]
+    return unicodedata.normalize("NFC", cell)
+
+
+def folded(name: str) -> str:
+    """What spellings of one name have in common, whatever their case and the width of their letters."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def guard_formula(text: str) -> str:
@@ -42,7 +50,7 @@ def split_heading(heading: str, whole: Collection[str]) -> tuple[str, str]:
     """The name and the unit, of "time (h)", "S [µM]" or "time / min". The names in `whole` have none."""
     if heading.casefold() in whole:
         return heading, ""
-    if match := _HEADING.fullmatch(heading):
+    if match := _HEADING.fullmatch(heading.translate(_TYPOGRAPHY)):
         return (match[1].strip(), match[2].strip()) if match[1] else (match[2].strip(), "")
     name, slash, unit = heading.partition("/")
     return (name.strip(), unit.strip()) if slash and name.strip().casefold() == "time" else (heading, "")

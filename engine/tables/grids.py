@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import math
 import numbers
 import re
 import zipfile
@@ -20,7 +21,7 @@ from engine.errors import InputError
 from engine.tables.cells import Cell
 
 HEAD_ROWS = 200  # how far down a header is looked for
-_PLACED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]{0,200}?\br="([A-Z]{1,3})(\d{1,9})"[^<>/]{0,200}>')
+_PLACED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>/]*>""")
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -154,7 +155,7 @@ def _check_workbook(content: bytes, name: str) -> None:
                     "Open the workbook in a spreadsheet and save it."
                 )
             if places := _PLACED_CELL.findall(xml):
-                width = max(map(_column_number, {letters for letters, _ in places}))
+                width = max(map(_column_number, {letters.upper() for letters, _ in places}))
                 cells += width * max(int(row) for _, row in places)
                 check_size(name, cells, 1)
 
@@ -181,8 +182,6 @@ def _rows_of_columns(table: Mapping[Any, Any], name: str) -> list[Sequence[Any]]
 
 
 def _cell(value: Any) -> Cell:
-    if type(value) is float:
-        return value
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        return float(value)
+    if isinstance(value, float | numbers.Real) and not isinstance(value, bool):
+        return "" if math.isnan(value) else float(value)
     return "" if value is None else str(value).strip()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from engine.arrays import Bools, Floats
 from engine.errors import InputError
-from engine.tables.cells import Cell, CellError, as_text, decimal_uses, read_cell
+from engine.tables.cells import Cell, CellError, as_text, decimal_uses, folded, read_cell
 
 
 class Names:
@@ -18,10 +18,10 @@ class Names:
     def __init__(self, known: Iterable[str]) -> None:
         self._by_folded: dict[str, list[str]] = {}
         for name in dict.fromkeys(known):
-            self._by_folded.setdefault(name.casefold(), []).append(name)
+            self._by_folded.setdefault(folded(name), []).append(name)
 
     def find(self, text: str) -> str | None:
-        candidates = self._by_folded.get(text.casefold(), [])
+        candidates = self._by_folded.get(folded(text), [])
         if text in candidates:
             return text
         return candidates[0] if len(candidates) == 1 else None
@@ -122,6 +122,8 @@ class Table:
 
     def read(self, cell: Cell, row: int, column: int) -> tuple[float, int]:
         """One value and its side, by this table's decimal mark. The place is for the message."""
+        if isinstance(cell, str) and self.units[column][:1].isalpha():
+            cell = cell.removesuffix(self.units[column]).strip() or cell  # "5 h" under "time (h)"
         try:
             return read_cell(cell, lambda: self._decimal_uses)
         except CellError as error:

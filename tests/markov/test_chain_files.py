@@ -75,6 +75,11 @@ def test_spellings(markov, text):
         (CHAIN, "--set k=-1", "row 2: the rate from 'A' to 'B' is negative"),
         ("from,to,rate\nA,B,1/k\n", "--set k=0", "row 2: the rate from 'A' to 'B' is not a finite"),
         ("from,to,probability\nA,B,1\nB,A,0.5\nB,B,0.4\n", "", "row 3: the probabilities from 'B'"),
+        (
+            "from,to,rate\nOpen,Shut,1\nShut,open,1\nShut,Open,1\n",
+            "",
+            "row 3, column 2 ('to'): is 'open' the",
+        ),
         ("from,to,rate\nA,,1\n", "", "row 2, column 2"),
         ("from,to,rate\nA,B,\n", "", "row 2, column 3"),
         ("from,to,rate\nA,B,2*(k\n", "", "row 2, column 3"),
@@ -96,6 +101,11 @@ def test_refusals(markov, text, options, cause):
     result = markov(*options.split(), text=text)
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_states_may_differ_only_in_case():
+    rows = [("Aa", "AA", 0.25), ("Aa", "Aa", 0.5), ("Aa", "aa", 0.25), ("AA", "AA", 1), ("aa", "aa", 1)]
+    assert load_chain([("from", "to", "probability"), *rows]).absorption("Aa") == {"AA": 0.5, "aa": 0.5}
 
 
 def test_a_fraction_that_became_a_date_is_no_subtraction():

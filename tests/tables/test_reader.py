@@ -45,6 +45,7 @@ def columns(table):
         "sep=;\nA ; B\n0,5; 2\n;\n",
         "A title, with commas; and more\n\na\tb\t\n \n5E-1\t2.0\t\n",
         '```csv\n"a","b"\n"0,5","２"\n```\n',
+        "a （h）,b [mM]\n0.5 h,2mM\n",
         "# a,b\n0.5,2\n# a remark, with a comma\n",
         "a [µM],b (1/(M s))\n0.5,2\n".encode("cp1252"),
         "a\tb\r\n0.5\t2\r\n".encode("utf-16"),
