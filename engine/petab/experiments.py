@@ -15,6 +15,7 @@ from engine.model.model import Model
 from engine.model.protocol import Change, Protocol, Step
 from engine.petab.conditions import Condition
 from engine.petab.files import Files
+from engine.petab.names import unused
 from engine.petab.rows import Row, read_rows
 
 UNPERTURBED = "unperturbed"  # for the measurements that name no experiment
@@ -36,10 +37,10 @@ def v1_experiments(
     names = {}
     for before, name in dict.fromkeys(pairs):
         names[before, name] = (
-            name if uses[name] == 1 or not before else _unused(f"{name}_after_{before}", protocols)
+            name if uses[name] == 1 or not before else unused(f"{name}_after_{before}", protocols)
         )
         if before:
-            switch = _step(0.0, _v1_switch(model, conditions[before], conditions[name]), model)
+            switch = _step(0.0, v1_switch(model, conditions[before], conditions[name]))
             protocols[names[before, name]] = Protocol(
                 _changes(conditions[before]), switch, preequilibrate=True
             )
@@ -54,7 +55,7 @@ def _v1_pair(row: Row, conditions: Mapping[str, Condition]) -> tuple[str, str]:
     return before, name
 
 
-def _v1_switch(model: Model, before: Condition, after: Condition) -> Condition:
+def v1_switch(model: Model, before: Condition, after: Condition) -> Condition:
     """In version 1 only the state outlasts pre-equilibration. Each constant becomes what it would have been
     without it: the new condition's value, or else the model's own, with initial assignments done afresh."""
     kept = model.parameters.keys() - before.keys() - after.keys()
@@ -72,7 +73,7 @@ def _v1_switch(model: Model, before: Condition, after: Condition) -> Condition:
 
 
 def v2_experiments(
-    files: Files, conditions: Mapping[str, Condition], measurements: Sequence[Row], model: Model
+    files: Files, conditions: Mapping[str, Condition], measurements: Sequence[Row]
 ) -> Experiments:
     periods: dict[str, dict[float, Condition]] = defaultdict(lambda: defaultdict(dict))
     for row in read_rows(files.tables["experiment"], V2.EXPERIMENT_ID, V2.TIME, V2.CONDITION_ID):
@@ -85,8 +86,8 @@ def v2_experiments(
             if twice := sorted(period.keys() & condition.keys()):
                 raise row.refusal(f"another condition also sets '{twice[0]}' at this time.", V2.CONDITION_ID)
             period.update(condition)
-    protocols = {name: _v2_protocol(each, model) for name, each in periods.items()}
-    plain = _unused(UNPERTURBED, protocols)
+    protocols = {name: _v2_protocol(each) for name, each in periods.items()}
+    plain = unused(UNPERTURBED, protocols)
     names = [
         _find(row, V2.EXPERIMENT_ID, protocols, "experiment") if row.optional(V2.EXPERIMENT_ID) else plain
         for row in measurements
@@ -94,22 +95,16 @@ def v2_experiments(
     return Experiments(protocols | ({plain: Protocol()} if plain in names else {}), names)
 
 
-def _v2_protocol(periods: Mapping[float, Condition], model: Model) -> Protocol:
+def _v2_protocol(periods: Mapping[float, Condition]) -> Protocol:
     first, *later = sorted(periods)
     start = next(filter(math.isfinite, (first, *later)), 0.0)
-    steps = tuple(step for time in later for step in _step(time, periods[time], model))
+    steps = tuple(step for time in later for step in _step(time, periods[time]))
     read_after = any(step.time > start for step in steps)
     return Protocol(_changes(periods[first]), steps, first == -math.inf, start, read_after)
 
 
-def _step(time: float, condition: Condition, model: Model) -> tuple[Step, ...]:
-    """Unlike an SBML event, a condition that resizes a compartment keeps the concentrations in it."""
-    kept = {
-        name: symbol(name)
-        for name, species in model.species.items()
-        if species.compartment in condition and not species.is_amount and name not in model.rules
-    }
-    return (Step(time, _changes(kept | condition)),) if condition else ()
+def _step(time: float, condition: Condition) -> tuple[Step, ...]:
+    return (Step(time, _changes(condition)),) if condition else ()
 
 
 def _changes(condition: Condition) -> tuple[Change, ...]:
@@ -120,10 +115,4 @@ def _find(row: Row, column: str, known: Mapping[str, object], kind: str) -> str:
     name = row.text(column)
     if name not in known:
         raise row.refusal(f"there is no {kind} '{name[:60]}'.{nearest(name, known)}", column)
-    return name
-
-
-def _unused(name: str, taken: Mapping[str, object]) -> str:
-    while name in taken:
-        name += "_"
     return name

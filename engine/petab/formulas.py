@@ -13,7 +13,8 @@ from engine.errors import InputError, nearest
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, symbol
 from engine.model.formula import check_size
 from engine.model.functions import BUILT_IN
-from engine.petab.rows import IDENTIFIER, Column, Row
+from engine.petab.names import IDENTIFIER
+from engine.petab.rows import Column, Row
 
 _NUMBER = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _OPERATORS = {

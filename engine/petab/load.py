@@ -1,7 +1,7 @@
 """A PEtab problem, of version 1 or 2, becomes a Problem."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +25,8 @@ from engine.petab.parameters import Parameters, read_parameters
 from engine.petab.rows import Row, by_identifier, read_rows
 from engine.problem.problem import Problem
 
+_FORMULAS = (V1.OBSERVABLE_FORMULA, V1.NOISE_FORMULA)
+
 
 @dataclass(frozen=True, eq=False)
 class PetabProblem:
@@ -45,16 +47,17 @@ def load_petab(yaml: str | Path) -> PetabProblem:
     parameters, table, formulas = read_parameters(files), condition_table(files), observable_rows(files)
     model = load_model(files.model)
     aliases = _read_aliases(files, model)
+    rows = measurement_rows(files)
+    _refuse_strays(parameters, {*model.symbols, *aliases, *_names_used(table, formulas, rows)})
     model = _with_table(model, parameters, aliases)
     model = _with_output_parameters(model, table, formulas, aliases)
     scope = Scope(frozenset(model.symbols), {k: v for k, v in aliases.items() if k not in parameters.rows})
 
     conditions = read_conditions(table, model, parameters, scope)
-    rows = measurement_rows(files)
     if files.version == 1:
         experiments = v1_experiments(conditions, rows, model)
     else:
-        experiments = v2_experiments(files, conditions, rows, model)
+        experiments = v2_experiments(files, conditions, rows)
     observables = read_observables(formulas, scope, files.version)
     measurements = read_measurements(rows, experiments.of_rows, experiments.protocols, observables, scope)
 
@@ -93,6 +96,26 @@ def _read_aliases(files: Files, model: Model) -> dict[str, str]:
     return aliases
 
 
+def _names_in_cells(rows: Iterable[Row], *columns: str) -> set[str]:
+    return set(names_in(" ".join({row.text(column) for row in rows for column in columns})))
+
+
+def _names_used(table: ConditionTable, formulas: Mapping[str, Row], measurements: list[Row]) -> set[str]:
+    return {
+        *names_in(" ".join({cell.row.text(cell.column) for cell in table.cells})),
+        *_names_in_cells(formulas.values(), *_FORMULAS),
+        *_names_in_cells(measurements, V1.OBSERVABLE_PARAMETERS, V1.NOISE_PARAMETERS),
+    }
+
+
+def _refuse_strays(parameters: Parameters, used: set[str]) -> None:
+    """A misspelt name would leave the model's own value in force."""
+    for name, row in parameters.rows.items():
+        if name not in used:
+            cause = f"'{name}' is not in the model, and no table uses it.{nearest(name, used)}"
+            raise row.refusal(cause, V1.PARAMETER_ID)
+
+
 def _with_table(model: Model, parameters: Parameters, aliases: Mapping[str, str]) -> Model:
     """The table's values replace the model's, and its initial assignments too."""
     for name, row in parameters.rows.items():
@@ -108,10 +131,7 @@ def _with_output_parameters(
     model: Model, table: ConditionTable, formulas: Mapping[str, Row], aliases: Mapping[str, str]
 ) -> Model:
     """Adds the names that observables use and only conditions define. They have no value of their own."""
-    texts = [
-        row.text(column) for row in formulas.values() for column in (V1.OBSERVABLE_FORMULA, V1.NOISE_FORMULA)
-    ]
-    used = {name for text in texts for name in names_in(text)}.difference(model.symbols, aliases)
+    used = _names_in_cells(formulas.values(), *_FORMULAS).difference(model.symbols, aliases)
     return replace(
         model, initial={**model.initial, **{c.target: None for c in table.cells if c.target in used}}
     )

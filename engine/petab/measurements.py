@@ -81,7 +81,7 @@ def _overrides(row: Row, observable: Observable, scope: Scope) -> dict[str, Expr
         parts = row.parts(column)
         if len(parts) != len(names):
             raise row.refusal(
-                f"'{observable.name}' has {len(names)} placeholders for {column}, but {len(parts)} are given.",
+                f"'{observable.name}' has {len(names)} such placeholders, but the row gives {len(parts)}.",
                 column,
             )
         if len(parts) == 1:

@@ -12,7 +12,8 @@ from engine.errors import InputError
 from engine.model.expr import Expr, substitute, symbol, symbols_in
 from engine.petab.files import Files
 from engine.petab.formulas import Scope, names_in
-from engine.petab.rows import IDENTIFIER, Row, by_identifier, read_rows
+from engine.petab.names import IDENTIFIER
+from engine.petab.rows import Row, by_identifier, read_rows
 from engine.problem.observation import Noise
 
 _SCALES = {"lin": "linear", "log": "log", "log10": "log10"}

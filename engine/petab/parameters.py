@@ -84,8 +84,7 @@ def _v2_unknown(name: str, row: Row, any_prior: bool) -> Unknown:
         numbers = [unknown.lower, unknown.upper]
     with row.blamed(V2.PRIOR_PARAMETERS):
         density = priors.v2_density(kind, numbers)
-        unknown = priors.with_prior(replace(unknown, log=unknown.log or density.of_log10), density)
-    return unknown
+        return priors.with_prior(replace(unknown, log=unknown.log or density.of_log10), density)
 
 
 def _prior_parameters(row: Row, column: str) -> list[float]:

@@ -69,6 +69,28 @@ def v1_density(name: str, parameters: list[float], scale: str) -> Density:
     return replace(density, loc=density.loc / unit, scale=density.scale / unit, of_log10=True)
 
 
+def v2_terms(unknown: Unknown) -> tuple[str, list[float]]:
+    """The name and the numbers of an unknown's prior in version 2."""
+    density = unknown.density
+    prefix, unit = ("log-", LN10) if (density.of_log10 if density else unknown.log) else ("", 1.0)
+    if density is None or density.name == "uniform":
+        return f"{prefix}uniform", [unknown.lower, unknown.upper]
+    name = {"norm": "normal", "chi2": "chisquare", "expon": "exponential"}.get(density.name, density.name)
+    if name in ("normal", "laplace", "cauchy"):
+        return prefix + name, [unit * density.loc, unit * density.scale]
+    return name, [*density.shapes, density.scale][: FAMILIES[name][0]]
+
+
+def v1_terms(unknown: Unknown) -> tuple[str, list[float]] | None:
+    """The same for version 1, if it has such a prior."""
+    family, numbers = v2_terms(unknown)
+    scaled = {f"log-{own}": name for name, own in _V1_SCALED.items()}
+    if unknown.log and unknown.density and family in scaled:
+        return scaled[family], [unknown.density.loc, unknown.density.scale]
+    natural = {own: name for name, own in _V1_NATURAL.items()}
+    return (natural[family], numbers) if family in natural else None
+
+
 def with_prior(unknown: Unknown, density: Density) -> Unknown:
     """Narrows the bounds to where the density is positive. One that is flat as searched is no density."""
     low, high = (_natural(density, end) for end in _frozen(density).support())

@@ -1,17 +1,16 @@
 """The rows of PEtab tables, each of which knows where it stands."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.petab.names import IDENTIFIER
 from engine.tables import read_table
 from engine.tables.cells import is_number
 
-IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _BLANK = frozenset({"", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"})
 Column = str | int  # a heading of the standard, or a position
 
@@ -55,7 +54,7 @@ class Row:
         text = self.required(column)
         if not IDENTIFIER.fullmatch(text):
             raise self.refusal(
-                f"'{text[:60]}' is not an identifier: use letters, digits and underscores, and no digit first.",
+                f"'{text[:60]}' is no identifier: use letters, digits and _, with no digit first.",
                 column,
             )
         return text

@@ -1,0 +1,44 @@
+"""eden export: a run as a PEtab problem."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edentui.cli.runs import run_argument
+from engine.record.run import RunDirectory
+
+
+@click.command()
+@run_argument
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option(
+    "--petab-version", type=click.IntRange(1, 2), help="Default: 1, unless only 2 can express the run."
+)
+@click.option(
+    "--censored",
+    type=click.Choice(["refuse", "drop", "keep"]),
+    default="refuse",
+    show_default=True,
+    help="PEtab has no censored readings. Dropping them, or keeping them as measured, changes the likelihood.",
+)
+@click.option("--force", is_flag=True, help="Replace the files of an earlier export.")
+def export(run: RunDirectory, folder: Path, petab_version: int | None, censored: Any, force: bool) -> None:
+    """Write a run's model and data to DIR as a PEtab problem, with the version space as a table."""
+    from engine.evidence import Evidence
+    from engine.petab.export.write import export_problem
+
+    state = run.state()
+    evidence = Evidence(run, state)
+    estimate, members = {}, {}
+    if state.fits:
+        estimate = run.summary(state.fits[-1])["estimate"]
+        names, vectors = run.version_space(state.fits[-1])
+        members = dict(zip(names, vectors.T, strict=True))
+    exported = export_problem(
+        evidence.problem, evidence.data(state), estimate, members, version=petab_version, censored=censored
+    )
+    path = exported.write(folder, overwrite=force)
+    for line in (f"Wrote a PEtab {exported.version} problem.", *exported.notes):
+        click.echo(line, err=True)
+    click.echo(path)

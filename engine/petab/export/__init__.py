@@ -1,0 +1,1 @@
+"""A problem and its data become PEtab files with the same likelihood."""
