@@ -20,7 +20,7 @@ def activity(progress: Progress) -> str:
 
 def misfit(found: Misfit) -> str:
     return (
-        f"{found['observable']} in {found['data_set']} is off by {number(found['sigmas'], 2)} times its noise"
+        f"'{found['observable']}' in '{found['data_set']}' is off by {number(found['sigmas'], 2)} times its noise"
     )
 
 

@@ -11,9 +11,9 @@ from engine.link.client import Follower, send
 from engine.record.run import ENDINGS, RunDirectory
 
 
-def open_dashboard(run_dir: str | Path | RunDirectory, ascii: bool = False) -> None:
+def open_dashboard(run_dir: str | Path, ascii: bool = False) -> None:
     """Returns when the user detaches. A terminal that does not take UTF-8 gets ASCII unasked."""
-    run = run_dir if isinstance(run_dir, RunDirectory) else RunDirectory(run_dir)
+    run = RunDirectory(run_dir)
     follower = Follower(run)
     ascii = ascii or not sys.stderr.encoding.lower().startswith("utf")
     app = Dashboard(run, follower.poll, partial(send, run), ascii)

@@ -65,7 +65,8 @@ SECTIONS: dict[str, list[Action]] = {
         Action("p", "Resume", "Go on, restarting the engine if it is gone", Steering.resume, "resume",
                _can_resume),
         _setting("h", "horizon", "Change how far the search looks ahead"),
-        Action("X", "Stop", "End with a result from the data so far", Steering.stop, "stop", _is_going, _OVER),
+        Action("X", "Stop", "End with a result from the data so far", Steering.stop, "stop",
+               _is_going, _OVER),
         Action("A", "Approval", "Switch approval on or off", Steering.toggle_approval, "approval",
                lambda view: view.state.simulated, "A real lab always asks for approval."),
         _setting("w", "walks", "Change the number of walks"),
@@ -73,7 +74,8 @@ SECTIONS: dict[str, list[Action]] = {
         _setting("N", "batch", "Change how many orders may be in the lab", hinted=False),
     ],
     "The dashboard": [
-        *(Action(str(n), name, help, f"page({name!r})") for n, (name, (help, _)) in enumerate(PAGES.items(), 1)),
+        *(Action(str(n), name, help, f"page({name!r})")
+          for n, (name, (help, _)) in enumerate(PAGES.items(), 1)),
         Action("ctrl+p", "Palette", "Search these commands", "command_palette", "palette"),
         Action("question_mark", "Help", "Show the keys and terms", "help", "help"),
         Action("q", "Detach", "Leave, as does ctrl+c; the run goes on", "quit", "detach"),

@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.widget import Widget
 
-from edentui.dashboard.look import band_style, is_ascii
+from edentui.dashboard.look import announce, band_style, is_ascii
 from edentui.dashboard.panel import Live
 from edentui.dashboard.rows import Cell, Column, Rows
-from edentui.dashboard.view import UNREADABLE, View
+from edentui.dashboard.view import TROUBLES, View
 from edentui.plot import Band, Layer, Line, Plot, Points
 from edentui.text import safe
 from engine.record.curves import Curve
@@ -97,9 +97,9 @@ class Curves(Container, Live):
         empty = "Nothing to draw yet."
         try:
             curves = view.run.curves(view.fit) if view.fit else []
-        except UNREADABLE as error:
+        except TROUBLES as error:
             curves, empty = [], "Unreadable."
-            self.notify(safe(str(error)).plain, severity="error", markup=False)
+            announce(self.app, str(error), "error")
         misfits = view.summary["misfits"] if view.summary else []
         self._misfits = {(found["data_set"], found["observable"]) for found in misfits}
         by_source: dict[tuple[bool, str], list[Curve]] = {}

@@ -17,16 +17,11 @@ from textual.widget import Widget
 from textual.widgets import Input, Label, Static
 
 from edentui.dashboard.chrome import KeyBar
+from edentui.dashboard.look import paragraphs
+from edentui.dashboard.view import TROUBLES
 from edentui.text import plain, safe
-from engine.errors import InputError
-from engine.link.protocol import EngineError
 
-REFUSALS = (InputError, EngineError, OSError)
 Answer = TypeVar("Answer")
-
-
-def paragraphs(text: str, style: str = "") -> Text:
-    return Text("\n").join(safe(line, style) for line in text.splitlines())
 
 
 class Dialog(ModalScreen[Answer | None]):
@@ -91,7 +86,7 @@ class Files(Suggester):
             ]
         except (OSError, ValueError, RuntimeError):
             return None
-        return folder + slash + os.path.commonprefix(names) if names else None
+        return folder + slash + os.path.commonprefix(names) if names else None  # noqa: RUF071
 
 
 class Typed(Input):
@@ -119,7 +114,7 @@ class Form(Dialog[bool]):
             title, [("enter", verb), *[("tab", "next field")] * (len(fields) > 1), ("escape", "cancel")]
         )
         self._intro, self._fields, self._submit = intro, fields, submit
-        self._outcome = Static(id="outcome")
+        self._outcome = Static()
         self._busy = False
 
     def contents(self) -> Iterable[Widget]:
@@ -141,7 +136,7 @@ class Form(Dialog[bool]):
     async def _send(self, values: Mapping[str, str]) -> None:
         try:
             done = await self._submit(values)
-        except REFUSALS as error:
+        except TROUBLES as error:
             self._outcome.update(paragraphs(str(error), "red"))
         else:
             self._outcome.update("")

@@ -34,11 +34,11 @@ class Help(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark", "answer(None)", show=False)]
 
     def __init__(self) -> None:
-        super().__init__("Help", [("pagedown", "more"), ("escape", "close")])
+        super().__init__("Help", [("pagedown", "for more"), ("escape", "close")])
 
     def contents(self) -> Iterable[Widget]:
         sections = {
-            heading: [(key_name(action.key), f"{action.title:<11}{action.help}") for action in actions]
+            heading: [(key_name(action.key), f"{action.title:<13}{action.help}") for action in actions]
             for heading, actions in SECTIONS.items()
         }
         sections |= {"Moving": [*_MOVING.items()], "Terms": [*_TERMS.items()]}

@@ -10,7 +10,7 @@ from rich.text import Text
 from edentui import wording
 from edentui.dashboard.panel import Live
 from edentui.dashboard.rows import Cell, Column, Rows
-from edentui.dashboard.view import UNREADABLE, View
+from edentui.dashboard.view import TROUBLES, View
 from edentui.text import counted, price, safe
 from engine.record import events as ev
 from engine.record.state import Purchase
@@ -83,7 +83,7 @@ class Purchases(Rows[Bought], Live):
         yield purchase.experiment + (f", order {proposal.id}" if proposal else ", which was not proposed")
         try:
             option = view.run.option(proposal, purchase.experiment) if proposal else None
-        except UNREADABLE as error:
+        except TROUBLES as error:
             option = None
             yield str(error)
         if option:

@@ -6,9 +6,11 @@ from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 from textual.app import App
 from textual.color import Color
+from textual.notifications import SeverityLevel
 from textual.theme import Theme
 
 from edentui.dashboard.terminal import AsciiTerminal
+from edentui.text import safe
 
 _BACKGROUND, _FOREGROUND = "#12161c", "#d8dee9"
 _BLACK_TO_WHITE = ["#12161c", "#f7768e", "#9ece6a", "#e8b862", "#7aa2f7", "#c79af7", "#5fd0dc", "#d8dee9"]
@@ -40,6 +42,15 @@ def band_style(app: App) -> str:
     """A tint where the terminal has colours enough, and shading where it has not."""
     rich_in_colours = app.console.color_system in ("256", "truecolor")
     return "on #23404f" if rich_in_colours and not app.no_color else "dim"
+
+
+def paragraphs(text: str, style: str = "") -> Text:
+    return Text("\n").join(safe(line, style) for line in text.splitlines())
+
+
+def announce(app: App, text: str, severity: SeverityLevel = "information") -> None:
+    seconds = 4 if severity == "information" else 15
+    app.notify(paragraphs(text).plain, severity=severity, timeout=seconds, markup=False)
 
 
 def bar(width: int, *parts: tuple[float, str, str]) -> Text:

@@ -15,9 +15,9 @@ from engine.record.reports import ParameterReport
 
 
 class Parameters(Rows[ParameterReport], Live):
-    TITLE = "Unknowns, the least determined first"
+    TITLE = "Least determined first"
     COLUMNS = (
-        Column("name", 9, grow=2),
+        Column("unknown", 9, grow=2),
         Column("estimate", 8, right=True),
         Column("5%", 8, right=True),
         Column("95%", 8, right=True),
@@ -34,7 +34,7 @@ class Parameters(Rows[ParameterReport], Live):
         reports = wording.worst_first(view.summary) if view.summary else []
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
         self._widened = bool(view.summary and view.summary["misfits"])
-        self.border_subtitle = Text("widened for a misfit", "red") if self._widened else ""
+        self.border_subtitle = "[$error]widened for a misfit" if self._widened else ""
         self.show(reports, empty="Estimates come with the first fit.")
 
     def identity(self, item: ParameterReport) -> str:

@@ -8,9 +8,10 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from edentui.dashboard.dialogs import Dialog, Field, Typed, paragraphs
+from edentui.dashboard.dialogs import Dialog, Field, Typed
+from edentui.dashboard.look import announce
 from edentui.dashboard.rows import Cell, Column, Detailed, Rows
-from edentui.dashboard.view import UNREADABLE
+from edentui.dashboard.view import TROUBLES
 from edentui.text import price, safe
 
 
@@ -59,7 +60,7 @@ class Index:
 
 
 class Picker(Dialog[Choice]):
-    """`first` are there at once. `menu` is read in a thread, and with it an id may be typed with its times."""
+    """`first` are there at once. `menu` is read in a thread; with it, an id@times may be typed."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "relay('move(-1)')", show=False),
@@ -87,8 +88,8 @@ class Picker(Dialog[Choice]):
     async def _load(self, menu: Callable[[], list[Choice]]) -> None:
         try:
             self._index = await asyncio.to_thread(lambda: Index([*self._index.choices, *menu()]))
-        except UNREADABLE as error:
-            self.notify(paragraphs(str(error)).plain, severity="error", markup=False)
+        except TROUBLES as error:
+            announce(self.app, str(error), "error")
         self._filter(keep_place=True)
 
     def on_input_changed(self) -> None:

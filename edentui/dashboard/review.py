@@ -16,7 +16,7 @@ from edentui.dashboard.dialogs import Dialog
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.text import number, price, safe
+from edentui.text import percent, price, safe
 from engine.record.money import total
 from engine.record.reports import Option
 from engine.record.state import Proposal
@@ -100,15 +100,16 @@ class Review(Dialog[Decision]):
 
     def _particulars(self, candidate: Candidate) -> Table:
         option, left = candidate.option, self._view.state.left
+        after = total([left, -candidate.price])
         rows = {
             "Experiment": candidate.experiment,
             "What to do": option["description"] if option else "",
-            "Price": f"{price(candidate.price)}, leaving {price(total([left, -candidate.price]))} of {price(left)}",
+            "Price": f"{price(candidate.price)}, leaving {price(after)} of {price(left)}",
         }
         if option:
             rows["Expected"] = wording.changes(option["gain_param"], option["gain_pred"])
-            pins = (f"{name} ×{number(factor, 2)}" for name, factor in option["pins"].items())
-            rows["Narrows"] = ", ".join(pins) or "no single unknown by much"
+            pins = ", ".join(f"{name} to {percent(factor)}" for name, factor in option["pins"].items())
+            rows["Pins down"] = f"{pins} of the interval's width" if pins else "no single unknown by much"
             rows["Then"] = " → ".join(option["then"]) or "nothing is planned after it"
         table = Table.grid(padding=(0, 2))
         table.add_column(style="dim", no_wrap=True)

@@ -34,10 +34,14 @@ class ScoreCurve(Panel):
         if view.fit:
             band, estimate = self._read(view.fit, scored=view.fit.scores is not None)
             self.display = band is not None  # a campaign may have nothing to predict
-            what = "against the truth" if view.fit.scores else "spread, as no truth is known"
-            self.border_title = f"{self._score} {what}" if view.fit.scores else f"{self._score}: {what}"
-            own = [("estimate", number(estimate))] if view.fit.scores else []
-            self.border_subtitle = facts(*own, ("members", number(band["mean"]))) if band else ""
+            self.border_title = (
+                f"{self._score} {'against the truth' if view.fit.scores else '(no truth known)'}"
+            )
+            mean = number(band["mean"] if band else None)
+            latest = (
+                [("members", mean), ("estimate", number(estimate))] if view.fit.scores else [("spread", mean)]
+            )
+            self.border_subtitle = facts(*latest)
 
     def draw(self, view: View, width: int) -> RenderableType:
         if view.fit is None:

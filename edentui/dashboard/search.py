@@ -90,11 +90,11 @@ class SearchTree(Rows[Node], Live):
     TITLE = "Leading experiments"
     COLUMNS = (
         Column("experiment", 14, grow=3),
-        Column("price", 6, right=True),
+        Column("price", 6, right=True, needs=46),
         Column("visits", 6, right=True),
         Column("", 6, grow=1, needs=70),
-        Column("reward", 7, right=True),
-        Column("best", 7, right=True, needs=60),
+        Column("reward", 7, right=True, needs=54),
+        Column("best", 7, right=True, needs=64),
     )
 
     def __init__(self) -> None:
@@ -107,14 +107,14 @@ class SearchTree(Rows[Node], Live):
     def redraw(self, view: View) -> None:
         leaders = view.tree["leaders"] if view.tree else []
         most = max((branch["visits"] for branch in leaders), default=0) or 1
-        self.show(list(self._nodes(leaders, (), most)), empty=_why_no_tree(view))
+        self.show(list(self._unfolded(leaders, (), most)), empty=_why_no_tree(view))
 
-    def _nodes(self, branches: Sequence[Branch], above: Path, most: int) -> Iterator[Node]:
+    def _unfolded(self, branches: Sequence[Branch], above: Path, most: int) -> Iterator[Node]:
         for branch in branches:
             path = (*above, branch["experiment"])
             yield Node(path, branch, path in self._open, branch["visits"] / most)
             if path in self._open:
-                yield from self._nodes(branch["children"], path, most)
+                yield from self._unfolded(branch["children"], path, most)
 
     def identity(self, item: Node) -> Path:
         return item.path

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from textual.app import App
 
-from edentui.dashboard.dialogs import Confirm, Field, Form, paragraphs
+from edentui.dashboard.dialogs import Confirm, Field, Form
+from edentui.dashboard.look import announce
 from edentui.dashboard.picker import Choice, Picker
 from edentui.dashboard.review import Candidate, Review
 from edentui.dashboard.view import View
@@ -84,8 +85,10 @@ class Steering:
                 ask.Approve(proposal.id, candidate.experiment), "Order it instead?", "order"
             )
             return
-        text = f"{proposal.id}: {proposal.experiment}"
-        if await self._app.push_screen_wait(Confirm(f"Spend {price(proposal.price)}?", text, "order")):
+        text = f"{proposal.experiment}\n{candidate.option['description'] if candidate.option else ''}"
+        if await self._app.push_screen_wait(
+            Confirm(f"Spend {price(proposal.price)} on {proposal.id}?", text, "order")
+        ):
             await self._tell(ask.Approve(proposal.id))
 
     async def _reject(self, proposal: Proposal) -> None:
@@ -226,9 +229,9 @@ class Steering:
         reply = await self._ask(request)
         self._look()
         if not quietly:
-            self._app.notify(paragraphs(reply.message).plain, markup=False)
+            announce(self._app, reply.message)
         for warning in reply.warnings:
-            self._app.notify(paragraphs(warning).plain, severity="warning", timeout=15, markup=False)
+            announce(self._app, warning, "warning")
 
     async def _ask(self, request: ask.Request) -> ask.Reply:
         """In a daemon thread: an engine that hangs must not keep the operator from leaving."""

@@ -12,7 +12,7 @@ from engine.record.reports import Advice, FitProgress, Progress, Summary, TreeRe
 from engine.record.run import RunDirectory, Snapshot
 from engine.record.state import RunState
 
-UNREADABLE = (InputError, OSError)
+TROUBLES = (InputError, OSError)  # a refusal, an engine out of reach, a file that cannot be read
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Watcher:
     def refresh(self) -> None:
         try:
             self.view = self._look()
-        except UNREADABLE as error:
+        except TROUBLES as error:
             self.view = replace(self.view, progress=None, trouble=str(error))
 
     def _look(self) -> View:
