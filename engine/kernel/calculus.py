@@ -10,6 +10,8 @@ _STEPS = ("lt", "le", "eq", "floor", "ceil", "trunc")
 _SLOPES: dict[str, Callable[[Expr, Expr], Expr]] = {  # of y = f(x), from x and y
     "exp": lambda x, y: y,
     "log": lambda x, y: 1 / x,
+    "exp2": lambda x, y: y * math.log(2),
+    "log2": lambda x, y: (1 / math.log(2)) / x,
     "sqrt": lambda x, y: where(apply("eq", x, 0), 0, 0.5 / y),
     "abs": lambda x, y: where(apply("lt", x, 0), -1, 1),
     "sin": lambda x, y: apply("cos", x),

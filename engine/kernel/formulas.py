@@ -30,12 +30,12 @@ from engine.kernel.values import (
 from engine.model.expr import Expr, apply, symbol, where
 
 _MOST_MULTIPLIED = 64  # whole powers up to this one are products
-_STRANDS = 8  # vectors in flight, which registers can hold
+_STRANDS = 4  # vectors in flight, which registers can hold
 _FROM_C = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "asinh", "acosh", "atanh")
 _COMPARISONS = {"lt": operator.lt, "le": operator.le, "eq": Value.equals}
 _OPERATIONS: dict[str, Callable[..., Value]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
-    **{name: getattr(maths, name) for name in ("exp", "log", "sqrt", "log_ndtr")},
+    **{name: getattr(maths, name) for name in ("exp", "log", "exp2", "log2", "sqrt", "log_ndtr")},
     **{name: partial(intrinsic, name) for name in ("floor", "ceil", "trunc")},
     **{name: partial(maths.library_function, name) for name in _FROM_C},
     "div": operator.truediv,
@@ -76,7 +76,7 @@ class Emitter:
         depth: dict[Expr, int] = {}
         levels: dict[tuple[int, str], list[Expr]] = defaultdict(list)
         for node in nodes:
-            is_long = node.op in ("exp", "log") and node not in self._values
+            is_long = node.op in ("exp", "log", "exp2", "log2") and node not in self._values
             depth[node] = is_long + max((depth.get(arg, 0) for arg in node.args), default=0)
             if is_long:
                 levels[depth[node], node.op].append(node)
@@ -110,17 +110,10 @@ class Emitter:
             return select(mask.differs(0.0) if mask.type.is_float else mask, self(yes), self(no))
         if node.op == "digamma":
             return self(digamma_series(node.args[0]))
-        if node.op == "log" and self._type.lanes > 1 and _is_kept_positive(node.args[0]):
-            x = self(node.args[0])
-            return select(x < math.inf, maths.log_of_normal(x), x)
         if node.op == "pow" and is_whole_power(node):
             return _whole_power(self(node.args[0]), int(node.args[1].value))
         operation = _COMPARISONS.get(node.op) or _OPERATIONS[node.op]
         return operation(*(self._values[arg].to(self._type) for arg in node.args))
-
-
-def _is_kept_positive(node: Expr) -> bool:
-    return node.op == "max" and node.args[1].is_number and node.args[1].value >= maths.SMALLEST_NORMAL
 
 
 def _whole_power(base: Value, exponent: int) -> Value:

@@ -18,7 +18,8 @@ _lock = threading.Lock()
 _library_numbers = itertools.count()
 
 IDENTITY = f"{llvm.get_process_triple()} {_CPU} {_FEATURES} {llvmlite.__version__}"
-LANES = 8 if "+avx512f" in _FEATURES else 4  # float64 lanes that are worth one vector
+HAS_AVX512 = "+avx512f" in _FEATURES
+LANES = 8 if HAS_AVX512 else 4  # float64 lanes that are worth one vector
 
 
 def _machine(effort: int) -> llvm.TargetMachine:

@@ -1,53 +1,52 @@
 """Elementary functions of float64. Vectors get inlined polynomials; scalars go to the C library."""
 
 import math
-from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial import Polynomial
 from scipy import special
 
+from engine.kernel import avx512, host
 from engine.kernel.flow import loop
 from engine.kernel.memory import local
-from engine.kernel.values import FLOAT, INT, Value, external, intrinsic, maximum, minimum, select, unify
+from engine.kernel.polynomials import fit, polynomial
+from engine.kernel.values import (
+    FLOAT,
+    INT,
+    Value,
+    external,
+    in_pieces,
+    intrinsic,
+    maximum,
+    minimum,
+    select,
+    unify,
+)
 
 _ROUNDER = 1.5 * 2**52  # adding this rounds to an integer, which is then in the lowest bits
 _LN2_HIGH = float(np.float32(math.log(2)))  # short, so that its product with an exponent is exact
 _LN2_LOW = -1.904654299957768e-09
 _ONE_BITS, _ROOT_HALF_BITS = (int(np.float64(x).view(np.int64)) for x in (1, math.sqrt(0.5)))
-SMALLEST_NORMAL = 2.0**-1022
-
-
-def _fit(function: Callable, low: float, high: float, degree: int) -> list[float]:
-    """Coefficients of a polynomial that is close to the best one on the interval."""
-    return Chebyshev.interpolate(function, degree, (low, high)).convert(kind=Polynomial).coef.tolist()
 
 
 @cache
 def _exp_coefficients(degree: int) -> list[float]:
     rest = Polynomial([1 / math.factorial(k) for k in range(2, 20)])
-    return [1.0, 1.0, *_fit(rest, -math.log(2) / 2, math.log(2) / 2, degree - 2)]
+    return [1.0, 1.0, *fit(rest, -math.log(2) / 2, math.log(2) / 2, degree - 2)]
 
 
 @cache
 def _log_coefficients(degree: int) -> list[float]:
     """Of 2 atanh(s) / s, in s²."""
     rest = Polynomial([2 / (2 * k + 1) for k in range(1, 14)])
-    return [2.0, *_fit(rest, 0, (3 - math.sqrt(8)) ** 2, degree - 1)]
+    return [2.0, *fit(rest, 0, (3 - math.sqrt(8)) ** 2, degree - 1)]
 
 
 @cache
 def _tail_coefficients() -> list[float]:
     """Of log(erfcx(z) / t) in 2t - 1, where t = 2 / (2 + z): smooth all the way to z = inf."""
-    return _fit(lambda u: np.log(special.erfcx(4 / (u + 1) - 2) * 2 / (u + 1)), -1, 1, 20)
-
-
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    total = x * coefficients[-1] + coefficients[-2]
-    for coefficient in reversed(coefficients[:-2]):
-        total = total * x + coefficient
-    return total
+    return fit(lambda u: np.log(special.erfcx(4 / (u + 1) - 2) * 2 / (u + 1)), -1, 1, 20)
 
 
 def library_function(name: str, *arguments: Value) -> Value:
@@ -81,22 +80,34 @@ def exp(x: Value) -> Value:
     return polynomial(rest, _exp_coefficients(11)) * (rounded.bits_as(INT) << 52).bits_as(FLOAT)
 
 
-def log_of_normal(x: Value) -> Value:
-    """The logarithm of a number known to be positive, finite and not subnormal."""
-    shifted = x.bits_as(INT) + (_ONE_BITS - _ROOT_HALF_BITS)
-    twos = ((shifted >> 52) | (0x433 << 52)).bits_as(FLOAT) - (2.0**52 + 1023)
-    mantissa = ((shifted & (2**52 - 1)) + _ROOT_HALF_BITS).bits_as(FLOAT)
-    s = (mantissa - 1.0) / (mantissa + 1.0)
-    return s * polynomial(s * s, _log_coefficients(7)) + twos * math.log(2)
-
-
 def log(x: Value) -> Value:
     if x.type.lanes == 1:
         return library_function("log", x)
-    tiny = x < SMALLEST_NORMAL
-    result = log_of_normal(select(tiny, x * 2.0**54, x)) - select(tiny, 54 * math.log(2), 0.0)
-    result = select(x > 0.0, result, select(x.equals(0.0), -math.inf, math.nan))
-    return select(x < math.inf, result, x)
+    tiny = x < 2.0**-1022
+    shifted = select(tiny, x * 2.0**54, x).bits_as(INT) + (_ONE_BITS - _ROOT_HALF_BITS)
+    twos = ((shifted >> 52) | (0x433 << 52)).bits_as(FLOAT) - select(tiny, 2.0**52 + 1077, 2.0**52 + 1023)
+    mantissa = ((shifted & (2**52 - 1)) + _ROOT_HALF_BITS).bits_as(FLOAT)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    result = s * polynomial(s * s, _log_coefficients(7)) + twos * math.log(2)
+    return select(x < math.inf, select(x > 0.0, result, select(x.equals(0.0), -math.inf, math.nan)), x)
+
+
+def exp2(x: Value) -> Value:
+    """Quicker than `exp`, with a relative error of up to 1e-11."""
+    if x.type.lanes == 1:
+        return library_function("exp2", x)
+    return in_pieces(avx512.exp2, x, 8) if _has_tables(x) else exp(x * math.log(2))
+
+
+def log2(x: Value) -> Value:
+    """Quicker than `log`, with an absolute error of up to 2e-11."""
+    if x.type.lanes == 1:
+        return library_function("log2", x)
+    return in_pieces(avx512.log2, x, 8) if _has_tables(x) else log(x) * (1 / math.log(2))
+
+
+def _has_tables(x: Value) -> bool:
+    return host.HAS_AVX512 and x.type.lanes in (8, 16, 32)
 
 
 def power(base: Value, exponent: Value) -> Value:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import zip_longest
 
 _KINDS = {"i1": "i1", "i32": "i32", "i64": "i64", "float": "f32", "double": "f64"}  # narrowest first
@@ -227,8 +228,30 @@ def maximum(a: Operand, b: Operand) -> Value:
     return select(b > a, b, a)
 
 
+def vector_of(numbers: Sequence[float], kind: Type) -> Value:
+    return Value(
+        kind * len(numbers), "<" + ", ".join(str(constant(number, kind)) for number in numbers) + ">"
+    )
+
+
 def lane_numbers(lanes: int) -> Value:
-    return Value(INT * lanes, "<" + ", ".join(f"i64 {lane}" for lane in range(lanes)) + ">")
+    return vector_of(range(lanes), INT)
+
+
+def _shuffle(first: Value, second: Value, lanes: range) -> Value:
+    return Value(
+        first.type * len(lanes), define(f"shufflevector {first}, {second}, {vector_of(lanes, INT32)}")
+    )
+
+
+def in_pieces(function: Callable[[Value], Value], x: Value, most_lanes: int) -> Value:
+    """Applies a function that only takes so many lanes to the halves of a vector, and to theirs."""
+    x, lanes = x.get(), x.type.lanes
+    if lanes <= most_lanes:
+        return function(x)
+    halves = (_shuffle(x, x, half) for half in (range(lanes // 2), range(lanes // 2, lanes)))
+    low, high = interleaved(partial(in_pieces, function, half, most_lanes) for half in list(halves))
+    return _shuffle(low, high, range(lanes))
 
 
 def across_lanes(operation: str, vector: Value) -> Value:

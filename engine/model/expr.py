@@ -30,6 +30,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "digamma": special.digamma,
     "log_ndtr": special.log_ndtr,
     **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "abs", "floor", "ceil", "trunc")},
+    **{name: getattr(np, name) for name in ("exp2", "log2")},  # only for powers in kernels: to about 1e-11
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
 }

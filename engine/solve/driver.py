@@ -97,8 +97,8 @@ class Driver:
             lanes.rows.scale[i] = scale = self.atol + self.rtol * maximum(
                 abs(step.end[i]), abs(step.start[i])
             )
-            self._add_terms(sums, step, i, 1.0 / scale)
-            sums[0].set(sums[0] + step.end[i] * 0.0)  # an overflow would otherwise have no error
+            # The second term makes an overflow NaN, where it would have had no error at all.
+            self._add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
         with when(lanes.model.outside_domain.differs(0)):
             small = lanes.rows.small
             small[0], small[1] = self.atol, self.rtol
@@ -168,11 +168,11 @@ class Driver:
         """A proportional-integral controller, on the logarithm of the error."""
         lanes = self.lanes
         bounded = maximum(select(squared_error < 1e30, squared_error, 1e30), 1e-60)
-        error = maths.log_of_normal(bounded) * 0.5
-        factor = 0.9 * maths.exp(select(accepted, error * -0.17 + lanes.last_error * 0.04, error * -0.2))
+        error = maths.log2(bounded) * 0.5
+        factor = 0.85 * maths.exp2(select(accepted, error * -0.17 + lanes.last_error * 0.04, error * -0.2))
         most = select(lanes.rejections > 0, 1.0, select(lanes.time.equals(lanes.segment_start), 100.0, 10.0))
         lanes.h.set(h * minimum(maximum(factor, 0.1), most))
-        lanes.last_error.set(select(accepted, maximum(error, -9.0), lanes.last_error))
+        lanes.last_error.set(select(accepted, maximum(error, -13.0), lanes.last_error))
         lanes.rejections.set(select(accepted, 0, lanes.rejections + 1))
         lanes.steps.set(lanes.steps + 1)
 

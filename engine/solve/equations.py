@@ -23,10 +23,10 @@ def can_compile(system: System) -> bool:
     return not system.events and not freezer.other_switches
 
 
-def _smooth_rates(system: System, states: Sequence[Expr]) -> tuple[list[Expr], Expr, Expr]:
+def _smooth_rates(system: System, states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr, Expr]:
     """The rates within a segment, the segment's end, and whether a state is outside their domain."""
     freezer = Freezer(states)
-    rates, outside = guard_powers(freezer.freeze(system.rates), states)
+    rates, outside = guard_powers(freezer.freeze(system.rates), states, for_slopes)
     return _without_constant_divisors(rates, states), freezer.next_break, outside
 
 
@@ -54,7 +54,7 @@ def _with_tangent(writer: FunctionWriter, name: str, formulas: Sequence[Expr]) -
 
 def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     writer = FunctionWriter(system, lanes)
-    rates, next_break, outside = _smooth_rates(system, writer.states)
+    rates, next_break, outside = _smooth_rates(system, writer.states, gradients)
     writer.constant_row(next_break)
     outputs: dict[str, Sequence[Expr]] = {"rates": rates, "initial": system.initial, "jumps": system.jumps}
     if gradients:
@@ -82,7 +82,7 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
 
 def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     writer = FunctionWriter(system, lanes)
-    rates, _, _ = _smooth_rates(system, writer.states)
+    rates, _, _ = _smooth_rates(system, writer.states, for_slopes=True)
     entries = jacobian(rates, writer.states)
     pivots = sparse.eliminate(len(rates), entries)
     matrix = [*directional(rates, {TIME: ONE}), *(-entries.get(at, ZERO) for at in sparse.places(pivots))]

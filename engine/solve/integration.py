@@ -80,7 +80,8 @@ class Integration:
     """Each method is compiled when it is first needed."""
 
     def __init__(self, system: System, gradients: bool) -> None:
-        self._lanes = 2 * LANES if not gradients else LANES
+        # Two vectors at once hide latency, as long as everything fits the fastest cache.
+        self._lanes = 2 * LANES if len(system.states) * LANES <= 128 and not gradients else LANES
         self._key = replace(system, readouts=()), self._lanes, gradients
         self._library = model_library.compile(*self._key)
         self._explicit = _Stage(self._lanes, self._library)

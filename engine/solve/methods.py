@@ -8,7 +8,7 @@ from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import INT, Operand, Value, any_lane, maximum, select
 from engine.solve.lanes import SLOTS, Lanes, Step
 from engine.solve.layout import Status
-from engine.solve.tableaus import DORMAND_PRINCE, GAMMA, RODAS, Tableau
+from engine.solve.tableaus import GAMMA, RODAS, TSITOURAS, Tableau
 
 _SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
 _STEADY_SEARCH = (1e3, 1e20)  # the least and the most time that it takes
@@ -49,10 +49,16 @@ class Method:
 
 
 class Explicit(Method):
-    tableau, term_count = DORMAND_PRINCE, 3
+    tableau, term_count = TSITOURAS, 3
 
     def increment(self, step: Step, weights: Sequence[float], i: Value) -> Value:
         return step.h * weighted(weights, step.stages, i)
+
+    def dense(self, step: Step, i: Value) -> list[Value]:
+        """The cubic with the right slopes at both ends, and a quartic correction."""
+        change = step.end[i] - step.start[i]
+        r2, r4 = step.h * step.stages[0][i] - change, self.increment(step, self.tableau.dense[-1], i)
+        return [step.start[i], change, r2, change - step.h * step.stages[6][i] - r2 - r4, r4]
 
     def first_rates(self, any_new: Value) -> None:
         with when(any_new):  # otherwise the last step left them
@@ -60,7 +66,7 @@ class Explicit(Method):
 
     def _take_stages(self, step: Step, evaluate: Callable[[int, Buffer], None]) -> None:
         for stage, weights in enumerate(self.tableau.points[1:], 1):
-            point = step.end if weights is self.tableau.solution else step.point
+            point = step.end if weights is self.tableau.points[-1] else step.point
             with loop(self.lanes.n) as i:
                 point[i] = step.start[i] + self.increment(step, weights, i)
             evaluate(stage, point)

@@ -20,10 +20,11 @@ def depending_on(symbols: Sequence[Expr], roots: Sequence[Expr]) -> set[Expr]:
     return found
 
 
-def guard_powers(roots: Sequence[Expr], states: Sequence[Expr]) -> tuple[list[Expr], Expr]:
+def guard_powers(roots: Sequence[Expr], states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr]:
     """Formulas in which a negative base under a fractional exponent gives zero, and a truth value.
 
     The truth value says that such a base is further below zero than ATOL and RTOL can explain.
+    `for_slopes` adds a term that is nothing, but gives a first power its slope at zero.
     """
     varying = depending_on(states, roots)
     new: dict[Expr, Expr] = {}
@@ -33,7 +34,9 @@ def guard_powers(roots: Sequence[Expr], states: Sequence[Expr]) -> tuple[list[Ex
         is_power = node.op == "sqrt" or (node.op == "pow" and not is_whole_power(node))
         if is_power and node.args[0] in varying:
             new[node] = (
-                apply("sqrt", apply("max", args[0], 0)) if node.op == "sqrt" else _power(*args, varying)
+                apply("sqrt", apply("max", args[0], 0))
+                if node.op == "sqrt"
+                else _power(args[0], args[1], varying, for_slopes)
             )
             is_fraction = ONE if node.op == "sqrt" else 1 - _is_whole(args[1])
             fractional[args[0]] = _either([fractional.get(args[0], is_fraction), is_fraction])
@@ -74,18 +77,22 @@ def _split(base: Expr, varying: set[Expr]) -> tuple[Expr, Expr]:
     return base, factor
 
 
-def _power(base: Expr, exponent: Expr, varying: set[Expr]) -> Expr:
+def _log2_of_size(x: Expr) -> Expr:
+    """Finite at zero, so that zero times it is zero."""
+    size = apply("abs", x)
+    return where(apply("lt", size, _NOTHING), -1e300, apply("log2", size))
+
+
+def _power(base: Expr, exponent: Expr, varying: set[Expr], for_slopes: bool) -> Expr:
     x, factor = _split(base, varying)
-    log_x = apply("log", apply("max", apply("abs", x), _NOTHING))
-    log_factor = where(apply("eq", factor, 0), -1e300, apply("log", apply("abs", factor)))
-    size = apply("exp", exponent * log_x + exponent * log_factor)
+    size = apply("exp2", exponent * _log2_of_size(x) + exponent * _log2_of_size(factor))
     if_negative = where(_is_whole(exponent / 2), 1, -_is_whole(exponent))
     sign = where(
         apply("lt", x, 0),
         where(apply("lt", 0, factor), if_negative, 1),
         where(apply("lt", factor, 0), if_negative, 1),
     )
-    at_zero = where(apply("eq", exponent, 1), factor, 0) * x + where(
-        apply("lt", 0, exponent), 0, ZERO**exponent
-    )
-    return where(apply("lt", apply("abs", x), _NOTHING), at_zero, size * sign)
+    if not for_slopes:
+        return size * sign
+    is_zero = apply("lt", apply("abs", x), _NOTHING)
+    return size * sign + where(is_zero, x, 0) * where(apply("eq", exponent, 1), factor, 0)

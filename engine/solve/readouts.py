@@ -92,7 +92,7 @@ def read_out(
         sources += [table.numbers] * (shape.arity - varying)
         given = {ATOL: atol, RTOL: rtol} | {name: sources[k][places[k]] for k, name in enumerate(arguments)}
         emit = Emitter(FLOAT, given.get)
-        (formula,), outside = guard_powers([shape.formula], arguments[: shape.states])
+        (formula,), outside = guard_powers([shape.formula], arguments[: shape.states], with_gradients)
         position = row * table.positions + table.position[reading]
         values[position] = emit(where(outside, math.nan, formula))
         if with_gradients:

@@ -14,39 +14,36 @@ Weights = tuple[float, ...]  # one for each stage
 class Tableau:
     times: Weights
     points: tuple[Weights, ...]
-    solution: Weights
     error: Weights
     dense: tuple[Weights, ...]
     coupling: tuple[Weights, ...] = ()
     time_slopes: Weights = ()
 
 
-def _dormand_prince() -> Tableau:
-    """Dormand and Prince (1980), order 5(4), with Shampine's interpolant (1986)."""
-    solution = (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84, 0)
-    first, last = np.eye(7)[[0, -1]]
-    quartic = np.array(
-        [-12715105075, 0, 87487479700, -10690763975, 701980252875, -1453857185, 69997945]
-    ) / np.array([11282082432, 1, 32700410799, 1880347072, 199316789632, 822651844, 29380423])
-    dense = np.array([first - solution, 2 * np.array(solution) - first - last + quartic, -quartic])
-    return Tableau(
-        times=(0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1),
-        points=(
-            (),
-            (1 / 5,),
-            (3 / 40, 9 / 40),
-            (44 / 45, -56 / 15, 32 / 9),
-            (19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729),
-            (9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656),
-            solution,
-        ),
-        solution=solution,
-        error=(71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40),
-        dense=tuple(map(tuple, dense.tolist())),
+def _tsitouras() -> Tableau:
+    """Tsitouras (2011), order 5(4). The last stage is the next step's first."""
+    # fmt: off
+    times = (0, 0.161, 0.327, 0.9, 0.9800255409045097, 1, 1)
+    after_first = (
+        (),
+        (0.335480655492357,),
+        (-6.359448489975075, 4.3622954328695815),
+        (-11.748883564062828, 7.4955393428898365, -0.09249506636175525),
+        (-12.92096931784711, 8.159367898576159, -0.071584973281401, -0.028269050394068383),
+        (0.01, 0.4798896504144996, 1.379008574103742, -3.290069515436081, 2.324710524099774),
     )
+    error = (-0.0017800110522257771, -0.0008164344596567469, 0.007880878010261995, -0.1447110071732629,
+             0.5823571654525552, -0.458082105929187, 1 / 66)
+    quartic = np.array([-1.0530884977290216, 0.1017, 2.490627285651253, -16.548102889244902,
+                        47.37952196281928, -34.87065786149661, 2.5])
+    # fmt: on
+    points = ((), *((time - sum(row), *row) for time, row in zip(times[1:], after_first, strict=True)))
+    solution, (first, last) = np.append(points[-1], 0), np.eye(7)[[0, -1]]
+    dense = np.array([first - solution, 2 * solution - first - last + quartic, -quartic])
+    return Tableau(times, points, error, tuple(map(tuple, dense.tolist())))
 
 
-DORMAND_PRINCE = _dormand_prince()
+TSITOURAS = _tsitouras()
 
 # Rodas5P (Steinebach 2023), order 5(4), in the form that needs no product with the Jacobian.
 # fmt: off
@@ -64,7 +61,6 @@ RODAS = Tableau(
         (*_SIXTH, 1),
         (*_SIXTH, 1, 1),
     ),
-    solution=(*_SIXTH, 1, 1, 1),
     error=(0, 0, 0, 0, 0, 0, 0, 1),
     dense=(
         (25.948786856663858, -2.5579724845846235, 10.433815404888879, -2.3679251022685204,

@@ -17,7 +17,13 @@ def test_every_operation_agrees_with_numpy_also_at_special_values():
     for formula, ours, theirs in zip(EVERY_OPERATION, found, evaluate(EVERY_OPERATION, values), strict=True):
         theirs = np.broadcast_to(theirs, ours.shape)
         compared = np.isfinite(theirs) if "gamma" in formula.op else np.full(ours.shape, True)
-        np.testing.assert_allclose(ours[compared], theirs[compared], rtol=1e-11, err_msg=repr(formula))
+        np.testing.assert_allclose(
+            ours[compared],
+            theirs[compared],
+            rtol=1e-11,
+            atol=2e-11 * ("2" in formula.op),
+            err_msg=repr(formula),
+        )
 
 
 @pytest.mark.parametrize(
