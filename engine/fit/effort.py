@@ -11,6 +11,7 @@ from engine.solve.runs import WORK_PER_SECOND
 PAPER_MEMBERS = 5_000
 FEWEST_MEMBERS = 200
 _FULL_SIZE_EVALUATION = 2.5e-4  # up to this cost, the version space has the paper's size
+_FEWEST_CHAINS, _MOST_CHAINS = 64, 256
 _EPOCH_SECONDS = 0.1
 _STEPS_PER_LOCAL_SEARCH = 20
 
@@ -42,6 +43,16 @@ def default_members(cost: Cost) -> int:
     return int(np.clip(round(affordable, -2), FEWEST_MEMBERS, PAPER_MEMBERS))
 
 
+def chain_count(members: int) -> int:
+    return int(np.clip(members // 8, _FEWEST_CHAINS, _MOST_CHAINS))
+
+
+def sampling_seconds(cost: Cost, members: int) -> float:
+    chains = chain_count(members)
+    return 0.2 + 9 * chains * cost.linearisation + (120 * chains + 7 * members) * cost.evaluation
+
+
 def fit_seconds(cost: Cost, members: int) -> float:
-    """Nominal, on one core, for a round that starts from the last."""
-    return 0.3 + (3_000 + members / 3) * cost.linearisation + (12_000 + 8 * members) * cost.evaluation
+    """For a round that starts from the last."""
+    search = 4 * local_searches(cost) * _STEPS_PER_LOCAL_SEARCH * (cost.linearisation + 5 * cost.evaluation)
+    return search + sampling_seconds(cost, members)

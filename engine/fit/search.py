@@ -1,9 +1,8 @@
 """Cooperative scatter search (Villaverde et al. 2012): threads of different temperament that pool their finds."""
 
 import math
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from engine.arrays import Floats
 from engine.errors import SolveError
 from engine.fit.accuracy import sufficient_accuracy
 from engine.fit.effort import Cost, local_searches, measure_cost
-from engine.fit.local import Objective, Stopping, descend
+from engine.fit.local import Objective
 from engine.fit.posterior import Posterior
 from engine.fit.scatter import Epoch, Scored, Thread, run_epoch, temperaments
 from engine.record.reports import FitProgress, Progress
@@ -129,58 +128,7 @@ class CooperativeSearch:
         return Scored(scored.points, self.objective.cost(scored.points))
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    values: dict[str, float]
-    nllh: float
-    search: CooperativeSearch
-
-
-def estimate(
-    posterior: Posterior,
-    seed: int | Sequence[int],
-    work: Work,
-    seconds: float | None = None,
-    until: float = -math.inf,
-) -> Estimate:
-    """The best fit alone. It searches for `seconds`, or with none until it stops gaining, or reaches `until`."""
-    started, space = time.monotonic(), posterior.space
-    seeds = [seed] if isinstance(seed, int) else seed
-    search = CooperativeSearch(posterior, first_guesses(posterior), seeds, work, centred=False)
-    polished = None
-    while True:
-        spent = time.monotonic() - started
-        if seconds is None:
-            search.advance(search.idle_epochs / (20 + search.epochs / 2))
-            done = search.idle_epochs >= 20 + search.epochs / 2 or search.seconds_of_work > 600
-        else:
-            search.advance(spent / seconds, 0.95 * seconds - spent)
-            done = time.monotonic() - started > 0.95 * seconds
-        tuned = search.objective.posterior
-        near = (
-            tuned.negative_log_likelihood(space.vectors(search.best.points[:1]), tuned.accuracy)[0]
-            < until + 1
-        )
-        if done or (near and (polished is None or search.best.costs[0] < polished)):
-            polished = search.best.costs[0]
-            found = _polish(search, started + max(seconds, spent + 0.5) if seconds else math.inf)
-            if done or found.nllh <= until:
-                return found
-
-
 def first_guesses(posterior: Posterior) -> Floats:
     """The model's own values, and the middle of the prior."""
     centre = posterior.space.prior.centre[None]
     return np.concatenate([posterior.space.adopt(posterior.forward.model.parameters, centre), centre])
-
-
-def _polish(search: CooperativeSearch, deadline: float) -> Estimate:
-    working = search.objective.posterior
-    finer = replace(working.accuracy, rtol=working.accuracy.rtol / 1e3, atol=working.accuracy.atol / 1e3)
-    posterior = working.tuned(replace(finer, max_steps=10 * finer.max_steps))
-    stopping = Stopping(tolerance=1e-5, steps=200, deadline=deadline)
-    descent = descend(Objective(posterior), search.best.points[:1], stopping, damping=1.0)
-    vector = posterior.space.vectors(descent.points)
-    accuracy = posterior.accuracy if np.isfinite(descent.costs[0]) else working.accuracy
-    nllh = float(posterior.negative_log_likelihood(vector, accuracy)[0])
-    return Estimate(dict(zip(posterior.names, vector[0].tolist(), strict=True)), nllh, search)

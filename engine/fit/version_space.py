@@ -12,13 +12,12 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.fit.chains import Chains, run_chains
+from engine.fit.effort import chain_count
 from engine.fit.local import Objective, Stopping, descend
 from engine.fit.modes import Modes, apportion
 from engine.fit.posterior import Posterior
 from engine.work import Executor
 
-_MOST_CHAINS = 256
-_FEWEST_CHAINS = 64
 _CHAINS_PER_TASK = 32
 _THINNING = 4
 
@@ -60,7 +59,7 @@ def sample_version_space(
 ) -> VersionSpace:
     """`report` hears the fraction done and the members so far."""
     wanted = apportion(modes.weights, size, least=max(1, size // 100))
-    chain_counts = apportion(modes.weights, int(np.clip(size // 8, _FEWEST_CHAINS, _MOST_CHAINS)), least=4)
+    chain_counts = apportion(modes.weights, chain_count(size), least=4)
     groups = [
         (mode, count)
         for mode, total in enumerate(chain_counts)

@@ -1,0 +1,80 @@
+"""eden fit: estimation alone."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from campaigns.catalogue import locate
+from edentui.cli.steer import scheduler_option
+from engine.cores import usable_cores
+from engine.errors import InputError
+
+if TYPE_CHECKING:
+    from engine.fit.posterior import Posterior
+
+
+@click.command()
+@click.argument("source", metavar="PETAB.yaml|CAMPAIGN")
+@click.option(
+    "--seconds", type=click.FloatRange(0, 1e9, min_open=True), help="Default: until it stops gaining."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Default: 0.")
+@click.option("--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use.")
+@scheduler_option
+@click.option("--json", "as_json", is_flag=True, help="Print nllh, estimate and interval90 on stdout.")
+def fit(
+    source: str, seconds: float | None, seed: int, workers: int | None, scheduler: str | None, as_json: bool
+) -> None:
+    """Find the parameters that best fit the data of a PEtab problem or a campaign, with 90% intervals."""
+    from edentui.headless import Reporter, print_estimates
+    from engine.fit.estimation import Estimation
+    from engine.pool import open_executor
+    from engine.work import Work
+
+    posterior = _posterior(source, seed)
+    answer: dict[str, Any] = {}
+    with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
+        estimation = Estimation(posterior, seed, Work(executor, reporter.progress), seconds)
+        best = estimation.best_fit(then_sample=estimation.has_time_to_sample)
+        summary = estimation.summary(best) if estimation.has_time_to_sample else None
+        reporter.say(f"Negative log-likelihood at the best fit: {best.nllh:.10g}")
+        if summary is None:
+            reporter.say(
+                f"No intervals: they need about {estimation.sampling_seconds:.0f} s. Allow more --seconds."
+            )
+            for name, value in best.values.items():
+                reporter.say(f"{name} = {value:.6g}")
+    if summary:
+        print_estimates(summary)
+        answer = {
+            "interval90": summary["interval90"],
+            "misfits": summary["misfits"],
+            "notes": summary["notes"],
+        }
+    if as_json:
+        click.echo(json.dumps({"nllh": best.nllh, "estimate": best.values, "interval90": None, **answer}))
+
+
+def _posterior(source: str, seed: int) -> "Posterior":
+    from engine.fit.posterior import Posterior
+
+    if Path(source).suffix.lower() in (".yaml", ".yml"):
+        from engine.petab.load import load_petab
+
+        problem = load_petab(Path(source)).problem
+        data = list(problem.data)
+    else:
+        from engine.lab import SimulatedLab
+        from engine.problem.campaign import load_campaign
+
+        campaign = load_campaign(locate(source))
+        problem = campaign.problem
+        data = [*problem.data, *(SimulatedLab(campaign, seed).start_data() if campaign.simulated else ())]
+    if not data:
+        raise InputError(f"{source} has no data to fit. List the results in hand under `data`.")
+    posterior = Posterior(problem, data)
+    if not len(posterior.space.free):
+        raise InputError(f"{source} leaves nothing to estimate.")
+    return posterior
