@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from engine.errors import InputError
@@ -64,8 +65,10 @@ def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Populatio
     if spec.population is None:
         return None
     names = [*source.model.symbols, *spec.parameters, *(unknown.name for unknown in source.unknowns)]
+    keys = [key for key, parameter in spec.parameters.items() if parameter.per]
+    per_result = {name for name in names for key in keys if fnmatchcase(name, key)}
     with under("population"):
-        return read_population(locate(spec.population), names)
+        return read_population(locate(spec.population), names, per_result)
 
 
 def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> None:

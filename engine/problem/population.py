@@ -7,17 +7,20 @@ import numpy as np
 
 from engine.errors import nearest
 from engine.problem.problem import Population
-from engine.tables import read_table
+from engine.tables import Table, read_table
 from engine.tables.table import Names
 
 
-def read_population(path: Path, known: Collection[str]) -> Population:
+def read_population(path: Path, known: Collection[str], per_result: Collection[str]) -> Population:
+    """An earlier run's copies of per-result unknowns, as in `gel[start]`, say nothing of new results."""
     table = read_table(path, known)
     names, columns = Names(known), dict[str, int]()
     for column, heading in enumerate(table.header):
         name = names.find(heading)
-        if not heading:
-            continue  # the row numbers that pandas and R write
+        if not heading or (name is None and _is_remarks(table, column)):
+            continue  # pandas and R write row numbers under no heading
+        if name in per_result and table.units[column]:
+            continue
         if name is None:
             raise table.refusal(f"this is no parameter of the model.{nearest(heading, known)}", None, column)
         if name in columns:
@@ -26,3 +29,8 @@ def read_population(path: Path, known: Collection[str]) -> Population:
     if len(table) < 2 or not columns:
         raise table.refusal("a population needs a header of parameter names and at least two rows.")
     return Population(tuple(columns), np.column_stack([table.numbers(column) for column in columns.values()]))
+
+
+def _is_remarks(table: Table, column: int) -> bool:
+    """A column of numbers under an unknown heading is more likely a misspelled parameter."""
+    return all(not text or text[0].isalpha() for text in table.texts(column))

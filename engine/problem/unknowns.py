@@ -102,14 +102,13 @@ def _spanning(name: str, column: Floats) -> Unknown:
     low, high = float(column.min()), float(column.max())
     if low > 0:
         return Unknown(name, low / _POPULATION_MARGIN, high * _POPULATION_MARGIN, log=True)
-    return Unknown(name, low - (high - low) if low < 0 else 0.0, high + (high - low), log=False)
+    margin = high - low or abs(low) or 1.0
+    return Unknown(name, low - margin if low < 0 else 0.0, high + margin, log=False)
 
 
 def _check_column(unknown: Unknown, column: Floats) -> None:
     if unknown.per_result:
         raise InputError(f"{unknown.name!r} is new for each result, so a population cannot be its prior.")
-    if np.ptp(column) == 0:
-        raise InputError(f"every member has the same {unknown.name!r}. A fixed value goes in [known].")
     for member in np.flatnonzero((column < unknown.lower) | (column > unknown.upper)):
         raise InputError(
             f"member {member + 1} has {unknown.name} = {column[member]:g}, "

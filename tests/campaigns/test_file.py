@@ -48,6 +48,16 @@ def test_the_three_forms_of_prior(pathway):
     assert campaign.problem.population.vectors.tolist() == [[1, 2, -1], [3, 4, 1]]
 
 
+def test_an_earlier_version_space_with_remarks_is_a_population(pathway):
+    table = "vmax,k2,gel[start],gel[low+high/blot:P#2],Remarks\n1,5,7,7,best fit\n2,5,8,8,"
+    tables = {
+        "parameters": 'gel = { bounds = [1, 9], per = "result" }',
+        "observables": 'b.formula = "gel * P"',
+    }
+    population = pathway('population = "p.csv"', NO_LAB, {"p": table}, **tables).problem.population
+    assert (population.names, population.vectors.tolist()) == (("vmax", "k2"), [[1, 5], [2, 5]])
+
+
 def test_a_name_wins_over_a_glob_and_a_narrow_glob_over_a_wide_one(pathway):
     lines = '"*" = { bounds = [5, 6] }\nk3 = { bounds = [7, 8] }'
     found = unknowns(pathway(swap=NO_LAB, parameters=lines))

@@ -166,7 +166,6 @@ def test_a_fault_is_named(pathway, refusal, changes, expected):
         ("vmax,Kmm\n1,2\n2,3", "", "column 2 ('Kmm'): this is no parameter of the model. Did you mean 'Km'?"),
         ("vmax\n1\nmany", "", "row 3"),
         ("vmax\n1", "", "at least two rows"),
-        ("vmax\n1\n1", "", "every member has the same 'vmax'"),
         ("vmax\n1\n200", "", "member 2 has vmax = 200, outside its bounds"),
         ("Km\n1\n2", "", "takes no 'median'"),
         ("enzyme\n1\n2", 'enzyme = { per = "result" }', "new for each result"),
