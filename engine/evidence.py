@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -61,7 +62,7 @@ class Evidence:
             self._data_sets[key] = to_data_set(self.problem, experiment, readings, result.name)
         return self._data_sets[key]
 
-    def price(self, state: RunState, experiment: Experiment, also_bought: tuple[str, ...] = ()) -> float:
+    def price(self, state: RunState, experiment: Experiment, also_bought: Sequence[str] = ()) -> float:
         """Today's price. A set-up that a failed or retracted purchase paid for is not due again."""
         paid = [p.experiment for p in state.purchases if p.status in ("pending", "done") or p.cost]
         priced = replace(experiment, price=state.prices.get(base_id(experiment.id), experiment.price))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from engine.record.events import Event
@@ -41,7 +41,8 @@ class HeldRun:
         with self.guard:
             self._journal.append(event)
             for listener in self.listeners:
-                listener(self.state)
+                with suppress(OSError):  # a log that cannot be written must not unsay what is recorded
+                    listener(self.state)
             self.guard.notify_all()
 
 

@@ -120,6 +120,8 @@ def _open(file: Path, path: Path | None, settings: dict[str, Any], scheduler: st
     if settings.get("approve") is False and not campaign.simulated:
         raise InputError("A real lab always asks for approval.")
     check_start(campaign)
+    for note in campaign.notes:
+        say(note)
     check_scheduler(scheduler)
     directory = begin(path or _new_directory(name), campaign, settings, campaign.simulated is not None)
     say(f"The run is in {directory.path}")

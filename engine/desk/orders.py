@@ -27,13 +27,27 @@ def approve(held: HeldRun, request: Approve) -> Reply:
         left = show(total([state.left, -price]))
         return Reply(f"{experiment.description} It would cost {show(price)} and leave {left}.")
     sheet = "" if state.simulated else f" Its sheet is {_write_sheets(held, experiment, proposal.id)}."
-    event = ev.Approved(proposal.id, experiment.id, price)
+    event = ev.Approved(proposal.id, experiment.id, price, _reprice_others(held, proposal, experiment))
     held.record(event)
     dearer = experiment.id == proposal.experiment and price > proposal.price
     warnings = (
         [f"It was proposed at {show(proposal.price)}, but a set-up price now falls on it."] if dearer else []
     )
     return Reply(f"{event.describe()}.{sheet}", warnings)
+
+
+def _reprice_others(held: HeldRun, approved: Proposal, experiment: Experiment) -> dict[str, float]:
+    """A set-up price falls on whichever experiment is ordered first."""
+    repriced, before = {}, [experiment.id]
+    for other in held.state.proposals:
+        if other is not approved:
+            price = held.evidence.price(
+                held.state, find_experiment(held.evidence.problem, other.experiment), before
+            )
+            before.append(other.experiment)
+            if price != other.price:
+                repriced[other.id] = price
+    return repriced
 
 
 def _open_proposal(state: RunState, proposal_id: str) -> Proposal:

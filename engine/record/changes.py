@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields
-from numbers import Integral
 from typing import Any
 
 from engine import limits
@@ -45,6 +44,7 @@ def _check(name: str, value: Any) -> Any:
     text = str(value).strip().lower()
     if name in _OPTIONAL and text in ("auto", "none"):
         return None
+    found: Any
     if name == "approve":
         wanted, found = "on or off", _SWITCH.get(text)
     elif name in CHOICES:
@@ -52,7 +52,7 @@ def _check(name: str, value: Any) -> Any:
     elif name in _WHOLE_RANGES:
         low, high = _WHOLE_RANGES[name]
         wanted = f"a whole number from {low}" + ("" if name == "seed" else f" to {high:,}")
-        number = value if isinstance(value, Integral) else _number(text)
+        number = _number(text)
         found = int(number) if low <= number <= high and number == int(number) else None
     else:
         wanted, number = f"a number above {_LOWER_BOUNDS[name]}", _number(text)

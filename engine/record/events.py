@@ -80,6 +80,7 @@ class Approved(Event):
     proposal: str
     experiment: str
     price: float
+    repriced: dict[str, float] = field(default_factory=dict)  # other proposals, where it moves a set-up price
 
     def describe(self) -> str:
         return f"Ordered {self.proposal} {self.experiment} ({show(self.price)})"

@@ -123,8 +123,12 @@ class RunDirectory:
     def arrays(self, name: str) -> dict[str, Any]:
         import numpy as np
 
-        with np.load(io.BytesIO(self._load(name)), allow_pickle=False) as stored:
-            return dict(stored)
+        content = self._load(name)
+        try:
+            with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+                return dict(stored)
+        except ValueError:
+            raise InputError(f"{self.path / 'store' / name} is not a file of plain arrays.") from None
 
     def store_arrays(self, arrays: Mapping[str, Any]) -> str:
         import numpy as np

@@ -165,6 +165,7 @@ class RunState:
         match event:
             case ev.Approved():
                 self.purchases.append(Purchase(event.experiment, event.price, self._decide(event.proposal)))
+                self.proposals = [replace(p, price=event.repriced.get(p.id, p.price)) for p in self.proposals]
             case ev.Rejected():
                 self._decide(event.proposal)
                 self.excluded[event.experiment] = event.reason
@@ -198,7 +199,7 @@ class RunState:
 
     def _is_as_proposed(self, event: ev.Approved) -> bool:
         order = event.proposal, event.experiment, event.price
-        return any((p.id, p.experiment, p.price) == order for p in self.proposals)
+        return not event.repriced and any((p.id, p.experiment, p.price) == order for p in self.proposals)
 
     def _take_campaign(self, event: ev.Started | ev.Amended) -> None:
         self.title, self.budget = event.title, event.budget
