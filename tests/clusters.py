@@ -52,7 +52,7 @@ class Cluster:
     def _start(self, program, options):
         home = self.folder / str(len(self.processes))
         home.mkdir()
-        environment = os.environ | {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": str(home / "cache")}
+        environment = os.environ | {"PYTHONPATH": str(ROOT), "EDEN_CACHE_DIR": str(home / "cache")}
         command = [sys.executable, "-P", "-m", f"distributed.cli.{program}", "--host", "127.0.0.1"]
         with (home / "log").open("w") as log:
             process = subprocess.Popen(
