@@ -19,8 +19,9 @@ from engine.kernel.values import (
     select,
     sum_lanes,
 )
+from engine.solve.crossings import Crossings
 from engine.solve.lanes import BATCH, Batch, Lanes, Step, copy
-from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally
+from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.methods import Explicit, Implicit, interpolate
 from engine.solve.segments import Attendant
 
@@ -29,16 +30,10 @@ _MOST_REJECTIONS = 50  # in a row
 
 
 @kernel(INTS, INTS, INTS, *BATCH)
-def integrator(
-    count: int, implicit: bool, gradients: bool, model: Buffer, matrix: Buffer, runs: Buffer, *batch: Any
-) -> None:
-    tables = (
-        unpack(ModelTable, model),
-        unpack(MatrixTable, matrix) if implicit else None,
-        unpack(RunTable, runs),
-    )
-    lanes = Lanes(count, gradients, *tables, Batch(*batch))
-    driver = Driver(lanes, Implicit(lanes) if implicit else Explicit(lanes))
+def integrator(variant: Variant, model: Buffer, matrix: Buffer, runs: Buffer, *batch: Any) -> None:
+    matrix_table = unpack(MatrixTable, matrix) if variant.implicit else None
+    lanes = Lanes(variant, unpack(ModelTable, model), matrix_table, unpack(RunTable, runs), Batch(*batch))
+    driver = Driver(lanes, Implicit(lanes) if variant.implicit else Explicit(lanes))
     with while_loop(lambda: any_lane(lanes.status.differs(Status.IDLE))):
         stopped = lanes.status < Status.RUNNING
         with each_lane(stopped) as lane:
@@ -66,10 +61,14 @@ class Driver:
         step = self.method.step_states(h)
         sums = self._measure_states(step)
         accepted = running & (sums[0] <= 1.0)
-        if lanes.gradients:
-            sums = self._follow_with_tangents(step, accepted, sums)
+        crossings = Crossings(lanes, self.method, step, accepted) if lanes.variant.switches else None
+        if lanes.variant.gradients:
+            sums = self._follow_with_tangents(step, accepted, sums, crossings)
             accepted = running & (sums[0] <= 1.0)
         self._sample(step, accepted)
+        if crossings:
+            crossings.shorten_states()
+            arrives |= crossings.found
         self._resize(h, sums[0], accepted)
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
@@ -110,7 +109,9 @@ class Driver:
         for total, term in zip(sums, self.method.terms(step, i, weight), strict=True):
             total.set(total + term * term)
 
-    def _follow_with_tangents(self, step: Step, accepted: Value, sums: list[Value]) -> list[Value]:
+    def _follow_with_tangents(
+        self, step: Step, accepted: Value, sums: list[Value], crossings: Crossings | None
+    ) -> list[Value]:
         """Sensitivities have their own say: they move even where the states are at rest."""
         lanes = self.lanes
         self.method.prepare_tangents(step)
@@ -125,6 +126,8 @@ class Driver:
                     weight = typical / (lanes.rows.scale.lane(lane)[i] + relative * abs(tangents.end[i]))
                     self._add_terms(totals, tangents, i, weight)
                 self._sample_tangents(tangents, lane, block)
+                if crossings:
+                    crossings.shorten_tangents(tangents, lane)
             for mine, total in zip(own, totals, strict=True):
                 mine[lane] = sum_lanes(total) / (_TANGENT_SLACK**2 * lanes.n)
             with when(own[0][lane] <= 1.0):
@@ -139,28 +142,28 @@ class Driver:
         lanes, runs = self.lanes, self.lanes.runs
         start, end = lanes.state.lane(lane)[lanes.n], lanes.rows.end.lane(lane)[lanes.n]
         sample, per_h = Var(lanes.sample[lane]), 1.0 / step.h
-        with while_loop(lambda: runs.sample_time[sample] <= end):
+        with while_loop(lambda: runs.sample_time[sample] < end):
             coefficients = self.method.dense(step, runs.sample_state[sample])
             theta = (runs.sample_time[sample] - start) * per_h
             lanes.sample_tangent(lane, sample)[block] = interpolate(theta, coefficients)
             sample.set(sample + 1)
 
     def _sample(self, step: Step, accepted: Value) -> None:
-        lanes, runs, dense = self.lanes, self.lanes.runs, self.lanes.rows.dense
-        due = accepted & (lanes.sample_time <= step.end[lanes.n])
+        """A sample at the very end of the step is left to what comes next, which may be an event."""
+        lanes, runs = self.lanes, self.lanes.runs
+        due = accepted & (lanes.sample_time < step.end[lanes.n])
         with when(any_lane(due)), loop(runs.read_count) as k:
             state = runs.read_states[k]
-            for place, coefficient in enumerate(self.method.dense(step, state)):
-                dense[5 * state + place] = coefficient
+            lanes.keep_dense(state, self.method.dense(step, state))
         per_h = lanes.variable(FLOAT)
         per_h.set(1.0 / step.h)
         with each_lane(due) as lane:
             start, end, rate = step.start.lane(lane)[lanes.n], step.end.lane(lane)[lanes.n], per_h[lane]
             sample, out = Var(lanes.sample[lane]), lanes.samples(lane)
-            with while_loop(lambda: runs.sample_time[sample] <= end):
-                own = dense.lane(lane).at(5 * runs.sample_state[sample])
+            with while_loop(lambda: runs.sample_time[sample] < end):
+                coefficients = lanes.kept_dense(runs.sample_state[sample], lane)
                 theta = (runs.sample_time[sample] - start) * rate
-                out[runs.sample_slot[sample]] = interpolate(theta, [own[place] for place in range(5)])
+                out[runs.sample_slot[sample]] = interpolate(theta, coefficients)
                 sample.set(sample + 1)
             lanes.sample[lane], lanes.sample_time[lane] = sample, runs.sample_time[sample]
 

@@ -1,6 +1,6 @@
 """Writes a model's formulas as the three kinds of function that the integrators call.
 
-Arrays are [row, lane]. A state array has the time in its last row.
+Arrays are [row, lane]. A state array has the states, the time, and in scalar functions the events' flags.
 
 - scalar (vector, columns, settings, state, out): for one lane, at the start of a segment.
 - vector (constants, state, extra, out): for all lanes. What does not vary comes from `constants`.
@@ -11,18 +11,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from engine.kernel.calculus import jacobian
 from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, when
 from engine.kernel.formulas import Emitter
 from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT, INT, Value, constant, lane_numbers, listing, select
 from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
 from engine.model.system import System
+from engine.solve.events import flags
 from engine.solve.layout import BLOCK
 from engine.solve.powers import depending_on
-from engine.solve.switches import SEGMENT
+from engine.solve.switches import on_entry
 
 _TOGETHER = 32  # outputs whose instructions may be mixed
 _PART = 4_000  # instructions; LLVM's time grows faster than the length of a function
+
+_UNUSED = symbol("@unused")
 
 Entries = Mapping[tuple[int, int], Expr]
 
@@ -61,13 +65,20 @@ class FunctionWriter:
         self.lanes = lanes
         self.states = [symbol(name) for name in system.states]
         used = set(symbols_in([*system.initial, *system.rates, *system.jumps]))
+        used.update(symbols_in(formula for event in system.events for formula in event.formulas))
         self.directions = [k for k, name in enumerate(system.unknowns) if name in used]
-        self.variables = [*self.states, *(symbol(system.unknowns[k]) for k in self.directions)]
+        self.variables = [*self.states, TIME, *(symbol(system.unknowns[k]) for k in self.directions)]
         self.constants: dict[Expr, int] = {}
         self.lengths: dict[str, int] = {}
         self._state_row = {state: row for row, state in enumerate([*self.states, TIME])}
+        self._scalar_row = {name: row for row, name in enumerate([*self._state_row, *flags(system.events)])}
+        self._scalar_row |= {on_entry(state): row for state, row in self._state_row.items()}
         self._unknown = {symbol(name): k for k, name in enumerate(system.unknowns)}
         self._setting = {symbol(name): k for k, name in enumerate(system.settings)}
+
+    def derivatives(self, formulas: Sequence[Expr], by_time: bool = False) -> dict[tuple[int, int], Expr]:
+        """By the states, perhaps the time, and the unknowns that act on the states."""
+        return jacobian(formulas, [v if by_time or v is not TIME else _UNUSED for v in self.variables])
 
     def constant_row(self, formula: Expr) -> int:
         return self.constants.setdefault(formula, len(self.constants))
@@ -82,11 +93,7 @@ class FunctionWriter:
                     return vector[columns[self._unknown[node]]]
                 if node in self._setting:
                     return settings[self._setting[node]]
-                return (
-                    None
-                    if node.args
-                    else self._lane(state)[self._state_row[TIME if node is SEGMENT else node]]
-                )
+                return None if node.args else self._lane(state)[self._scalar_row[node]]
 
             return self._outputs(Emitter(FLOAT, given), self._lane(out))
 
@@ -119,13 +126,14 @@ class FunctionWriter:
         self.lengths[name] = in_parts(name, [FLOATS] * 4, range(0, len(outputs), _TOGETHER), begin)
 
     def tangent(
-        self, name: str, size: int, entries: Entries, rows: Mapping[Expr, int], add: bool = False
+        self, name: str, size: int, entries: Entries, given: Sequence[Expr], add: bool = False
     ) -> None:
-        """`entries` are derivatives by `variables`, found at `rows`. With `add`, the product is added to `out`."""
+        """`entries` are derivatives by `variables`, and are among `given`. With `add`, `out` is added to."""
+        rows = {entry: row for row, entry in enumerate(given)}
         by_state: dict[int, list[tuple[int, Expr]]] = defaultdict(list)
         by_block: dict[int, dict[int, list[tuple[int, Expr]]]] = defaultdict(lambda: defaultdict(list))
         for (row, variable), entry in entries.items():
-            block, place = divmod(variable - len(self.states), BLOCK)
+            block, place = divmod(variable - len(self._state_row), BLOCK)
             if block < 0:
                 by_state[row].append((variable, entry))
             else:

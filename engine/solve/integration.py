@@ -15,10 +15,11 @@ from engine.model.system import System
 from engine.solve.driver import integrator
 from engine.solve.equations import matrix_library, model_library
 from engine.solve.lanes import Batch, regions, saved_size
-from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally
+from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.runs import WORK_PER_SECOND, Accuracy
 from engine.work import checkpoint
 
+GIVEN_UP = -np.inf
 _scratch = threading.local()
 
 
@@ -45,7 +46,9 @@ class _Stage:
         self.model: ModelTable = _table(ModelTable, model)
         table = matrix and _table(MatrixTable, matrix)
         self._packed = Packed(self.model), Packed(table or self.model)
-        self._kernel = integrator.compile(lanes, matrix is not None, self.model.blocks > 0)
+        self._kernel = integrator.compile(
+            Variant(lanes, bool(matrix), self.model.blocks > 0, model.facts["switches"])
+        )
         self._workspace = sum(rows * width for rows, width in regions(self.model, table, lanes).values())
         self._step_work = _step_work(model.facts, matrix and matrix.facts)
 
@@ -103,13 +106,17 @@ class Integration:
         tangents: Floats,
         reached: Floats,
     ) -> float:
-        """Fills the samples, their tangents and the times of failures. Gives the work done."""
+        """Fills the samples, their tangents and the times of failures, or GIVEN_UP. Gives the work done."""
         statuses: Ints = np.zeros(reached.size, np.int64)
         saved = scratch("saved", reached.size * saved_size(self.model))
-        tallies = np.zeros(len(Tally), np.int64)
+        tallies = np.zeros(max(Tally) + 1, np.int64)
         batch = Batch(
             *(vectors, vectors.shape[1], reached.size, statuses, reached, saved, samples, tangents, tallies),
             *(None, accuracy.rtol, accuracy.atol, accuracy.max_steps, None),
         )
         work = self._explicit.run(runs, batch)
-        return work + self._implicit.run(runs, batch) if tallies[Status.STIFF] else work
+        if tallies[Status.STIFF]:
+            work += self._implicit.run(runs, batch)
+        if tallies[Status.GIVEN_UP]:
+            reached.flat[statuses == Status.GIVEN_UP] = GIVEN_UP
+        return work

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from engine.kernel.flow import FLOATS, INTS, call, loop
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import FLOAT, INT, Operand, Type, Value
-from engine.solve.layout import BLOCK, Status
+from engine.solve.layout import BLOCK, Status, Variant
 
 SLOTS = 9  # for the stages of either method
 
@@ -35,15 +35,23 @@ BATCH = Batch(FLOATS, INT, INT, INTS, FLOATS, FLOATS, FLOATS, FLOATS, INTS, FLOA
 SAVED_HEAD = 4  # period, sample, steps and step size
 
 
+def state_rows(model: Any) -> Any:
+    """The states, the time, and the events' flags."""
+    return model.states + 1 + 2 * model.event_count
+
+
 def saved_size(model: Any) -> Any:
-    return SAVED_HEAD + (model.states + 1) + model.states * model.blocks * BLOCK
+    return SAVED_HEAD + state_rows(model) + model.states * model.blocks * BLOCK
 
 
 def regions(model: Any, matrix: Any, lanes: int) -> dict[str, tuple[Any, int]]:
     """The workspace: the number of rows in each part, and their width. Sizes may be numbers or Values."""
     n = model.states
     wide = {
-        **dict.fromkeys(("state", "point", "end"), n + 1),
+        "state": state_rows(model),
+        "point": n + 1,
+        "end": n + 1,
+        "margins": 3 * model.margin_count,
         "scale": n,
         "small": 3,
         "constants": model.constants,
@@ -62,7 +70,7 @@ def regions(model: Any, matrix: Any, lanes: int) -> dict[str, tuple[Any, int]]:
         "tangents": lanes * model.blocks * n,
         "typical": lanes * model.blocks,
         "tangent_ends": model.blocks * n,
-        "tangent_point": n,
+        "tangent_point": n + 1,
         "tangent_rates": n,
         "tangent_stages": SLOTS * n,
         "shifts": model.blocks,
@@ -94,13 +102,13 @@ class Step:
 
 
 class Lanes:
-    def __init__(self, count: int, gradients: bool, model: Any, matrix: Any, runs: Any, batch: Batch) -> None:
-        self.count, self.gradients = count, gradients
+    def __init__(self, variant: Variant, model: Any, matrix: Any, runs: Any, batch: Batch) -> None:
+        self.variant, self.count = variant, variant.lanes
         self.model, self.matrix, self.runs, self.batch = model, matrix, runs, batch
         self.n: Value = model.states
         self.rows = SimpleNamespace()
         free = batch.workspace
-        for name, (rows, width) in regions(model, matrix, count).items():
+        for name, (rows, width) in regions(model, matrix, self.count).items():
             setattr(self.rows, name, free.rows(width))
             free = free.at(rows * width)
         self.state: Buffer = self.rows.state
@@ -125,6 +133,15 @@ class Lanes:
 
     def evaluate(self, point: Buffer, out: Buffer) -> None:
         call(self.model.rates, self.rows.constants, point, point, out)
+
+    def keep_dense(self, state: Value, coefficients: list[Value]) -> None:
+        for place, coefficient in enumerate(coefficients):
+            self.rows.dense[5 * state + place] = coefficient
+
+    def kept_dense(self, state: Value, lane: Value | None = None) -> list[Value]:
+        own = self.rows.dense.at(5 * state)
+        own = own if lane is None else own.lane(lane)
+        return [own[place] for place in range(5)]
 
     def tangents(self, lane: Value, block: Operand = 0) -> Buffer:
         return self.rows.tangents.at((lane * self.model.blocks + block) * self.n)

@@ -15,22 +15,31 @@ class Status(IntEnum):
     NEW = 0
     STIFF = 1  # saved for the implicit method
     FAILED = 2
-    DONE = 3
-    FREE = 4
-    ARRIVED = 5  # at the end of a segment
-    ENTERING = 6
-    RUNNING = 7
-    IDLE = 8
+    GIVEN_UP = 3  # left to the reference solver
+    DONE = 4
+    FREE = 5
+    ARRIVED = 6  # at the end of a segment
+    BEGUN = 7  # at a moment whose events and samples are still to come
+    ENTERING = 8  # about to start a segment
+    RUNNING = 9
+    IDLE = 10
 
 
 class Tally(IntEnum):
-    """Places in the array of counts that an integrator keeps."""
+    """Places in an integrator's array of counts. Those between count the jobs that ended in each Status."""
 
     NEXT_JOB = 0
-    STIFF = Status.STIFF
-    FAILED = Status.FAILED
-    DONE = Status.DONE
-    STEPS = 4
+    STEPS = Status.DONE + 1
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One compiled form of the integrator."""
+
+    lanes: int
+    implicit: bool
+    gradients: bool
+    switches: bool  # for events, watched conditions and breaks that depend on unknowns
 
 
 @dataclass(frozen=True)
@@ -40,8 +49,11 @@ class ModelTable:
     states: int
     constants: int
     rate_rows: int  # the rates, then the derivatives that their tangent needs
-    map_rows: int  # likewise for `initial` and `jumps`
+    map_rows: int  # the most that any function but `rates` and `margins` gives
     blocks: int
+    margin_count: int
+    event_count: int
+    initially_true: Floats
     direction_count: int
     directions: Ints  # the unknowns that the states depend on
     prepare: int  # its first constant is the next break
@@ -52,7 +64,14 @@ class ModelTable:
     initial_tangent: int
     jumps_tangent: int
     rates_tangent: int
-    break_tangent: int
+    margins: int  # of the watched conditions
+    may_change: int  # from the margins at the start, middle and end of a span
+    shift: int  # how the time of the switch just reached depends on the state and the unknowns
+    shift_tangent: int
+    triggers_now: int
+    triggers_after: int  # just after this moment
+    events: int
+    events_tangent: int
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,7 @@ class RunTable:
     first_period: Ints  # [run + 1]
     start: Floats  # [period]
     end: Floats  # [period]: inf for a steady state
+    fires_at_end: Ints  # [period]: whether events at the end come before the next period's jumps
     settings: Floats  # [period, setting]
     first_sample: Ints  # [period]
     sample_time: Floats  # rising within a period, which ends with a NaN

@@ -131,7 +131,7 @@ class Implicit(Method):
         self._theta = lanes.variable(lanes.h.type)  # where the interpolant is checked; 1 if nowhere
 
     def _rates(self, stage: int) -> Buffer:
-        return self.lanes.rates(stage if self.lanes.gradients else 0)
+        return self.lanes.rates(stage if self.lanes.variant.gradients else 0)
 
     def _curvature(self, stage: int) -> Buffer:
         return self.lanes.rows.curvatures.at(stage * self.lanes.matrix.curvature_rows)
@@ -190,6 +190,8 @@ class Implicit(Method):
         lanes, rows, n = self.lanes, self.lanes.rows, self.lanes.n
         step = Step(h, lanes.state, rows.point, rows.end, [rows.stages.at(k * (n + 1)) for k in range(SLOTS)])
         theta = maximum((lanes.sample_time - lanes.time) / h, 0.3)
+        if lanes.variant.switches:  # the step may be cut short anywhere
+            theta = select(lanes.model.margin_count > 0, 0.3, theta)
         inside = theta < 1 - 1e-9
         self._theta.set(select(inside, theta, 1.0))
 
@@ -248,7 +250,8 @@ class Implicit(Method):
         """A state is steady if, at its present pace, it would stay within tolerance for a very long time."""
         lanes = self.lanes
         elapsed = lanes.time - lanes.segment_start
-        searching = accepted & lanes.stop.equals(math.inf) & ~(lanes.sample_time < math.inf)
+        searching = accepted & status.equals(Status.RUNNING) & lanes.stop.equals(math.inf)
+        searching &= ~(lanes.sample_time < math.inf)
         steps_ahead = maximum(elapsed, lanes.batch.rtol / _SLOWEST_PACE) / h
         steady = searching & (sums[1] * steps_ahead * steps_ahead <= 1.0) & (elapsed >= _STEADY_SEARCH[0])
         lanes.state[lanes.n] = select(steady, math.inf, lanes.time)

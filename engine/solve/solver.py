@@ -14,7 +14,7 @@ from engine.kernel.tables import Packed
 from engine.model.system import Schedule, System
 from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
-from engine.solve.integration import Integration, scratch
+from engine.solve.integration import GIVEN_UP, Integration, scratch
 from engine.solve.layout import BLOCK
 from engine.solve.readouts import read_out, shapes_of
 from engine.solve.runs import Accuracy, Run, Solution
@@ -77,15 +77,16 @@ class Plan:
         solution = Solution(
             values=np.empty((count, self.positions)),
             gradients=np.zeros((count, self.positions, width)) if gradients else None,
-            failed_at=np.full((count, len(self.runs)), np.nan),
+            failed_at=np.full((count, len(self.runs)), np.nan if self.solver.is_compiled else GIVEN_UP),
             work=0.0,
         )
-        is_compiled = self.solver.is_compiled
-        work = self._solve_compiled(vectors, accuracy, solution) if is_compiled else 0.0
-        if retry or not is_compiled:
-            left = ~np.isnan(solution.failed_at) | (not is_compiled)
+        work = self._solve_compiled(vectors, accuracy, solution) if self.solver.is_compiled else 0.0
+        if not np.isnan(solution.failed_at).all():
+            left = ~np.isnan(solution.failed_at) if retry else solution.failed_at == GIVEN_UP
             work += self._solve_by_reference(vectors, accuracy, solution, left)
-        self._blank_failures(solution)
+            self._blank_failures(solution)
+        if len(self._unread):
+            solution.values[:, self._unread] = np.nan
         return replace(solution, work=work)
 
     def _solve_compiled(self, vectors: Floats, accuracy: Accuracy, solution: Solution) -> float:
@@ -128,8 +129,6 @@ class Plan:
         return jobs.sum() * self.solver.fallback.work(solution.gradients is not None) if jobs.any() else 0.0
 
     def _blank_failures(self, solution: Solution) -> None:
-        if len(self._unread):
-            solution.values[:, self._unread] = np.nan
         failed = ~np.isnan(solution.failed_at)
         for number in np.flatnonzero(failed.any(axis=0)):
             places = np.ix_(failed[:, number], self.runs[number].positions)

@@ -1,10 +1,13 @@
-"""Conditions on time become breakpoints, and are constant in the segment between two of them."""
+"""Every condition is held constant through a segment, so that the rates are smooth in it.
+
+A segment ends at a break, which the clock foresees, or where a watched condition is found to change.
+"""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 
-from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, symbol, walk, where
+from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, symbol, walk, where
 
 SEGMENT = symbol("@segment")  # the time at which the segment began
 NEVER = number(math.inf)
@@ -13,16 +16,25 @@ _STEPS = ("lt", "le", "eq", "floor", "ceil", "trunc", "where")
 Line = tuple[Expr, Expr]  # slope and value at time zero
 
 
-class Freezer:
-    """Rewrites formulas so that they are smooth in time from SEGMENT to `next_break`."""
+def on_entry(state: Expr) -> Expr:
+    return SEGMENT if state is TIME else symbol(f"@entry:{state.name}")
 
-    def __init__(self, states: Collection[Expr]) -> None:
-        self._lines: dict[Expr, Line | None] = {TIME: (ONE, ZERO), **dict.fromkeys(states)}
+
+class Freezer:
+    def __init__(self, rates: Mapping[Expr, Expr]) -> None:
+        moving = [state for state, rate in rates.items() if rate is not ZERO]
+        self._entry = {state: on_entry(state) for state in (*rates, TIME)}
+        self._lines: dict[Expr, Line | None] = {TIME: (ONE, ZERO), **dict.fromkeys(moving)}
         self._breaks: dict[Expr, None] = {}
-        self.other_switches: list[Expr] = []  # those that no clock can foresee
+        self.watched: dict[Expr, Expr] = {}  # a margin compared with zero, and its frozen value
+        self.is_complete = True  # False if some condition can be neither foreseen nor watched
+
+    def at_entry(self, formula: Expr) -> Expr:
+        return substitute([formula], self._entry)[0]
 
     @property
     def next_break(self) -> Expr:
+        """It may hold states that have no rate."""
         return reduce(partial(apply, "min"), self._breaks) if self._breaks else NEVER
 
     def freeze(self, roots: Sequence[Expr]) -> list[Expr]:
@@ -38,8 +50,7 @@ class Freezer:
         subject = args[0] - args[1] if op in ("lt", "le", "eq", "min", "max") else args[0]
         line = self._line(subject) if op in (*_STEPS, "abs", "min", "max") else None
         if line is None:
-            self.other_switches += [node] if op in _STEPS else []
-            return node
+            return self._watch(node, subject) if op in _STEPS else node
         if op in ("floor", "ceil", "trunc"):
             return self._round(op, *line)
         if op == "where":
@@ -49,15 +60,42 @@ class Freezer:
         below, above = (-subject, subject) if op == "abs" else args if op == "min" else args[::-1]
         return where(self._compare("lt", *line), below, above)
 
+    def _watch(self, node: Expr, margin: Expr) -> Expr:
+        """Only a margin that is about as smooth as the states is sure to be seen crossing zero."""
+        if node.op not in ("lt", "le") or self._degree(margin) > 2:
+            self.is_complete = False
+            return node
+        return self.watched.setdefault(apply(node.op, margin, 0), self.at_entry(apply(node.op, margin, 0)))
+
+    def _degree(self, margin: Expr) -> float:
+        degree: dict[Expr, float] = {}
+        for node in walk([margin]):
+            parts = [degree[arg] for arg in node.args]
+            if not any(parts):
+                degree[node] = self._varies(node)
+            elif node.op in ("add", "sub", "neg", "where", "mul", "div"):
+                degree[node] = sum(parts) if node.op in ("mul", "div") else max(parts)
+            elif node.op == "pow" and node.args[1] is number(2):
+                degree[node] = 2 * parts[0]
+            elif node.op in ("sin", "cos") and (line := self._line(node.args[0])):
+                self._round("floor", line[0] / (math.pi / 2), line[1] / (math.pi / 2))  # breaks at its peaks
+                degree[node] = 1
+            else:
+                degree[node] = math.inf
+        return degree[margin]
+
     def _compare(self, op: str, slope: Expr, offset: Expr) -> Expr:
         """The line compared with zero, just after the segment's start."""
         flat = apply("eq", slope, 0)
         if op == "eq":
+            self._compare("lt", slope, offset)  # a trigger is true at the break itself
             return where(flat, apply("eq", offset, 0), 0)
         crossing = where(flat, NEVER, -offset / slope)
         ahead = apply("lt", SEGMENT, crossing)
         self._breaks[where(ahead, crossing, NEVER)] = None
-        return where(flat, apply(op, offset, 0), where(apply("lt", 0, slope), ahead, 1 - ahead))
+        return self.at_entry(
+            where(flat, apply(op, offset, 0), where(apply("lt", 0, slope), ahead, 1 - ahead))
+        )
 
     def _round(self, op: str, slope: Expr, offset: Expr) -> Expr:
         flat, falls = apply("eq", slope, 0), apply("lt", slope, 0)
@@ -68,7 +106,7 @@ class Freezer:
         self._breaks[where(flat, NEVER, (passed + 1 - start) / speed)] = None
         floor = where(falls, -1 - passed, passed)
         rounded = {"floor": floor, "ceil": floor + 1, "trunc": floor + apply("lt", floor, 0)}[op]
-        return where(flat, apply(op, offset), rounded)
+        return self.at_entry(where(flat, apply(op, offset), rounded))
 
     def _varies(self, node: Expr) -> bool:
         line = self._line(node)
@@ -76,17 +114,18 @@ class Freezer:
 
     def _line(self, root: Expr) -> Line | None:
         """None unless the formula is a straight line in time."""
-        if root not in self._lines:
-            parts = [self._line(arg) for arg in root.args]  # shallow, since arguments were seen first
-            straight = [part for part in parts if part is not None]
-            self._lines[root] = _combine(root, straight) if len(straight) == len(parts) else None
+        is_next = root in self._lines or all(arg in self._lines for arg in root.args)
+        for node in [root] if is_next else walk([root]):
+            if node not in self._lines:
+                parts = [line for arg in node.args if (line := self._lines[arg])]
+                self._lines[node] = _combine(node, parts) if len(parts) == len(node.args) else None
         return self._lines[root]
 
 
 def _combine(node: Expr, parts: list[Line]) -> Line | None:
     slopes, offsets = [slope for slope, _ in parts], [offset for _, offset in parts]
     if all(slope is ZERO for slope in slopes):
-        return ZERO, node
+        return ZERO, node if tuple(offsets) == node.args else apply(node.op, *offsets)
     if node.op in ("add", "sub", "neg"):
         slope = apply(node.op, *slopes)
     elif node.op in ("mul", "div") and slopes[1] is ZERO:
@@ -97,5 +136,4 @@ def _combine(node: Expr, parts: list[Line]) -> Line | None:
         slope = where(offsets[0], slopes[1], slopes[2])
     else:
         return None
-    # A formula such as t - t still holds TIME, so it must not pass for a constant.
-    return None if slope is ZERO else (slope, apply(node.op, *offsets))
+    return slope, apply(node.op, *offsets)

@@ -58,7 +58,7 @@ class Timetable:
 
     def _lay_out_periods(self, schedules: Sequence[Schedule], runs: Sequence[Run]) -> None:
         """Each run has its schedule's periods up to its last reading."""
-        periods, starts, ends, settings = [], [], [], []
+        periods, starts, ends, fires, settings = [], [], [], [], []
         for run in runs:
             schedule = schedules[run.schedule]
             periods.append(_periods_of(schedule, run.times))
@@ -68,11 +68,12 @@ class Timetable:
                 used[1:], run.times.max(initial=starts[-1][-1] if len(run.times) == 0 else -np.inf)
             )
             ends.append(np.where(np.isfinite(used), end, np.inf))
+            fires.append([not schedule.read_after_steps] * (len(used) - 1) + [True])
             settings.append(schedule.settings[: len(used)])
         self._first_period = _offsets([len(each) for each in starts])
         self._period = _joined(periods) + self._first_period[self._run]
         self._start, self._end = _joined(starts, np.float64), _joined(ends, np.float64)
-        self._settings = _joined(settings, np.float64)
+        self._fires_at_end, self._settings = _joined(fires), _joined(settings, np.float64)
 
     def _run_table(self, positions: int) -> tuple[RunTable, Ints]:
         """Also gives the slot of each state that a reading needs, group by group and then state by state."""
@@ -102,6 +103,7 @@ class Timetable:
             first_period=self._first_period,
             start=self._start,
             end=self._end,
+            fires_at_end=self._fires_at_end,
             settings=self._settings,
             first_sample=_joined([[0], ends + np.arange(1, len(ends) + 1)]),
             sample_time=np.insert(time[kept], ends, np.nan),

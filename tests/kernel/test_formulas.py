@@ -63,3 +63,12 @@ def test_inputs_may_be_slices_of_columns_or_one_row_for_all():
     table, row = np.arange(60.0).reshape(3, 20), np.arange(11.0)
     (found,) = compile_elementwise([x - y * z], "xyz")(table[:, 2:13], row, table[:, :1])
     assert (found == table[:, 2:13] - row * table[:, :1]).all()
+
+
+def test_the_quick_pair_for_powers():
+    points = np.array([*np.linspace(-1000, 1000, 40001), 1e300, -1e300, np.inf, -np.inf, np.nan])
+    sizes = np.array([*np.geomspace(1e-300, 1e300, 40001), 0, -1, np.inf, np.nan, 1])
+    found = compile_elementwise([apply("exp2", x), apply("log2", y)], "xy")(points, sizes)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found[0], np.exp2(points), rtol=1e-11)
+        np.testing.assert_allclose(found[1], np.log2(sizes), rtol=0, atol=2e-11)
