@@ -84,7 +84,7 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## SBML test suite\n",
-            f"{'Every tenth case' if quick else 'Every case'} of our part of the suite, at rtol {ACCURACY.rtol:g} "
+            f"Every {'tenth ' * quick}case of our part of the suite, at rtol {ACCURACY.rtol:g} "
             f"and atol {ACCURACY.atol:g}. A case is right if all its values are within its own tolerances.\n",
             "| Path | Cases | Right | Refused | Failed | Wrong | Target | Missed |",
             "|---|---|---|---|---|---|---|---|",

@@ -32,7 +32,7 @@ _CHUNK = 256  # solves in one call: enough to fill the lanes, and few enough to 
 
 
 def load_model(path: str | os.PathLike[str], start: "Start | None" = None) -> "Model":
-    """Reads Antimony, SBML or a Markov chain's table. A chain begins in `start`, or else in its first state."""
+    """Reads Antimony, SBML or a Markov chain's table. A chain begins in `start`, or its first state."""
     if Path(path).suffix.lower() in _TABLES:
         from engine.markov.chain import read_chain
 
@@ -70,12 +70,10 @@ class Model:
 
         `observe` defaults to `variables`. `parameters` sets constants and initial values. With arrays of n
         values among them the answer is [n, time, formula], and a failed solve is NaN; a single failed solve
-        raises SolveError. `atol` defaults to `rtol` / 100, times the smallest initial value if that is under 1.
+        raises SolveError. `atol` defaults to `rtol` / 100, times the smallest initial value under 1.
         """
         grid = _times(times)
-        texts = (
-            self.variables if observe is None else (observe,) if isinstance(observe, str) else tuple(observe)
-        )
+        texts = self.variables if observe is None else _texts(observe)
         columns = self._columns({} if parameters is None else parameters)
         is_batch = any(column.ndim for column in columns.values())
         vectors = np.column_stack(np.broadcast_arrays(*columns.values())) if columns else np.empty((1, 0))
@@ -136,6 +134,13 @@ def _numbers(value: Any, what: str) -> Floats:
     return array
 
 
+def _texts(observe: str | Sequence[str]) -> tuple[str, ...]:
+    texts = (observe,) if isinstance(observe, str) else tuple(observe)
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError("observe must hold names or formulas, as text")
+    return texts
+
+
 def _times(times: ArrayLike) -> Floats:
     grid = np.atleast_1d(_numbers(times, "times"))
     if len(grid) > limits.TIME_POINTS:
@@ -153,8 +158,6 @@ def _prepare(
     model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], times: bytes
 ) -> tuple[Simulator, Plan]:
     """Remembered, since scripts call `simulate` again and again with other values."""
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError("observe must hold names or formulas, as text")
     simulator = _simulator(model, names, texts)
     requests = [Request(Protocol(), model.formula(text), np.frombuffer(times)) for text in texts]
     return simulator, simulator.plan(requests, len(names))

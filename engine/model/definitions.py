@@ -1,10 +1,10 @@
 """Names that are defined by formulas of other names."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from engine.errors import InputError
-from engine.model.expr import Expr, substitute, symbol, symbols_in
+from engine.model.expr import Expr, substitute, symbol, symbols_in, walk
 
 
 def in_dependency_order(definitions: Mapping[str, Expr]) -> dict[str, list[str]]:
@@ -35,4 +35,13 @@ def reachable(names: list[str], *definitions: Mapping[str, Expr]) -> set[str]:
         used = symbols_in(known[name] for name in names for known in definitions if name in known)
         names = [name for name in used if name not in found]
         found.update(names)
+    return found
+
+
+def depending_on(sources: Sequence[Expr], roots: Sequence[Expr]) -> set[Expr]:
+    """The sources, and the nodes under the roots that hold any of them."""
+    found = set(sources)
+    for node in walk(roots):
+        if not found.isdisjoint(node.args):
+            found.add(node)
     return found

@@ -2,15 +2,16 @@
 
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import accumulate
 
 import libsbml
 
 from engine import limits
 from engine.errors import InputError, nearest
-from engine.model.expr import Expr, symbol
+from engine.model.expr import Expr, number, symbol
 from engine.model.files import placed
+from engine.model.functions import BUILT_IN
 from engine.model.mathml import Calls, convert
 
 _TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|(?P<name>[^\W\d]\w*)(?P<call>\s*\()?")
@@ -21,26 +22,40 @@ _parser_lock = threading.Lock()  # libsbml has one parser, with one last error
 
 def parse_formula(text: str, known: Collection[str], calls: Calls | None = None) -> Expr:
     """A known name is the user's symbol even where libsbml has a meaning for it."""
-    calls = calls or {}
-    aliases: dict[str, str] = {}
+    calls = {"log2": _log2, "rateOf": _no_rate, **(calls or {})}
+    leaves: dict[str, Expr] = {}
+    hidden_calls: dict[str, Callable[..., Expr]] = {}
 
     def hide(token: re.Match[str]) -> str:
-        name, call = token["name"], token["call"] or ""
-        if name in (calls if call else known):
-            return f" {aliases.setdefault(name, f'_{len(aliases)}_')}{call}"
-        if name and not call and name not in _CONSTANTS:
+        name, alias = token["name"], f"_{token.start()}_"
+        if token["call"]:
+            if name not in calls:
+                return token[0]
+            hidden_calls[alias] = calls[name]
+            return f" {alias}("
+        if name is None or name in known:  # Python reads a number to the last bit
+            leaves[alias] = symbol(name) if name else number(float(token[0]))
+            return f" {alias} "
+        if name not in _CONSTANTS:
             raise InputError(f"'{name}' is not known.{nearest(name, [*known, 'time'])}")
-        return token[0]
+        return name
 
     with placed(f"in the formula '{text[:80]}{'…' * (len(text) > 80)}'"):
         plain = " ".join(text.split())
         for spelling, operator in _SPELLINGS.items():
             plain = plain.replace(spelling, operator)
         check_size(plain)
-        tree = _parse(_TOKEN.sub(hide, plain))
-        names = {alias: name for name, alias in aliases.items()}
-        hidden_calls = {aliases.get(name, name): call for name, call in calls.items()}
-        return convert(tree, lambda alias: symbol(names[alias]), hidden_calls)
+        return convert(_parse(_TOKEN.sub(hide, plain)), leaves.__getitem__, {**calls, **hidden_calls})
+
+
+def _no_rate(*_: Expr) -> Expr:
+    raise InputError("rateOf works only inside a model: give it a name there, as in `v := rateOf(x)`")
+
+
+def _log2(*arguments: Expr) -> Expr:
+    if len(arguments) != 1:
+        raise InputError("log2 takes one argument")
+    return BUILT_IN["log"](number(2), *arguments)
 
 
 def check_size(text: str) -> None:
@@ -57,7 +72,7 @@ def _parse(text: str) -> libsbml.ASTNode:
         raise InputError(f"the character {stray[0]!r} has no meaning")
     settings = libsbml.L3ParserSettings()
     settings.setParseLog(libsbml.L3P_PARSE_LOG_AS_LN)
-    settings.setParseUnits(False)  # or "2 x" would be the number 2, in the unit x
+    settings.setParseUnits(False)  # or "inf x" would be a number in the unit x
     settings.setParseModuloL3v2(True)
     with _parser_lock:
         tree = libsbml.parseL3FormulaWithSettings(text, settings)

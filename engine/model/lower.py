@@ -12,6 +12,7 @@ from engine.errors import InputError
 from engine.model.definitions import reachable, resolve
 from engine.model.equations import Equations, at_start, factor_on, state
 from engine.model.expr import ONE, TIME, Expr, number, substitute, symbol, symbols_in
+from engine.model.landmarks import with_landmarks
 from engine.model.model import Model
 from engine.model.protocol import Change, Protocol
 from engine.model.system import Event, Schedule, System
@@ -51,7 +52,9 @@ def lower(
         unknowns=tuple(unknowns),
         settings=(),
         initial=tuple(starts[symbol(name)] for name in equations.states),
-        rates=tuple(substitute(equations.rates(), constants)),
+        rates=tuple(
+            with_landmarks(substitute(equations.rates(), constants), list(equations.states.values()))
+        ),
         jumps=tuple(jumps),
         readouts=tuple(substitute(equations.write_out(formulas), constants)),
         events=tuple(_in_event(equations.event(event), constants) for event in model.events),

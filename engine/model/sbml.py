@@ -139,6 +139,8 @@ class _Reader:
             raise InputError("fast reactions are not supported")
         law = reaction.getKineticLaw()
         rate = self._math(law, self._promote(reaction.getId(), law)) if law is not None else None
+        if rate is None and _references(reaction):
+            raise InputError("it has no rate law")
         self.rules[reaction.getId()] = rate or ZERO
         for reference, sign in _references(reaction):
             self._add_flow(reference, sign, symbol(reaction.getId()))

@@ -11,7 +11,7 @@ from engine.model.files import locate, placed, read_text
 from engine.model.sbml_outline import outline
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
-# libsbml's codes for units and SBO terms, annotations, notes, and constraints' messages. None changes a value.
+# libsbml's codes for metaids, units, SBO terms, annotations, notes and constraints. None changes a value.
 _HARMLESS_CODES = (
     range(10307, 10310),
     range(10311, 10312),
@@ -102,7 +102,8 @@ class _Parts:
         submodels, added = len(sizes) + sum(size[0] for size in sizes), sum(size[1] for size in sizes)
         if submodels > limits.SUBMODELS or added > limits.MODEL_NODES:
             raise InputError(
-                f"it expands past the limit of {limits.SUBMODELS:,} submodels or {limits.MODEL_NODES:,} elements"
+                f"it expands past the limit of {limits.SUBMODELS:,} submodels "
+                f"or {limits.MODEL_NODES:,} elements"
             )
         return submodels, definition.elements + added
 

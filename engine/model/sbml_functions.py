@@ -40,6 +40,8 @@ class FunctionTable(Mapping[str, Callable[..., Expr]]):
 
         body = convert(element.getBody(), look_up, self)
         nodes = set(walk([body]))
+        if len(nodes) > 2 * limits.FORMULA_TERMS:
+            raise InputError(f"written out, it has more terms than the limit of {limits.FORMULA_TERMS:,}")
         differentiated = tuple(k for k, p in enumerate(parameters.values()) if rate_of(p) in nodes)
         self.definitions[name] = Function(name, tuple(parameters.values()), body, differentiated)
         self._sizes[name] = len(nodes)

@@ -5,16 +5,20 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.errors import SolveError
+from engine.model.expr import Expr, walk
 from engine.solve.runs import Accuracy
 
 _SHORTEST = 8 * sys.float_info.epsilon  # relative to the time; CVODE will not start on a shorter span
+_MOST_STALLED = 60  # steps in a row that hardly move the clock
+_SPARSE_FROM = 100  # states
 _turn = threading.Lock()  # CVODE holds the GIL, so taking turns costs nothing
 
 
@@ -37,21 +41,41 @@ def silence() -> Iterator[None]:
         yield
 
 
+def sparsity_of(rates: Sequence[Expr], states: Sequence[Expr]) -> Bools | None:
+    """Which states each rate holds, if there are so many that a sparse Jacobian pays."""
+    if len(states) < _SPARSE_FROM:
+        return None
+    held = {state: {k} for k, state in enumerate(states)}
+    for node in walk(rates):
+        held.setdefault(node, set().union(*(held[arg] for arg in node.args)))
+    pattern = np.eye(len(states), dtype=bool)
+    for row, rate in zip(pattern, rates, strict=True):
+        row[list(held[rate])] = True
+    return pattern
+
+
 class Stepper:
     """Root finding is not CVODE's own, which sees only a change of sign between a step's ends."""
 
-    def __init__(self, rates: Callable[[float, Floats, Floats], None], accuracy: Accuracy) -> None:
+    def __init__(self, accuracy: Accuracy, sparsity: Bools | None) -> None:
         from sksundae.cvode import CVODE  # slow to import, and most models never come here
 
-        self._cvode = CVODE(rates, rtol=accuracy.rtol, atol=accuracy.atol, max_conv_fails=50)
-        self.restart(0.0, [])
+        # A callback that led back to this object would make a cycle, and keep CVODE's memory and file open.
+        self._current = current = SimpleNamespace(rates=None)
 
-    def restart(self, time: float, state: list[float]) -> None:
-        self.time, self._state, self._is_running = time, state, False
+        def fill(time: float, state: Floats, out: Floats) -> None:
+            out[:] = current.rates(time, state)
+
+        large = {} if sparsity is None else {"sparsity": sparsity, "linsolver": "sparse"}
+        self._cvode = CVODE(fill, rtol=accuracy.rtol, atol=accuracy.atol, max_conv_fails=50, **large)
+        self._stalled = 0
+
+    def restart(self, time: float, state: list[float], rates: Callable[[float, Floats], list[float]]) -> None:
+        self.time, self._state, self._current.rates, self._is_running = time, state, rates, False
 
     def step(self, end: float) -> None:
         if not self._state or end - self.time <= _SHORTEST * abs(end):
-            self.restart(end, self._state)
+            self.time, self._is_running = end, False
             return
         if not self._is_running:
             self._cvode.init_step(self.time, np.array(self._state))
@@ -62,7 +86,8 @@ class Stepper:
         ):  # after interpolating, it first gives the last step again
             result = self._cvode.step(end, "onestep", end)
         state = result.y.tolist()
-        if not result.success or not math.isfinite(sum(state)):
+        self._stalled = self._stalled + 1 if result.t - self.time <= _SHORTEST * abs(self.time) else 0
+        if not result.success or not math.isfinite(sum(state)) or self._stalled > _MOST_STALLED:
             raise SolveError("the solution is not finite, or changes too abruptly to be followed")
         self.time, self._state = result.t, state
 

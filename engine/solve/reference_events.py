@@ -10,7 +10,7 @@ from engine.model.expr import TIME, ZERO, Expr, symbol
 from engine.model.system import System
 from engine.solve.reference_code import Program
 
-_MOST_AT_ONCE = 100_000
+_MOST_AT_ONCE = 20_000
 
 
 class EventCode:
@@ -34,11 +34,11 @@ class Events:
         self._was_true = [event.initially_true for event in code.events]
         self._ties = random.Random(0)  # SBML settles equal priorities by lot; a solve must still repeat
 
-    def fire(self, fixed: Sequence[float], time: float, state: list[float]) -> None:
-        """Changes `state` by all events that are triggered now, and by those that they trigger."""
+    def fire(self, fixed: Sequence[float], time: float, state: list[float]) -> bool:
+        """Changes `state` by the events triggered now and those that they trigger. Says if any fired."""
         code, waiting = self._code, list[tuple[int, list[float] | None]]()
         triggers = code.triggers.bind(fixed)
-        for _ in range(_MOST_AT_ONCE):
+        for fired in range(_MOST_AT_ONCE):
             point = [time, *state]
             is_true = [bool(value) for value in triggers(point)]
             waiting = [(k, values) for k, values in waiting if is_true[k] or code.events[k].persistent]
@@ -49,7 +49,7 @@ class Events:
                     )
             self._was_true = is_true
             if not waiting:
-                return
+                return fired > 0
             k, values = waiting.pop(self._next([k for k, _ in waiting], fixed, point))
             self._execute(
                 k, code.values[k].bind(fixed)(point) if values is None else values, fixed, time, state

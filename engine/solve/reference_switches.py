@@ -6,42 +6,44 @@ interval arithmetic cannot rule out a change.
 
 from collections.abc import Callable, Iterable, Sequence
 
+from engine.model.definitions import depending_on
 from engine.model.expr import TIME, ZERO, Expr, apply, walk
 from engine.solve.reference_code import Program, walk_down_to
 from engine.solve.reference_ranges import RANGES, Range
 
 _COMPARISONS, _ROUNDINGS = ("lt", "le", "eq"), ("floor", "ceil", "trunc")
+_ARITHMETIC = ("add", "sub", "neg", "mul", "div")
 _MOST_HALVINGS = 2000  # in one step; a formula that stays right on its threshold would take for ever
 _FLICKER = 2.0**-16  # of a step; a state that crosses and is back so soon only does so by rounding
 _FINEST = 2.0**-70  # of a step; it binds only near time 0, where floats are very dense
 
 
-def depending_on(sources: Sequence[Expr], formulas: Sequence[Expr]) -> set[Expr]:
-    found = set(sources)
-    for node in walk(formulas):
-        if not found.isdisjoint(node.args):
-            found.add(node)
-    return found
+def jumps_in(formulas: Sequence[Expr], varying: Sequence[Expr]) -> list[Expr]:
+    changing = depending_on(varying, formulas)
+    return [node for node in walk(formulas) if node in changing and node.op in _COMPARISONS + _ROUNDINGS]
+
+
+def corners_in(formulas: Sequence[Expr]) -> list[Expr]:
+    """A comparison for each corner in time. That is no jump, but max(0, ...) can hide a pulse as well."""
+    timed = depending_on([TIME], formulas)
+    corners = [node for node in walk(formulas) if node in timed and node.op in ("abs", "min", "max")]
+    return [apply("lt", *(*node.args, ZERO)[:2]) for node in corners]
 
 
 class Switches:
-    """The discontinuous parts of some formulas, as functions of `varying`: time, then the states."""
+    """Comparisons and roundings, as functions of `varying`: time, then the states."""
 
-    def __init__(self, formulas: Sequence[Expr], fixed: Sequence[Expr], varying: Sequence[Expr]) -> None:
-        changing, timed = depending_on(varying, formulas), depending_on([TIME], formulas)
-        nodes = [node for node in walk(formulas) if node in changing]
-        self.nodes = [node for node in nodes if node.op in _COMPARISONS + _ROUNDINGS]
-        # A corner in time is no jump, but max(0, ...) can hide a pulse just as well.
-        self.nodes += [_corner(n) for n in nodes if n.op in ("abs", "min", "max") and n in timed]
-        self.nodes = list(dict.fromkeys(self.nodes))
+    def __init__(self, nodes: Sequence[Expr], fixed: Sequence[Expr], varying: Sequence[Expr]) -> None:
+        self.nodes, timed = list(dict.fromkeys(nodes)), depending_on([TIME], nodes)
         self.values = Program(self.nodes, fixed, varying)
         guards = [_guard(node, timed) for node in self.nodes]
-        bounded = depending_on([TIME], guards).union(guards) - {TIME}
-        # Parts without time are sampled, not bounded: that way x - y is known to be 0 where x is y.
+        of_states = depending_on(varying[1:], guards)
+        # Plain arithmetic on states is sampled, not bounded: that way x - y is known to be 0 where x is y.
+        shaped = [node for node in of_states if node.args and node.op not in _ARITHMETIC]
+        bounded = depending_on([TIME, *shaped], guards).union(guards) - {TIME}
         signals = list(dict.fromkeys(a for n in walk(guards) if n in bounded for a in n.args))
         signals = [TIME, *(node for node in signals if node not in bounded and node is not TIME)]
         self.signals = Program(signals, fixed, varying)
-        of_states = depending_on(varying[1:], guards)
         self.use_states = not of_states.isdisjoint(guards)
         order = walk_down_to(set(signals), guards)
         place = {node: k for k, node in enumerate((*signals, *order))}
@@ -55,10 +57,6 @@ class Switches:
         return any(
             signals[k][0] < signals[k][1] for k in (self._guards_of_time if by_time_alone else self._guards)
         )
-
-
-def _corner(node: Expr) -> Expr:
-    return apply("lt", *(*node.args, ZERO)[:2])
 
 
 def _guard(switch: Expr, timed: set[Expr]) -> Expr:
@@ -78,6 +76,8 @@ class Watch:
         self._start_states = start[1:]
 
     def first_change(self, begin: float, end: float, states: Callable[[float], list[float]]) -> float | None:
+        if not self.held or begin == end:
+            return None
         points: dict[float, list[float]] = {}
 
         def point(time: float) -> list[float]:
