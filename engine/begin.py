@@ -19,6 +19,7 @@ from engine.record.journal import JOURNAL, encode
 from engine.record.lock import LOCK, BusyError, Lock
 from engine.record.run import FORMAT, MARKER, MenuItem, RunDirectory
 from engine.record.settings import Settings
+from engine.record.state import RunState
 
 _PATIENCE_SECONDS = 60.0  # with another start on the same directory
 
@@ -45,9 +46,19 @@ def begin(path: Path, campaign: Campaign, settings: Mapping[str, Any], simulated
             f"{path} is a run of a different campaign ('{state.title}'), or its files have changed. "
             "Give another directory for a new run, or bring the changes in with `eden amend`."
         )
-    if settings.get("seed", state.settings.seed) != state.settings.seed:
-        raise InputError(f"{path} has the seed {state.settings.seed}. Give another directory for a new run.")
+    _refuse_what_would_be_ignored(path, state, settings)
     return run
+
+
+def _refuse_what_would_be_ignored(path: Path, state: RunState, settings: Mapping[str, Any]) -> None:
+    """The command that started a run still fits it, whatever was set in between."""
+    started = state.events[0]
+    assert isinstance(started, Started)
+    fixed = settings.keys() - {"workers", "approve"} if state.ended else settings.keys() & {"seed"}
+    for name in sorted(fixed):
+        current = getattr(state.settings, name)
+        if settings[name] not in (current, started.settings.get(name)):
+            raise InputError(f"{path} was run with {name}={current}. Give another directory for a new run.")
 
 
 def _create(path: Path, campaign: Campaign, given: Mapping[str, Any], simulated: bool) -> None:

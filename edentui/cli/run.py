@@ -19,11 +19,9 @@ from edentui.cli.steer import check_scheduler, scheduler_option
 from engine.errors import InputError
 from engine.link.protocol import Continue, EngineError, Set
 from engine.record.changes import CHOICES, check_settings
-from engine.record.events import Started
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.settings import Settings
-from engine.record.state import RunState
 from engine.signals import interrupt_on_signals
 
 _SETTINGS = {
@@ -88,11 +86,11 @@ def run(
     if no_ui and detach:
         raise InputError("Give either --no-ui or --detach.")
     settings = check_settings({name: value for name, value in options.items() if value is not None})
-    interrupt_on_signals()
     directory = _open(locate(campaign), path, settings, scheduler)
     state, foreground = directory.state(), not detach and (no_ui or as_json or not has_terminal())
     if state.ended:
-        _check_nothing_is_ignored(directory, state, settings)
+        way_on = "`eden resume`" if state.stopping else "`eden budget`"
+        say(f"It has already {state.phase}; {way_on} takes it further.")
     elif foreground:
         _run_here(directory, settings, scheduler)
     else:
@@ -136,19 +134,6 @@ def _new_directory(name: str) -> Path:
             path.mkdir(0o700)
             break
     return path
-
-
-def _check_nothing_is_ignored(directory: RunDirectory, state: RunState, settings: dict[str, Any]) -> None:
-    started = state.events[0]
-    assert isinstance(started, Started)
-    for name, value in settings.items():
-        had = getattr(state.settings, name)
-        if value not in (had, started.settings.get(name)) and name not in ("workers", "approve"):
-            raise InputError(
-                f"{directory.path} has {state.phase} with {name}={had}. Use another --dir for {value}."
-            )
-    way_on = "`eden resume`" if state.stopping else "`eden budget`"
-    say(f"It has already {state.phase}; {way_on} takes it further.")
 
 
 def _run_here(directory: RunDirectory, settings: dict[str, Any], scheduler: str | None) -> None:

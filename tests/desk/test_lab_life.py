@@ -216,7 +216,8 @@ def test_an_amendment_adds_an_assay_with_its_own_unknown(office, tmp_path):
     office.ask(asks.Price(A, 1))
     office.ask(asks.Price("binding", 2))
     office.fit()
-    assay = '[observables]\nlight = { formula = "gain * M" }\n[assays]\nglow = { price = 7, observe = ["light"], times = [1] }'
+    assay = '[observables]\nlight = { formula = "gain * M" }\n'
+    assay += '[assays]\nglow = { price = 7, observe = ["light"], times = [1] }'
     edits = (
         ("[assays]", assay),
         ("[noise]", "gain = { bounds = [1, 9] }\n[noise]"),
