@@ -128,11 +128,11 @@ class Oracles:
     def aim(self, reward: str) -> Aim:
         weights = np.zeros(self.size)
         weights[: len(self.unknowns)] = self.posterior.space.target_weights[: len(self.unknowns)]
-        rows = self._compressed(self._prediction_rows())
+        rows = self._compressed(self.prediction_rows())
         padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROWS), (0, 0)))
         return Aim(self.weights, weights, in_lanes(padded.reshape(len(rows), -1)), reward)
 
-    def _prediction_rows(self) -> Floats:
+    def prediction_rows(self) -> Floats:
         posterior = self.posterior
         solution = solve_predictions(posterior, self.members, posterior.accuracy, gradients=True)
         slopes = self._in_coordinates(

@@ -18,7 +18,7 @@ _ARRAYS = ("members", "member_modes", "peaks", "weights", "optima")
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """Vectors are natural values, in the order of `names`. Members are in random order.
+    """Vectors are natural values, in the order of `names`. Any first few members are a fair sample.
 
     `peaks` and `weights` describe the modes, the heaviest first. `optima` are local optima, the best first.
     """
@@ -34,6 +34,7 @@ class Belief:
     fit: FitProgress
     misfits: list[Misfit]
     notes: list[str]
+    fingerprints: list[str]  # of the data sets
 
     @classmethod
     def of_one_mode(cls, names: Sequence[str], members: Floats, accuracy: Accuracy) -> Belief:
@@ -43,17 +44,17 @@ class Belief:
             thread_errors=[], evaluations=0, members=count, planned_members=count, acceptance=0.0
         )
         return cls(
-            tuple(names), members, modes, members[:1], np.ones(1), members[:1], accuracy, 1.0, fit, [], []
+            tuple(names), members, modes, members[:1], np.ones(1), members[:1], accuracy, 1.0, fit, [], [], []
         )
 
     def to_arrays(self) -> dict[str, Any]:
-        rest = [vars(self.accuracy), self.temperature, self.fit, self.misfits, self.notes]
+        rest = [vars(self.accuracy), self.temperature, self.fit, self.misfits, self.notes, self.fingerprints]
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         return {"names": np.array(self.names, str), "rest": np.array(json.dumps(rest)), **arrays}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Belief:
-        accuracy, temperature, fit, misfits, notes = json.loads(str(arrays["rest"]))
+        accuracy, temperature, fit, misfits, notes, fingerprints = json.loads(str(arrays["rest"]))
         return cls(
             names=tuple(arrays["names"].tolist()),
             accuracy=Accuracy(**accuracy),
@@ -61,5 +62,6 @@ class Belief:
             fit=fit,
             misfits=misfits,
             notes=notes,
+            fingerprints=fingerprints,
             **{name: arrays[name] for name in _ARRAYS},
         )

@@ -4,20 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Bools, Floats
+from engine.arrays import Bools, Floats, Ints
 from engine.fit.posterior import Posterior
+from engine.fit.refits import Refitted
 
-_TARGET_ACCEPTANCE = 0.25
-_MOVES = ("ensemble", "local", "ensemble", "profile")
+_TARGET_ACCEPTANCE = 0.3
+_MOVES = ("ensemble", "sparse", "profile", "sparse")
+_LARGEST_SIZES = {"ensemble": 1.0, "sparse": 10.0, "profile": 10.0}
+_MOST_TOGETHER = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Chains:
-    """Chains within one mode. `factors` are square roots of the covariance around each start, and
-    `centre` and `factor` describe the whole mode. The chains stay where each error is within its limit."""
+    """Chains within one mode, whose `envelope` is `centre` and `factor`. Errors must stay within `limits`."""
 
-    starts: Floats
-    factors: Floats
+    starts: Refitted
     centre: Floats
     factor: Floats
     limits: Floats
@@ -30,28 +31,46 @@ class Chains:
 @dataclass(frozen=True, eq=False)
 class Sample:
     points: Floats
+    last: Bools  # whether each is the last that its chain gave
     acceptance: float
     evaluations: int
 
 
+def envelope(points: Floats, precisions: Floats) -> tuple[Floats, Floats]:
+    """A Gaussian's centre and the root of its covariance. With few points it leans on the local shapes."""
+    count, size = points.shape
+    centre = points.mean(axis=0)
+    local = np.linalg.inv(_definite(precisions[:32])).mean(axis=0)
+    covariance = ((points - centre).T @ (points - centre) + 2 * size * local) / (count + 2 * size)
+    scale = np.sqrt(np.abs(np.diag(covariance)))
+    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
+    return centre, scale[:, None] * vectors * np.sqrt(np.maximum(values, 1e-15))
+
+
+def _definite(matrices: Floats) -> Floats:
+    return matrices * (1 + 1e-13 * len(matrices[0]) * np.eye(len(matrices[0])))
+
+
 def run_chains(posterior: Posterior, chains: Chains) -> Sample:
     """Keeps a state only if its chain has moved since the last, so that no two members are the same."""
-    walkers = _Walkers(posterior, chains)
-    for step in range(chains.burn_in):
-        walkers.step(step, adapting=True)
+    walkers, count = _Walkers(posterior, chains), len(chains.starts.points)
+    for _ in range(chains.burn_in):
+        walkers.step(adapting=True)
     kept: list[Floats] = []
-    step, accepted = chains.burn_in, []
-    for _ in range(10 + 4 * chains.wanted // len(chains.starts)):
-        moved = np.zeros(len(chains.starts), bool)
-        for _ in range(chains.thinning):
-            accepted.append(walkers.step(step, adapting=False))
-            moved |= accepted[-1]
-            step += 1
-        kept.extend(walkers.points[moved & walkers.passing])
+    owners: list[int] = []
+    accepted: list[Bools] = []
+    for _ in range(10 + 4 * chains.wanted // count):
+        accepted += [walkers.step(adapting=False) for _ in range(chains.thinning)]
+        fresh = np.flatnonzero(np.any(accepted[-chains.thinning :], axis=0) & walkers.passing)
+        kept.extend(walkers.points[fresh])
+        owners.extend(fresh)
         if len(kept) >= chains.wanted:
             break
-    points = np.reshape(kept[max(0, len(kept) - chains.wanted) :], (-1, chains.starts.shape[1]))
-    return Sample(points, float(np.mean(accepted)), walkers.evaluations)
+    surplus = max(0, len(kept) - chains.wanted)
+    last = np.zeros(len(kept) - surplus, bool)
+    last[list({owner: k for k, owner in enumerate(owners[surplus:])}.values())] = True
+    points = np.reshape(kept[surplus:], (-1, len(chains.centre)))
+    return Sample(points, last, float(np.mean(accepted)), walkers.evaluations)
 
 
 class _Walkers:
@@ -59,10 +78,22 @@ class _Walkers:
         self._posterior, self._chains, self._prior = posterior, chains, posterior.space.prior
         self._rng = np.random.default_rng(chains.seed)
         self._whiten = np.linalg.inv(chains.factor).T
-        count, size = chains.starts.shape
-        self._sizes = {move: np.full(count, 2.0 if move == "profile" else 1.5 / size**0.5) for move in _MOVES}
-        self.evaluations = 0
-        self.points = chains.starts.copy()
+        self._precisions = _definite(chains.starts.precisions)
+        self._covariances = np.linalg.inv(self._precisions)
+        covariance = chains.factor @ chains.factor.T
+        sd = np.sqrt(np.diag(covariance))
+        self._correlations = np.abs(covariance / np.outer(sd, sd))
+        # Wide unknowns make most of the error and mix most slowly, so they get most of the moves.
+        widths = (sd / self._prior.sd) ** 2
+        self._turns = np.cumsum(0.8 * widths / widths.sum() + 0.2 / len(sd))
+
+        self.points = chains.starts.points.copy()
+        self._chain = np.arange(len(self.points))
+        first_sizes = {"ensemble": 1.5 / len(sd) ** 0.5, "sparse": 3.5, "profile": 3.0}
+        self._sizes = {
+            move: np.full(len(self.points), min(first_sizes[move], _LARGEST_SIZES[move])) for move in _MOVES
+        }
+        self.steps = self.evaluations = 0
         self._costs, self.passing = self._judge(self.points)
 
     def _judge(self, points: Floats) -> tuple[Floats, Bools]:
@@ -74,23 +105,22 @@ class _Walkers:
         passing[inside] = (errors <= self._chains.limits).all(axis=1)
         return costs, passing
 
-    def step(self, number: int, adapting: bool) -> Bools:
-        move = _MOVES[number % len(_MOVES)]
+    def step(self, adapting: bool) -> Bools:
+        move = _MOVES[self.steps % len(_MOVES)]
+        self.steps += 1
         proposed, correction = getattr(self, f"_{move}")(self._sizes[move][:, None])
         costs, passing = self._judge(proposed)
         with np.errstate(invalid="ignore"):
-            chance = np.exp(np.minimum(np.nan_to_num(self._costs - costs + correction, nan=-np.inf), 0))
-        chance *= passing | ~self.passing
+            chance = np.exp(np.minimum(self._costs - costs + correction, 0))
+        chance[np.isinf(costs) | (self.passing & ~passing)] = 0
         accepted = self._rng.random(len(costs)) < chance
         self.points[accepted], self._costs[accepted] = proposed[accepted], costs[accepted]
         self.passing[accepted] = passing[accepted]
         if adapting:
             # Mostly by the group's rate, which is far less noisy than one chain's own.
             surplus = (chance + 2 * chance.mean()) / 3 - _TARGET_ACCEPTANCE
-            largest = 1.0 if move == "ensemble" else 5.0
-            self._sizes[move] = np.minimum(
-                self._sizes[move] * np.exp(3 * surplus / (1 + number / 16) ** 0.5), largest
-            )
+            growth = np.exp(3 * surplus / (1 + self.steps / 16) ** 0.5)
+            self._sizes[move] = np.minimum(self._sizes[move] * growth, _LARGEST_SIZES[move])
         return accepted
 
     def _ensemble(self, size: Floats) -> tuple[Floats, Floats]:
@@ -99,14 +129,30 @@ class _Walkers:
         after = np.sqrt(1 - size**2) * before + size * self._rng.standard_normal(before.shape)
         return self._chains.centre + after @ self._chains.factor.T, 0.5 * (after**2 - before**2).sum(axis=1)
 
-    def _local(self, size: Floats) -> tuple[Floats, float]:
-        """A random walk shaped like the posterior around the chain's start."""
-        noise = self._rng.standard_normal((*self.points.shape, 1))
-        return self.points + size * (self._chains.factors @ noise)[..., 0], 0.0
-
     def _profile(self, size: Floats) -> tuple[Floats, float]:
-        """One unknown moves and the others follow. This works where most directions run into a bound."""
-        count, unknowns = self.points.shape
-        rows = self._chains.factors[np.arange(count), self._rng.integers(unknowns, size=count)]
-        direction = (self._chains.factors @ (rows / np.linalg.norm(rows, axis=1)[:, None])[..., None])[..., 0]
-        return self.points + size * self._rng.standard_normal((count, 1)) * direction, 0.0
+        """One unknown moves, and all others follow as the posterior's shape at the chain's start suggests."""
+        leader = self._leaders()
+        direction = self._covariances[self._chain, leader]
+        return self.points + self._length(size) * direction / _root(direction[self._chain, leader]), 0.0
+
+    def _sparse(self, size: Floats) -> tuple[Floats, float]:
+        """One unknown moves and a few related ones follow. Such lines stay on a ridge where others curve off."""
+        leader = self._leaders()
+        closeness = self._correlations[leader] * self._rng.uniform(0.3, 1, self.points.shape)
+        closeness[self._chain, leader] = 2
+        moving = np.argsort(-closeness, axis=1)[:, : self._rng.integers(1, _MOST_TOGETHER + 1)]
+        block = self._precisions[self._chain[:, None, None], moving[:, :, None], moving[:, None, :]]
+        direction = np.linalg.inv(block)[:, 0]
+        proposed = self.points.copy()
+        proposed[self._chain[:, None], moving] += self._length(size) * direction / _root(direction[:, 0])
+        return proposed, 0.0
+
+    def _leaders(self) -> Ints:
+        return np.searchsorted(self._turns[:-1], self._rng.random(len(self.points)))
+
+    def _length(self, size: Floats) -> Floats:
+        return size * self._rng.standard_normal(size.shape)
+
+
+def _root(variances: Floats) -> Floats:
+    return np.sqrt(np.abs(variances))[:, None]

@@ -9,13 +9,13 @@ from engine.arrays import Floats
 from engine.fit.accuracy import LADDER
 from engine.fit.belief import Belief
 from engine.fit.consistency import error_limits, find_misfits
-from engine.fit.effort import PAPER_MEMBERS, default_members
+from engine.fit.effort import PAPER_MEMBERS, chain_count, default_members
 from engine.fit.local import Stopping, descend
 from engine.fit.modes import find_modes
 from engine.fit.posterior import Posterior
 from engine.fit.scatter import Scored
 from engine.fit.search import CooperativeSearch, first_guesses
-from engine.fit.version_space import sample_version_space
+from engine.fit.version_space import Inheritance, Sampler
 from engine.record.reports import FitProgress, Progress
 from engine.record.settings import Settings
 from engine.work import Work
@@ -40,10 +40,16 @@ def learn(
     _persist(search, *(_WARM if previous else _COLD))
     if find_misfits(search.objective.posterior, search.best.points[0]):
         _persist(search, *_MISFIT)
-    return spread(search, settings, (*seed, 2), work)
+    return spread(search, settings, (*seed, 2), work, previous)
 
 
-def spread(search: CooperativeSearch, settings: Settings, seed: Sequence[int], work: Work) -> Belief:
+def spread(
+    search: CooperativeSearch,
+    settings: Settings,
+    seed: Sequence[int],
+    work: Work,
+    previous: Belief | None = None,
+) -> Belief:
     """The belief around the optima that a search has found."""
     posterior, optima = search.objective.posterior, search.best
     misfits = find_misfits(posterior, optima.points[0])
@@ -61,16 +67,17 @@ def spread(search: CooperativeSearch, settings: Settings, seed: Sequence[int], w
         notes.append(f"This model is costly to solve, so the version space has {size:,} members, not 5,000.")
     fit = FitProgress({**search.progress(), "planned_members": size})
 
-    def report(fraction: float, members: int) -> None:
-        work.report(Progress(phase="sampling", fraction=fraction, fit={**fit, "members": members}))
+    def report(fraction: float) -> None:
+        work.report(Progress(phase="sampling", fraction=fraction, fit=fit.copy()))
 
-    report(0.0, 0)
+    report(0.0)
     limits = error_limits(posterior, optima.points[0], settings.threshold)
     modes = find_modes(objective, optima, limits)
-    found = sample_version_space(posterior, modes, limits, size, seed, work.executor, report)
+    inheritance = _inheritance(posterior, previous) if previous else None
+    found = Sampler(posterior, modes, limits, seed, work.executor).sample(size, inheritance, report)
     fit.update(members=len(found.points), acceptance=found.acceptance)
     fit["evaluations"] += found.evaluations
-    report(1.0, len(found.points))
+    report(1.0)
     if len(found.points) < size:
         notes.append(
             f"Only {len(found.points):,} of {size:,} distinct members were found in the work allowed."
@@ -78,7 +85,7 @@ def spread(search: CooperativeSearch, settings: Settings, seed: Sequence[int], w
     members, peaks, optimal = (space.vectors(each.points) for each in (found, modes, optima))
     return Belief(
         tuple(posterior.names), members, found.modes, peaks, modes.weights, optimal[:16],
-        posterior.accuracy, posterior.temperature, fit, misfits, notes,
+        posterior.accuracy, posterior.temperature, fit, misfits, notes, posterior.fingerprints,
     )  # fmt: skip
 
 
@@ -93,6 +100,24 @@ def _inherit(posterior: Posterior, previous: Belief, rng: np.random.Generator) -
     vectors = np.concatenate([previous.peaks, members])
     centre = np.tile(posterior.space.prior.centre, (len(vectors), 1))
     return posterior.space.adopt(dict(zip(previous.names, vectors.T, strict=True)), centre)
+
+
+def _inheritance(posterior: Posterior, previous: Belief) -> Inheritance | None:
+    """Members carry over only if the data have just grown, and are trusted as before."""
+    old = np.isin(posterior.fingerprints, previous.fingerprints)
+    if (
+        not old.any()
+        or old.sum() < len(previous.fingerprints)
+        or posterior.temperature != previous.temperature
+    ):
+        return None
+    members = dict(zip(previous.names, previous.members[: chain_count(len(previous.members))].T, strict=True))
+    count, space = len(members[previous.names[0]]), posterior.space
+    vectors = space.vectors(space.adopt(members, np.tile(space.prior.centre, (count, 1))))
+    # An unknown that has just been revealed keeps its old value here: that is what the member had fitted.
+    for name in space.revealed.keys() & members.keys():
+        vectors[:, space.names.index(name)] = members[name]
+    return Inheritance(vectors, old)
 
 
 def _certain(posterior: Posterior) -> Belief:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
+from engine.fit.observer import Variation
 from engine.fit.posterior import Posterior, Quadratic
 from engine.fit.terms import View
 
@@ -21,24 +22,24 @@ class Objective:
     """The cost of the data and of the prior.
 
     `centred` draws unknowns with a flat prior weakly to its middle, so that a ridge has one lowest point.
-    With `anchors`, start k has its own problem: the prior is a Gaussian around anchor k, and the readings
-    have the weights in row k. Its optimum is then close to a draw from the posterior.
+    With `anchors`, start k has its own problem: the prior is a Gaussian around anchor k, and the data
+    are varied as in row k. Its optimum is then close to a draw from the posterior.
     """
 
     posterior: Posterior
     view: View = "exact"
     centred: bool = False
     anchors: Floats | None = None
-    weights: Floats | None = None
+    variation: Variation | None = None
 
     def cost(self, points: Floats, starts: Ints | None = None) -> Floats:
-        return self.posterior.cost(points, self.view, self._weights(starts)) + self._prior_cost(
+        return self.posterior.cost(points, self.view, self._variation(starts)) + self._prior_cost(
             points, starts
         )
 
     def quadratic(self, points: Floats, starts: Ints | None = None) -> Quadratic:
         data, prior = (
-            self.posterior.quadratic(points, self.view, self._weights(starts)),
+            self.posterior.quadratic(points, self.view, self._variation(starts)),
             self.posterior.space.prior,
         )
         if self.anchors is not None:
@@ -49,8 +50,8 @@ class Objective:
         cost = data.cost + self._prior_cost(points, starts)
         return Quadratic(cost, data.gradient + gradient, data.curvature + precision)
 
-    def _weights(self, starts: Ints | None) -> Floats | None:
-        return None if self.weights is None else self.weights[starts]
+    def _variation(self, starts: Ints | None) -> Variation | None:
+        return None if self.variation is None or starts is None else self.variation[starts]
 
     def _prior_cost(self, points: Floats, starts: Ints | None) -> Floats:
         prior = self.posterior.space.prior

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Bools, Floats, Ints
 from engine.fit import terms
 from engine.fit.forward import Forward
 from engine.fit.sums import StretchSums
@@ -40,6 +40,24 @@ class Stretch:
         return Kind(noise.distribution, noise.scale, self.censored, *varies)
 
 
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """Each vector's own version of the data: `weights` on the readings, and optionally springs that tie the
+    positions of its solution to `anchors`, with the square roots of their stiffness in `roots`."""
+
+    weights: Floats
+    anchors: Floats | None = None
+    roots: Floats | None = None
+
+    def __getitem__(self, vectors: Ints | slice) -> "Variation":
+        return Variation(*(None if each is None else each[vectors] for each in vars(self).values()))
+
+    def strain(self, values: Floats) -> Floats:
+        strain = values - self.anchors
+        strain *= self.roots
+        return strain
+
+
 class Observer:
     """The first `size` positions of a solution hold the model's values. Noise levels that vary follow."""
 
@@ -65,31 +83,50 @@ class Observer:
         self.width = end
         self.plan = forward.simulator.plan(requests, columns)
 
-    def totals(self, values: Floats, owners: int, view: View, weights: Floats | None = None) -> Floats:
+    def totals(self, values: Floats, owners: int, view: View, variation: Variation | None = None) -> Floats:
         """[cost or error, vector, owner]."""
         totals = np.zeros((2, len(values), owners))
         for group in self._groups:
-            own_weights = group.ones if weights is None else weights[:, group.model]
+            own_weights = group.ones if variation is None else variation.weights[:, group.model]
             sums = _sums(group.kind, view)(group.edges, *group.inputs(values, view), own_weights)
             totals[:, :, group.owners] += sums
+        if variation and variation.roots is not None and owners:
+            strain = variation.strain(values)
+            totals[0, :, 0] += 0.5 * np.einsum("nr,nr->n", strain, strain)
         return totals
+
+    def tie(self, values: Floats, owners: Bools, weights: Floats) -> Variation:
+        """Puts springs to these values, as stiff as the readings, in place of the readings of some owners."""
+        roots, tied = np.ones((*values.shape, 1)), np.zeros(self.width, bool)
+        with np.errstate(all="ignore"):
+            self.linearise(values, roots, "exact")
+        for stretch, places in self.information_rows.items():
+            for positions in places:
+                tied[positions] = owners[stretch.owner]
+        return Variation(weights * ~tied[: self.size], values, np.abs(roots[..., 0]) * tied)
 
     def details(self, values: Floats) -> Floats:
         """[error, or the factor from a change of the model's value to noise widths; vector, reading]."""
         parts = [_details(group.kind)(*group.inputs(values, "exact")) for group in self._groups]
         return np.concatenate([np.empty((2, len(values), 0)), *parts], axis=2)
 
-    def linearise(self, values: Floats, rows: Floats, view: View, weights: Floats | None = None) -> Floats:
+    def linearise(
+        self, values: Floats, rows: Floats, view: View, variation: Variation | None = None
+    ) -> Floats:
         """The cost's gradient. `rows` come in as the solution's gradients, and are changed in place so that
         their Gram matrix is the cost's curvature."""
         gradient = np.zeros((len(values), rows.shape[2]))
+        strain = variation.strain(values) if variation and variation.roots is not None else values
         for group in self._groups:
-            own_weights = group.ones if weights is None else weights[:, group.model]
+            own_weights = group.ones if variation is None else variation.weights[:, group.model]
             factors = _factors(group.kind, view)(*group.inputs(values, view), own_weights)
-            slopes, (own_root, *width_roots) = (
-                factors[: 1 + len(group.levels)],
-                factors[1 + len(group.levels) :],
-            )
+            slopes, roots = factors[: 1 + len(group.levels)], factors[1 + len(group.levels) :]
+            if variation and variation.roots is not None:
+                for k, positions in enumerate([group.model, *group.levels[:1]]):
+                    springs = variation.roots[:, positions]
+                    slopes[k] += springs * strain[:, positions]
+                    roots[2 * k] += springs
+            own_root, *width_roots = roots
             blocks = [rows[:, positions] for positions in (group.model, *group.levels)]
             for slope, block in zip(slopes, blocks, strict=True):
                 gradient += (slope[:, None] @ block)[:, 0]

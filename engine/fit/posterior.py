@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from scipy import special
 
 from engine.arrays import Floats
 from engine.fit.forward import forward_of
-from engine.fit.observer import Observer, Stretch
+from engine.fit.observer import Observer, Stretch, Variation
 from engine.fit.space import Space
 from engine.fit.terms import LOG_FACTORS, View
 from engine.problem.observation import DataSet, Measured
@@ -75,22 +76,34 @@ class Posterior:
         stretches = [stretch for each in self.stretches_of.values() for stretch in each]
         return Observer(self.forward, stretches, len(self.names))
 
+    @property
+    def fingerprints(self) -> list[str]:
+        """One for each data set, which changes if it is corrected."""
+        return [
+            hashlib.sha256(
+                b"".join([data_set.name.encode(), *(m.values.tobytes() for m in data_set.measured)])
+            ).hexdigest()[:16]
+            for data_set in self.data
+        ]
+
     def solve(self, points: Floats, gradients: bool = False) -> Solution:
         return self.observer.plan.solve(self.space.vectors(points), self.accuracy, gradients)
 
-    def cost(self, points: Floats, view: View = "exact", weights: Floats | None = None) -> Floats:
-        return self.assess(points, view, weights)[0]
+    def cost(self, points: Floats, view: View = "exact", variation: Variation | None = None) -> Floats:
+        return self.assess(points, view, variation)[0]
 
     def assess(
-        self, points: Floats, view: View = "exact", weights: Floats | None = None
+        self, points: Floats, view: View = "exact", variation: Variation | None = None
     ) -> tuple[Floats, Floats]:
         """Each point's cost, and its error on each data set."""
-        totals = self._totals(self.space.vectors(points), self.accuracy, view, weights) / self.temperature
+        totals = self._totals(self.space.vectors(points), self.accuracy, view, variation) / self.temperature
         return totals[0].sum(axis=1), totals[1]
 
-    def quadratic(self, points: Floats, view: View = "exact", weights: Floats | None = None) -> Quadratic:
+    def quadratic(
+        self, points: Floats, view: View = "exact", variation: Variation | None = None
+    ) -> Quadratic:
         vectors, free = self.space.vectors(points), self.space.free
-        cost, gradient, curvature = self._linearise(vectors, self.accuracy, view, weights, curved=True)
+        cost, gradient, curvature = self._linearise(vectors, self.accuracy, view, variation, curved=True)
         stretch = self.space.stretch(vectors)
         if len(free) < len(self.names):
             gradient, curvature = gradient[:, free], curvature[:, free[:, None], free]
@@ -125,29 +138,29 @@ class Posterior:
         cost = self.observer.totals(solved, len(self.data), "exact")[0].sum()
         return Evaluation(-float(cost + self._constant), float(chi2), np.concatenate(simulations))
 
-    def _totals(self, vectors: Floats, accuracy: Accuracy, view: View, weights: Floats | None) -> Floats:
+    def _totals(self, vectors: Floats, accuracy: Accuracy, view: View, variation: Variation | None) -> Floats:
         totals = np.empty((2, len(vectors), len(self.data)))
         for chunk in chunks(len(vectors), self.observer.width):
             values = self.observer.plan.solve(vectors[chunk], accuracy).values
-            own_weights = None if weights is None else weights[chunk]
-            totals[:, chunk] = self.observer.totals(values, len(self.data), view, own_weights)
+            own = None if variation is None else variation[chunk]
+            totals[:, chunk] = self.observer.totals(values, len(self.data), view, own)
         totals[~np.isfinite(totals)] = np.inf
         return totals
 
     def _linearise(
-        self, vectors: Floats, accuracy: Accuracy, view: View, weights: Floats | None, curved: bool
+        self, vectors: Floats, accuracy: Accuracy, view: View, variation: Variation | None, curved: bool
     ) -> tuple[Floats, Floats, Floats]:
         count, size = vectors.shape
         cost, gradient = np.empty(count), np.empty((count, size))
         curvature = np.empty((count, size, size) if curved else 0)
         for chunk in chunks(count, self.observer.width * size):
             solution = self.observer.plan.solve(vectors[chunk], accuracy, gradients=True)
-            rows, own_weights = solution.gradients, None if weights is None else weights[chunk]
+            rows, own = solution.gradients, None if variation is None else variation[chunk]
             assert rows is not None
             with np.errstate(over="ignore", invalid="ignore"):
-                totals = self.observer.totals(solution.values, len(self.data), view, own_weights)
+                totals = self.observer.totals(solution.values, len(self.data), view, own)
                 cost[chunk] = totals[0].sum(axis=1)
-                gradient[chunk] = self.observer.linearise(solution.values, rows, view, own_weights)
+                gradient[chunk] = self.observer.linearise(solution.values, rows, view, own)
                 if curved:
                     np.matmul(rows.transpose(0, 2, 1), rows, out=curvature[chunk])
         return cost, gradient, curvature

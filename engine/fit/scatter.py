@@ -113,7 +113,7 @@ class _Search:
         """Each member is combined with each other, and only its own best child can replace it."""
         self._renew()
         points, costs = self.reference.points.copy(), self.reference.costs.copy()
-        count, size = points.shape
+        count = len(points)
         own, other = np.nonzero(~np.eye(count, dtype=bool))
         half = (points[other] - points[own]) / 2
         # The box leans away from a worse partner and towards a better one, the more the further they rank apart.

@@ -98,7 +98,7 @@ class CooperativeSearch:
         before = self.optima.costs.min(initial=np.inf)
         for thread in self._threads:
             self.optima += thread.optima
-        self.optima = self.optima.best_distinct(_KEPT_OPTIMA, self._prior.sd)
+        self.optima = self._one_for_each_basin(self.optima.best_distinct(4 * _KEPT_OPTIMA, self._prior.sd))
         gained = self.optima.costs.min(initial=np.inf) < before - _REAL_GAIN
         self.idle_epochs = 0 if gained else self.idle_epochs + 1
         # A best fit that is new may only have run out of steps.
@@ -106,6 +106,17 @@ class CooperativeSearch:
         if gained:
             self._recheck_accuracy()
         self._work.report(Progress(phase="fitting", fraction=min(fraction, 1.0), fit=self.progress()))
+
+    def _one_for_each_basin(self, optima: Scored) -> Scored:
+        """Searches that end on one valley floor would otherwise crowd out all other optima."""
+        points, costs = optima.points, optima.costs
+        waiting, kept = np.arange(len(costs)), list[int]()
+        while len(waiting) and len(kept) < _KEPT_OPTIMA:
+            kept.append(first := waiting[0])
+            alike = waiting[1:][costs[waiting[1:]] < costs[first] + _REAL_GAIN]
+            between = self.objective.cost(0.6 * points[first] + 0.4 * points[alike])
+            waiting = np.setdiff1d(waiting[1:], alike[between < costs[alike] + _REAL_GAIN])
+        return Scored(points[kept], costs[kept])
 
     def _pooled(self, thread: Thread) -> Thread:
         shared = Scored(self._prior.centre[None], np.array([np.inf]))

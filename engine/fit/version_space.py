@@ -1,7 +1,6 @@
 """Distinct parameter vectors that pass the λ test and are spread like the posterior.
 
-Each mode is refitted many times, each time under its own draw from the prior and random weights on the
-readings. That scatters points along ridges which chains would take long to travel. Chains then correct them.
+Refits scatter points along ridges that chains would take long to travel. Chains then correct and multiply them.
 """
 
 import math
@@ -9,21 +8,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
-from engine.arrays import Floats, Ints
-from engine.fit.chains import Chains, run_chains
+from engine.arrays import Bools, Floats, Ints
+from engine.fit.chains import Chains, Sample, envelope, run_chains
 from engine.fit.effort import chain_count
-from engine.fit.local import Objective, Stopping, descend
+from engine.fit.local import Objective
 from engine.fit.modes import Modes, apportion
 from engine.fit.posterior import Posterior
+from engine.fit.refits import Refits, Refitted, joined, refit
 from engine.work import Executor
 
-_CHAINS_PER_TASK = 32
+_REFITS_PER_TASK = 32
+_CHAINS_PER_TASK = 64
 _THINNING = 4
 
 
 @dataclass(frozen=True, eq=False)
 class VersionSpace:
+    """In random order, except that each chain's last state comes before all the others."""
+
     points: Floats
     modes: Ints
     acceptance: float
@@ -31,90 +35,102 @@ class VersionSpace:
 
 
 @dataclass(frozen=True, eq=False)
-class Refits:
-    start: Floats
-    count: int
-    seed: tuple[int, ...]
+class Inheritance:
+    """The last round's members, and which of the data sets they were fitted to."""
+
+    vectors: Floats
+    old: Bools
 
 
-def refit(posterior: Posterior, task: Refits) -> tuple[Floats, Floats]:
-    """The refitted points, and the covariance around each."""
-    rng, prior = np.random.default_rng(task.seed), posterior.space.prior
-    weights = rng.standard_exponential((task.count, posterior.observer.size))
-    objective = Objective(posterior, anchors=prior.sample(rng, task.count), weights=weights)
-    starts = np.tile(task.start, (task.count, 1))
-    descent = descend(objective, starts, Stopping(tolerance=0.5, steps=12), damping=1.0)
-    points = np.clip(descent.points, prior.lower + 1e-9 * prior.sd, prior.upper - 1e-9 * prior.sd)
-    return points, np.linalg.inv(_definite(descent.curvatures - prior.pull + prior.precision))
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    posterior: Posterior
+    modes: Modes
+    limits: Floats
+    seed: Sequence[int]
+    executor: Executor
 
+    def sample(
+        self, size: int, inheritance: Inheritance | None, report: Callable[[float], None]
+    ) -> VersionSpace:
+        counts = apportion(self.modes.weights, chain_count(size), least=4)
+        starts = self._starts(counts, inheritance)
+        report(0.4)
+        wanted = apportion(self.modes.weights, size, least=max(1, size // 100))
+        tasks = [
+            (mode, task) for mode, own in enumerate(starts) for task in self._chains(mode, own, wanted[mode])
+        ]
+        samples = self.executor.map(run_chains, (self.posterior,), [task for _, task in tasks])
+        return self._gather(samples, [mode for mode, _ in tasks], wanted)
 
-def sample_version_space(
-    posterior: Posterior,
-    modes: Modes,
-    limits: Floats,
-    size: int,
-    seed: Sequence[int],
-    executor: Executor,
-    report: Callable[[float, int], None],
-) -> VersionSpace:
-    """`report` hears the fraction done and the members so far."""
-    wanted = apportion(modes.weights, size, least=max(1, size // 100))
-    chain_counts = apportion(modes.weights, chain_count(size), least=4)
-    groups = [
-        (mode, count)
-        for mode, total in enumerate(chain_counts)
-        for count in apportion(np.ones(math.ceil(total / _CHAINS_PER_TASK)), total, least=1)
-    ]
-    tasks = [Refits(modes.points[mode], count, (*seed, 0, k)) for k, (mode, count) in enumerate(groups)]
-    refitted = executor.map(refit, (posterior,), tasks)
-    report(0.4, 0)
+    def _starts(self, counts: list[int], inheritance: Inheritance | None) -> list[Refitted]:
+        """For each mode: carried members where they still fit, and fresh refits for the rest."""
+        parts: list[list[Refitted]] = [[] for _ in counts]
+        if inheritance:
+            vectors = inheritance.vectors[: sum(counts)]
+            tasks = [
+                Refits(vectors[rows], inheritance.old, (*self.seed, 0, rows[0]))
+                for rows in _split(len(vectors))
+            ]
+            carried = joined(self.executor.map(refit, (self.posterior,), tasks))
+            homes = self._homes(carried)
+            parts = [[carried[np.flatnonzero(homes == mode)[:count]]] for mode, count in enumerate(counts)]
+        peaks = self.posterior.space.vectors(self.modes.points)
+        missing = [
+            count - sum(len(part.costs) for part in own) for count, own in zip(counts, parts, strict=True)
+        ]
+        fresh = [(mode, rows) for mode, count in enumerate(missing) for rows in _split(count)]
+        tasks = [
+            Refits(peaks[[mode] * len(rows)], None, (*self.seed, 1, mode, rows[0])) for mode, rows in fresh
+        ]
+        for (mode, _), part in zip(fresh, self.executor.map(refit, (self.posterior,), tasks), strict=True):
+            parts[mode].append(part)
+        return list(map(joined, parts))
 
-    chains, labels = [], []
-    for mode, total in enumerate(wanted):
-        own = [each for each, (label, _) in zip(refitted, groups, strict=True) if label == mode]
-        centre, factor = _envelope(*map(np.concatenate, zip(*own, strict=True)))
-        quotas = apportion(np.array([len(points) for points, _ in own]), total, least=0)
-        for (points, covariances), quota in zip(own, quotas, strict=True):
-            factors, burn_in = _root(covariances), 40 + min(len(centre), 60)
-            own_seed = (*seed, 1, len(chains))
-            chains.append(
-                Chains(points, factors, centre, factor, limits, burn_in, _THINNING, quota, own_seed)
+    def _homes(self, carried: Refitted) -> Ints:
+        """The nearest mode of each point, or -1 where it fits too badly to belong there."""
+        offsets = (carried.points[:, None] - self.modes.points) / self.posterior.space.prior.sd
+        homes = np.linalg.norm(offsets, axis=2).argmin(axis=1)
+        usual = special.chdtri(carried.points.shape[1], 1e-4) / 2 + 3
+        return np.where(
+            carried.costs < Objective(self.posterior).cost(self.modes.points)[homes] + usual, homes, -1
+        )
+
+    def _chains(self, mode: int, starts: Refitted, wanted: int) -> list[Chains]:
+        count, size = starts.points.shape
+        centre, factor = envelope(starts.points, starts.precisions)
+        groups = _split(count, _CHAINS_PER_TASK)
+        quotas = apportion(np.array([len(rows) for rows in groups]), wanted, least=0)
+        burn_in = 32 + min(size, 48)
+        return [
+            Chains(
+                starts[rows],
+                centre,
+                factor,
+                self.limits,
+                burn_in,
+                _THINNING,
+                quota,
+                (*self.seed, 2, mode, rows[0]),
             )
-            labels.append(mode)
-    samples = executor.map(run_chains, (posterior,), chains)
+            for rows, quota in zip(groups, quotas, strict=True)
+        ]
 
-    # A mode's own peak passes the test, and so stands in where its chains found nothing.
-    found = [
-        np.concatenate([s.points for s, label in zip(samples, labels, strict=True) if label == mode])
-        for mode in range(len(wanted))
-    ]
-    found = [
-        points if len(points) or not wanted[mode] else modes.points[[mode]]
-        for mode, points in enumerate(found)
-    ]
-    points, members_modes = np.concatenate(found), np.repeat(np.arange(len(found)), list(map(len, found)))
-    order = np.random.default_rng([*seed, 2]).permutation(len(points))
-    acceptance = float(np.mean([sample.acceptance for sample in samples]))
-    return VersionSpace(points[order], members_modes[order], acceptance, sum(s.evaluations for s in samples))
-
-
-def _envelope(points: Floats, covariances: Floats) -> tuple[Floats, Floats]:
-    """A Gaussian for the whole mode. With few points for each unknown, it leans on the local covariances."""
-    count, size = points.shape
-    centre = points.mean(axis=0)
-    scatter = (points - centre).T @ (points - centre)
-    return centre, _root((scatter + 2 * size * covariances.mean(axis=0)) / (count + 2 * size))
+    def _gather(self, samples: list[Sample], labels: list[int], wanted: list[int]) -> VersionSpace:
+        found = [(sample.points, sample.last, mode) for sample, mode in zip(samples, labels, strict=True)]
+        for mode in np.flatnonzero(wanted).tolist():
+            if not any(len(points) for points, _, label in found if label == mode):
+                found.append((self.modes.points[[mode]], np.ones(1, bool), mode))  # its peak passes the test
+        points, last = (np.concatenate([each[k] for each in found]) for k in (0, 1))
+        modes = np.concatenate([np.full(len(own), mode) for own, _, mode in found])
+        order = np.argsort(np.random.default_rng([*self.seed, 3]).random(len(points)) - last)
+        acceptance = float(np.mean([sample.acceptance for sample in samples]))
+        return VersionSpace(
+            points[order], modes[order], acceptance, sum(each.evaluations for each in samples)
+        )
 
 
-def _definite(matrices: Floats) -> Floats:
-    size = matrices.shape[-1]
-    return (matrices + matrices.swapaxes(-1, -2)) / 2 + 1e-13 * size * matrices * np.eye(size)
-
-
-def _root(covariances: Floats) -> Floats:
-    try:
-        return np.linalg.cholesky(_definite(covariances))
-    except np.linalg.LinAlgError:
-        # Very precise data beside a vague prior can leave rounding errors larger than the smallest variance.
-        values, vectors = np.linalg.eigh(_definite(covariances))
-        return vectors * np.sqrt(np.maximum(values, 1e-15 * values[..., -1:]))[..., None, :]
+def _split(count: int, most: int = _REFITS_PER_TASK) -> list[Ints]:
+    """Even parts, and an even number of them unless that leaves the solver's lanes idle."""
+    parts = 2 * math.ceil(count / most / 2) if count >= 16 else 1
+    return np.array_split(np.arange(count), parts) if count else []
