@@ -108,6 +108,6 @@ def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
         problem, simulated, notes = assemble(spec, source, locate, path.stem)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    digests = sorted(hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:])
+    digests = [hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:]]
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
     return Campaign(problem, simulated, path, fingerprint, notes, references, contents)

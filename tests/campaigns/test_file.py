@@ -179,6 +179,16 @@ def test_the_fingerprint_follows_the_values_and_the_model(pathway):
     assert load_campaign(first.path).fingerprint != first.fingerprint
 
 
+def test_the_fingerprint_notices_two_files_that_swap_contents(pathway):
+    top = 'data = [{ file = "a.csv", perturbation = "wild_type" }, '
+    top += '{ file = "b.csv", perturbation = "inhibitor" }]'
+    one, two = "time,P\n1,1", "time,P\n1,2"
+    assert (
+        pathway(top, files={"a": one, "b": two}).fingerprint
+        != pathway(top, files={"a": two, "b": one}).fingerprint
+    )
+
+
 def test_a_saved_campaign_needs_none_of_the_original_files(tmp_path):
     home = tmp_path / "home"
     shutil.copytree(locate("pathway").parent, home / "models")
