@@ -14,7 +14,7 @@ from engine.arrays import Floats
 from engine.record.reports import Band, ParameterReport
 from engine.record.state import RunState
 
-_LABEL_LENGTH = 32
+_LABEL_LENGTH = 48
 _MEMBERS_DRAWN = 1500
 
 

@@ -74,7 +74,7 @@ def _findings(run: RunDirectory, fits: Sequence[Fitted]) -> dict[str, Any]:
         "measured": gallery([c for c in curves if c.kind == "measured"], lambda c: c.source, misfits),
         "hidden": gallery(_hidden_states(curves), lambda curve: curve.perturbation),
         "predicted": gallery([c for c in curves if c.kind == "prediction"], lambda curve: curve.source),
-        "summaries": _summaries(summary),
+        "summaries": wording.predicted_summaries(summary),
     }
 
 
@@ -114,15 +114,3 @@ def _hidden_states(curves: Sequence[Curve]) -> list[Curve]:
             longest[key] = curve
     order = list(dict.fromkeys(perturbation for perturbation, _ in longest))
     return sorted(longest.values(), key=lambda curve: (order.index(curve.perturbation), curve.observable))
-
-
-def _summaries(summary: Summary) -> list[tuple[Any, ...]]:
-    """Rows of prediction, observable, kind ("auc" or "max"), estimate, low and high."""
-    intervals: Any = summary["prediction_interval90"]
-    return [
-        (name, observable, kind, *text.estimate_and_interval(value, *intervals[name][kind][observable]))
-        for name, parts in summary["predictions"].items()
-        for kind, values in parts.items()
-        if isinstance(values, dict)
-        for observable, value in values.items()
-    ]

@@ -40,13 +40,15 @@ class Easel:
         self._axes.tick_params(labelsize=8, length=2.5, pad=2)
         self._axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
-    def draw(self, curve: Curve, misfit: bool) -> str:
+    def draw(self, curve: Curve, misfit: bool, lanes: Sequence[Curve] = ()) -> str:
+        """`lanes` share its vertical scale: the point of one gel is to compare them."""
         for artist in [*self._axes.lines, *self._axes.collections]:
             artist.remove()
         times, read_at = self._place_times(curve)
         self._draw_model(times, curve)
         self._draw_readings(read_at, curve, RED if misfit else INK)
-        self._axes.set_ylim(_limits(np.concatenate([curve.bands.ravel(), curve.readings[1]])))
+        shown = [part for each in (curve, *lanes) for part in (each.bands.ravel(), each.readings[1])]
+        self._axes.set_ylim(_limits(np.concatenate(shown)))
         return as_image(self._figure)
 
     def _place_times(self, curve: Curve) -> tuple[Floats, Floats]:
@@ -54,7 +56,7 @@ class Easel:
         every = np.concatenate([curve.times, curve.readings[0]])
         finite = every[np.isfinite(every)]
         first, last = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
-        ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(first, last) if last > first else finite[:1]
+        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(first, last) if last > first else finite[:1]
         labels = {tick: number(tick, 6) for tick in ticks if first <= tick <= last}
         steady = last + (0.3 * (last - first) or 1)
         if finite.size < every.size:
@@ -115,7 +117,8 @@ def gallery(
         several = len({curve.perturbation for curve in members}) > 1  # the lanes of one gel
         for curve in filter(kept.__contains__, members):
             caption = f"{curve.observable} · {curve.perturbation}" if several else curve.observable
-            panel = Panel(caption, easel.draw(curve, is_misfit(curve)), is_misfit(curve))
+            lanes = [other for other in members if other.observable == curve.observable]
+            panel = Panel(caption, easel.draw(curve, is_misfit(curve), lanes), is_misfit(curve))
             panels.setdefault(name, []).append(panel)
     return Gallery(panels, len(curves) - len(kept))
 

@@ -1,6 +1,7 @@
 import base64
 import re
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -172,6 +173,14 @@ def test_a_panel_of_100_000_readings_stays_small():
     readings = [times, np.random.default_rng(1).normal(1, 0.1, times.size), 0 * times]
     with house_style():
         assert len(panels.Easel().draw(curve(times, readings=readings), misfit=False)) < 200_000
+
+
+def test_the_lanes_of_a_gel_share_a_scale():
+    weak, strong = curve([0, 1.0]), replace(curve([0, 1.0], level=100), perturbation="dosed")
+    with house_style():
+        first, second = panels.gallery([weak, strong], lambda each: each.source).groups["a"]
+    assert (first.caption, second.caption) == ("x · wt", "x · dosed")
+    assert words_in(first.image) == words_in(second.image)
 
 
 def test_a_full_gallery_keeps_the_misfits_and_some_of_every_group(monkeypatch):
