@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.record import curves
 from engine.record import events as ev
+from engine.record.curves import Curve, to_arrays
 from engine.record.folder import Folder
 from engine.record.journal import JOURNAL, encode
 from engine.record.reports import Band, Branch, Option, ParameterReport, TreeReport
@@ -64,7 +64,7 @@ class StagedRun:
         ]
         settings = asdict(Settings(approve=True))
         self.add(ev.Started(title, "", "campaign", self.run.store_json(items), 250_000, settings, simulated))
-        self._curves = self.run.store_arrays(curves.to_arrays(_curves()))
+        self.curves = self.run.store_arrays(to_arrays(_curves()))
 
     def add(self, *events: ev.Event) -> None:
         with (self.run.path / JOURNAL).open("ab") as journal:
@@ -100,6 +100,8 @@ class StagedRun:
             "misfits": [],
             "undetermined": [],
             "notes": [],
+            "predictions": {},
+            "prediction_interval90": {},
             **changes,
         }
         scores = None
@@ -110,7 +112,7 @@ class StagedRun:
         stored, misfits = self.run.store_json(summary), len(summary["misfits"])
         self.add(
             ev.Fitted(
-                self._rounds, stored, "", self._curves, band(error), band(5 * error), scores, misfits, 1.0
+                self._rounds, stored, "", self.curves, band(error), band(5 * error), scores, misfits, 1.0
             )
         )
         self._rounds += 1
@@ -149,13 +151,13 @@ class StagedRun:
             self.fit()
 
 
-def _curves() -> list[curves.Curve]:
+def _curves() -> list[Curve]:
     times = np.linspace(0, 20, 101)
     median = 10 * times * np.exp(-times / 4) + 0.1
     bands = np.outer([0.7, 1, 1.3], median)
     readings = np.array([[2, 4, 8, 20], [12, 15, 11, 1], [0, 0, 0, -1]], dtype=float)
     return [
-        curves.Curve(
+        Curve(
             source, kind, "wild_type", name, times, bands, bands[::2], readings[:, : 4 * (kind == "measured")]
         )
         for source, kind, name in [

@@ -47,8 +47,13 @@ class Axis:
         """Up to `most` round values, each as its share of the axis and its label."""
         most = max(most, 2)
         values = self._log_ticks(most) if self.log else _round_values(self.low, self.high, most, self.whole)
-        digits = next((n for n in range(4, 12) if len({number(v, n) for v in values}) == len(values)), 12)
-        return [(min(max(float(self.share(v)), 0.0), 1.0), number(v, digits)) for v in values]
+        shares = self.share(values)
+        for digits in range(4, 16):
+            labels = [number(value, digits) for value in values]
+            if np.allclose(self.share([float(label) for label in labels]), shares, rtol=0, atol=0.005):
+                break
+        ticks = zip(np.clip(shares, 0, 1).tolist(), labels, strict=True)
+        return [(share, label) for share, label in ticks if not math.isnan(share)]
 
     def _log_ticks(self, most: int) -> list[float]:
         decades = range(math.floor(self.low), min(math.ceil(self.high), 308) + 1)

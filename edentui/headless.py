@@ -139,7 +139,7 @@ def _spending(state: RunState) -> str:
 
 def print_estimates(summary: Summary) -> None:
     console = _Stderr()
-    _print_parameters(console, summary)
+    _print_intervals(console, summary)
     _print_cautions(console, summary)
 
 
@@ -148,7 +148,7 @@ def print_closing(run: RunDirectory) -> None:
     if not state.fits:
         return
     summary = run.summary(state.fits[-1])
-    _print_parameters(console, summary)
+    _print_intervals(console, summary)
     _print_purchases(console, state)
     console.print()
     console.say(f"{state.title}: {counted(len(state.results), 'result')}, {_spending(state)}", "bold")
@@ -156,7 +156,7 @@ def print_closing(run: RunDirectory) -> None:
     _print_cautions(console, summary)
 
 
-def _print_parameters(console: Console, summary: Summary) -> None:
+def _print_intervals(console: Console, summary: Summary) -> None:
     rows = [
         (
             report["name"],
@@ -167,6 +167,12 @@ def _print_parameters(console: Console, summary: Summary) -> None:
     ]
     headings = ("Unknown", "Estimate", "5%", "95%", "Width / prior's")
     _print_table(console, "Estimates with 90% intervals, the least determined first", headings, rows)
+    predicted = [
+        (f"{kind} of {observable} in {name}", *figures)
+        for name, observable, kind, *figures in wording.predicted_summaries(summary)
+    ]
+    if predicted:
+        _print_table(console, "Predictions with 90% intervals", ("Quantity", *headings[1:4]), predicted)
 
 
 def _print_purchases(console: Console, state: RunState) -> None:

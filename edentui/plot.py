@@ -12,7 +12,7 @@ from rich.text import Text
 
 from edentui.axis import Axis
 from edentui.text import safe
-from engine.arrays import Floats, Ints
+from engine.arrays import Bools, Floats, Ints
 
 COLOURS = ["cyan", "yellow", "magenta", "green", "blue", "red"]
 
@@ -85,8 +85,10 @@ class Plot:
     def _framed(self, width: int, rows: int, ascii: bool) -> Iterator[Text]:
         x_axis = Axis.around(_joined([layer.x for layer in self.layers]), self.log_x, self.whole_x)
         y_axis = Axis.around(_joined([y for layer in self.layers for y in _heights(layer)]), self.log_y)
-        labels = {int(_dot(1 - share, 4 * rows)) // 4: text for share, text in y_axis.ticks((rows + 2) // 2)}
-        margin = max(map(len, labels.values()))
+        labels = {
+            int(_dot(1 - share, 4 * rows)) // 4: text for share, text in y_axis.ticks(min(rows // 2 + 1, 9))
+        }
+        margin = max(map(len, labels.values()), default=0)
         canvas = _Canvas(max(width - margin - 1, 2), rows, x_axis, y_axis)
         for layer, pen in zip(self.layers, _pens(self.layers, ascii), strict=True):
             canvas.draw(layer, pen)
@@ -116,7 +118,7 @@ def _pens(layers: Sequence[Layer], ascii: bool) -> list[str]:
 
     def pen(layer: Layer) -> str:
         if isinstance(layer, Band):
-            return " " if Style.parse(layer.style).bgcolor else "░"
+            return " " if Style.parse(layer.style).bgcolor and not ascii else "░"
         if isinstance(layer, Points):
             return layer.marker
         return _ASCII_PENS[styles.index(layer.style) % len(_ASCII_PENS)] if ascii else ""
@@ -164,12 +166,10 @@ class _Canvas:
         self._ground = np.zeros((rows, columns), int)
 
     def draw(self, layer: Layer, pen: str) -> None:
-        if layer.style not in self._styles:
-            self._styles.append(layer.style)
-        style = self._styles.index(layer.style)
         if isinstance(layer, Band):
-            self._fill(self._inside(layer), pen, style)
+            self._fill(layer, pen)
             return
+        style = self._number(layer.style)
         x, y = self._x_axis.share(layer.x), 1 - self._y_axis.share(layer.y)
         shown = np.flatnonzero(~np.isnan(x + y))
         dots = np.stack([_dot(y[shown], 4 * self._rows), _dot(x[shown], 2 * self.columns)])
@@ -184,21 +184,31 @@ class _Canvas:
             np.bitwise_or.at(self._characters, cells, _DOTS[dots[0] % 4, dots[1] % 2])
         self._ink[cells] = style
 
-    def _fill(self, inside: np.ndarray, pen: str, style: int) -> None:
-        if pen == " ":
-            self._ground[inside] = style
-        else:
-            self._characters[inside], self._ink[inside] = ord(pen), style
+    def _number(self, style: str) -> int:
+        if style not in self._styles:
+            self._styles.append(style)
+        return self._styles.index(style)
 
-    def _inside(self, band: Band) -> np.ndarray:
+    def _fill(self, band: Band, pen: str) -> None:
+        halves = self._inside(band)
+        upper, lower = halves[::2], halves[1::2]
+        if pen == " " and (tint := Style.parse(band.style).bgcolor):
+            self._ground[upper & lower] = self._number(band.style)
+            self._characters[upper & ~lower], self._characters[lower & ~upper] = ord("▀"), ord("▄")
+            self._ink[upper ^ lower] = self._number(tint.name)
+        else:
+            self._characters[upper | lower], self._ink[upper | lower] = ord(pen), self._number(band.style)
+
+    def _inside(self, band: Band) -> Bools:
+        """For each half of a cell, by row and column."""
+        rows, columns = np.arange(2 * self._rows)[:, None], np.arange(self.columns)
         x, high = self._x_axis.share(band.x), self._y_axis.share(band.high)
         low = np.nan_to_num(self._y_axis.share(band.low))  # on a logarithmic axis, zero is below the bottom
         shown = ~np.isnan(x + high)
         if not shown.any():
-            return np.zeros_like(self._ink, bool)
-        at, columns = _dot(x[shown], 2 * self.columns) // 2, np.arange(self.columns)
-        top, bottom = (_dot(1 - np.interp(columns, at, y[shown]), 4 * self._rows) // 4 for y in (high, low))
-        rows = np.arange(self._rows)[:, None]
+            return np.zeros((rows.size, columns.size), bool)
+        at = _dot(x[shown], 2 * self.columns) // 2
+        top, bottom = (_dot(1 - np.interp(columns, at, y[shown]), 4 * self._rows) // 2 for y in (high, low))
         return (rows >= top) & (rows <= bottom) & (columns >= at[0]) & (columns <= at[-1])
 
     def lines(self) -> Iterator[Text]:
@@ -210,7 +220,7 @@ class _Canvas:
             yield line
 
 
-def _connected(dots: Ints, joined: np.ndarray) -> Ints:
+def _connected(dots: Ints, joined: Bools) -> Ints:
     """The dots [2, n], and all those on the straight way from each to the next where they are `joined`."""
     starts, ways = dots[:, :-1][:, joined], np.diff(dots)[:, joined]
     lengths = np.abs(ways).max(axis=0, initial=0)

@@ -1,6 +1,8 @@
 """The engine's reports in plain words. What is returned may hold the user's text."""
 
-from edentui.text import counted, number, percent
+from typing import Any
+
+from edentui.text import counted, estimate_and_interval, number, percent
 from engine.record.reports import Combination, Misfit, ParameterReport, Progress, Summary
 from engine.record.state import Purchase, RunState
 
@@ -19,9 +21,8 @@ def activity(progress: Progress) -> str:
 
 
 def misfit(found: Misfit) -> str:
-    return (
-        f"'{found['observable']}' in '{found['data_set']}' is off by {number(found['sigmas'], 2)} times its noise"
-    )
+    size = number(found["sigmas"], 2)
+    return f"'{found['observable']}' in '{found['data_set']}' is off by {size} times its noise"
 
 
 def combination(found: Combination) -> str:
@@ -40,6 +41,18 @@ def remarks(summary: Summary) -> list[str]:
     if summary["modes"] > 1:
         lines.insert(0, f"{summary['modes']} distinct sets of parameters explain the data.")
     return lines + summary["notes"]
+
+
+def predicted_summaries(summary: Summary) -> list[tuple[str, str, str, str, str, str]]:
+    """Rows of prediction, observable, kind ("auc" or "max"), estimate, and the 90% interval's ends."""
+    intervals: Any = summary["prediction_interval90"]
+    return [
+        (name, observable, kind, *estimate_and_interval(value, *intervals[name][kind][observable]))
+        for name, parts in summary["predictions"].items()
+        for kind, values in parts.items()
+        if isinstance(values, dict)
+        for observable, value in values.items()
+    ]
 
 
 def worst_first(summary: Summary) -> list[ParameterReport]:

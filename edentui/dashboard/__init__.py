@@ -1,5 +1,6 @@
 """The terminal dashboard: it watches a run and steers it, and the run does not depend on it."""
 
+import gc
 import shlex
 import sys
 from functools import partial
@@ -17,6 +18,7 @@ def open_dashboard(run_dir: str | Path, ascii: bool = False) -> None:
     follower = Follower(run)
     ascii = ascii or not sys.stderr.encoding.lower().startswith("utf")
     app = Dashboard(run, follower.poll, partial(send, run), ascii)
+    gc.freeze()  # or a collection that walks all that was imported would hold up a key now and then
     try:
         app.run()
     finally:

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from edentui.dashboard import lab, steering
+from edentui.dashboard.conversation import Conversation
 from edentui.dashboard.pages import PAGES
-from edentui.dashboard.steering import Steering
 from edentui.dashboard.view import View
 from engine.record.run import ENDINGS
 
@@ -17,7 +18,7 @@ class Action:
     key: str
     title: str
     help: str
-    does: Callable[[Steering], Awaitable[None]] | str
+    does: Callable[[Conversation], Awaitable[None]] | str
     hint: str = ""  # its word at the foot of the screen
     when: Callable[[View], object] = lambda view: True
     otherwise: str = ""  # what its key answers at other times
@@ -36,7 +37,7 @@ def _can_resume(view: View) -> bool:
 
 def _setting(key: str, name: str, help: str, hinted: bool = True) -> Action:
     words = name.replace("_", " ")
-    return Action(key, words.capitalize(), help, partial(Steering.change, setting=name), words * hinted)
+    return Action(key, words.capitalize(), help, partial(steering.change, setting=name), words * hinted)
 
 
 _OVER, _NO_RESULTS = "The run is over.", "No result has come in yet."
@@ -44,30 +45,30 @@ _OVER, _NO_RESULTS = "The run is over.", "No result has come in yet."
 # fmt: off
 SECTIONS: dict[str, list[Action]] = {
     "The lab": [
-        Action("a", "Review", "Approve, replace or reject the proposal", Steering.review, "review",
+        Action("a", "Review", "Approve, replace or reject the proposal", steering.review, "review",
                lambda view: view.state.proposals and view.state.needs_approval, "No proposal is waiting."),
-        Action("i", "Hand in", "Hand in a result, with a preview", Steering.hand_in, "hand in",
+        Action("i", "Hand in", "Hand in a result, with a preview", lab.hand_in, "hand in",
                lambda view: not view.state.simulated, "The simulated lab hands in its own results."),
-        Action("f", "Failed", "Record that an order failed", Steering.fail, "failed",
+        Action("f", "Failed", "Record that an order failed", lab.fail, "failed",
                lambda view: view.state.pending and not view.state.simulated, "No order is in the lab."),
-        Action("c", "Correct", "Replace a result by a corrected file", Steering.correct, "",
+        Action("c", "Correct", "Replace a result by a corrected file", lab.correct, "",
                lambda view: view.state.results, _NO_RESULTS),
-        Action("R", "Retract", "Take a result out of the fit", Steering.retract, "",
+        Action("R", "Retract", "Take a result out of the fit", lab.retract, "",
                lambda view: view.state.results, _NO_RESULTS),
-        Action("u", "Restore", "Offer a rejected experiment again", Steering.restore, "",
+        Action("u", "Restore", "Offer a rejected experiment again", steering.restore, "",
                lambda view: view.state.excluded, "No experiment is set aside."),
-        Action("B", "Budget", "Change the budget", Steering.budget),
-        Action("P", "Price", "Change an experiment's price", Steering.reprice),
+        Action("B", "Budget", "Change the budget", lab.budget),
+        Action("P", "Price", "Change an experiment's price", lab.reprice),
     ],
     "The engine": [
-        Action("p", "Pause", "Let the cores go idle", Steering.pause, "pause",
+        Action("p", "Pause", "Let the cores go idle", steering.pause, "pause",
                lambda view: _is_going(view) and not _can_resume(view), _OVER),
-        Action("p", "Resume", "Go on, restarting the engine if it is gone", Steering.resume, "resume",
+        Action("p", "Resume", "Go on, restarting the engine if it is gone", steering.resume, "resume",
                _can_resume),
         _setting("h", "horizon", "Change how far the search looks ahead"),
-        Action("X", "Stop", "End with a result from the data so far", Steering.stop, "stop",
+        Action("X", "Stop", "End with a result from the data so far", steering.stop, "stop",
                _is_going, _OVER),
-        Action("A", "Approval", "Switch approval on or off", Steering.toggle_approval, "approval",
+        Action("A", "Approval", "Switch approval on or off", steering.toggle_approval, "approval",
                lambda view: view.state.simulated, "A real lab always asks for approval."),
         _setting("w", "walks", "Change the number of walks"),
         _setting("b", "step_budget", "Change what a planned sequence may cost"),

@@ -14,8 +14,8 @@ from textual.screen import Screen
 from edentui.dashboard import look
 from edentui.dashboard.actions import ACTIONS, Action
 from edentui.dashboard.board import Board
+from edentui.dashboard.conversation import Conversation
 from edentui.dashboard.help import Help
-from edentui.dashboard.steering import Steering
 from edentui.dashboard.terminal import AsciiTerminal, Terminal
 from edentui.dashboard.view import TROUBLES, View, Watcher
 from engine.link.protocol import Reply, Request
@@ -77,9 +77,9 @@ class Dashboard(App[None]):
         else:
             self.run_worker(self._converse(action.does))
 
-    async def _converse(self, conversation: Callable[[Steering], Awaitable[None]]) -> None:
+    async def _converse(self, conversation: Callable[[Conversation], Awaitable[None]]) -> None:
         try:
-            await conversation(Steering(self, self._board.look, self._send))
+            await conversation(Conversation(self, self._board.look, self._send))
         except TROUBLES as error:
             look.announce(self, str(error), "error")
 

@@ -1,8 +1,10 @@
 """Data against the members' curves, for any data set or prediction, hidden states included."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
@@ -18,7 +20,12 @@ from edentui.plot import Band, Layer, Line, Plot, Points
 from edentui.text import safe
 from engine.record.curves import Curve
 
-_KIND_STYLES = {"measured": "green", "hidden": "dim", "prediction": "magenta", "misfit": "bold red"}
+_KINDS = {  # a group of curves is of the first kind that it holds
+    "misfit": ("!", "bold red"),
+    "prediction": ("→", "magenta"),
+    "measured": ("●", "green"),
+    "hidden": ("·", "dim"),
+}
 _MARKERS = {0: ("●", "data"), -1: ("▼", "at most"), 1: ("▲", "at least")}  # by censoring
 _MEMBERS_DRAWN = 3
 
@@ -36,8 +43,7 @@ class Entries(Rows[Entry]):
         return item.name
 
     def cells(self, item: Entry) -> Sequence[Cell]:
-        style = _KIND_STYLES[item.kind]
-        mark = {"measured": "●", "hidden": "·", "prediction": "→", "misfit": "!"}[item.kind]
+        mark, style = _KINDS[item.kind]
         return Text.assemble((f"{mark} ", style), safe(item.name)), Text(item.kind, style)
 
 
@@ -49,6 +55,23 @@ class Observables(Entries):
     TITLE = "Observables"
 
 
+def _with_finite_times(curve: Curve) -> tuple[Curve, str]:
+    """A steady state has the time infinity. It is drawn past the last time, or as a level if it is alone."""
+    times, readings = curve.times, curve.readings.copy()
+    steady = np.isinf(readings[0])
+    if np.isinf(times).all():
+        readings[0] = 0.5
+        bands, members = (np.repeat(values[:, :1], 2, axis=1) for values in (curve.bands, curve.members))
+        return replace(
+            curve, times=np.arange(2.0), bands=bands, members=members, readings=readings
+        ), "steady state"
+    if not steady.any():
+        return curve, "time"
+    finite = times[np.isfinite(times)]
+    readings[0, steady] = finite[-1] + (np.ptp(finite) or 1) / 10
+    return replace(curve, readings=readings), "time, then the steady state"
+
+
 class CurvePlot(Widget):
     entry: Entry | None = None
     log_y = False
@@ -57,6 +80,7 @@ class CurvePlot(Widget):
         if self.entry is None:
             return ""
         [curve] = self.entry.curves
+        curve, x_label = _with_finite_times(curve)
         low, median, high = curve.bands
         band = band_style(self.app)
         layers: list[Layer] = [Band(curve.times, low, high, "5-95%", band)]
@@ -70,7 +94,7 @@ class CurvePlot(Widget):
                 colour = "red" if self.entry.kind == "misfit" else "yellow"
                 layers.append(Points(times[chosen], values[chosen], label, colour, marker))
         return Plot(
-            layers, x_label="time", log_y=self.log_y, height=self.size.height, ascii=is_ascii(self.app)
+            layers, x_label=x_label, log_y=self.log_y, height=self.size.height, ascii=is_ascii(self.app)
         )
 
 
@@ -110,9 +134,7 @@ class Curves(Container, Live):
 
     def _kind(self, curves: Sequence[Curve]) -> str:
         kinds = {"misfit" if (c.source, c.observable) in self._misfits else c.kind for c in curves}
-        if any(curve.kind == "hidden" for curve in curves) and len(curves) == 1:
-            return "hidden"
-        return next(kind for kind in ("misfit", "prediction", "measured", "hidden") if kind in kinds)
+        return next(kind for kind in _KINDS if kind in kinds)
 
     def on_rows_moved(self, moved: Rows.Moved) -> None:
         if moved.rows is self._sources:
@@ -123,7 +145,7 @@ class Curves(Container, Live):
                     Entry(
                         f"{c.observable}, {c.perturbation}" if lanes else c.observable, self._kind([c]), [c]
                     )
-                    for c in sorted(curves, key=lambda curve: curve.kind == "hidden")
+                    for c in sorted(curves, key=lambda curve: (curve.kind == "hidden", curve.observable))
                 ],
             )
         else:

@@ -42,24 +42,34 @@ class Dialog(ModalScreen[Answer | None]):
         yield frame
 
     def action_answer(self, answer: Answer | None) -> None:
-        if self.is_current and self.app.screen is self:  # a second key may be queued behind the first
+        if self.app.screen is self:  # a second key may be queued behind the first
             self.dismiss(answer)
 
 
 class Confirm(Dialog[bool]):
-    """Enter does not confirm: the key that led here must not also spend the money."""
+    """Enter does not confirm, as the key that led here must not also spend the money. Nor does any key
+    before there is a text to confirm."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y,Y", "answer(True)", show=False),
+        Binding("y,Y", "agree", show=False),
         Binding("n,N,q", "answer(None)", show=False),
     ]
 
-    def __init__(self, title: str, text: str, verb: str, warnings: Sequence[str] = ()) -> None:
+    def __init__(self, title: str, verb: str, text: str = "") -> None:
         super().__init__(title, [("y", verb), ("escape", "cancel")])
-        self._text = Text("\n").join([paragraphs(text), *(paragraphs(line, "yellow") for line in warnings)])
+        self._body = Static(paragraphs(text) if text else Text("Asking the engine…", "dim"))
+        self._is_stated = bool(text)
 
     def contents(self) -> Iterable[Widget]:
-        yield VerticalScroll(Static(self._text))
+        yield VerticalScroll(self._body)
+
+    def put(self, text: str, warnings: Sequence[str]) -> None:
+        self._body.update(Text("\n").join([paragraphs(text), *(paragraphs(w, "yellow") for w in warnings)]))
+        self._is_stated = True
+
+    def action_agree(self) -> None:
+        if self._is_stated:
+            self.action_answer(True)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What has happened: the purchases with their orders in flight, and the log."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -52,9 +53,9 @@ class Purchases(Rows[Bought], Live):
     )
 
     def redraw(self, view: View) -> None:
-        rounds = [purchase.round for purchase in view.state.purchases]
+        rounds = Counter(purchase.round for purchase in view.state.purchases)
         bought = [
-            Bought(n, replace(p), wording.gains(view.state, p), rounds.count(p.round) > 1)
+            Bought(n, replace(p), wording.gains(view.state, p), rounds[p.round] > 1)
             for n, p in enumerate(view.state.purchases, 1)
         ]
         bought.sort(key=lambda item: (item.purchase.status != "pending", -item.number))
@@ -93,7 +94,8 @@ class Purchases(Rows[Bought], Live):
             together = " (* with the other results of that round)" * item.jointly
             yield f"Seen in round {purchase.round}: {wording.changes(*item.gains)}{together}."
         if purchase.status == "pending" and not view.state.simulated:
-            yield "Press i to hand in its result, or f if it failed."
+            sheet = f"Its sheet is in orders/{proposal.id}. " if proposal else ""
+            yield f"{sheet}Press i to hand in its result, or f if it failed."
         if purchase.status == "done":
             yield counted(purchase.count, "reading") + (
                 f", kept as {purchase.original}" if purchase.original else ""

@@ -41,7 +41,7 @@ def is_ascii(app: App) -> bool:
 def band_style(app: App) -> str:
     """A tint where the terminal has colours enough, and shading where it has not."""
     rich_in_colours = app.console.color_system in ("256", "truecolor")
-    return "on #23404f" if rich_in_colours and not app.no_color else "dim"
+    return "on #23404f" if rich_in_colours and not app.no_color and not is_ascii(app) else "dim"
 
 
 def paragraphs(text: str, style: str = "") -> Text:

@@ -8,7 +8,7 @@ from textual.widget import Widget
 from edentui.dashboard.curves import Curves
 from edentui.dashboard.history import Log, Purchases
 from edentui.dashboard.panel import boxed
-from edentui.dashboard.parameters import Cautions, Parameters
+from edentui.dashboard.parameters import Findings, Parameters
 from edentui.dashboard.rows import Detailed
 from edentui.dashboard.scores import ScoreCurve
 from edentui.dashboard.search import FitFigures, SearchFigures, SearchTree
@@ -34,7 +34,7 @@ def _search() -> Widget:
 
 
 def _parameters() -> Widget:
-    return Container(Parameters(), boxed("Cautions", Cautions()))
+    return Container(Parameters(), boxed("Findings", Findings()))
 
 
 PAGES: dict[str, tuple[str, Callable[[], Widget]]] = {

@@ -14,16 +14,21 @@ from edentui.text import estimate_and_interval, percent, safe
 from engine.record.reports import ParameterReport
 
 
-class Parameters(Rows[ParameterReport], Live):
-    TITLE = "Least determined first"
-    COLUMNS = (
-        Column("unknown", 9, grow=2),
+def _columns(longest_name: int) -> list[Column]:
+    """The figures on the right give way to long names, such as those of unknowns that each result has."""
+    name = min(max(longest_name, 9), 48)
+    return [
+        Column("unknown", name, grow=1),
         Column("estimate", 8, right=True),
         Column("5%", 8, right=True),
         Column("95%", 8, right=True),
-        Column("of prior", 9, right=True, needs=48),
-        Column(" share of D_param", 17, grow=3, needs=68),
-    )
+        Column("of prior", 9, right=True, needs=name + 38),
+        Column(" share of D_param", 17, grow=3, needs=name + 56),
+    ]
+
+
+class Parameters(Rows[ParameterReport], Live):
+    TITLE = "Least determined first"
     _total = 0.0
     _widened = False
 
@@ -32,6 +37,7 @@ class Parameters(Rows[ParameterReport], Live):
 
     def redraw(self, view: View) -> None:
         reports = wording.worst_first(view.summary) if view.summary else []
+        self.COLUMNS = _columns(max((len(report["name"]) for report in reports), default=0))
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
         self._widened = bool(view.summary and view.summary["misfits"])
         self.border_subtitle = "[$error]widened for a misfit" if self._widened else ""
@@ -59,7 +65,7 @@ class Parameters(Rows[ParameterReport], Live):
         return Text.assemble(f" {percent(share):>4} ", meter(share, width - 6, colour))
 
 
-class Cautions(Panel):
+class Findings(Panel):
     def watches(self, view: View) -> object:
         return view.fit
 
@@ -70,6 +76,9 @@ class Cautions(Panel):
         if lines:
             lines.insert(0, Text(f"No parameters explain all the data. {wording.MISFIT_CAUTION}", "bold red"))
         lines += [safe(remark, "yellow") for remark in wording.remarks(view.summary)]
-        return Text("\n").join(
-            lines or [Text("No misfit was found, and no undetermined combination.", "dim")]
-        )
+        lines = lines or [Text("No misfit was found, and no undetermined combination.", "dim")]
+        lines += [
+            safe(f"Predicted {kind} of {observable} in {name}: {value} (90%: {low} to {high})")
+            for name, observable, kind, value, low, high in wording.predicted_summaries(view.summary)
+        ]
+        return Text("\n").join(lines)

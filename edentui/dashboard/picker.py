@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
+from textual import work
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
@@ -52,9 +53,13 @@ class Index:
 
     def find(self, query: str) -> Sequence[Choice]:
         found: Sequence[int] = range(len(self.choices))
-        named = found
-        for word in query.lower().split():
+        words = query.lower().split()
+        if not words:
+            return self.choices
+        for word in words:
             found = [n for n in found if word in self._texts[n]]
+        named = found
+        for word in words:
             named = [n for n in named if word in self._names[n]]
         return [self.choices[n] for n in dict.fromkeys([*named, *found])]
 
@@ -70,38 +75,46 @@ class Picker(Dialog[Choice]):
     ]
 
     def __init__(
-        self, title: str, first: Sequence[Choice], menu: Callable[[], list[Choice]] | None = None
+        self,
+        title: str,
+        first: Sequence[Choice],
+        menu: Callable[[], list[Choice]] | None = None,
+        query: str = "",
     ) -> None:
         super().__init__(title, [("enter", "choose"), ("escape", "cancel")])
         self._index, self._menu = Index(first), menu
-        self._query = Typed(Field("search", hint="Type any words to search"))
+        self._query = Typed(Field("search", query, "Type any words to search"))
+        self._query.select_on_focus = False
         self._choices = Choices()
+        self._is_loading = menu is not None
 
     def contents(self) -> Iterable[Widget]:
         return self._query, Detailed(self._choices)
 
     def on_mount(self) -> None:
-        self._filter(empty="Reading the menu…")
+        self._filter()
         if self._menu:
-            self.run_worker(self._load(self._menu))
+            self.call_after_refresh(self._load, self._menu)
 
+    @work
     async def _load(self, menu: Callable[[], list[Choice]]) -> None:
         try:
             self._index = await asyncio.to_thread(lambda: Index([*self._index.choices, *menu()]))
         except TROUBLES as error:
             announce(self.app, str(error), "error")
+        self._is_loading = False
         self._filter(keep_place=True)
 
     def on_input_changed(self) -> None:
         self._filter()
 
-    def _filter(self, empty: str = "Nothing matches.", keep_place: bool = False) -> None:
+    def _filter(self, keep_place: bool = False) -> None:
         query = self._query.value.strip()
         found = self._index.find(query)
         self.query_one("#frame").border_subtitle = f"{len(found):,} of {len(self._index.choices):,}"
         if self._menu and "@" in query and not found:
             found = [Choice(query, query, "with these sampling times")]
-        self._choices.show(found, empty, keep_place)
+        self._choices.show(found, "Reading the menu…" if self._is_loading else "Nothing matches.", keep_place)
 
     async def action_relay(self, action: str) -> None:
         await self._choices.run_action(action)

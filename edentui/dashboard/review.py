@@ -29,9 +29,7 @@ class Candidate(NamedTuple):
     option: Option | None
 
 
-class Decision(NamedTuple):
-    verb: Literal["approve", "other", "reject", "next"]
-    candidate: Candidate
+Verb = Literal["approve", "other", "reject", "next"]
 
 
 class Candidates(Rows[Candidate]):
@@ -63,9 +61,11 @@ class Staleness(Panel):
         return safe(f"{self._proposal.id} is no longer waiting: it was decided or withdrawn.", "bold red")
 
 
-class Review(Dialog[Decision]):
+class Review(Dialog[tuple[Verb, str]]):
+    """Answers with what to do, and the experiment under the cursor."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a,y", "decide('approve')", show=False),
+        Binding("a", "decide('approve')", show=False),
         Binding("o", "decide('other')", show=False),
         Binding("r", "decide('reject')", show=False),
         Binding("n", "decide('next')", show=False),
@@ -129,6 +129,6 @@ class Review(Dialog[Decision]):
     def on_rows_chosen(self) -> None:
         self.action_decide("approve")
 
-    def action_decide(self, verb: Literal["approve", "other", "reject", "next"]) -> None:
+    def action_decide(self, verb: Verb) -> None:
         if self._candidates.current:
-            self.action_answer(Decision(verb, self._candidates.current))
+            self.action_answer((verb, self._candidates.current.experiment))

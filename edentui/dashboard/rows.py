@@ -23,8 +23,8 @@ Cell = str | Text | Callable[[int], Text]  # a string is never markup; a functio
 
 @dataclass(frozen=True)
 class Column:
-    """`width` is the least. Columns share what is over by `grow`, and are left out of a table narrower
-    than their `needs`."""
+    """Columns share what is over, or lacking, by `grow`. One is left out of a table narrower than its
+    `needs`."""
 
     title: str
     width: int
@@ -133,15 +133,15 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
             if row == self._cursor:
                 line.stylize(self.get_component_rich_style("rows--cursor", partial=True))
         segments = Text.assemble(line).render(self.app.console)
-        return Strip(segments).adjust_cell_length(width).apply_style(self.rich_style)
+        return Strip(segments).adjust_cell_length(width).apply_style(self.rich_style).simplify()
 
     def _line(self, cells: Sequence[Cell], width: int, style: str) -> Text:
         shown = [pair for pair in zip(self.COLUMNS, cells, strict=True) if pair[0].needs <= width]
-        spare = max(width - sum(column.width + 1 for column, _ in shown), 0)
+        spare = width - sum(column.width + 1 for column, _ in shown)
         shares = sum(column.grow for column, _ in shown) or 1
         line = Text(style=style)
         for column, cell in shown:
-            room = column.width + spare * column.grow // shares
+            room = max(column.width + spare * column.grow // shares, 1)
             text = safe(cell) if isinstance(cell, str) else cell(room) if callable(cell) else cell
             text.truncate(room, overflow="ellipsis")
             text.align("right" if column.right else "left", room)

@@ -93,8 +93,8 @@ class SearchTree(Rows[Node], Live):
         Column("price", 6, right=True, needs=46),
         Column("visits", 6, right=True),
         Column("", 6, grow=1, needs=70),
-        Column("reward", 7, right=True, needs=54),
-        Column("best", 7, right=True, needs=64),
+        Column("reward", 8, right=True, needs=54),
+        Column("best", 8, right=True, needs=64),
     )
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ class SearchTree(Rows[Node], Live):
         branch = item.branch
         handle = " " if not branch["children"] else "▾" if item.is_open else "▸"
         name = Text.assemble("  " * (len(item.path) - 1), (f"{handle} ", "cyan"), safe(branch["experiment"]))
-        rewards = number(branch["mean_reward"]), number(branch["best_reward"])
+        rewards = (f"{branch['mean_reward']:#.4g}", f"{branch['best_reward']:#.4g}")
         return name, price(branch["price"]), f"{branch['visits']:,}", partial(meter, item.share), *rewards
 
     def action_toggle_branch(self) -> None:

@@ -48,6 +48,11 @@ def _stand_in(match: re.Match[str]) -> str:
 
 
 class Terminal(LinuxDriver):
+    def _get_terminal_size(self) -> tuple[int, int]:
+        """Not from COLUMNS and LINES, which would pin it to the size that it once had."""
+        columns, lines = os.get_terminal_size(self.fileno)
+        return columns or 80, lines or 24
+
     def run_input_thread(self) -> None:
         """Textual's own loop spins at the end of input, and dies on legacy mouse reports (not UTF-8)."""
         parser = XTermParser()

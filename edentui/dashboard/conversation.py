@@ -1,0 +1,104 @@
+"""The steps that actions are made of: asking the operator, and asking the engine."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from textual.app import App
+
+from edentui.dashboard.dialogs import Confirm, Field, Form
+from edentui.dashboard.look import announce
+from edentui.dashboard.picker import Choice, Picker
+from edentui.dashboard.view import TROUBLES, View
+from engine.link.protocol import Approve, Reply, Request, Submit
+
+Values = Mapping[str, str]
+
+_PROMPT_SECONDS = 0.3  # an engine that has to be started takes longer
+
+
+@dataclass(frozen=True)
+class Conversation:
+    app: App
+    look: Callable[[], View]  # reads the run afresh, and redraws it
+    send: Callable[[Request], Reply]  # blocks until the engine has answered
+
+    async def confirm(self, title: str, text: str, verb: str) -> bool:
+        return bool(await self.app.push_screen_wait(Confirm(title, verb, text)))
+
+    async def form(
+        self, title: str, intro: str, fields: Sequence[Field], verb: str, request: Callable[[Values], Request]
+    ) -> None:
+        async def submit(typed: Values) -> bool:
+            await self.tell(request(typed))
+            return True
+
+        await self.app.push_screen_wait(Form(title, intro, fields, verb, submit))
+
+    async def pick(self, title: str, choices: Sequence[Choice]) -> Choice | None:
+        return await self.app.push_screen_wait(Picker(title, choices))
+
+    async def pick_from_menu(
+        self, title: str, first: Sequence[Choice] = (), query: str = ""
+    ) -> Choice | None:
+        view = self.look()
+        state, left = view.state, view.state.left
+        notes = {result.experiment: "bought" for result in state.results}
+        notes |= dict.fromkeys(state.excluded, "set aside")
+
+        def menu() -> list[Choice]:
+            items = ((item["id"], item["description"], item["price"]) for item in view.run.menu(state))
+            return [
+                Choice(name, name, description, price, notes.get(name, "too dear" if price > left else ""))
+                for name, description, price in items
+            ]
+
+        return await self.app.push_screen_wait(Picker(title, first, menu, query))
+
+    async def tell_after_preview(self, request: Approve | Submit, title: str, verb: str) -> bool:
+        """Only the engine knows what a file holds, or what set-up price falls due."""
+        dialog = Confirm(title, verb)
+        confirmed = self.app.push_screen(dialog, wait_for_dismiss=True)
+        asked = self._ask(replace(request, preview=True))
+        either: list[asyncio.Future] = [confirmed, asked]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if confirmed.done():
+            asked.cancel()
+            return False
+        try:
+            dialog.put(asked.result().message, asked.result().warnings)
+        except TROUBLES:
+            dialog.action_answer(None)
+            raise
+        if not await confirmed:
+            return False
+        await self.tell(request)
+        return True
+
+    async def tell(self, request: Request, meanwhile: str = "") -> None:
+        """What is said `meanwhile` takes the place of the engine's reply."""
+        asked = self._ask(request)
+        if meanwhile or not (await asyncio.wait([asked], timeout=_PROMPT_SECONDS))[0]:
+            self.app.notify(meanwhile or "Waiting for the engine…", timeout=1.5)
+        reply = await asked
+        self.look()
+        if not meanwhile:
+            announce(self.app, reply.message)
+        for warning in reply.warnings:
+            announce(self.app, warning, "warning")
+
+    def _ask(self, request: Request) -> asyncio.Future[Reply]:
+        """In a daemon thread: an engine that hangs must not keep the operator from leaving."""
+        answer: Future[Reply] = Future()
+        answer.set_running_or_notify_cancel()
+
+        def wait() -> None:
+            try:
+                answer.set_result(self.send(request))
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=wait, daemon=True).start()
+        return asyncio.wrap_future(answer)

@@ -1,0 +1,127 @@
+"""Actions of life in the lab: results, failures, second thoughts, and money."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from edentui.dashboard.conversation import Conversation, Values
+from edentui.dashboard.dialogs import Field, Form
+from edentui.dashboard.picker import Choice
+from engine.errors import InputError
+from engine.link import protocol as ask
+
+_REASON, _OFFER_AGAIN = Field("reason", hint="optional"), Field("offer again", "yes")
+
+
+async def hand_in(talk: Conversation) -> None:
+    if choice := await talk.pick_from_menu("Hand in the result of", _orders(talk)):
+        await _submit(talk, "Hand in a result", choice, correct=False)
+
+
+async def correct(talk: Conversation) -> None:
+    if choice := await talk.pick("Correct the result of", _results(talk)):
+        await _submit(talk, "Correct a result", choice, correct=True)
+
+
+async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool) -> None:
+    async def submit(typed: Values) -> bool:
+        request = ask.Submit(
+            choice.value,
+            _file(typed["file"]),
+            correct=correct,
+            pool=_yes(typed, "pool subjects"),
+            cost=_amount(typed, "actual cost") if typed["actual cost"] else None,
+            note=typed["note"],
+        )
+        return await talk.tell_after_preview(request, "What the file holds", "hand it in")
+
+    fields = [
+        Field("file", hint="CSV, TSV or xlsx; the right arrow completes", is_file=True),
+        Field("actual cost", hint="if it differs"),
+        Field("note", hint="optional"),
+        Field("pool subjects", "no"),
+    ]
+    intro = f"{choice.name}\nYou see what was read before anything is recorded."
+    await talk.app.push_screen_wait(Form(title, intro, fields, "preview", submit))
+
+
+async def fail(talk: Conversation) -> None:
+    if order := await talk.pick("Which order failed?", _orders(talk)):
+
+        def request(typed: Values) -> ask.Fail:
+            return ask.Fail(
+                order.value, _amount(typed, "charge"), _yes(typed, "offer again"), typed["reason"]
+            )
+
+        intro = f"{order.name}\nA charge of 0 is a refund."
+        fields = [Field("charge", f"{order.price:.15g}"), _OFFER_AGAIN, _REASON]
+        await talk.form("Record a failed experiment", intro, fields, "record", request)
+
+
+async def retract(talk: Conversation) -> None:
+    if result := await talk.pick("Retract the result of", _results(talk)):
+
+        def request(typed: Values) -> ask.Retract:
+            return ask.Retract(
+                result.value, _yes(typed, "refund"), _yes(typed, "offer again"), typed["reason"]
+            )
+
+        intro = f"{result.name}\nIt leaves the fit, and stays in the journal."
+        await talk.form(
+            "Retract a result", intro, [_REASON, Field("refund", "no"), _OFFER_AGAIN], "retract", request
+        )
+
+
+async def budget(talk: Conversation) -> None:
+    await talk.form(
+        "Change the budget",
+        "The whole budget, with what is already spent.",
+        [Field("budget", f"{talk.look().state.budget:.15g}")],
+        "set",
+        lambda typed: ask.Budget(_amount(typed, "budget")),
+    )
+
+
+async def reprice(talk: Conversation) -> None:
+    if item := await talk.pick_from_menu("Change the price of"):
+        await talk.form(
+            "Change a price",
+            f"{item.name}\nAny set-up price comes on top.",
+            [Field("price", "" if item.price is None else f"{item.price:.15g}")],
+            "set",
+            lambda typed: ask.Price(item.value, _amount(typed, "price")),
+        )
+
+
+def _orders(talk: Conversation) -> list[Choice]:
+    return [
+        Choice(order.proposal.id, order.experiment, "", order.cost, f"{order.proposal.id} in lab")
+        for order in talk.look().state.pending
+        if order.proposal
+    ]
+
+
+def _results(talk: Conversation) -> list[Choice]:
+    return [Choice(done.name, done.name, done.note, done.cost) for done in talk.look().state.results[::-1]]
+
+
+def _file(text: str) -> str:
+    if not text:
+        raise InputError("Give the file with the readings.")
+    try:
+        return str(Path(text.strip("'\"")).expanduser().absolute())  # a dropped file comes in quotes
+    except RuntimeError:
+        raise InputError(f"'{text}' is in the home of an unknown user.") from None
+
+
+def _yes(typed: Values, name: str) -> bool:
+    if typed[name].lower() not in ("y", "yes", "n", "no"):
+        raise InputError(f"{name.capitalize()}: type yes or no.")
+    return typed[name].lower().startswith("y")
+
+
+def _amount(typed: Values, name: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(amount := float(typed[name])):
+            return amount
+    raise InputError(f"{name.capitalize()}: type a number with no commas, such as 1250 or 12.5.")
