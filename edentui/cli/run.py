@@ -16,6 +16,7 @@ from edentui.cli.attach import ascii_option, has_terminal
 from edentui.cli.runs import RUNS, say
 from edentui.cli.status import status_of
 from edentui.cli.steer import check_scheduler, scheduler_option
+from engine.cores import usable_cores
 from engine.errors import InputError
 from engine.link.protocol import Continue, EngineError, Set
 from engine.record.changes import CHOICES, check_settings
@@ -123,6 +124,9 @@ def _open(file: Path, path: Path | None, settings: dict[str, Any], scheduler: st
     check_scheduler(scheduler)
     directory = begin(path or _new_directory(name), campaign, settings, campaign.simulated is not None)
     say(f"The run is in {directory.path}")
+    workers = settings.get("workers", directory.state().settings.workers)
+    if workers > usable_cores() and not scheduler:
+        say(f"Its {workers} workers share {usable_cores()} usable cores here; --workers changes that.")
     return directory
 
 
