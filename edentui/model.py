@@ -41,7 +41,7 @@ def load_model(path: str | os.PathLike[str], start: "Start | None" = None) -> "M
         raise InputError(
             f"{path} is no Markov chain, so it has no start state. Set its initial values instead."
         )
-    return Model(load.load_model(path))
+    return Model(load.load_model(Path(path)))
 
 
 class Model:

@@ -56,6 +56,9 @@ class _Copies:
         self.texts[path] = self._checked(read_text(path), path)
 
     def reword(self, message: str) -> str:
+        # libSBML's objections quote the specification before they name the fault.
+        if fault := re.search(r"from libSBML:.*?Reference:[^\n]*\n\s*([^\n]+)", message, re.DOTALL):
+            message = fault[1]
         message = re.sub(r"^Error in file 'part0.ant', ", "", " ".join(message.split()))
         files = {name: str(path) for path, name in self.names.items()}
         return re.sub(r"part\d+\.\w+", lambda name: files.get(name[0], name[0]), message)[:600]

@@ -16,11 +16,11 @@ def with_landmarks(rates: Sequence[Expr], states: Sequence[Expr]) -> list[Expr]:
     timed = depending_on([TIME], rates)
     varying = timed | depending_on(states, rates)
     is_shifted = {TIME: False}  # by line in time: whether it may be zero later than at time 0
-    corners = {}
+    corners: dict[Expr, Expr] = {}
     for node in walk(rates):
         moving = [arg for arg in node.args if arg in varying]
-        if not moving:
-            varying.difference_update([node] if node.args else [])
+        if node.args and not moving:
+            varying.discard(node)
         elif node.op in ("floor", "ceil", "trunc") and moving[0] in is_shifted:
             varying.discard(node)  # constant between its jumps, so that pulses may repeat
         elif _is_linear(node, moving) and moving[0] in is_shifted:

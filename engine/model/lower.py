@@ -135,7 +135,7 @@ def _starting_values(model: Model, courses: list[_Course], settings: Settings) -
     def perturb(name: str, usual: Expr) -> Expr:
         if name not in changes:
             return usual
-        variants = defaultdict(list)
+        variants: dict[Expr, list[int]] = defaultdict(list)
         for its_changes, rows in changes[name].items():
             value = usual
             for change in its_changes:
@@ -154,7 +154,7 @@ def _follow_steps(
     fixed |= {at_start(name): starts[symbol(name)] for name in equations.model.compartments}
     constants, jumps = _new_variants(), _new_variants()
     for course in courses:
-        before, stepped = fixed, {}
+        before, stepped = fixed, dict[str, Expr]()
         for row, changes in zip(course.rows[1:], course.changes[1:], strict=True):
             values = _values_after(equations, changes, before)
             stepped |= {name: value for name, value in values.items() if name not in equations.states}

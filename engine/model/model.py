@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -113,7 +113,8 @@ class Model:
 
         if text in self._names or text in extra_names:
             return symbol(text)
-        calls = {"amount": self._amount, "concentration": self._concentration, **self.functions}
+        calls: dict[str, Callable[..., Expr]] = {"amount": self._amount, "concentration": self._concentration}
+        calls.update(self.functions)
         return parse_formula(text, self._names.union(extra_names) if extra_names else self._names, calls)
 
     def with_parameters(self, values: Mapping[str, float]) -> Model:

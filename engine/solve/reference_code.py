@@ -33,7 +33,8 @@ class Program:
     def __init__(self, formulas: Sequence[Expr], fixed: Sequence[Expr], varying: Sequence[Expr]) -> None:
         names = {node: f"v{k}" for k, node in enumerate((*fixed, *varying))}
         once, each_call = [f"{_listed(fixed, names)} = fixed"], [f"{_listed(varying, names)} = varying"]
-        changing, self._numbers = set(varying), []
+        changing = set(varying)
+        self._numbers: list[float] = []
         for node in walk_down_to(set(names), formulas):
             names[node] = f"v{len(names)}"
             if node.is_number:

@@ -37,7 +37,7 @@ class _MutedForThisThread:
 def silence() -> Iterator[None]:
     """SUNDIALS writes its warnings to stdout, and its wrapper prints its errors there."""
     os.environ.setdefault("SUNLOGGER_WARNING_FILENAME", os.devnull)
-    with _turn, contextlib.redirect_stdout(_MutedForThisThread(sys.stdout)), np.errstate(all="ignore"):  # type: ignore[type-var]
+    with _turn, contextlib.redirect_stdout(_MutedForThisThread(sys.stdout)), np.errstate(all="ignore"):
         yield
 
 

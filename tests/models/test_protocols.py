@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.errors import InputError
@@ -86,6 +86,16 @@ def test_one_system_serves_any_set_of_protocols(protocols):
         )
         expected = [value for time in times for value in by_hand(protocol, 1.5, time)]
         assert values == pytest.approx(expected, rel=1e-9)
+
+
+@settings(max_examples=8)
+@given(st.lists(PROTOCOLS, min_size=3, max_size=6))
+def test_so_does_the_default_path(protocols):
+    times = np.array([1, 2, 2.5, 4, 5])
+    requests = [Request(protocol, formula, times) for protocol in protocols for formula in (a, b, c, x)]
+    solution = Simulator(DRIFT, ["a"], protocols, [a, b, c, x]).plan(requests, 1).solve(np.array([[1.5]]))
+    expected = [np.transpose([by_hand(protocol, 1.5, time) for time in times]) for protocol in protocols]
+    assert solution.values[0] == pytest.approx(np.ravel(expected), rel=1e-9)
 
 
 def test_the_system_does_not_grow_with_protocols_that_differ_in_numbers():

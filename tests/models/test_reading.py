@@ -142,6 +142,7 @@ def test_files_as_other_systems_save_them(write, text, encoding, end):
 
 REFUSED = {
     "syntax": ("x = 1\ny' = 2 * * x", r"model0.ant: line 2"),
+    "unknown function": ("x = 1; x' = sine(x)", r"model0.ant: The formula 'sine\(x\)'"),
     "empty": ("// nothing", "empty"),
     "delayed event": ("x = 1; late: at 2 after time > 1: x = 2", "event 'late'.*delay"),
     "delay": ("x = 1; x' = -delay(x, 1)", "rule for 'x'.*delay"),

@@ -14,6 +14,7 @@ from engine.model.protocol import Protocol
 from engine.solve.reference import solve_reference
 from engine.solve.reference_ranges import RANGES
 from engine.solve.runs import Accuracy
+from engine.solve.simulator import Request, Simulator
 
 # Rates of x, from x(0) = 0 and with y = time as a state, each with its integral over 0..100.
 INPUTS = {
@@ -170,3 +171,13 @@ def test_ranges_hold_every_value(triples):
             value = OPERATIONS[op](*(middle for _, middle, _ in triples[:count]))
             low, high = RANGES[op](*((low, high) for low, _, high in triples[:count]))
         assert not (value < low - 1e-12 * abs(low) or value > high + 1e-12 * abs(high)), op
+
+
+def test_a_landmark_leaves_gradients_alone(load):
+    model = load("x' = exp(-((time - middle) / 0.01)^2) - x; x = 0; middle = 5")
+    plan = Simulator(model, ["middle"], [Protocol()], [symbol("x")]).plan(
+        [Request(Protocol(), symbol("x"), np.array([6.0]))], 1
+    )
+    solution = plan.solve(np.array([[5.0]]), Accuracy(1e-9, 1e-12), gradients=True)
+    expected = 0.01 * math.sqrt(math.pi) * math.exp(-1 + 0.01**2 / 4)
+    assert [solution.values.item(), solution.gradients.item()] == pytest.approx([expected] * 2, rel=1e-4)
