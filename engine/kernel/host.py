@@ -18,6 +18,7 @@ _lock = threading.Lock()
 _library_numbers = itertools.count()
 
 IDENTITY = f"{llvm.get_process_triple()} {_CPU} {_FEATURES} {llvmlite.__version__}"
+IS_X86 = llvm.get_process_triple().startswith("x86_64")
 HAS_AVX512 = "+avx512f" in _FEATURES
 LANES = 8 if HAS_AVX512 else 4  # float64 lanes that are worth one vector
 

@@ -1,6 +1,8 @@
 """Elementary functions of float64. Vectors get inlined polynomials; scalars go to the C library."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -14,6 +16,7 @@ from engine.kernel.polynomials import fit, polynomial
 from engine.kernel.values import (
     FLOAT,
     INT,
+    INT32,
     Value,
     external,
     in_pieces,
@@ -59,6 +62,20 @@ def library_function(name: str, *arguments: Value) -> Value:
     with loop(type.lanes) as lane:
         result.rows(1)[lane] = external(name, FLOAT, *(value[lane] for value in values))
     return result[0]
+
+
+@contextmanager
+def without_subnormals() -> Iterator[None]:
+    """They become zero on x86, where they can be a hundred times slower than other numbers."""
+    if not host.IS_X86:
+        yield
+        return
+    modes = local(INT32, 2)
+    external("llvm.x86.sse.stmxcsr", None, modes)
+    modes[1] = modes[0] | 0x8000
+    external("llvm.x86.sse.ldmxcsr", None, modes.at(1))
+    yield
+    external("llvm.x86.sse.ldmxcsr", None, modes)
 
 
 def sqrt(x: Value) -> Value:

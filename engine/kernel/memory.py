@@ -99,7 +99,10 @@ class Buffer:
 
     def rows(self, lanes: int) -> Buffer:
         """The same memory as an array of vectors."""
-        return Buffer(self.ref, self.type * lanes, lanes)
+        return self.retyped(self.type * lanes)
+
+    def retyped(self, type: Type) -> Buffer:
+        return Buffer(self.ref, type, type.lanes)
 
     def lane(self, lane: Operand) -> Buffer:
         """One lane of each row, as an array of scalars."""

@@ -244,13 +244,17 @@ def _shuffle(first: Value, second: Value, lanes: range) -> Value:
     )
 
 
+def _halves(x: Value) -> list[Value]:
+    middle = x.type.lanes // 2
+    return [_shuffle(x, x, range(middle)), _shuffle(x, x, range(middle, 2 * middle))]
+
+
 def in_pieces(function: Callable[[Value], Value], x: Value, most_lanes: int) -> Value:
     """Applies a function that only takes so many lanes to the halves of a vector, and to theirs."""
     x, lanes = x.get(), x.type.lanes
     if lanes <= most_lanes:
         return function(x)
-    halves = (_shuffle(x, x, half) for half in (range(lanes // 2), range(lanes // 2, lanes)))
-    low, high = interleaved(partial(in_pieces, function, half, most_lanes) for half in list(halves))
+    low, high = interleaved(partial(in_pieces, function, half, most_lanes) for half in _halves(x))
     return _shuffle(low, high, range(lanes))
 
 
@@ -265,5 +269,7 @@ def any_lane(mask: Value) -> Value:
 
 def sum_lanes(vector: Value) -> Value:
     vector = vector.get()
-    terms = [vector[lane] for lane in range(vector.type.lanes)]
-    return sum(terms[1:], terms[0])
+    if vector.type.lanes == 2:
+        return vector[0] + vector[1]
+    low, high = _halves(vector)
+    return sum_lanes(low + high)

@@ -66,7 +66,9 @@ class Crossings:
 
     def shorten_tangents(self, tangents: Step, lane: Value) -> None:
         with when(self.fraction[lane] < 1.0), loop(self.lanes.n) as i:
-            tangents.end[i] = interpolate(self.fraction[lane], self.method.dense(tangents, i))
+            tangents.end[i] = interpolate(
+                self.fraction[lane].to(tangents.h.type), self.method.dense(tangents, i)
+            )
 
     def shorten_states(self) -> None:
         with when(any_lane(self.found)), loop(self.lanes.n) as i:

@@ -17,15 +17,14 @@ from engine.kernel.values import (
     maximum,
     minimum,
     select,
-    sum_lanes,
 )
 from engine.solve.crossings import Crossings
-from engine.solve.lanes import BATCH, Batch, Lanes, Step, copy
-from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally, Variant
+from engine.solve.lanes import BATCH, Batch, Lanes, Step
+from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.methods import Explicit, Implicit, interpolate
 from engine.solve.segments import Attendant
+from engine.solve.tangents import follow_with_tangents
 
-_TANGENT_SLACK = 10.0  # sensitivities may have this many times the error of the states
 _MOST_REJECTIONS = 50  # in a row
 
 
@@ -34,7 +33,7 @@ def integrator(variant: Variant, model: Buffer, matrix: Buffer, runs: Buffer, *b
     matrix_table = unpack(MatrixTable, matrix) if variant.implicit else None
     lanes = Lanes(variant, unpack(ModelTable, model), matrix_table, unpack(RunTable, runs), Batch(*batch))
     driver = Driver(lanes, Implicit(lanes) if variant.implicit else Explicit(lanes))
-    with while_loop(lambda: any_lane(lanes.status.differs(Status.IDLE))):
+    with maths.without_subnormals(), while_loop(lambda: any_lane(lanes.status.differs(Status.IDLE))):
         stopped = lanes.status < Status.RUNNING
         with each_lane(stopped) as lane:
             Attendant(lanes, lane).attend()
@@ -62,19 +61,21 @@ class Driver:
         sums = self._measure_states(step)
         accepted = running & (sums[0] <= 1.0)
         crossings = Crossings(lanes, self.method, step, accepted) if lanes.variant.switches else None
+        error, of_tangents = sums[0], []
         if lanes.variant.gradients:
-            sums = self._follow_with_tangents(step, accepted, sums, crossings)
-            accepted = running & (sums[0] <= 1.0)
+            of_tangents = follow_with_tangents(lanes, self.method, step, accepted, crossings)
+            error = select(accepted & ~(of_tangents[0] <= error), of_tangents[0], error)
+            accepted = running & (error <= 1.0)
         self._sample(step, accepted)
         if crossings:
             crossings.shorten_states()
             arrives |= crossings.found
-        self._resize(h, sums[0], accepted)
+        self._resize(h, error, accepted)
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
         self.method.accept(accepted)
         lanes.batch.tallies[Tally.STEPS] += across_lanes("add", running.to(INT))
-        status = self.method.verdict(h, accepted, sums, self._status(accepted & arrives))
+        status = self.method.verdict(h, accepted, sums, of_tangents, self._status(accepted & arrives))
         lanes.status.set(select(running, status, lanes.status))
 
     def _first_step(self) -> Value:
@@ -91,62 +92,19 @@ class Driver:
     def _measure_states(self, step: Step) -> list[Value]:
         """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
         lanes = self.lanes
-        sums = [Var(0.0, step.h.type) for _ in range(self.method.term_count)]
+        sums = [Var(0.0, step.h.type) for _ in range(self.method.state_terms)]
         with loop(lanes.n) as i:
             lanes.rows.scale[i] = scale = self.atol + self.rtol * maximum(
                 abs(step.end[i]), abs(step.start[i])
             )
             # The second term makes an overflow NaN, where it would have had no error at all.
-            self._add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
+            self.method.add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
         with when(lanes.model.outside_domain.differs(0)):
             small = lanes.rows.small
             small[0], small[1] = self.atol, self.rtol
             call(lanes.model.outside_domain, lanes.rows.constants, step.end, small, small.at(2))
             sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
         return [total * (1.0 / lanes.n) for total in sums]
-
-    def _add_terms(self, sums: list[Var], step: Step, i: Value, weight: Value) -> None:
-        for total, term in zip(sums, self.method.terms(step, i, weight), strict=True):
-            total.set(total + term * term)
-
-    def _follow_with_tangents(
-        self, step: Step, accepted: Value, sums: list[Value], crossings: Crossings | None
-    ) -> list[Value]:
-        """Sensitivities have their own say: they move even where the states are at rest."""
-        lanes = self.lanes
-        self.method.prepare_tangents(step)
-        own = [lanes.variable(FLOAT) for _ in sums]
-        with each_lane(accepted) as lane:
-            totals = [Var(0.0, FLOAT * BLOCK) for _ in sums]
-            with loop(lanes.model.blocks) as block:
-                tangents = self.method.step_tangents(step.h[lane], lane, block)
-                typical = lanes.rows.typical[lane * lanes.model.blocks + block]
-                relative = self.rtol * typical
-                with loop(lanes.n) as i:
-                    weight = typical / (lanes.rows.scale.lane(lane)[i] + relative * abs(tangents.end[i]))
-                    self._add_terms(totals, tangents, i, weight)
-                self._sample_tangents(tangents, lane, block)
-                if crossings:
-                    crossings.shorten_tangents(tangents, lane)
-            for mine, total in zip(own, totals, strict=True):
-                mine[lane] = sum_lanes(total) / (_TANGENT_SLACK**2 * lanes.n)
-            with when(own[0][lane] <= 1.0):
-                copy(lanes.n * lanes.model.blocks, lanes.rows.tangent_ends, lanes.tangents(lane))
-        return [
-            select(mine <= theirs, theirs, select(accepted, mine, theirs))
-            for mine, theirs in zip(own, sums, strict=True)
-        ]
-
-    def _sample_tangents(self, step: Step, lane: Value, block: Value) -> None:
-        """If the step is then rejected, a later one writes these samples again."""
-        lanes, runs = self.lanes, self.lanes.runs
-        start, end = lanes.state.lane(lane)[lanes.n], lanes.rows.end.lane(lane)[lanes.n]
-        sample, per_h = Var(lanes.sample[lane]), 1.0 / step.h
-        with while_loop(lambda: runs.sample_time[sample] < end):
-            coefficients = self.method.dense(step, runs.sample_state[sample])
-            theta = (runs.sample_time[sample] - start) * per_h
-            lanes.sample_tangent(lane, sample)[block] = interpolate(theta, coefficients)
-            sample.set(sample + 1)
 
     def _sample(self, step: Step, accepted: Value) -> None:
         """A sample at the very end of the step is left to what comes next, which may be an event."""

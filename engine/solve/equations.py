@@ -6,13 +6,13 @@ from typing import Any
 from engine.kernel.build import LibraryWriter
 from engine.kernel.calculus import directional, jacobian
 from engine.kernel.flow import FLOATS
+from engine.kernel.host import LANES
 from engine.kernel.memory import Buffer
-from engine.kernel.values import Value
+from engine.kernel.values import FLOAT32, Value
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, symbol, walk, where
 from engine.model.system import System
 from engine.solve import events, sparse
 from engine.solve.functions import FunctionWriter, in_parts, stored
-from engine.solve.layout import BLOCK
 from engine.solve.powers import ATOL, RTOL, depending_on, guard_powers
 from engine.solve.switches import Freezer
 
@@ -51,6 +51,8 @@ def _with_tangent(writer: FunctionWriter, name: str, formulas: Sequence[Expr]) -
     entries = writer.derivatives(formulas, by_time=name == "events")
     outputs = [*formulas, *stored(entries)]
     writer.tangent(f"{name}_tangent", len(formulas), entries, outputs)
+    if name == "rates" and writer.block > LANES:
+        writer.tangent("single_tangent", len(formulas), entries, outputs, kind=FLOAT32)
     return outputs
 
 
@@ -113,7 +115,8 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
         "constants": len(writer.constants),
         "rate_rows": len(outputs.pop("rates")),
         "map_rows": max(len(shifts), *map(len, outputs.values())),
-        "blocks": -(-len(directions) // BLOCK),
+        "blocks": -(-len(directions) // writer.block),
+        "block": writer.block if directions else 0,
         "margin_count": len(freezer.watched),
         "event_count": len(system.events),
         "initially_true": [event.initially_true for event in system.events],
@@ -134,7 +137,9 @@ def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any]
     writer.lengths["solve"] = _write_solve("solve", pivots, lanes, lambda factors: factors.rows(lanes))
     curvature = _write_curvature(writer, rates) if gradients else []
     if gradients:
-        length = _write_solve("solve_tangent", pivots, BLOCK, lambda factors: factors.rows(lanes).lane(0))
+        length = _write_solve(
+            "solve_tangent", pivots, writer.block, lambda factors: factors.rows(lanes).lane(0)
+        )
         writer.lengths["solve_tangent"] = length
     writer.scalar("prepare", list(writer.constants))
     return {

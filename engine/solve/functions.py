@@ -14,12 +14,12 @@ from typing import Any
 from engine.kernel.calculus import jacobian
 from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, when
 from engine.kernel.formulas import Emitter
+from engine.kernel.host import LANES
 from engine.kernel.memory import Buffer
-from engine.kernel.values import FLOAT, INT, Value, constant, lane_numbers, listing, select
+from engine.kernel.values import FLOAT, INT, Type, Value, constant, lane_numbers, listing, select
 from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
 from engine.model.system import System
 from engine.solve.events import flags
-from engine.solve.layout import BLOCK
 from engine.solve.powers import depending_on
 from engine.solve.switches import on_entry
 
@@ -67,6 +67,9 @@ class FunctionWriter:
         used = set(symbols_in([*system.initial, *system.rates, *system.jumps]))
         used.update(symbols_in(formula for event in system.events for formula in event.formulas))
         self.directions = [k for k, name in enumerate(system.unknowns) if name in used]
+        # Two vectors at once cost less than two in turn, unless the second is empty.
+        vectors = -(-len(self.directions) // LANES)
+        self.block = LANES if vectors in (1, 3) else 2 * LANES
         self.variables = [*self.states, TIME, *(symbol(system.unknowns[k]) for k in self.directions)]
         self.constants: dict[Expr, int] = {}
         self.lengths: dict[str, int] = {}
@@ -126,26 +129,33 @@ class FunctionWriter:
         self.lengths[name] = in_parts(name, [FLOATS] * 4, range(0, len(outputs), _TOGETHER), begin)
 
     def tangent(
-        self, name: str, size: int, entries: Entries, given: Sequence[Expr], add: bool = False
+        self,
+        name: str,
+        size: int,
+        entries: Entries,
+        given: Sequence[Expr],
+        add: bool = False,
+        kind: Type = FLOAT,
     ) -> None:
         """`entries` are derivatives by `variables`, and are among `given`. With `add`, `out` is added to."""
         rows = {entry: row for row, entry in enumerate(given)}
         by_state: dict[int, list[tuple[int, Expr]]] = defaultdict(list)
         by_block: dict[int, dict[int, list[tuple[int, Expr]]]] = defaultdict(lambda: defaultdict(list))
         for (row, variable), entry in entries.items():
-            block, place = divmod(variable - len(self._state_row), BLOCK)
+            block, place = divmod(variable - len(self._state_row), self.block)
             if block < 0:
                 by_state[row].append((variable, entry))
             else:
                 by_block[block][row].append((place, entry))
 
         def begin(block: Value, derivatives: Buffer, change: Buffer, out: Buffer) -> Callable:
-            change, out = change.rows(BLOCK), out.rows(BLOCK)
+            change, out = (array.retyped(kind * self.block) for array in (change, out))
+            derivatives = self._lane(derivatives.retyped(kind))
 
             def value(entry: Expr) -> Value:
                 if entry.is_number:
-                    return constant(entry.value)
-                size = self._lane(derivatives)[rows[_unsigned(entry)]]
+                    return constant(entry.value, kind)
+                size = derivatives[rows[_unsigned(entry)]]
                 return -size if entry.op == "neg" else size
 
             def write_product(row: int) -> None:
@@ -158,7 +168,9 @@ class FunctionWriter:
                     for row, terms in by_block[number].items():
                         total = out[row]
                         for place, entry in terms:
-                            total = select(lane_numbers(BLOCK).equals(place), total + value(entry), total)
+                            total = select(
+                                lane_numbers(self.block).equals(place), total + value(entry), total
+                            )
                         out[row] = total
 
             return lambda item: write_product(item) if item < size else write_forcing(item - size)

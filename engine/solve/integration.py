@@ -1,8 +1,8 @@
 """Runs the compiled integrators on a batch: explicit first, then implicit for the jobs that prove stiff."""
 
 import threading
+from collections import defaultdict
 from dataclasses import fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,13 @@ from engine.model.system import System
 from engine.solve.driver import integrator
 from engine.solve.equations import matrix_library, model_library
 from engine.solve.lanes import Batch, regions, saved_size
-from engine.solve.layout import BLOCK, MatrixTable, ModelTable, RunTable, Status, Tally, Variant
+from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
 from engine.solve.runs import WORK_PER_SECOND, Accuracy
 from engine.work import checkpoint
 
 GIVEN_UP = -np.inf
+# From these tolerances up, the rounding and the range of single precision do sensitivities no harm.
+_SINGLE_RTOL, _SINGLE_ATOL = 1e-5, 1e-14
 _scratch = threading.local()
 
 
@@ -41,16 +43,13 @@ def _table(kind: Any, library: Library) -> Any:
 class _Stage:
     """One method, compiled for one system."""
 
-    def __init__(self, lanes: int, model: Library, matrix: Library | None = None) -> None:
+    def __init__(self, variant: Variant, model: Library, matrix: Library | None = None) -> None:
         self._libraries = model, matrix  # keeps the addresses valid
-        self.model: ModelTable = _table(ModelTable, model)
-        table = matrix and _table(MatrixTable, matrix)
-        self._packed = Packed(self.model), Packed(table or self.model)
-        self._kernel = integrator.compile(
-            Variant(lanes, bool(matrix), self.model.blocks > 0, model.facts["switches"])
-        )
-        self._workspace = sum(rows * width for rows, width in regions(self.model, table, lanes).values())
-        self._step_work = _step_work(model.facts, matrix and matrix.facts)
+        own, table = _table(ModelTable, model), matrix and _table(MatrixTable, matrix)
+        self._packed = Packed(own), Packed(table or own)
+        self._kernel = integrator.compile(variant)
+        self._workspace = sum(rows * width for rows, width in regions(own, table, variant).values())
+        self._step_work = _step_work(variant, model.facts, matrix and matrix.facts)
 
     def run(self, runs: Packed, batch: Batch) -> float:
         """Gives the work done."""
@@ -66,17 +65,16 @@ class _Stage:
         return steps * self._step_work
 
 
-def _step_work(model: dict[str, Any], matrix: dict[str, Any] | None) -> float:
+def _step_work(variant: Variant, model: dict[str, Any], matrix: dict[str, Any] | None) -> float:
     """Instructions in one lane's share of a step."""
-    n, length = model["states"], model["lengths"] | (matrix["lengths"] if matrix else {})
-    states, tangents = 6 * length["rates"] + 150 * n, 7 * length.get("rates_tangent", 0) + 150 * n
+    n, length = model["states"], defaultdict(int, model["lengths"] | (matrix["lengths"] if matrix else {}))
+    states, tangents = 6 * length["rates"] + 150 * n + 1000, 7 * length["rates_tangent"] + 150 * n
     if matrix:
-        stage, tangent_stage = (
-            length.get(f"solve{k}", 0) + length.get(f"curvature{k}", 0) for k in ("", "_tangent")
-        )
-        states = 1.5 * states + 9 * stage + length["matrix"] + 10 * len(matrix["update_targets"])
-        tangents = 1.5 * tangents + 9 * tangent_stage
-    return (states + 1000) / LANES + model["blocks"] * tangents
+        factorising = length["matrix"] + 10 * len(matrix["update_targets"])
+        states = 1.5 * states + 9 * (length["solve"] + length["curvature"]) + factorising
+        tangents = 1.5 * tangents + 9 * (length["solve_tangent"] + length["curvature_tangent"])
+    vectors = model["blocks"] * variant.block / LANES / (1 + variant.single)
+    return states / LANES + 0.4 * vectors * tangents
 
 
 class Integration:
@@ -84,18 +82,23 @@ class Integration:
 
     def __init__(self, system: System, gradients: bool) -> None:
         # Two vectors at once hide latency, as long as everything fits the fastest cache.
-        self._lanes = 2 * LANES if len(system.states) * LANES <= 128 and not gradients else LANES
-        self._key = replace(system, readouts=()), self._lanes, gradients
+        lanes = 2 * LANES if len(system.states) * LANES <= 128 and not gradients else LANES
+        self._key = replace(system, readouts=()), lanes, gradients
         self._library = model_library.compile(*self._key)
-        self._explicit = _Stage(self._lanes, self._library)
-        self.model = self._explicit.model
+        self.model: ModelTable = _table(ModelTable, self._library)
+        facts = self._library.facts
+        self._usual = Variant(
+            lanes, implicit=False, block=facts["block"], single=False, switches=facts["switches"]
+        )
+        self.saved_size: int = saved_size(self.model, facts["block"])
+        self._stages: dict[tuple[bool, bool], _Stage] = {}
 
-    @cached_property
-    def _implicit(self) -> _Stage:
-        return _Stage(self._lanes, self._library, matrix_library.compile(*self._key))
-
-    def floats_per_vector(self, runs: RunTable) -> int:
-        return runs.slots * (1 + self.model.blocks * BLOCK) + runs.runs * saved_size(self.model)
+    def _stage(self, implicit: bool, single: bool) -> _Stage:
+        if (implicit, single) not in self._stages:
+            matrix = matrix_library.compile(*self._key) if implicit else None
+            variant = replace(self._usual, implicit=implicit, single=single)
+            self._stages[implicit, single] = _Stage(variant, self._library, matrix)
+        return self._stages[implicit, single]
 
     def run(
         self,
@@ -108,15 +111,17 @@ class Integration:
     ) -> float:
         """Fills the samples, their tangents and the times of failures, or GIVEN_UP. Gives the work done."""
         statuses: Ints = np.zeros(reached.size, np.int64)
-        saved = scratch("saved", reached.size * saved_size(self.model))
+        saved = scratch("saved", reached.size * self.saved_size)
         tallies = np.zeros(max(Tally) + 1, np.int64)
         batch = Batch(
             *(vectors, vectors.shape[1], reached.size, statuses, reached, saved, samples, tangents, tallies),
             *(None, accuracy.rtol, accuracy.atol, accuracy.max_steps, None),
         )
-        work = self._explicit.run(runs, batch)
+        is_rough = accuracy.rtol >= _SINGLE_RTOL and accuracy.atol >= _SINGLE_ATOL
+        single = is_rough and self.model.single_tangent != 0
+        work = self._stage(False, single).run(runs, batch)
         if tallies[Status.STIFF]:
-            work += self._implicit.run(runs, batch)
+            work += self._stage(True, False).run(runs, batch)
         if tallies[Status.GIVEN_UP]:
             reached.flat[statuses == Status.GIVEN_UP] = GIVEN_UP
         return work

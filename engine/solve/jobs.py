@@ -6,7 +6,7 @@ from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import Value, minimum, select
 from engine.solve.lanes import SAVED_HEAD, Lanes, copy, saved_size, state_rows
-from engine.solve.layout import BLOCK, Status, Tally
+from engine.solve.layout import Status, Tally
 
 
 class Holder:
@@ -70,7 +70,7 @@ class Holder:
     def _exchange(self, save: bool) -> None:
         """Moves the lane's progress to or from its job's record."""
         lanes, lane = self.lanes, self.lane
-        record = self.batch.saved.at(lanes.job[lane] * saved_size(self.model))
+        record = self.batch.saved.at(lanes.job[lane] * saved_size(self.model, lanes.variant.block))
         for place, variable in enumerate([lanes.period, lanes.sample, lanes.steps, lanes.h]):
             if save:
                 record[place] = variable[lane]
@@ -79,7 +79,7 @@ class Holder:
         rows = state_rows(self.model)
         parts = [(rows, self.state, record.at(SAVED_HEAD))]
         if lanes.variant.gradients:
-            tangents = record.at(SAVED_HEAD + rows).rows(BLOCK)
+            tangents = record.at(SAVED_HEAD + rows).rows(lanes.variant.block)
             parts.append((lanes.n * self.model.blocks, lanes.tangents(lane), tangents))
         for count, held, kept in parts:
             copy(count, *((held, kept) if save else (kept, held)))

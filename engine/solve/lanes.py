@@ -1,13 +1,14 @@
 """What an integrator holds while it runs: each lane has a job, a time and a step size of its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from engine.kernel.flow import FLOATS, INTS, call, loop
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import FLOAT, INT, Operand, Type, Value
-from engine.solve.layout import BLOCK, Status, Variant
+from engine.kernel.values import FLOAT, INT, Operand, Type, Value, lane_numbers
+from engine.solve.layout import Status, Variant
 
 SLOTS = 9  # for the stages of either method
 
@@ -22,7 +23,7 @@ class Batch(NamedTuple):
     reached: Any  # [job]: the time of a failure, or NaN
     saved: Any  # [job, saved_size]
     samples: Any  # [vector, slot]
-    sample_tangents: Any  # [vector, slot, block, BLOCK]
+    sample_tangents: Any  # [vector, slot, direction]
     tallies: Any
     workspace: Any
     rtol: Any
@@ -40,13 +41,13 @@ def state_rows(model: Any) -> Any:
     return model.states + 1 + 2 * model.event_count
 
 
-def saved_size(model: Any) -> Any:
-    return SAVED_HEAD + state_rows(model) + model.states * model.blocks * BLOCK
+def saved_size(model: Any, block: int) -> Any:
+    return SAVED_HEAD + state_rows(model) + model.states * model.blocks * block
 
 
-def regions(model: Any, matrix: Any, lanes: int) -> dict[str, tuple[Any, int]]:
+def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, int]]:
     """The workspace: the number of rows in each part, and their width. Sizes may be numbers or Values."""
-    n = model.states
+    n, lanes = model.states, variant.lanes
     wide = {
         "state": state_rows(model),
         "point": n + 1,
@@ -59,7 +60,9 @@ def regions(model: Any, matrix: Any, lanes: int) -> dict[str, tuple[Any, int]]:
         "dense": 5 * n,
         "mapped": model.map_rows,
     }
-    if matrix is not None:
+    if variant.single:
+        wide["single_rates"] = SLOTS * model.rate_rows
+    if variant.implicit:
         wide |= {
             "stages": SLOTS * (n + 1),
             "matrix_constants": matrix.constants,
@@ -71,12 +74,12 @@ def regions(model: Any, matrix: Any, lanes: int) -> dict[str, tuple[Any, int]]:
         "typical": lanes * model.blocks,
         "tangent_ends": model.blocks * n,
         "tangent_point": n + 1,
-        "tangent_rates": n,
+        "tangent_spare": n,
         "tangent_stages": SLOTS * n,
         "shifts": model.blocks,
     }
     return {name: (rows, lanes) for name, rows in wide.items()} | {
-        name: (rows, BLOCK) for name, rows in blocked.items()
+        name: (rows, variant.block or 1) for name, rows in blocked.items()
     }
 
 
@@ -108,7 +111,7 @@ class Lanes:
         self.n: Value = model.states
         self.rows = SimpleNamespace()
         free = batch.workspace
-        for name, (rows, width) in regions(model, matrix, self.count).items():
+        for name, (rows, width) in regions(model, matrix, variant).items():
             setattr(self.rows, name, free.rows(width))
             free = free.at(rows * width)
         self.state: Buffer = self.rows.state
@@ -149,9 +152,12 @@ class Lanes:
     def samples(self, lane: Value) -> Buffer:
         return self.batch.samples.at(self.vector[lane] * self.runs.slots)
 
-    def sample_tangent(self, lane: Value, sample: Value) -> Buffer:
-        slot = self.vector[lane] * self.runs.slots + self.runs.sample_slot[sample]
-        return self.batch.sample_tangents.rows(BLOCK).at(slot * self.model.blocks)
+    def tangent_sampler(self, lane: Value, block: Value) -> Callable[[Value, Value], None]:
+        """Gives a function that stores one block of a sample's sensitivities."""
+        directions, first = self.model.direction_count, block * self.variant.block
+        own = self.batch.sample_tangents.at(self.vector[lane] * self.runs.slots * directions + first)
+        inside = lane_numbers(self.variant.block) < directions - first
+        return lambda sample, value: own.store(self.runs.sample_slot[sample] * directions, value, inside)
 
 
 def copy(count: Operand, source: Buffer, target: Buffer) -> None:

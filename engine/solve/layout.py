@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from engine.arrays import Floats, Ints
-from engine.kernel.host import LANES
-
-BLOCK = LANES  # sensitivities to this many unknowns make one vector
+from engine.kernel.values import FLOAT, FLOAT32, Type
 
 
 class Status(IntEnum):
@@ -38,8 +36,17 @@ class Variant:
 
     lanes: int
     implicit: bool
-    gradients: bool
+    block: int  # unknowns whose sensitivities make one vector; zero without gradients
+    single: bool  # whether the steps of sensitivities are taken in single precision
     switches: bool  # for events, watched conditions and breaks that depend on unknowns
+
+    @property
+    def gradients(self) -> bool:
+        return self.block > 0
+
+    @property
+    def tangent_type(self) -> Type:
+        return (FLOAT32 if self.single else FLOAT) * self.block
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class ModelTable:
     initial_tangent: int
     jumps_tangent: int
     rates_tangent: int
+    single_tangent: int  # the same in single precision
     margins: int  # of the watched conditions
     may_change: int  # from the margins at the start, middle and end of a span
     shift: int  # how the time of the switch just reached depends on the state and the unknowns

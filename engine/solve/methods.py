@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import INT, Operand, Value, any_lane, maximum, select
-from engine.solve.lanes import SLOTS, Lanes, Step
+from engine.kernel.values import FLOAT32, INT, Operand, Value, any_lane, maximum, select
+from engine.solve.lanes import SLOTS, Lanes, Step, copy
 from engine.solve.layout import Status
 from engine.solve.tableaus import GAMMA, RODAS, TSITOURAS, Tableau
 
@@ -25,10 +25,11 @@ def interpolate(theta: Value, coefficients: Sequence[Value]) -> Value:
 
 
 class Method:
-    """`terms` gives, for one state, its squared error and then whatever `verdict` wants summed."""
+    """`terms` gives, for one state, its error and then whatever else `verdict` wants the mean square of."""
 
     tableau: Tableau
-    term_count: int
+    state_terms: int
+    tangent_terms: int  # only so many of the terms are taken of sensitivities
 
     def __init__(self, lanes: Lanes) -> None:
         self.lanes = lanes
@@ -40,16 +41,28 @@ class Method:
         higher = [self.increment(step, weights, i) for weights in self.tableau.dense]
         return [step.start[i], step.end[i] - step.start[i], *higher]
 
+    def terms(self, step: Step, i: Value) -> list[Value]:
+        raise NotImplementedError
+
+    def add_terms(self, sums: list[Var], step: Step, i: Value, weight: Value) -> None:
+        for total, term in zip(sums, self.terms(step, i), strict=False):
+            weighted_term = term * weight
+            total.set(total + weighted_term * weighted_term)
+
     def tangent_step(self, h: Value, lane: Value, block: Value) -> Step:
-        rows, n = self.lanes.rows, self.lanes.n
-        stages = [rows.tangent_stages.at(k * n) for k in range(SLOTS)]
-        return Step(
-            h, self.lanes.tangents(lane, block), rows.tangent_point, rows.tangent_ends.at(block * n), stages
+        rows, n, kind = self.lanes.rows, self.lanes.n, self.lanes.variant.tangent_type
+        start = self.lanes.tangents(lane, block)
+        if self.lanes.variant.single:
+            start = rows.tangent_spare.retyped(kind)
+            copy(n, self.lanes.tangents(lane, block), start)
+        point, ends, stages = (
+            r.retyped(kind) for r in (rows.tangent_point, rows.tangent_ends, rows.tangent_stages)
         )
+        return Step(h, start, point, ends.at(block * n), [stages.at(k * n) for k in range(SLOTS)])
 
 
 class Explicit(Method):
-    tableau, term_count = TSITOURAS, 3
+    tableau, state_terms, tangent_terms = TSITOURAS, 3, 1
 
     def increment(self, step: Step, weights: Sequence[float], i: Value) -> Value:
         return step.h * weighted(weights, step.stages, i)
@@ -84,36 +97,51 @@ class Explicit(Method):
 
     def prepare_tangents(self, step: Step) -> None:
         """Each stage has already left its derivatives beside its rates."""
+        if self.lanes.variant.single:
+            copy(7 * self.lanes.model.rate_rows, self.lanes.rates(0), self._derivatives(0))
+
+    def _derivatives(self, stage: int) -> Buffer:
+        lanes = self.lanes
+        if not lanes.variant.single:
+            return lanes.rates(stage)
+        return lanes.rows.single_rates.retyped(FLOAT32 * lanes.count).at(stage * lanes.model.rate_rows)
 
     def step_tangents(self, h: Value, lane: Value, block: Value) -> Step:
         lanes, step = self.lanes, self.tangent_step(h, lane, block)
 
         def evaluate(stage: int, point: Buffer) -> None:
-            call(lanes.model.rates_tangent, block, lanes.rates(stage).lane(lane), point, step.stages[stage])
+            tangent = lanes.model.single_tangent if lanes.variant.single else lanes.model.rates_tangent
+            call(tangent, block, self._derivatives(stage).lane(lane), point, step.stages[stage])
 
         evaluate(0, step.start)
         self._take_stages(step, evaluate)
         return step
 
-    def terms(self, step: Step, i: Value, weight: Value) -> list[Value]:
+    def terms(self, step: Step, i: Value) -> list[Value]:
         # The last two stages are at the same time, so their differences reveal the fastest eigenvalue.
-        parts = [self.increment(step, self.tableau.error, i), step.stages[6][i] - step.stages[5][i]]
-        return [part * weight for part in (*parts, step.end[i] - step.point[i])]
+        error = self.increment(step, self.tableau.error, i)
+        return [error, step.stages[6][i] - step.stages[5][i], step.end[i] - step.point[i]]
 
     def accept(self, accepted: Value) -> None:
         first, last = self.lanes.rates(0), self.lanes.rates(6)
         with loop(self.lanes.model.rate_rows) as i:
             first[i] = select(accepted, last[i], first[i])
 
-    def verdict(self, h: Value, accepted: Value, sums: Sequence[Value], status: Value) -> Value:
+    def verdict(
+        self, h: Value, accepted: Value, sums: Sequence[Value], of_tangents: Sequence[Value], status: Value
+    ) -> Value:
         """Hands a job over when stability, not accuracy, is about to cost it many steps."""
         lanes = self.lanes
         squared = h * h * sums[1] / sums[2]  # of h times the eigenvalue
         ahead = (lanes.horizon - lanes.time) / lanes.h
-        limited = ((squared > 2.5**2) & (ahead > 100.0)) | ((squared > 1.0) & (ahead > 1000.0))
+        limited = ((squared > 2.5**2) & (ahead > 80.0)) | ((squared > 1.0) & (ahead > 1000.0))
+        if of_tangents:  # states at rest show no eigenvalue, but their sensitivities feel it
+            limited |= (of_tangents[0] > 1e6 * sums[0]) & (ahead > 1000.0) & (lanes.h < 2.0 * h)
         lanes.stiffness.set(maximum(lanes.stiffness + select(limited, 1.0, -0.5), 0.0))
-        stiff = (lanes.stiffness >= 5.0) & status.equals(Status.RUNNING)
-        return select(stiff | (limited & status.equals(Status.FAILED)), Status.STIFF, status)
+        stiff = (lanes.stiffness >= 4.0) & status.equals(Status.RUNNING)
+        # What single precision fails may only be out of its range.
+        second_try = status.equals(Status.FAILED) & (limited | int(lanes.variant.single))
+        return select(stiff | second_try, Status.STIFF, status)
 
 
 class Implicit(Method):
@@ -122,7 +150,7 @@ class Implicit(Method):
     A stiff component is right at the end of any step, however wrong in between.
     """
 
-    tableau, term_count = RODAS, 2
+    tableau, state_terms, tangent_terms = RODAS, 2, 2
     _CHECK = len(RODAS.times)
 
     def __init__(self, lanes: Lanes) -> None:
@@ -222,7 +250,7 @@ class Implicit(Method):
         lanes, step = self.lanes, self.tangent_step(h, lane, block)
 
         def finish(stage: int, point: Buffer) -> None:
-            rates, unknown = lanes.rows.tangent_rates, step.stages[stage]
+            rates, unknown = lanes.rows.tangent_spare, step.stages[stage]
             call(lanes.model.rates_tangent, block, self._rates(stage).lane(lane), point, rates)
             if stage != self._CHECK:
                 call(
@@ -239,21 +267,27 @@ class Implicit(Method):
             self._check_interpolant(step, self._theta[lane], finish)
         return step
 
-    def terms(self, step: Step, i: Value, weight: Value) -> list[Value]:
+    def terms(self, step: Step, i: Value) -> list[Value]:
         error = abs(self.increment(step, self.tableau.error, i)) + abs(step.stages[self._CHECK][i])
-        return [error * weight, (step.end[i] - step.start[i]) * weight]
+        return [error, step.end[i] - step.start[i]]
 
     def accept(self, accepted: Value) -> None:
         """Nothing carries over."""
 
-    def verdict(self, h: Value, accepted: Value, sums: Sequence[Value], status: Value) -> Value:
+    def verdict(
+        self, h: Value, accepted: Value, sums: Sequence[Value], of_tangents: Sequence[Value], status: Value
+    ) -> Value:
         """A state is steady if, at its present pace, it would stay within tolerance for a very long time."""
         lanes = self.lanes
         elapsed = lanes.time - lanes.segment_start
         searching = accepted & status.equals(Status.RUNNING) & lanes.stop.equals(math.inf)
         searching &= ~(lanes.sample_time < math.inf)
         steps_ahead = maximum(elapsed, lanes.batch.rtol / _SLOWEST_PACE) / h
-        steady = searching & (sums[1] * steps_ahead * steps_ahead <= 1.0) & (elapsed >= _STEADY_SEARCH[0])
+        steady = (
+            searching
+            & (sum(of_tangents[1:], sums[1]) * steps_ahead * steps_ahead <= 1.0)
+            & (elapsed >= _STEADY_SEARCH[0])
+        )
         lanes.state[lanes.n] = select(steady, math.inf, lanes.time)
         return select(
             steady, Status.ARRIVED, select(searching & (elapsed > _STEADY_SEARCH[1]), Status.FAILED, status)

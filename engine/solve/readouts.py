@@ -8,12 +8,12 @@ from engine.kernel.build import kernel
 from engine.kernel.calculus import jacobian
 from engine.kernel.flow import FLOATS, INTS, loop
 from engine.kernel.formulas import Emitter
+from engine.kernel.host import LANES
 from engine.kernel.memory import Buffer, local
 from engine.kernel.tables import unpack
-from engine.kernel.values import FLOAT, INT, Value, minimum
+from engine.kernel.values import FLOAT, INT, Value, lane_numbers, minimum
 from engine.model.expr import Expr, substitute, symbol, symbols_in, where
 from engine.model.system import System
-from engine.solve.layout import BLOCK
 from engine.solve.powers import ATOL, RTOL, guard_powers
 
 
@@ -76,15 +76,17 @@ def read_out(
 ) -> None:
     """`direction_columns` is [run, direction]. Gradients are added to what is there."""
     table = unpack(ReadingTable, words)
-    blocks = (directions + (BLOCK - 1)) // BLOCK
 
     def add_through_states(slopes: list[tuple[Value, Value]], columns: Buffer, gradient: Buffer) -> None:
-        total = local(FLOAT * BLOCK, 1)
-        with loop(blocks) as block:
-            terms = [slope * sample_tangents.rows(BLOCK)[slot * blocks + block] for slot, slope in slopes]
+        total = local(FLOAT * LANES, 1)
+        with loop(0, directions, LANES) as first:
+            inside = lane_numbers(LANES) < directions - first
+            terms = [
+                slope * sample_tangents.load(at * directions + first, LANES, inside) for at, slope in slopes
+            ]
             total[0] = sum(terms[1:], terms[0])
-            with loop(minimum(directions - block * BLOCK, BLOCK)) as k:
-                gradient[columns[block * BLOCK + k]] += total.rows(1)[k]
+            with loop(minimum(directions - first, LANES)) as k:
+                gradient[columns[first + k]] += total.rows(1)[k]
 
     def write_reading(shape: Shape, row: Value, reading: Value, places: Buffer) -> None:
         arguments, varying = _arguments(shape.arity), shape.states + shape.unknowns

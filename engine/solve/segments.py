@@ -121,6 +121,6 @@ class Attendant(Holder):
             lanes.samples(lane)[runs.sample_slot[sample]] = self.state[state]
             if lanes.variant.gradients:
                 with loop(self.model.blocks) as block:
-                    lanes.sample_tangent(lane, sample)[block] = lanes.tangents(lane, block)[state]
+                    lanes.tangent_sampler(lane, block)(sample, lanes.tangents(lane, block)[state])
             sample.set(sample + 1)
         lanes.sample[lane] = sample

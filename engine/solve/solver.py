@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Bools, Floats
+from engine.kernel.build import Kernel
 from engine.kernel.tables import Packed
 from engine.model.system import Schedule, System
 from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
 from engine.solve.integration import GIVEN_UP, Integration, scratch
-from engine.solve.layout import BLOCK
 from engine.solve.readouts import read_out, shapes_of
 from engine.solve.runs import Accuracy, Run, Solution
 from engine.solve.timetable import Timetable
@@ -54,10 +54,9 @@ class Plan:
     def __init__(self, solver: Solver, runs: Sequence[Run], positions: int) -> None:
         self.solver, self.runs, self.positions = solver, runs, positions
         self._timetable = Timetable(solver.system, solver.schedules, solver.shapes, runs, positions)
-        self._run_table, self._reading_table = Packed(self._timetable.runs), Packed(self._timetable.readings)
         self._width = int(self._timetable.columns.max(initial=-1)) + 1
         self._unread = np.setdiff1d(np.arange(positions), self._timetable.readings.position)
-        self._readers: dict[bool, Any] = {}
+        self._routes: dict[bool, _Route] = {}
         # The kernels check no index.
         filled = self._timetable.readings.position
         if ((filled < 0) | (filled >= positions)).any() or (self._timetable.columns < 0).any():
@@ -74,48 +73,27 @@ class Plan:
         count, width = vectors.shape
         if width < self._width:
             raise IndexError(f"the runs read {self._width} columns, but the vectors have {width}")
+        route = self._route(gradients) if self.solver.is_compiled else None
+        allocate = np.empty if route and route.is_direct(width) else np.zeros
         solution = Solution(
             values=np.empty((count, self.positions)),
-            gradients=np.zeros((count, self.positions, width)) if gradients else None,
-            failed_at=np.full((count, len(self.runs)), np.nan if self.solver.is_compiled else GIVEN_UP),
+            gradients=allocate((count, self.positions, width)) if gradients else None,
+            failed_at=np.full((count, len(self.runs)), np.nan if route else GIVEN_UP),
             work=0.0,
         )
-        work = self._solve_compiled(vectors, accuracy, solution) if self.solver.is_compiled else 0.0
+        work = route.solve(vectors, accuracy, solution) if route else 0.0
         if not np.isnan(solution.failed_at).all():
             left = ~np.isnan(solution.failed_at) if retry else solution.failed_at == GIVEN_UP
             work += self._solve_by_reference(vectors, accuracy, solution, left)
             self._blank_failures(solution)
         if len(self._unread):
-            solution.values[:, self._unread] = np.nan
+            _blank(solution, np.s_[:, self._unread])
         return replace(solution, work=work)
 
-    def _solve_compiled(self, vectors: Floats, accuracy: Accuracy, solution: Solution) -> float:
-        table, gradients = self._timetable.runs, solution.gradients is not None
-        integration = self.solver.integration(gradients)
-        direction_columns = self._timetable.columns.take(integration.model.directions, axis=1)
-        is_direct = self._timetable.is_direct and not gradients
-        if not is_direct and gradients not in self._readers:
-            self._readers[gradients] = read_out.compile(self._timetable.shapes, gradients)
-        size = max(
-            _CHUNK_FLOATS // (integration.floats_per_vector(table) + 1), -(-_FEWEST_JOBS // (table.runs or 1))
-        )
-        work = 10.0 * solution.values.size * (1 + direction_columns.shape[1])
-        for first in range(0, len(vectors), size):
-            rows = slice(first, first + size)
-            chunk, values = vectors[rows], solution.values[rows]
-            samples = values if is_direct else scratch("samples", len(chunk) * table.slots)
-            tangents = scratch("tangents", len(chunk) * table.slots * integration.model.blocks * BLOCK)
-            if table.read_count:
-                work += integration.run(
-                    self._run_table, chunk, accuracy, samples, tangents, solution.failed_at[rows]
-                )
-            if not is_direct:
-                self._readers[gradients](
-                    *(self._reading_table.words, len(chunk), chunk, chunk.shape[1], samples, tangents),
-                    *(direction_columns, direction_columns.shape[1], accuracy.rtol, accuracy.atol, values),
-                    values if solution.gradients is None else solution.gradients[rows],
-                )
-        return work
+    def _route(self, gradients: bool) -> _Route:
+        if gradients not in self._routes:
+            self._routes[gradients] = _Route(self._timetable, self.solver.integration(gradients), gradients)
+        return self._routes[gradients]
 
     def _solve_by_reference(
         self, vectors: Floats, accuracy: Accuracy, solution: Solution, jobs: Bools
@@ -131,7 +109,51 @@ class Plan:
     def _blank_failures(self, solution: Solution) -> None:
         failed = ~np.isnan(solution.failed_at)
         for number in np.flatnonzero(failed.any(axis=0)):
-            places = np.ix_(failed[:, number], self.runs[number].positions)
-            solution.values[places] = np.nan
-            if solution.gradients is not None:
-                solution.gradients[places] = np.nan
+            _blank(solution, np.ix_(failed[:, number], self.runs[number].positions))
+
+
+def _blank(solution: Solution, places: Any) -> None:
+    solution.values[places] = np.nan
+    if solution.gradients is not None:
+        solution.gradients[places] = np.nan
+
+
+class _Route:
+    """A plan's way through the kernels, with gradients or without."""
+
+    def __init__(self, timetable: Timetable, integration: Integration, gradients: bool) -> None:
+        self._timetable, self._integration, self._gradients = timetable, integration, gradients
+        self._runs, self._readings = Packed(timetable.runs), Packed(timetable.readings)
+        self._columns = timetable.columns.take(integration.model.directions, axis=1)  # [run, direction]
+        runs, self._directions = self._columns.shape
+        self._in_order = bool((self._columns == np.arange(self._directions)).all())
+        floats = timetable.runs.slots * (1 + self._directions) + runs * integration.saved_size
+        self._chunk = max(_CHUNK_FLOATS // (floats + 1), _FEWEST_JOBS // (runs + 1) + 1)
+
+    def is_direct(self, width: int) -> bool:
+        """Whether the samples and their tangents are the answer as they stand."""
+        return self._timetable.is_direct and (
+            not self._gradients or (self._in_order and width == self._directions)
+        )
+
+    @cached_property
+    def _read_out(self) -> Kernel:
+        return read_out.compile(self._timetable.shapes, self._gradients)
+
+    def solve(self, vectors: Floats, accuracy: Accuracy, solution: Solution) -> float:
+        table, width = self._timetable.runs, vectors.shape[1]
+        is_direct = self.is_direct(width)
+        work = 10.0 * solution.values.size * (1 + self._directions)
+        for first in range(0, len(vectors), self._chunk):
+            rows = slice(first, first + self._chunk)
+            chunk, values, failed_at = vectors[rows], solution.values[rows], solution.failed_at[rows]
+            gradients = values if solution.gradients is None else solution.gradients[rows]
+            slots = len(chunk) * table.slots
+            samples = values if is_direct else scratch("samples", slots)
+            tangents = gradients if is_direct else scratch("tangents", slots * self._directions)
+            if table.read_count:
+                work += self._integration.run(self._runs, chunk, accuracy, samples, tangents, failed_at)
+            if not is_direct:
+                inputs = (self._readings.words, len(chunk), chunk, width, samples, tangents, self._columns)
+                self._read_out(*inputs, self._directions, accuracy.rtol, accuracy.atol, values, gradients)
+        return work

@@ -91,6 +91,16 @@ def test_many_unknowns_with_doses_and_formulas(case, fast):
     ).check()
 
 
+@pytest.mark.parametrize("unit", [1, 1e-45, 1e45])
+def test_rough_gradients_are_right_whatever_the_units_of_the_unknowns(case, unit):
+    text = "; ".join(
+        f"x{i}' = x{i - 1} - k{i} / {unit} * x{i}; x{i} = 0; k{i} = {i * unit / 9}" for i in range(1, 15)
+    )
+    chain = case(f"x0 = 1; {text}; at (x3 > 0.5): x1 = 0", "x5;x14", [2, 9])
+    rough, fine = (chain.solve(rtol, gradients=True).gradients * chain.vector for rtol in (1e-5, 1e-9))
+    np.testing.assert_allclose(rough, fine, rtol=1e-3, atol=1e-5, equal_nan=False)
+
+
 def test_steady_states_and_their_sensitivities(case):
     text = "x' = a * dose - b * x^2; y' = 1e-6 * (x - y); x = 0; y = 0; a = 8; b = 2; dose = 1"
     protocol = Protocol(steps=(Step(0, (Change("dose", "scale", number(4)),)),), preequilibrate=True)

@@ -76,6 +76,16 @@ def test_any_mix_of_runs_gives_the_closed_form(asked):
     assert plan.solve(np.zeros((0, 2)), gradients=True).gradients.shape == (0, len(expected), 2)
 
 
+@pytest.mark.parametrize("width", [1, 2])
+def test_bare_states_and_positions_that_no_run_fills(width):
+    plan = solver.Solver(GROWTH, SCHEDULES).plan([run(0, [0, 0], [1, 0], 0, [2, 0])], 3)
+    solution = plan.solve(np.full((2, width), -1), gradients=True)
+    np.testing.assert_allclose(solution.values[1], [1, np.nan, 0.5], rtol=1e-5)
+    np.testing.assert_allclose(
+        solution.gradients[1].T, [[0, np.nan, 0.25], [0, np.nan, 0]][:width], rtol=1e-4
+    )
+
+
 def test_a_system_without_states():
     system = System((), ("k", "a"), ("dose",), (), (), (), (k * a + dose, ZERO))
     plan = solver.Solver(system, SCHEDULES).plan(
