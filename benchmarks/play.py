@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.design.advise import advise
+from engine.design.cholesky import GROUP
+from engine.design.oracles import Oracles
 from engine.design.situation import Situation
 from engine.fit.belief import Belief
 from engine.fit.learner import learn
@@ -16,6 +18,7 @@ from engine.problem.campaign import Campaign
 from engine.problem.menu import add_prices, find_experiment
 from engine.problem.results import to_data_set
 from engine.record.settings import Settings
+from engine.solve.runs import Accuracy
 from engine.work import InProcess, Work
 
 
@@ -24,7 +27,7 @@ class Played:
     bought: list[str]
     d_param: float
     d_pred: float | None
-    covered: float  # the share of targets whose 90% interval holds the truth
+    covered: list[bool]  # for each target not revealed, whether its 90% interval holds the truth
     posterior: Posterior
     belief: Belief
     seconds: dict[str, float] = field(default_factory=dict)
@@ -56,5 +59,27 @@ def play(campaign: Campaign, settings: Settings) -> Played:
     scores = lab.score(summarised.summary, belief.names, belief.members, summarised.predicted)
     intervals, truth = summarised.summary["interval90"], campaign.simulated.truth
     open_targets = [name for name in problem.targets if name not in posterior.space.revealed]
-    covered = np.mean([intervals[name][0] <= truth[name] <= intervals[name][1] for name in open_targets])
-    return Played(bought, scores["d_param"], scores["d_pred"], float(covered), posterior, belief, seconds)
+    covered = [intervals[name][0] <= truth[name] <= intervals[name][1] for name in open_targets]
+    return Played(bought, scores["d_param"], scores["d_pred"], covered, posterior, belief, seconds)
+
+
+def linearised_errors(campaign: Campaign, bought: list[str]) -> tuple[float, float]:
+    """The D_param and D_pred to expect from these purchases, with the model made linear around the truth.
+
+    Free of the noise in any one run's readings, it resolves far smaller differences between designs.
+    """
+    problem, truth = campaign.problem, campaign.simulated.truth
+    posterior = Posterior(problem, [*problem.data, *SimulatedLab(campaign, 0).start_data()])
+    vector = np.array([[truth[name.partition("[")[0]] for name in posterior.names]])
+    oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vector, Accuracy()), GROUP)
+    precision, size, prior = oracles.precision[0].copy(), oracles.size, posterior.space.prior
+    for name in bought:
+        precision += oracles.information(list(oracles.rows(find_experiment(problem, name).series).values()))[
+            0
+        ]
+    covariance, pull = np.linalg.inv(precision), prior.pull[:size, :size]
+    bias = covariance @ pull @ (prior.centre - posterior.space.points(vector)[0])[:size]
+    errors = covariance - covariance @ pull @ covariance + np.outer(bias, bias)
+    aims = oracles.prediction_rows()[0]
+    d_pred = np.sum((aims @ errors) * aims) / max(len(aims), 1)
+    return float(np.diag(errors) @ posterior.space.target_weights[:size]), float(d_pred)

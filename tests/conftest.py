@@ -13,3 +13,18 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public test sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def campaign_from(tmp_path):
+    """Loads a campaign from the text of its model, of its file (less `model`) and of any other files."""
+    from engine.problem.campaign import load_campaign
+
+    def load(model, campaign, **files):
+        (tmp_path / "model.ant").write_text(model)
+        (tmp_path / "campaign.toml").write_text(f'model = "model.ant"\n{campaign}')
+        for name, text in files.items():
+            (tmp_path / f"{name}.csv").write_text(text)
+        return load_campaign(tmp_path / "campaign.toml")
+
+    return load

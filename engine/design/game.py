@@ -38,15 +38,15 @@ class Game:
         """The legal moves after a path, the most promising first."""
         if len(path) >= self.horizon:
             return []
-        basket = Basket(self._offers, self._step_budget, path)
-        return list(filter(basket.allows, self.order))
+        return Basket(self._offers, self._step_budget, path).allowed(self.order)
 
     def portfolio(self, path: Path) -> list[int]:
         change = self._change(path)
         kept = list(self._plan)
         for move in change:
-            kept.append(move) if move >= 0 else kept.remove(~move)
-        return kept
+            if move < 0:
+                kept.remove(~move)
+        return [*kept, *(move for move in change if move >= 0)]
 
     def rewards(self, paths: Sequence[Path]) -> list[float]:
         changes = [self._change(path) for path in paths]
@@ -64,7 +64,7 @@ class Game:
                 basket.add(move)
             else:
                 dropped.append(~move)
-        for move in self._spares if dropped else ():
+        for move in basket.allowed(self._spares) if dropped else ():
             if basket.allows(move) and len(basket.moves) < MOST_PLANNED:
                 basket.add(move)
                 added.append(move)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 _ROUNDING = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Offer:
     """`setups` are those not paid yet. Offers with one `stock_name` share their `stock`."""
 
@@ -40,7 +40,17 @@ class Basket:
         return self._taken.get(offer.stock_name, 0) < offer.stock
 
     def allows(self, move: int) -> bool:
-        return self.offers[move].price <= self.left and self.in_stock(move) and self.price(move) <= self.left
+        return self.offers[move].price <= self.left and bool(self.allowed((move,)))
+
+    def allowed(self, moves: Iterable[int]) -> list[int]:
+        offers, left, taken = self.offers, self.left, self._taken
+        return [
+            move
+            for move in moves
+            if (offer := offers[move]).price <= left
+            and taken.get(offer.stock_name, 0) < offer.stock
+            and (not offer.setups or self.price(move) <= left)
+        ]
 
     def add(self, move: int) -> None:
         offer = self.offers[move]

@@ -53,7 +53,7 @@ def fill(
     """Adds the move with the best gain per credit while there is one. Gains seldom grow as more is bought,
     so only the leading ones are worked out again."""
     basket, criterion = shop.basket(start), criterion or shop.after(start)
-    moves = np.array([move for move in range(len(shop.offers)) if basket.allows(move)], int)
+    moves = np.array(basket.allowed(range(len(shop.offers))), int)
     worth = shop.worth(criterion, basket, moves.tolist()) if len(moves) else np.empty(0)
     fresh = np.ones(len(moves), bool)
     while len(moves) and len(basket.moves) < most:
@@ -67,7 +67,7 @@ def fill(
         chosen = int(moves[order[0]])
         basket.add(chosen)
         criterion = criterion.after((chosen,))
-        allowed = np.array([basket.allows(move) for move in moves.tolist()])
+        allowed = np.isin(moves, basket.allowed(moves.tolist()))
         moves, worth, fresh = moves[allowed], worth[allowed], np.zeros(allowed.sum(), bool)
     return basket.moves
 

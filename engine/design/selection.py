@@ -22,7 +22,7 @@ class Statistics:
         self.totals: list[float] = []
         self.squares: list[float] = []
         self.best: list[float] = []
-        self.means, self.weights = np.zeros((2, 4))
+        self.means, self.weights = np.zeros(8), np.zeros(8)
 
     def visit(self, choice: int) -> None:
         while choice >= self.tried:
@@ -33,7 +33,11 @@ class Statistics:
             self.squares.append(0.0)
             self.best.append(-math.inf)
             if self.tried > len(self.means):
-                self.means, self.weights = np.pad([self.means, self.weights], ((0, 0), (0, 2 * self.tried)))
+                room = np.zeros(3 * len(self.means))
+                self.means, self.weights = (
+                    np.concatenate([self.means, room]),
+                    np.concatenate([self.weights, room]),
+                )
         self.walks += 1
         self.visits[choice] += 1
         self.weights[choice] = self.visits[choice] ** -0.5

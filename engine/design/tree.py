@@ -1,6 +1,9 @@
 """Monte-Carlo tree search (the paper's Algorithm 2) for any one-player game in which order does not matter."""
 
+from __future__ import annotations
+
 import math
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -26,11 +29,11 @@ class Rules(Protocol):
 
 @dataclass(frozen=True)
 class Walks:
-    """The message by which trees keep in step: each walk's choice at each node, and its reward."""
+    """The message by which trees keep in step: the walks' choices one after another, and their rewards."""
 
     name: tuple[int, int]
-    choices: list[tuple[int, ...]]
-    rewards: list[float]
+    choices: array[int]
+    rewards: array[float]
 
 
 class Node(Statistics):
@@ -53,10 +56,10 @@ class Tree:
         self.heard: set[tuple[int, int]] = set()
 
     def walk(self, name: tuple[int, int], count: int, rng: np.random.Generator) -> Walks:
-        walks = Walks(name, [], [])
-        while len(walks.choices) < count:
+        walks = Walks(name, array("H"), array("d"))
+        while len(walks.rewards) < count:
             # Few at once while the tree is small, as they cannot see each other's rewards.
-            batch = min(_WALKS_AT_ONCE, count - len(walks.choices), 1 + self.root.walks // 8)
+            batch = min(_WALKS_AT_ONCE, count - len(walks.rewards), 1 + self.root.walks // 8)
             descents = [self._descend(rng) for _ in range(batch)]
             new = list({leaf: None for _, leaf in descents if leaf not in self.leaves})
             rewards = self._rules.rewards(new) if new else []
@@ -66,21 +69,21 @@ class Tree:
                 square = _rounded(reward * reward)
                 for node, choice in trail:
                     node.record(choice, reward, square)
-                walks.choices.append(tuple([choice for _, choice in trail]))
+                walks.choices.extend([choice for _, choice in trail])
                 walks.rewards.append(reward)
         self.heard.add(name)
         return walks
 
     def hear(self, walks: Walks) -> None:
-        for choices, reward in zip(walks.choices, walks.rewards, strict=True):
+        choices = iter(walks.choices)
+        for reward in walks.rewards:
             node: Node | Path = self.root
             square = _rounded(reward * reward)
-            for choice in choices:
-                assert isinstance(node, Node)
+            while isinstance(node, Node):
+                choice = next(choices)
                 node.visit(choice)
                 node.record(choice, reward, square)
                 node = self.child(node, choice)
-            assert not isinstance(node, Node)
             self.leaves[node] = reward
         self.heard.add(walks.name)
 

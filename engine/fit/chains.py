@@ -42,9 +42,10 @@ def envelope(points: Floats, precisions: Floats) -> tuple[Floats, Floats]:
     centre = points.mean(axis=0)
     local = np.linalg.inv(_definite(precisions[:32])).mean(axis=0)
     covariance = ((points - centre).T @ (points - centre) + 2 * size * local) / (count + 2 * size)
-    scale = np.sqrt(np.abs(np.diag(covariance)))
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    return centre, scale[:, None] * vectors * np.sqrt(np.maximum(values, 1e-15))
+    # With few readings, refits scatter too little: it is never narrower than the mean curvature says.
+    root = np.linalg.cholesky(_definite(precisions).mean(axis=0))
+    values, vectors = np.linalg.eigh(root.T @ covariance @ root)
+    return centre, np.linalg.solve(root.T, vectors * np.sqrt(np.maximum(values, 1)))
 
 
 def _definite(matrices: Floats) -> Floats:

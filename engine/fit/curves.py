@@ -95,4 +95,6 @@ def _grid(protocol: Protocol, read: Floats) -> Floats:
     steps = np.array([step.time for step in protocol.steps if start < step.time < end][:_MOST_STEPS_DRAWN])
     own = finite if len(finite) <= _GRID // 2 else []
     after_steps = np.minimum(steps + 1e-4 * (end - start), end)
-    return np.unique(np.concatenate([np.linspace(start, end, _GRID), own, steps, after_steps]))
+    return np.unique(
+        np.concatenate([np.linspace(start, end, _GRID), own, steps, after_steps, read[np.isinf(read)]])
+    )

@@ -22,7 +22,8 @@ from engine.work import Work
 
 _INHERITED = 64
 # Epochs without a better fit before the search ends, and its limit in counted seconds.
-_COLD, _WARM, _MISFIT = (4, 200.0), (1, 40.0), (12, 200.0)
+_COLD, _WARM, _MISFIT = (4, 200.0), (2, 30.0), (12, 200.0)
+_WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
 
 
 def learn(
@@ -37,7 +38,9 @@ def learn(
         else first_guesses(posterior)
     )
     search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
-    _persist(search, *(_WARM if previous else _COLD))
+    search.advance(0.2)
+    if not (previous and search.confirmed and search.seconds_of_work > _WARM_LEAST_SECONDS):
+        _persist(search, *(_WARM if previous else _COLD))
     if find_misfits(search.objective.posterior, search.best.points[0]):
         _persist(search, *_MISFIT)
     return spread(search, settings, (*seed, 2), work, previous)
@@ -90,7 +93,7 @@ def spread(
 
 
 def _persist(search: CooperativeSearch, patience: int, most_seconds: float) -> None:
-    while not search.epochs or (search.idle_epochs < patience and search.seconds_of_work < most_seconds):
+    while search.idle_epochs < patience and search.seconds_of_work < most_seconds:
         search.advance((search.epochs + 1) / (search.epochs + 1 + patience - search.idle_epochs))
 
 

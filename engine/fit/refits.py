@@ -14,16 +14,21 @@ from engine.fit.local import Objective, Stopping, descend
 from engine.fit.observer import Variation
 from engine.fit.posterior import Posterior
 
-_STOPPING = Stopping(tolerance=1.0, steps=12)
+_STOPPING = Stopping(tolerance=0.5, steps=14)
 
 
 @dataclass(frozen=True, eq=False)
 class Refits:
-    """With `old` data sets, `vectors` are members that were fitted to them. With None they are peaks."""
+    """With `old` data sets, `vectors` are members that were fitted to them. Otherwise they are one peak.
+
+    Given the peak's `curvature`, a refit first leaps to where a linear model would end, and descends from there:
+    along a narrow, curved ridge, descent alone would hardly leave the peak.
+    """
 
     vectors: Floats
-    old: Bools | None
     seed: tuple[int, ...]
+    old: Bools | None = None
+    curvature: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,8 @@ def refit(posterior: Posterior, task: Refits) -> Refitted:
     weights = rng.standard_exponential((len(starts), observer.size))
     if task.old is None:
         anchors, variation = prior.sample(rng, len(starts)), Variation(weights)
+        if task.curvature is not None:
+            starts = prior.clip(starts + (anchors - starts) @ np.linalg.solve(task.curvature, prior.pull).T)
     else:
         values = observer.plan.solve(task.vectors, posterior.accuracy).values
         anchors, variation = starts, observer.tie(values, task.old, weights)

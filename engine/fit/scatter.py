@@ -150,7 +150,7 @@ class _Search:
 
     def search_locally(self, promising: Floats) -> None:
         count = self.temperament.local_searches
-        own = max(count - len(promising), count // 4)
+        own = count - len(promising)
         fresh = round(own * self.temperament.balance / 1.5)
         shaken = (own - fresh) // 2 if len(self.optima.costs) else 0
         starts = np.concatenate(

@@ -44,10 +44,10 @@ class CooperativeSearch:
             members = Scored(best.points[:half], best.costs[:half])
             members += Scored(population.points[others], population.costs[others])
             self._threads.append(Thread(temperament, members, np.zeros(len(members.costs)), self.optima))
-        solved = known[np.isfinite(population.costs[: len(known)])]
-        self._promising = solved[: count * self._threads[0].temperament.local_searches]
+        self._promising = known[np.isfinite(population.costs[: len(known)])]
         self._fallback = best
         self.epochs = self.idle_epochs = 0
+        self.confirmed = np.False_  # whether several local searches have ended at the best cost
 
     def _first_population(self, known: Floats, rng: np.random.Generator) -> Scored:
         draws = max(0, 10 * known.shape[1] - 10 * len(known)) + 20
@@ -90,19 +90,22 @@ class CooperativeSearch:
         """One epoch of every thread, and then the pooling."""
         self.epochs += 1
         count = len(self._threads)
+        share = count * (self._threads[0].temperament.local_searches * 5 // 8)
+        promising, self._promising = self._promising[:share], self._promising[share:]
         epochs = [
-            Epoch(self._pooled(thread), (*self._seed, self.epochs, k), self._promising[k::count], seconds)
+            Epoch(self._pooled(thread), (*self._seed, self.epochs, k), promising[k::count], seconds)
             for k, thread in enumerate(self._threads)
         ]
         self._threads = self._work.executor.map(run_epoch, (self.objective,), epochs, threads=True)
         before = self.optima.costs.min(initial=np.inf)
         for thread in self._threads:
             self.optima += thread.optima
+        self.confirmed = np.sum(self.optima.costs < self.optima.costs.min(initial=np.inf) + _REAL_GAIN) >= 3
         self.optima = self._one_for_each_basin(self.optima.best_distinct(4 * _KEPT_OPTIMA, self._prior.sd))
         gained = self.optima.costs.min(initial=np.inf) < before - _REAL_GAIN
         self.idle_epochs = 0 if gained else self.idle_epochs + 1
         # A best fit that is new may only have run out of steps.
-        self._promising = self.optima.points[: int(gained)]
+        self._promising = np.concatenate([self.optima.points[: int(gained)], self._promising])
         if gained:
             self._recheck_accuracy()
         self._work.report(Progress(phase="fitting", fraction=min(fraction, 1.0), fit=self.progress()))

@@ -9,15 +9,13 @@ from engine.fit.belief import Belief
 from engine.fit.curves import draw_curves
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import forecast, solve_predictions
-from engine.fit.space import Space
+from engine.fit.undetermined import undetermined
 from engine.problem.scores import error_scale
 from engine.record.curves import Curve
-from engine.record.reports import Band, Combination, ParameterReport, Summary
+from engine.record.reports import Band, ParameterReport, Summary
 
 _PREDICTING_MEMBERS = 1_000
 _DRAWN_MEMBERS = 40
-_OPEN_SHRINKAGE = 0.5
-_MOST_COMBINATIONS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         modes=len(belief.weights),
         fit=belief.fit,
         misfits=belief.misfits,
-        undetermined=_undetermined(space, points),
+        undetermined=undetermined(space, points),
         notes=[*belief.notes, *_notes(belief)],
         estimate=estimate,
         interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
@@ -84,26 +82,6 @@ def _parameters(
         )
         for k, unknown in enumerate(space.unknowns)
     ]
-
-
-def _undetermined(space: Space, points: Floats) -> list[Combination]:
-    """The directions among the targets in which the members keep most of the prior's spread."""
-    aimed = np.flatnonzero(space.target_weights)
-    if not len(aimed) or len(points) < 2:
-        return []
-    sd, scales = space.prior.sd[aimed], np.array([error_scale(space.free_unknowns[k]) for k in aimed])
-    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov((points[:, aimed] / sd).T)))
-    combinations = []
-    for variance, direction in list(zip(variances, directions.T, strict=True))[::-1][:_MOST_COMBINATIONS]:
-        if variance < _OPEN_SHRINKAGE**2:
-            break
-        moves = direction * sd / scales
-        largest = moves[np.abs(moves).argmax()]
-        order = [k for k in np.argsort(-np.abs(moves))[:6] if abs(moves[k]) >= 0.25 * abs(largest)]
-        powers = {space.free_unknowns[aimed[k]].name: round(float(moves[k] / largest), 1) for k in order}
-        error = float(variance**0.5 * np.linalg.norm(moves))
-        combinations.append(Combination(powers=powers, error=error, shrinkage=min(float(variance**0.5), 1.0)))
-    return combinations
 
 
 def _notes(belief: Belief) -> list[str]:

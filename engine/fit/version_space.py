@@ -64,28 +64,33 @@ class Sampler:
         return self._gather(samples, [mode for mode, _ in tasks], wanted)
 
     def _starts(self, counts: list[int], inheritance: Inheritance | None) -> list[Refitted]:
-        """For each mode: carried members where they still fit, and fresh refits for the rest."""
-        parts: list[list[Refitted]] = [[] for _ in counts]
+        """For each mode: carried members where they still fit, then refits that leap, then cautious ones."""
+        tasks = []
         if inheritance:
             vectors = inheritance.vectors[: sum(counts)]
             tasks = [
-                Refits(vectors[rows], inheritance.old, (*self.seed, 0, rows[0]))
+                Refits(vectors[rows], (*self.seed, 0, rows[0]), inheritance.old)
                 for rows in _split(len(vectors))
             ]
-            carried = joined(self.executor.map(refit, (self.posterior,), tasks))
-            homes = self._homes(carried)
-            parts = [[carried[np.flatnonzero(homes == mode)[:count]]] for mode, count in enumerate(counts)]
-        peaks = self.posterior.space.vectors(self.modes.points)
-        missing = [
-            count - sum(len(part.costs) for part in own) for count, own in zip(counts, parts, strict=True)
-        ]
-        fresh = [(mode, rows) for mode, count in enumerate(missing) for rows in _split(count)]
-        tasks = [
-            Refits(peaks[[mode] * len(rows)], None, (*self.seed, 1, mode, rows[0])) for mode, rows in fresh
-        ]
+        parts: list[list[Refitted]] = [[] for _ in counts]
+        missing = list(counts)
+        for stage in (1, 2):
+            if tasks:
+                found = joined(self.executor.map(refit, (self.posterior,), tasks))
+                homes = self._homes(found)
+                for mode, own in enumerate(parts):
+                    own.append(found[np.flatnonzero(homes == mode)[: missing[mode]]])
+                    missing[mode] -= len(own[-1].costs)
+            fresh = [(mode, rows) for mode, count in enumerate(missing) for rows in _split(count)]
+            tasks = [self._fresh(mode, rows, leaping=stage == 1) for mode, rows in fresh]
         for (mode, _), part in zip(fresh, self.executor.map(refit, (self.posterior,), tasks), strict=True):
             parts[mode].append(part)
         return list(map(joined, parts))
+
+    def _fresh(self, mode: int, rows: Ints, leaping: bool) -> Refits:
+        peaks = self.posterior.space.vectors(self.modes.points[[mode] * len(rows)])
+        curvature = self.modes.curvatures[mode] if leaping else None
+        return Refits(peaks, (*self.seed, 1, leaping, mode, rows[0]), curvature=curvature)
 
     def _homes(self, carried: Refitted) -> Ints:
         """The nearest mode of each point, or -1 where it fits too badly to belong there."""
