@@ -10,10 +10,9 @@ import jsonschema
 import yaml
 from petab.v1.yaml import validate_yaml_syntax
 
-from engine import limits
 from engine.errors import InputError
+from engine.model.files import locate, placed, read_text
 
-_URL = re.compile(r"[A-Za-z][\w+.-]+://")
 _TABLES = ("parameter", "observable", "measurement", "condition", "experiment", "mapping")
 
 
@@ -48,17 +47,11 @@ def find_files(path: Path) -> Files:
     return Files(path, version, listing.get("id", path.stem), _locate(path, models[0]), tables)
 
 
-def read_text(path: Path) -> str:
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
-    if path.stat().st_size > limits.FILE_BYTES:
-        raise InputError(f"{path} is larger than {limits.FILE_BYTES // 2**20} MB.")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
 def _read_listing(path: Path) -> dict[str, Any]:
+    with placed(str(path)):
+        text = read_text(path)
     try:
-        listing = yaml.load(read_text(path), _PlainLoader)
+        listing = yaml.load(text, _PlainLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
@@ -110,11 +103,8 @@ def _sbml_location(path: Path, model: dict[str, str]) -> str:
 
 
 def _locate(path: Path, name: object) -> Path:
-    if _URL.match(str(name)):
-        raise InputError(
-            f"{path}: '{name}' is a URL, and nothing is downloaded. Save the file and name it here."
-        )
-    found = path.parent / str(name)
+    with placed(str(path)):
+        found = locate(str(name), path)
     if not os.path.isfile(found):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"{path} names '{name}', but there is no such file.")
     return found

@@ -19,7 +19,7 @@ from engine.petab.conditions import ConditionTable, condition_table, read_condit
 from engine.petab.experiments import v1_experiments, v2_experiments
 from engine.petab.files import Files, find_files
 from engine.petab.formulas import Scope, names_in
-from engine.petab.measurements import measurement_rows, read_measurements
+from engine.petab.measurements import Measurements, measurement_rows, read_measurements
 from engine.petab.observables import Observable, observable_rows, read_observables
 from engine.petab.parameters import Parameters, read_parameters
 from engine.petab.rows import Row, by_identifier, read_rows
@@ -61,6 +61,8 @@ def load_petab(yaml: str | Path) -> PetabProblem:
     observables = read_observables(formulas, scope, files.version)
     measurements = read_measurements(rows, experiments.of_rows, experiments.protocols, observables, scope)
 
+    valueless = {name for name, value in model.parameters.items() if math.isnan(value)}
+    _refuse_unset(valueless.difference(parameters.rows), measurements, rows)
     unknowns = parameters.unknowns
     problem = Problem(
         title=files.title,
@@ -132,9 +134,22 @@ def _with_output_parameters(
 ) -> Model:
     """Adds the names that observables use and only conditions define. They have no value of their own."""
     used = _names_in_cells(formulas.values(), *_FORMULAS).difference(model.symbols, aliases)
-    return replace(
-        model, initial={**model.initial, **{c.target: None for c in table.cells if c.target in used}}
-    )
+    return model.with_parameters({cell.target: math.nan for cell in table.cells if cell.target in used})
+
+
+def _refuse_unset(valueless: set[str], measurements: Measurements, rows: list[Row]) -> None:
+    """What has no value in the model must get one from the start of each experiment that reads it."""
+    first = 0
+    for series in (measured.series for data_set in measurements.data for measured in data_set.measured):
+        protocol = series.protocol
+        early = [
+            change for step in protocol.steps if step.time <= series.times.min() for change in step.changes
+        ]
+        unset = valueless.difference(change.target for change in (*protocol.changes, *early))
+        for name in unset.intersection(symbols_in([series.formula, series.noise.absolute])):
+            cause = f"'{series.observable}' needs '{name}', but '{series.perturbation}' gives it no value."
+            raise rows[measurements.rows[first]].refusal(cause)
+        first += len(series.times)
 
 
 def _acting(names: list[str], model: Model, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:

@@ -11,14 +11,14 @@ from engine.fit.space import Space
 from engine.model.expr import ONE, Expr, substitute, symbol
 from engine.model.model import Model
 from engine.model.protocol import Change, Protocol
-from engine.petab.names import Identifiers
+from engine.petab.names import IDENTIFIER, Identifiers
 from engine.problem.problem import Unknown
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`model` is the rearranged model. Its quantities that are `unknowns` go by their names in `renamed`, if
-    they are there. `factors` names the parameter that multiplies each rule that is scaled.
+    """`model` is the rearranged model. Some of its quantities have new names, which `renamed` gives.
+    `factors` names the parameter that multiplies each rule that is scaled.
 
     `entries` gives the table's name for each column of the version space.
     """
@@ -52,7 +52,9 @@ def lay_out(model: Model, space: Space, protocols: Sequence[Protocol], identifie
     changes = [c for p in protocols for c in (*p.changes, *(c for step in p.steps for c in step.changes))]
     targets = dict.fromkeys(change.target for change in changes)
     variables = {*model.driven, *model.species, *model.compartments}
-    renamed, entries = {}, {}
+    # The states of a Markov chain may be called anything.
+    renamed = {name: identifiers.new(name) for name in model.rates if not IDENTIFIER.fullmatch(name)}
+    entries = {}
     for column, unknown in zip(space.names, space.unknowns, strict=True):
         if unknown.per_result or column in variables:
             entries[column] = identifiers.new(column if unknown.per_result else f"{column}_initial")
@@ -71,6 +73,7 @@ def lay_out(model: Model, space: Space, protocols: Sequence[Protocol], identifie
         model=replace(
             model,
             initial=initial | dict.fromkeys(factors.values(), ONE),
+            rates={layout.name(name): layout.formula(rate) for name, rate in model.rates.items()},
             rules=rules | {name: rules[name] * symbol(factor) for name, factor in factors.items()},
         ),
     )

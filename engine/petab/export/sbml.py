@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import libsbml
 
-from engine.model.expr import Expr, symbols_in
+from engine.model.expr import TIME, Expr, symbols_in
 from engine.model.model import Model
 from engine.model.sbml import read_sbml
 from engine.petab.conditions import Condition
@@ -15,23 +15,14 @@ from engine.petab.export.text import formula_text
 
 def write_sbml(original: Model, layout: Layout, entries: Mapping[str, float]) -> tuple[str, Condition]:
     """The SBML, and the starting values that are left to the conditions. `entries` is the parameter table."""
-    document = libsbml.readSBMLFromString(original.sbml) if original.sbml else _from_equations(original)
+    document, in_file = _edited(original.sbml, layout) if original.sbml else (_from_rates(layout.model), {})
     sbml = document.getModel()
-    in_file = read_sbml(libsbml.writeSBMLToString(document), original.name).initial
-    in_file = {layout.name(name): value and layout.formula(value) for name, value in in_file.items()}
-    _promote_local_parameters(sbml)
-    for old, new in layout.renamed.items():
-        _rename(sbml, old, new)
-    for name, factor in layout.factors.items():
-        _multiply(sbml.getRuleByVariable(name) or sbml.getReaction(name).getKineticLaw(), factor)
-
     left: Condition = {}
     for name, value in layout.model.initial.items():
         if name.startswith("@") or (name in in_file and value is in_file[name]):
             continue
-        if (value and not value.is_number) or (
-            value and sbml.getElementBySId(name) and not sbml.getParameter(name)
-        ):
+        is_parameter = name not in layout.model.species and name not in layout.model.compartments
+        if value and not (value.is_number and is_parameter):
             left[name] = value
         else:
             _set_parameter(sbml, name, value.value if value else math.nan)
@@ -40,6 +31,11 @@ def write_sbml(original: Model, layout: Layout, entries: Mapping[str, float]) ->
     for name in {*left, *(layout.name(unknown.name) for unknown in layout.unknowns)}:
         if not sbml.getElementBySId(name):
             _set_parameter(sbml, name, math.nan)
+    for parameter in sbml.getListOfParameters():
+        if not parameter.isSetValue():
+            parameter.setValue(
+                1
+            )  # tools want one, though a rule or condition replaces it wherever it matters
     return libsbml.writeSBMLToString(document), left
 
 
@@ -51,26 +47,31 @@ def allow_steps(text: str, targets: set[str]) -> str:
     return libsbml.writeSBMLToString(document)
 
 
-def _from_equations(model: Model) -> libsbml.SBMLDocument:
+def _edited(text: str, layout: Layout) -> tuple[libsbml.SBMLDocument, dict[str, Expr | None]]:
+    """The document, and the starting values that it holds."""
+    document = libsbml.readSBMLFromString(text)
+    sbml = document.getModel()
+    _promote_local_parameters(sbml)
+    for old, new in layout.renamed.items():
+        _rename(sbml, old, new)
+    for name, factor in layout.factors.items():
+        _multiply(sbml.getRuleByVariable(name) or sbml.getReaction(name).getKineticLaw(), factor)
+    initial = read_sbml(text, layout.model.name).initial
+    return document, {layout.name(name): value and layout.formula(value) for name, value in initial.items()}
+
+
+def _from_rates(model: Model) -> libsbml.SBMLDocument:
     """For a model that never was SBML, such as a Markov chain's."""
     document = libsbml.SBMLDocument(3, 2)
     sbml = document.createModel("model")
-    used = symbols_in([*model.rates.values(), *model.rules.values()])
-    for name in dict.fromkeys((*model.symbols, *used)):
-        if not name.startswith("@"):
-            _set_parameter(sbml, name, math.nan).setConstant(
-                name not in model.rates and name not in model.rules
-            )
-    for formulas, create in ((model.rates, sbml.createRateRule), (model.rules, sbml.createAssignmentRule)):
-        for name, formula in formulas.items():
-            rule = create()
-            rule.setVariable(name)
-            rule.setMath(_mathml(formula, sbml))
+    for name in dict.fromkeys((*model.symbols, *symbols_in(model.rates.values()))):
+        if name != TIME.name:
+            _set_parameter(sbml, name, math.nan).setConstant(name not in model.rates)
+    for name, rate in model.rates.items():
+        rule = sbml.createRateRule()
+        rule.setVariable(name)
+        rule.setMath(libsbml.parseL3FormulaWithModel(formula_text(rate), sbml))
     return document
-
-
-def _mathml(formula: Expr, sbml: libsbml.Model) -> libsbml.ASTNode:
-    return libsbml.parseL3FormulaWithModel(formula_text(formula), sbml)
 
 
 def _set_parameter(sbml: libsbml.Model, name: str, value: float) -> libsbml.Parameter:

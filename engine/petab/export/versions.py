@@ -8,7 +8,7 @@ from petab.v1 import C as V1
 from petab.v2 import C as V2
 
 from engine.errors import InputError
-from engine.model.expr import Expr, substitute, symbol
+from engine.model.expr import Expr, number, substitute, symbol
 from engine.petab.conditions import Condition
 from engine.petab.experiments import v1_switch
 from engine.petab.export.draft import Draft, Entry, Output, Reading
@@ -33,18 +33,14 @@ def v1_tables(draft: Draft) -> dict[str, Rows]:
             before[name] = draft.identifiers.new(f"{name}_equilibration")
             conditions[before[name]] = earlier[0]
     # Some tools stumble on a blank cell for a parameter.
-    usual = {
-        name: value
-        for name, value in draft.layout.model.initial.items()
-        if name in draft.layout.model.parameters
-    }
-    usual = {target: usual[target] for each in conditions.values() for target in each if usual.get(target)}
+    known = {name: value for name, value in draft.layout.model.parameters.items() if not math.isnan(value)}
+    usual = {name: number(known[name]) for each in conditions.values() for name in each if name in known}
     return {
         "parameter": [
             _parameter(name, entry) | _v1_estimation(name, entry) for name, entry in draft.entries.items()
         ],
         "condition": [
-            {V1.CONDITION_ID: name} | {k: formula_text(v) for k, v in (usual | each).items() if v}
+            {V1.CONDITION_ID: name} | {k: formula_text(v) for k, v in (usual | each).items()}
             for name, each in conditions.items()
         ],
         "observable": [

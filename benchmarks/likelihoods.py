@@ -1,0 +1,166 @@
+"""Batched likelihoods and gradients of the benchmark problems, beside libroadrunner and AMICI."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks.peer_amici import Amici
+from benchmarks.peer_roadrunner import RoadRunner
+from benchmarks.petab_data import SMALL, Published, published
+from benchmarks.yardstick import best_seconds
+from engine.arrays import Floats
+from engine.solve.runs import Accuracy
+
+_LADDER = [Accuracy(10.0**-power, 10.0 ** -(power + 2)) for power in range(3, 12)]
+_FINE = Accuracy(1e-11, 1e-16, 1_000_000)
+_DECADES = 0.1
+_LIKELIHOODS, _GRADIENTS, _COPIES = 16, 8, 8  # vectors for each job; and how often our batch holds each
+_LIKELIHOOD_ERROR, _GRADIENT_ERROR = 1e-5, 1e-3
+_ENOUGH_SECONDS = 0.3  # a pass that is shorter is repeated
+
+Tool = Callable[[Floats, Accuracy], tuple[Floats, float]]  # gives the answers, and the seconds they took
+
+
+@dataclass(frozen=True)
+class Job:
+    vectors: Floats
+    exact: Floats
+    tolerance: float
+
+    def error(self, answers: Floats) -> float:
+        """The median over the vectors. A gradient is by the unknowns' logarithms, and judged by its length."""
+        if answers.ndim == 1:
+            errors = np.abs(answers - self.exact) / np.maximum(np.abs(self.exact), 1)
+        else:
+            lengths = [
+                np.linalg.norm(each * self.vectors, axis=1) for each in (answers - self.exact, self.exact)
+            ]
+            errors = lengths[0] / lengths[1]
+        return float(np.median(np.where(np.isfinite(errors), errors, np.inf)))
+
+    def seconds(self, tool: Tool, to_beat: float = math.inf) -> float:
+        """For one vector, at the loosest tolerances that are accurate enough. Infinite if none is."""
+        for accuracy in _LADDER:
+            answers, seconds = tool(self.vectors, accuracy)
+            if self.error(answers) <= self.tolerance:
+                again = [tool(self.vectors, accuracy)[1] for _ in range(3 * (seconds < _ENOUGH_SECONDS))]
+                return min([seconds, *again]) / len(self.vectors)
+            if seconds / len(self.vectors) > to_beat:
+                break
+        return math.inf
+
+
+def _ours(function: Callable[[Floats, Accuracy], Floats]) -> Tool:
+    def run(vectors: Floats, accuracy: Accuracy) -> tuple[Floats, float]:
+        answers = function(vectors, accuracy)  # which also compiles
+        batch = np.tile(vectors, (_COPIES, 1))
+        return answers, best_seconds(lambda: function(batch, accuracy), passes=1) / _COPIES
+
+    return run
+
+
+def _job(
+    problem: Published, function: Callable[[Floats, Accuracy], Floats], count: int, tolerance: float
+) -> Job:
+    vectors = problem.around_nominal(count, _DECADES)
+    exact = function(vectors, _FINE)
+    solved = np.isfinite(exact.reshape(count, -1)).all(axis=1)
+    return Job(vectors[solved], exact[solved], tolerance)
+
+
+def _is_right(problem: Published, tool: Tool) -> bool:
+    return any(problem.agrees(-tool(problem.nominal[None], accuracy)[0][0]) for accuracy in _LADDER[5:])
+
+
+@dataclass(frozen=True)
+class Times:
+    """Seconds for one vector. A peer's is NaN if it misses the reference likelihood."""
+
+    ours: float
+    roadrunner: float
+    amici: float
+    our_gradient: float
+    amici_gradient: float
+
+    @property
+    def leads(self) -> tuple[float, float, float]:
+        """Over libroadrunner, over the faster peer, and with the gradient."""
+        faster = float(np.fmin(self.roadrunner, self.amici))
+        return self.roadrunner / self.ours, faster / self.ours, self.amici_gradient / self.our_gradient
+
+
+def times_of(problem: Published) -> Times:
+    def gradient(vectors: Floats, accuracy: Accuracy) -> Floats:
+        return problem.posterior.gradient(vectors, accuracy)[1]
+
+    likelihood, amici = problem.posterior.negative_log_likelihood, Amici(problem)
+    values = _job(problem, likelihood, _LIKELIHOODS, _LIKELIHOOD_ERROR)
+    slopes = _job(problem, gradient, _GRADIENTS, _GRADIENT_ERROR)
+    peers = [
+        values.seconds(t) if _is_right(problem, t) else math.nan for t in (RoadRunner(problem).run, amici.run)
+    ]
+    forward = math.nan if math.isnan(peers[1]) else slopes.seconds(partial(amici.run, method="forward"))
+    best = min(forward, slopes.seconds(partial(amici.run, method="adjoint"), forward))
+    return Times(values.seconds(_ours(likelihood)), *peers, slopes.seconds(_ours(gradient)), best)
+
+
+def _time(seconds: float) -> str:
+    if math.isfinite(seconds):
+        return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f} µs"
+    return "wrong" if math.isnan(seconds) else "never accurate"
+
+
+def _lead(lead: float) -> str:
+    return f"{lead:.1f}×" if math.isfinite(lead) else "–"
+
+
+def _mean(leads: Sequence[float]) -> str:
+    """A problem that the peer cannot do is left out. One that only we cannot do makes the mean 0."""
+    known = [lead for lead in leads if math.isfinite(lead)]
+    if not known:
+        return "–"
+    mean = geometric_mean(known) if all(known) else 0.0
+    return f"**{mean:.1f}×** (least {min(known):.1f}×)"
+
+
+def report(names: Sequence[str]) -> str:
+    problems = published()
+    times = {name: times_of(problems[name]) for name in names}
+    rows = [
+        f"| {name} | {_time(t.ours)} | {_time(t.roadrunner)} | {_time(t.amici)} | {_lead(t.leads[0])} "
+        f"| {_lead(t.leads[1])} | {_time(t.our_gradient)} | {_time(t.amici_gradient)} | {_lead(t.leads[2])} |"
+        for name, t in times.items()
+    ]
+    means = [_mean(leads) for leads in zip(*(t.leads for t in times.values()), strict=True)]
+    return "\n".join(
+        [
+            "## Likelihoods and gradients\n",
+            f"Processor time per parameter vector, on one core, within {_DECADES} decades of the nominal values. "
+            f"Each tool runs at the loosest tolerances that bring its median error under {_LIKELIHOOD_ERROR:.0e} "
+            f"of the likelihood, or {_GRADIENT_ERROR:.0e} of the gradient. Ours is the whole call, on batches of "
+            f"{_LIKELIHOODS * _COPIES} and {_GRADIENTS * _COPIES}; the peers' is only their compiled solves. "
+            "AMICI's gradient is the faster of forward and adjoint. A peer that misses the reference likelihood "
+            "is marked wrong and not timed.\n",
+            "| Problem | EDEN+ | libroadrunner | AMICI | Lead on libroadrunner | Lead on the faster "
+            "| EDEN+ with gradient | AMICI with gradient | Lead |",
+            "|---|---|---|---|---|---|---|---|---|",
+            *rows,
+            f"| Geometric mean | | | | {means[0]} | {means[1]} | | | {means[2]} |",
+            "| Target | | | | 5×, none under 1× | 8× | | | 5× |",
+        ]
+    )
+
+
+def measure(quick: bool) -> str:
+    return report(
+        [name for name, problem in published().items() if problem.states <= (8 if quick else SMALL)]
+    )
+
+
+if __name__ == "__main__":
+    print(report(sys.argv[1:]) if sys.argv[1:] else measure(quick=False))
