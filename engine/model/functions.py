@@ -78,6 +78,19 @@ def _root(degree: Expr, value: Expr) -> Expr:
     return value ** (1 / degree)
 
 
+def _logarithm(base: Expr, value: Expr) -> Expr:
+    ratio = apply("log", value) / apply("log", base)
+    if ratio.is_number and math.isfinite(ratio.value) and base ** round(ratio.value) is value:
+        return number(round(ratio.value))
+    return ratio
+
+
+def _round(op: str, side: int, value: Expr) -> Expr:
+    """ln 1000 / ln 10 is just under 3, so a logarithm is given the benefit of its rounding error."""
+    is_logarithm = value.op == "div" and value.args[0].op == "log"
+    return apply(op, value + side * 1e-13 if is_logarithm else value)
+
+
 def _reciprocal(op: str) -> Callable[[Expr], Expr]:
     return lambda value: 1 / apply(op, value)
 
@@ -97,9 +110,10 @@ BUILT_IN: dict[str, Callable[..., Expr]] = {
     "divide": operator.truediv,
     "power": operator.pow,
     "root": _root,
-    "log": lambda base, value: apply("log", value) / apply("log", base),
+    "log": _logarithm,
     "ln": partial(apply, "log"),
-    "ceiling": partial(apply, "ceil"),
+    "floor": partial(_round, "floor", 1),
+    "ceiling": partial(_round, "ceil", -1),
     "factorial": lambda value: apply("gamma", value + 1),
     "quotient": lambda a, b: apply("trunc", a / b),
     "rem": lambda a, b: a - b * apply("trunc", a / b),
@@ -117,7 +131,7 @@ BUILT_IN: dict[str, Callable[..., Expr]] = {
     "leq": _chain("le"),
     "gt": _chain("lt", swapped=True),
     "geq": _chain("le", swapped=True),
-    **{name: partial(apply, name) for name in ("abs", "exp", "floor", *_CIRCULAR)},
+    **{name: partial(apply, name) for name in ("abs", "exp", *_CIRCULAR)},
     **{f"arc{name}": partial(apply, f"a{name}") for name in _CIRCULAR},
     **{name: _reciprocal(op) for name, op in _RECIPROCALS.items()},
     **{f"arc{name}": _of_reciprocal(f"a{op}") for name, op in _RECIPROCALS.items()},

@@ -12,6 +12,7 @@ VALUES = {"a": 7.0, "b": -2.0, "c": 0.3}
 MEANINGS = {
     "log(a)": math.log(7),
     "ln(a) + log10(a) + log(2, a)": math.log(7) + math.log10(7) + math.log2(7),
+    "floor(log10(993 + a)) + ceil(log10(1 / (993 + a))) + floor(log10(1000))": 3,
     "-b^2": -4,
     "b^3^2": -512,
     "a - b - c": 8.7,
