@@ -88,7 +88,7 @@ def _notes(belief: Belief) -> list[str]:
     notes = []
     if belief.misfits:
         notes.append(
-            f"No parameters explain all the data, so every noise level counts as {belief.temperature**0.5:.2g} "
+            f"No parameters explain all the data, so every noise level counts as {belief.temperature**0.5:,.1f} "
             "times as large. The intervals are wider for it, but a wrong model can be further off still."
         )
     if len(belief.weights) > 1:

@@ -1,0 +1,81 @@
+"""Whole campaigns through the `eden` command: time, memory, and the gain from a second worker."""
+
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.networks import write_network
+from benchmarks.processes import EDEN
+from benchmarks.yardstick import roadrunner_seconds
+from engine.record.run import RunDirectory
+
+SEED = 3_000
+MENUS = Path(__file__).parent / "menus"
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    first_proposal: float
+    megabytes: float  # of all its processes together, at most
+    purchases: int
+
+    def cells(self) -> str:
+        return f"{self.purchases} | {self.first_proposal:.1f} s | {self.seconds:.1f} s | {self.megabytes:,.0f} MB"
+
+
+def timed(campaign: Path | str, *options: str) -> Timing:
+    with tempfile.TemporaryDirectory() as folder:
+        path, started, memory = Path(folder) / "run", time.monotonic(), 0
+        command = [EDEN, "run", str(campaign), "--no-ui", "--dir", str(path), f"--seed={SEED}", *options]
+        process = psutil.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                memory = max(
+                    memory, sum(each.memory_info().rss for each in [process, *process.children(True)])
+                )
+            time.sleep(0.2)
+        seconds = time.monotonic() - started
+        assert process.returncode == 0, f"{command} failed"
+        state = RunDirectory(path).state()
+    computing = sum(each.seconds for each in (*state.fits, *state.searches))
+    first = seconds - computing + state.fits[0].seconds + state.searches[0].seconds
+    return Timing(seconds, first, memory / 1e6, len(state.results))
+
+
+def measure(quick: bool) -> str:
+    timed("dream7", "--policy=random", "--batch=20", "--version-space=100")  # fills the kernel cache
+    yardstick = roadrunner_seconds()
+    two = timed("dream7", "--workers=2")
+    solves = f"{two.seconds / yardstick:,.0f} libroadrunner solves of {yardstick * 1e6:.0f} µs"
+    rows = [f"| DREAM7, the paper's settings | {two.cells()} | {solves} (target 165,000); under 2 GB |"]
+    if not quick:
+        one = timed("dream7", "--workers=1")
+        gain = (one.seconds / one.purchases) / (two.seconds / two.purchases)
+        rows.append(
+            f"| The same on one worker | {one.cells()} | two are {gain:.2f}× as fast a round (target 1.8×) |"
+        )
+        rows.append(
+            f"| Boehm blots | {timed(MENUS / 'boehm.toml').cells()} | first proposal within 1 minute |"
+        )
+        rows.append(
+            f"| Bachmann | {timed(MENUS / 'bachmann.toml').cells()} | first proposal within 10 minutes |"
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            large = timed(write_network(Path(folder), 30, SEED))
+        rows.append(f"| 30 genes, 150 unknowns, 39,797 experiments | {large.cells()} | plays to the end |")
+    return "\n".join(
+        [
+            "## Whole campaigns\n",
+            "`eden run --no-ui` with default settings on two workers, from start to exit. DREAM7's kernels are in the",
+            "cache. Memory is the peak of all processes together. The paper's DREAM7 took a week on 12 cores.\n",
+            "| Campaign | Purchases | First proposal | Whole | Memory | Against the target |",
+            "|---|---|---|---|---|---|",
+            *rows,
+        ]
+    )
