@@ -107,12 +107,6 @@ def _stepped_states(model: Model, courses: list[_Course]) -> set[str]:
     return names
 
 
-def _changed(value: Expr, change: Change, operand: Expr) -> Expr:
-    if change.kind == "set":
-        return operand
-    return value * operand if change.kind == "scale" else value + operand
-
-
 def _new_variants() -> Variants:
     return defaultdict(lambda: defaultdict(list))
 
@@ -139,7 +133,7 @@ def _starting_values(model: Model, courses: list[_Course], settings: Settings) -
         for its_changes, rows in changes[name].items():
             value = usual
             for change in its_changes:
-                value = _changed(value, change, substitute([change.value], unperturbed)[0])
+                value = change.applied(value, substitute([change.value], unperturbed)[0])
             variants[value] += rows
         return settings.merge(usual, variants)
 
@@ -177,7 +171,7 @@ def _values_after(
     values: dict[str, Expr] = {}
     for change in changes:
         old, operand = substitute(equations.write_out([symbol(change.target), change.value]), before)
-        values[change.target] = _changed(values.get(change.target, old), change, operand)
+        values[change.target] = change.applied(values.get(change.target, old), operand)
     return values
 
 

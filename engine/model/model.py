@@ -136,7 +136,7 @@ class Model:
         for step in protocol.steps:
             if not protocol.start <= step.time < math.inf:
                 raise InputError(f"a step at {step.time:g} is not at a time from {protocol.start:g} on")
-        for change in (*protocol.changes, *(c for step in protocol.steps for c in step.changes)):
+        for change in protocol.all_changes:
             if change.target not in self._names:
                 raise InputError(f"the model has no '{change.target}'.{nearest(change.target, self.symbols)}")
             if change.kind != "scale":

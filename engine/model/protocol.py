@@ -14,6 +14,12 @@ class Change:
     kind: Literal["set", "scale", "add"]
     value: Expr
 
+    def applied(self, old: Expr, operand: Expr) -> Expr:
+        """The target's new value, from its old one and from what `value` comes to."""
+        if self.kind == "set":
+            return operand
+        return old * operand if self.kind == "scale" else old + operand
+
 
 @dataclass(frozen=True)
 class Step:
@@ -36,3 +42,7 @@ class Protocol:
     preequilibrate: bool = False
     start: float = 0.0
     read_after_steps: bool = False
+
+    @property
+    def all_changes(self) -> tuple[Change, ...]:
+        return (*self.changes, *(change for step in self.steps for change in step.changes))
