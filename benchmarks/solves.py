@@ -94,6 +94,10 @@ def heyoka_seconds(ours: Ours, times: Floats, vectors: Floats, reference: Floats
     return float(best)
 
 
+def _lead(ours: float, theirs: float) -> str:
+    return f"{ours * 1e6:.3g} µs against {theirs * 1e6:.3g} µs: {theirs / ours:.1f}×"
+
+
 def _dream7_rows(count: int) -> list[str]:
     workload = Workload.of("dream7", 100)
     ours, vectors = Ours(workload), workload.vectors(count)
@@ -101,8 +105,7 @@ def _dream7_rows(count: int) -> list[str]:
     seconds = best_seconds(lambda: ours.solve(vectors)) / count
     failures = np.isnan(ours.solve(workload.vectors(count, decades=2))).any(axis=(1, 2)).mean()
     return [
-        f"| DREAM7, beside libroadrunner | {seconds * 1e6:.1f} µs against {roadrunner_seconds() * 1e6:.0f} µs: "
-        f"{roadrunner_seconds() / seconds:.0f}× | 10× |",
+        f"| DREAM7, beside libroadrunner | {_lead(seconds, roadrunner_seconds())} | 10× |",
         f"| DREAM7, largest error in {_CHECKED} solves | {worst:.1e} | 1e-4 |",
         f"| DREAM7, failures in {count:,} solves at ±2 decades | {failures:.2%} | under 0.5% |",
     ]
@@ -116,8 +119,7 @@ def _heyoka_row(name: str, count: int) -> str:
     error = float(np.median(errors(ours.solve(vectors), reference)))
     theirs = heyoka_seconds(ours, workload.times, vectors, reference, error)
     seconds = best_seconds(lambda: ours.solve(vectors)) / count
-    figure = f"{seconds * 1e6:.2f} µs against {theirs * 1e6:.2f} µs: {theirs / seconds:.1f}×"
-    return f"| `{name}`, beside heyoka at a median error of {error:.0e} | {figure} | {target} |"
+    return f"| `{name}`, beside heyoka at median error {error:.0e} | {_lead(seconds, theirs)} | {target} |"
 
 
 def measure(quick: bool) -> str:
@@ -125,9 +127,10 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## Batched solves\n",
-            f"{count:,} vectors within ±0.3 decades of the truth, every variable at 51 times, rtol {RTOL:g}, one "
-            "core. An error is the largest distance from CVODE at rtol 1e-11, as a fraction of the curve's "
-            "height. heyoka runs in batch mode with `fast_math`, at the tolerance that gives our error.\n",
+            f"{count:,} vectors within ±0.3 decades of the truth, every variable at 51 times, rtol {RTOL:g}, "
+            "one core. An error is the largest distance from CVODE at rtol 1e-11, as a fraction of the "
+            "curve's height. heyoka runs in batch mode with `fast_math`, at the tolerance that gives our "
+            "error.\n",
             "| Job | Measured | Target |\n|---|---|---|",
             *_dream7_rows(count),
             *(_heyoka_row(name, count) for name in _MODELS),

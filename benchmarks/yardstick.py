@@ -79,7 +79,7 @@ def roadrunner_seconds() -> float:
 def measure(quick: bool) -> str:
     return (
         "## The yardstick\n\n"
-        f"One libroadrunner solve of DREAM7 (51 times on 0–100, rtol {RTOL:g}, atol {ATOL:g}), the best of five "
-        "passes over the vectors that it can solve.\n\n"
+        f"One libroadrunner solve of DREAM7 (51 times on 0–100, rtol {RTOL:g}, atol {ATOL:g}), the "
+        "best of five passes over the vectors that it can solve.\n\n"
         f"| Solve | Time |\n|---|---|\n| libroadrunner | {roadrunner_seconds() * 1e6:.0f} µs |"
     )

@@ -1,4 +1,4 @@
-"""Base-two exponentials and logarithms from 16-entry tables, for processors that hold one in two registers."""
+"""exp2 and log2 from 16-entry tables, each of which fits two AVX-512 registers."""
 
 from collections.abc import Callable
 

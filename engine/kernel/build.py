@@ -14,7 +14,7 @@ import numpy as np
 
 from engine.kernel import cache, host
 from engine.kernel.flow import Array, Parameter, function
-from engine.kernel.values import Listing, listing
+from engine.kernel.listing import Listing, listing
 
 _SCALARS: dict[str, Any] = {"i32": np.int32, "i64": np.int64, "float": np.float32, "double": np.float64}
 _KEPT_IN_MEMORY = 64  # for each writer
@@ -27,7 +27,7 @@ class Library:
     def __init__(self, entry: bytes) -> None:
         head, code = entry.split(b"\n", 1)
         self._names, self.facts = json.loads(head)
-        self._loaded = host.load(code, self._names)
+        self._loaded = host.load(code, self._names) if self._names else {}
 
     def address(self, name: str) -> int:
         """Zero if there is no such function."""

@@ -5,21 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from engine.kernel.listing import define, listing, write
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import (
-    FLOAT,
-    FLOAT32,
-    INT,
-    INT32,
-    Operand,
-    Type,
-    Value,
-    as_value,
-    define,
-    external,
-    listing,
-    write,
-)
+from engine.kernel.values import FLOAT, FLOAT32, INT, INT32, Operand, Type, Value, as_value, external
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from engine.kernel import maths
 from engine.kernel.build import kernel
 from engine.kernel.flow import FLOATS, INTS, loop
 from engine.kernel.host import LANES
+from engine.kernel.listing import interleaved
 from engine.kernel.memory import Buffer, buffer_at
 from engine.kernel.values import (
     FLOAT,
@@ -20,7 +21,6 @@ from engine.kernel.values import (
     Type,
     Value,
     constant,
-    interleaved,
     intrinsic,
     lane_numbers,
     maximum,
@@ -72,7 +72,7 @@ class Emitter:
         return self._raw(root).to(self._type)
 
     def overlap(self, nodes: Sequence[Expr]) -> None:
-        """Writes the exponentials and logarithms among the nodes, which are in the order of `walk`, in groups."""
+        """Writes the exponentials and logarithms among the nodes (in the order of `walk`) in groups."""
         depth: dict[Expr, int] = {}
         levels: dict[tuple[int, str], list[Expr]] = defaultdict(list)
         for node in nodes:

@@ -4,21 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from engine.kernel.values import (
-    BOOL,
-    FLOAT,
-    INT,
-    Operand,
-    Type,
-    Value,
-    as_value,
-    constant,
-    define,
-    external,
-    listing,
-    unify,
-    write,
-)
+from engine.kernel.listing import define, listing, write
+from engine.kernel.values import BOOL, FLOAT, INT, Operand, Type, Value, as_value, constant, external, unify
 
 
 def _allocate(type: Type, count: int) -> str:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import zip_longest
+
+from engine.kernel.listing import define, interleaved, listing, write
 
 _KINDS = {"i1": "i1", "i32": "i32", "i64": "i64", "float": "f32", "double": "f64"}  # narrowest first
 
@@ -35,49 +35,6 @@ class Type:
 
 
 BOOL, INT32, INT, FLOAT32, FLOAT = (Type(kind) for kind in _KINDS)
-
-
-@dataclass
-class Listing:
-    """The text of the module being written."""
-
-    functions: list[str] = field(default_factory=list)
-    finished: list[str] = field(default_factory=list)
-    declarations: dict[str, str] = field(default_factory=dict)
-    allocations: list[str] = field(default_factory=list)
-    body: list[str] = field(default_factory=list)
-    names: int = 0
-
-    def new_name(self) -> str:
-        self.names += 1
-        return f"v{self.names}"
-
-
-listing: ContextVar[Listing] = ContextVar("listing")
-
-
-def write(line: str) -> None:
-    listing.get().body.append(line)
-
-
-def define(instruction: str) -> str:
-    """Writes an instruction, and names its result."""
-    current = listing.get()
-    name = "%" + current.new_name()
-    current.body.append(f"{name} = {instruction}")
-    return name
-
-
-def interleaved(writers: Iterable[Callable[[], Value]]) -> list[Value]:
-    """Shuffles independent straight-line code together, so that the processor can overlap long chains."""
-    body, results, strands = listing.get().body, [], []
-    start = len(body)
-    for writer in writers:
-        results.append(writer())
-        strands.append(body[start:])
-        del body[start:]
-    body += [line for lines in zip_longest(*strands) for line in lines if line]
-    return results
 
 
 def _arithmetic(on_floats: str, on_ints: str, swap: bool = False) -> Callable[[Value, Operand], Value]:

@@ -4,9 +4,10 @@ from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Var
 from engine.kernel.values import BOOL, Value, any_lane, maximum, minimum, select
 from engine.solve.lanes import Lanes, Step
+from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate
 
-_STEPS_CHARGED = 20  # for a crossing, so that endless chatter fails soon
+_MOST_CHATTER = 50  # segments in a row that end within their first step
 
 
 class Crossings:
@@ -23,7 +24,12 @@ class Crossings:
             step.end[lanes.n] = select(
                 early, minimum(self._time(self.fraction), step.end[lanes.n]), step.end[lanes.n]
             )
-            lanes.steps.set(lanes.steps + self.found * _STEPS_CHARGED)
+            at_once = self.found & lanes.time.equals(lanes.segment_start)
+            lanes.chatter.set(select(at_once, lanes.chatter + 1, select(accepted, 0, lanes.chatter)))
+
+    def verdict(self, status: Value) -> Value:
+        """A state that slides along a switch is left to the reference solver."""
+        return select(self.lanes.chatter > _MOST_CHATTER, Status.GIVEN_UP, status)
 
     def _time(self, theta: Value) -> Value:
         return self.lanes.time + theta * self.step.h

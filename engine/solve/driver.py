@@ -19,9 +19,11 @@ from engine.kernel.values import (
     select,
 )
 from engine.solve.crossings import Crossings
+from engine.solve.explicit import Explicit
+from engine.solve.implicit import Implicit
 from engine.solve.lanes import BATCH, Batch, Lanes, Step
 from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
-from engine.solve.methods import Explicit, Implicit, interpolate
+from engine.solve.methods import interpolate
 from engine.solve.segments import Attendant
 from engine.solve.tangents import follow_with_tangents
 
@@ -66,17 +68,17 @@ class Driver:
             of_tangents = follow_with_tangents(lanes, self.method, step, accepted, crossings)
             error = select(accepted & ~(of_tangents[0] <= error), of_tangents[0], error)
             accepted = running & (error <= 1.0)
+        self._resize(h, error, accepted)
         self._sample(step, accepted)
         if crossings:
             crossings.shorten_states()
             arrives |= crossings.found
-        self._resize(h, error, accepted)
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
         self.method.accept(accepted)
         lanes.batch.tallies[Tally.STEPS] += across_lanes("add", running.to(INT))
         status = self.method.verdict(h, accepted, sums, of_tangents, self._status(accepted & arrives))
-        lanes.status.set(select(running, status, lanes.status))
+        lanes.status.set(select(running, crossings.verdict(status) if crossings else status, lanes.status))
 
     def _first_step(self) -> Value:
         """A fraction of the time in which the state would change by its own size."""

@@ -9,11 +9,12 @@ from engine.kernel.flow import FLOATS
 from engine.kernel.host import LANES
 from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT32, Value
+from engine.model.definitions import depending_on
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, symbol, walk, where
 from engine.model.system import System
 from engine.solve import events, sparse
 from engine.solve.functions import FunctionWriter, in_parts, stored
-from engine.solve.powers import ATOL, RTOL, depending_on, guard_powers
+from engine.solve.powers import ATOL, RTOL, guard_powers
 from engine.solve.switches import Freezer
 
 
@@ -127,11 +128,13 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     }
 
 
-def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
+def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any] | None:
     writer = FunctionWriter(system, lanes)
     rates, _ = _guarded(_freeze(system)[1], writer.states, for_slopes=True)
     entries = jacobian(rates, writer.states)
     pivots = sparse.eliminate(len(rates), entries)
+    if pivots is None:
+        return None
     matrix = [*directional(rates, {TIME: ONE}), *(-entries.get(at, ZERO) for at in sparse.places(pivots))]
     writer.vector("matrix", matrix)
     writer.lengths["solve"] = _write_solve("solve", pivots, lanes, lambda factors: factors.rows(lanes))

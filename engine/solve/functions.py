@@ -15,12 +15,13 @@ from engine.kernel.calculus import jacobian
 from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, when
 from engine.kernel.formulas import Emitter
 from engine.kernel.host import LANES
+from engine.kernel.listing import listing
 from engine.kernel.memory import Buffer
-from engine.kernel.values import FLOAT, INT, Type, Value, constant, lane_numbers, listing, select
+from engine.kernel.values import FLOAT, INT, Type, Value, constant, lane_numbers, select
+from engine.model.definitions import depending_on
 from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
 from engine.model.system import System
 from engine.solve.events import flags
-from engine.solve.powers import depending_on
 from engine.solve.switches import on_entry
 
 _TOGETHER = 32  # outputs whose instructions may be mixed

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats
 from engine.kernel.build import Library, aligned_zeros
 from engine.kernel.host import LANES
 from engine.kernel.tables import Packed
 from engine.model.system import System
 from engine.solve.driver import integrator
 from engine.solve.equations import matrix_library, model_library
-from engine.solve.lanes import Batch, regions, saved_size
+from engine.solve.lanes import SAVED_HEAD, Batch, regions, saved_size
 from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
 from engine.solve.runs import WORK_PER_SECOND, Accuracy
+from engine.solve.timetable import Timetable
 from engine.work import checkpoint
 
 GIVEN_UP = -np.inf
@@ -74,7 +75,7 @@ def _step_work(variant: Variant, model: dict[str, Any], matrix: dict[str, Any] |
         states = 1.5 * states + 9 * (length["solve"] + length["curvature"]) + factorising
         tangents = 1.5 * tangents + 9 * (length["solve_tangent"] + length["curvature_tangent"])
     vectors = model["blocks"] * variant.block / LANES / (1 + variant.single)
-    return states / LANES + 0.4 * vectors * tangents
+    return states / LANES + 0.5 * vectors * tangents
 
 
 class Integration:
@@ -91,18 +92,20 @@ class Integration:
             lanes, implicit=False, block=facts["block"], single=False, switches=facts["switches"]
         )
         self.saved_size: int = saved_size(self.model, facts["block"])
-        self._stages: dict[tuple[bool, bool], _Stage] = {}
+        self._stages: dict[tuple[bool, bool], _Stage | None] = {}
 
-    def _stage(self, implicit: bool, single: bool) -> _Stage:
+    def _stage(self, implicit: bool, single: bool) -> _Stage | None:
+        """None if the implicit method's factors would be too large."""
         if (implicit, single) not in self._stages:
             matrix = matrix_library.compile(*self._key) if implicit else None
             variant = replace(self._usual, implicit=implicit, single=single)
-            self._stages[implicit, single] = _Stage(variant, self._library, matrix)
+            is_possible = matrix is None or matrix.facts is not None
+            self._stages[implicit, single] = _Stage(variant, self._library, matrix) if is_possible else None
         return self._stages[implicit, single]
 
     def run(
         self,
-        runs: Packed,
+        timetable: Timetable,
         vectors: Floats,
         accuracy: Accuracy,
         samples: Floats,
@@ -110,18 +113,30 @@ class Integration:
         reached: Floats,
     ) -> float:
         """Fills the samples, their tangents and the times of failures, or GIVEN_UP. Gives the work done."""
-        statuses: Ints = np.zeros(reached.size, np.int64)
+        statuses = np.zeros(reached.shape, np.int64)
         saved = scratch("saved", reached.size * self.saved_size)
-        tallies = np.zeros(max(Tally) + 1, np.int64)
+        tallies = np.zeros(Tally.STEPS + 1, np.int64)
         batch = Batch(
             *(vectors, vectors.shape[1], reached.size, statuses, reached, saved, samples, tangents, tallies),
             *(None, accuracy.rtol, accuracy.atol, accuracy.max_steps, None),
         )
-        is_rough = accuracy.rtol >= _SINGLE_RTOL and accuracy.atol >= _SINGLE_ATOL
-        single = is_rough and self.model.single_tangent != 0
-        work = self._stage(False, single).run(runs, batch)
-        if tallies[Status.STIFF]:
-            work += self._stage(True, False).run(runs, batch)
-        if tallies[Status.GIVEN_UP]:
-            reached.flat[statuses == Status.GIVEN_UP] = GIVEN_UP
+        followers, leaders = timetable.followers, timetable.leaders
+        if len(followers):  # they wait until their leaders have found the steady state
+            records = saved[: reached.size * self.saved_size].reshape(*reached.shape, -1)
+            statuses[:, followers], records[:, leaders] = Status.FREE, 0.0
+        work = self._run_both(timetable.packed_runs, batch)
+        if len(followers):
+            records[:, followers] = records[:, leaders]
+            has_settled = records[:, followers, SAVED_HEAD + self.model.states] == np.inf
+            statuses[:, followers] = np.where(has_settled, Status.STIFF, Status.NEW)
+            work += self._run_both(timetable.packed_runs, batch)
+        if tallies[Status.STIFF] or tallies[Status.GIVEN_UP]:
+            reached[(statuses == Status.GIVEN_UP) | (statuses == Status.STIFF)] = GIVEN_UP
         return work
+
+    def _run_both(self, runs: Packed, batch: Batch) -> float:
+        single = self.model.single_tangent != 0 and batch.rtol >= _SINGLE_RTOL and batch.atol >= _SINGLE_ATOL
+        explicit = self._stage(False, single)
+        work = explicit.run(runs, batch) if explicit else 0.0
+        implicit = self._stage(True, False) if batch.tallies[Status.STIFF] else None
+        return work + implicit.run(runs, batch) if implicit else work

@@ -64,10 +64,10 @@ class Holder:
         self.batch.tallies[status] += 1
         if not self.lanes.variant.implicit:
             with when(status.equals(Status.STIFF)):
-                self._exchange(save=True)
+                self.exchange(save=True)
         self.become(Status.FREE)
 
-    def _exchange(self, save: bool) -> None:
+    def exchange(self, save: bool) -> None:
         """Moves the lane's progress to or from its job's record."""
         lanes, lane = self.lanes, self.lane
         record = self.batch.saved.at(lanes.job[lane] * saved_size(self.model, lanes.variant.block))
@@ -100,10 +100,15 @@ class Holder:
         lanes, lane, runs = self.lanes, self.lane, self.runs
         run = job % runs.runs
         lanes.job[lane], lanes.vector[lane], lanes.run[lane] = job, job // runs.runs, run
+        lanes.chatter[lane] = 0
         lanes.horizon[lane] = runs.end[runs.first_period[run + 1] - 1]
         if lanes.variant.implicit:
-            self._exchange(save=False)
+            self.exchange(save=False)
             self.become(Status.ENTERING)
+            with when(self.now.equals(math.inf)):  # a steady state, which another run has found
+                first = runs.first_period[run]
+                lanes.period[lane], lanes.sample[lane] = first, runs.first_sample[first]
+                self.become(Status.BEGUN)
         else:
             copy(self.model.event_count, self.model.initially_true, self.state.at(lanes.n + 1))
             self.begin_period(runs.first_period[run], "initial")

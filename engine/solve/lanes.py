@@ -122,7 +122,7 @@ class Lanes:
         self.sample_time = self.variable(FLOAT)
         self.h = self.variable(FLOAT)  # zero until the segment's first step is chosen
         self.last_error, self.stiffness = self.variable(FLOAT), self.variable(FLOAT)
-        self.rejections = self.variable(INT)  # in a row
+        self.rejections, self.chatter = self.variable(INT), self.variable(INT)  # in a row
 
     def variable(self, type: Type, first: float = 0) -> LaneVar:
         return LaneVar(first, type * self.count)

@@ -5,19 +5,11 @@ from functools import partial, reduce
 
 from engine.kernel.calculus import jacobian
 from engine.kernel.formulas import is_whole_power
+from engine.model.definitions import depending_on
 from engine.model.expr import ONE, ZERO, Expr, apply, symbol, walk, where
 
 ATOL, RTOL = symbol("@atol"), symbol("@rtol")
 _NOTHING = 1e-150  # a smaller base counts as zero; its square is still a normal number
-
-
-def depending_on(symbols: Sequence[Expr], roots: Sequence[Expr]) -> set[Expr]:
-    """The symbols, and the nodes under the roots that hold any of them."""
-    found = set(symbols)
-    for node in walk(roots):
-        if not found.isdisjoint(node.args):
-            found.add(node)
-    return found
 
 
 def guard_powers(roots: Sequence[Expr], states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr]:

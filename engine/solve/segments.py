@@ -60,6 +60,9 @@ class Attendant(Holder):
             self._sample_up_to_now()
             self.become(select(goes_on, Status.ENTERING, Status.DONE))
             with when(~goes_on & (period + 1 < runs.first_period[lanes.run[lane] + 1])):
+                if lanes.variant.implicit:
+                    with when(self.now.equals(math.inf)):  # for the runs that share this steady state
+                        self.exchange(save=True)
                 self._stay_put()
                 self.begin_period(period + 1, "jumps")
 
@@ -94,7 +97,7 @@ class Attendant(Holder):
                 self._switch(fire=True)
 
     def _switch(self, fire: bool) -> None:
-        """Freezes the conditions anew. A later switch gives more time at the old rates, and less at the new."""
+        """Freezes the conditions anew. A later switch means more time at the old rates, less at the new."""
         rows = self.lanes.rows
         self._add_rates(1.0)
         if fire:

@@ -108,7 +108,7 @@ class Plan:
 
     def _blank_failures(self, solution: Solution) -> None:
         failed = ~np.isnan(solution.failed_at)
-        for number in np.flatnonzero(failed.any(axis=0)):
+        for number in np.flatnonzero(failed.any(axis=0)).tolist():
             _blank(solution, np.ix_(failed[:, number], self.runs[number].positions))
 
 
@@ -123,7 +123,7 @@ class _Route:
 
     def __init__(self, timetable: Timetable, integration: Integration, gradients: bool) -> None:
         self._timetable, self._integration, self._gradients = timetable, integration, gradients
-        self._runs, self._readings = Packed(timetable.runs), Packed(timetable.readings)
+        self._readings = Packed(timetable.readings)
         self._columns = timetable.columns.take(integration.model.directions, axis=1)  # [run, direction]
         runs, self._directions = self._columns.shape
         self._in_order = bool((self._columns == np.arange(self._directions)).all())
@@ -152,7 +152,7 @@ class _Route:
             samples = values if is_direct else scratch("samples", slots)
             tangents = gradients if is_direct else scratch("tangents", slots * self._directions)
             if table.read_count:
-                work += self._integration.run(self._runs, chunk, accuracy, samples, tangents, failed_at)
+                work += self._integration.run(self._timetable, chunk, accuracy, samples, tangents, failed_at)
             if not is_direct:
                 inputs = (self._readings.words, len(chunk), chunk, width, samples, tangents, self._columns)
                 self._read_out(*inputs, self._directions, accuracy.rtol, accuracy.atol, values, gradients)

@@ -6,6 +6,8 @@ The matrix is 1 / (hγ) - J. A poor pivot gives a large error estimate, and a sh
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+MOST_ENTRIES, MOST_UPDATES = 150_000, 10_000_000  # about half a minute of compiling
+
 
 @dataclass(frozen=True)
 class Pivot:
@@ -14,18 +16,21 @@ class Pivot:
     beside: list[int]  # the columns left in its own row
 
 
-def eliminate(size: int, entries: Iterable[tuple[int, int]]) -> list[Pivot]:
-    """Markowitz's order: next is the pivot that touches the fewest entries."""
+def eliminate(size: int, entries: Iterable[tuple[int, int]]) -> list[Pivot] | None:
+    """Markowitz's order: next is the pivot that touches the fewest entries. None if there are too many."""
     in_row: dict[int, set[int]] = {k: set() for k in range(size)}
     in_column: dict[int, set[int]] = {k: set() for k in range(size)}
     for row, column in entries:
         if row != column:
             in_row[row].add(column)
             in_column[column].add(row)
-    pivots = []
+    pivots, stored, updates = [], 0, 0
     while in_row:
         k = min(in_row, key=lambda k: len(in_row[k]) * len(in_column[k]))
         below, beside = in_column.pop(k), in_row.pop(k)
+        stored, updates = stored + len(below) + len(beside), updates + len(below) * len(beside)
+        if stored > MOST_ENTRIES or updates > MOST_UPDATES:
+            return None
         for row in below:
             in_row[row] |= beside
             in_row[row] -= {k, row}

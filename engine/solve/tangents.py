@@ -7,8 +7,10 @@ from engine.kernel.flow import each_lane, loop, when, while_loop
 from engine.kernel.memory import Var
 from engine.kernel.values import FLOAT, Value, select, sum_lanes
 from engine.solve.crossings import Crossings
+from engine.solve.explicit import Explicit
+from engine.solve.implicit import Implicit
 from engine.solve.lanes import Lanes, Step, copy
-from engine.solve.methods import Explicit, Implicit, interpolate
+from engine.solve.methods import interpolate
 
 _SLACK = 10.0  # sensitivities may have this many times the error of the states
 

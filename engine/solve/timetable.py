@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.kernel.tables import Packed
 from engine.model.expr import TIME
 from engine.model.system import Schedule, System
 from engine.solve.layout import RunTable
@@ -54,6 +55,8 @@ class Timetable:
         self._groups = sorted(groups, key=lambda group: number[group[0]])
         self.is_direct = all(shape.states == 1 and not shape.formula.args for shape, _, _ in groups)
         self.runs, slots = self._run_table(positions)
+        self.packed_runs = Packed(self.runs)
+        self.followers, self.leaders = self._shared_equilibria(schedules, runs)
         self.readings = self._reading_table(positions, slots, number)
 
     def _lay_out_periods(self, schedules: Sequence[Schedule], runs: Sequence[Run]) -> None:
@@ -74,6 +77,17 @@ class Timetable:
         self._period = _joined(periods) + self._first_period[self._run]
         self._start, self._end = _joined(starts, np.float64), _joined(ends, np.float64)
         self._fires_at_end, self._settings = _joined(fires), _joined(settings, np.float64)
+
+    def _shared_equilibria(self, schedules: Sequence[Schedule], runs: Sequence[Run]) -> tuple[Ints, Ints]:
+        """The runs whose pre-equilibration repeats that of an earlier run, and those earlier runs."""
+        first: dict[bytes, int] = {}
+        leaders = np.arange(len(runs))
+        for k, run in enumerate(runs):
+            schedule = schedules[run.schedule]
+            if schedule.starts[0] == -np.inf:
+                leaders[k] = first.setdefault(schedule.settings[0].tobytes() + self.columns[k].tobytes(), k)
+        followers = np.flatnonzero(leaders != np.arange(len(runs)))
+        return followers, leaders[followers]
 
     def _run_table(self, positions: int) -> tuple[RunTable, Ints]:
         """Also gives the slot of each state that a reading needs, group by group and then state by state."""

@@ -84,7 +84,8 @@ def test_many_unknowns_with_doses_and_formulas(case, fast):
     rates = "\n".join(
         f"x{i}' = k{i - 1} * x{i - 1} - k{i} * x{i}; x{i} = 0; k{i} = {i / 7}" for i in range(1, 19)
     )
-    text = f"{rates}\nx0' = v / (1 + (x3 / K)^h) - k0 * x0; x0 = start; start = 1; k0 = {fast}; v = 1; K = 2; h = 2.5"
+    text = f"{rates}\nx0' = v / (1 + (x3 / K)^h) - k0 * x0; x0 = start"
+    text += f"; start = 1; k0 = {fast}; v = 1; K = 2; h = 2.5"
     doses = Protocol(steps=tuple(Step(t, (Change("x1", "add", number(2)),)) for t in (0, 3)))
     case(
         text + "; s = 4", "x18;s * ln(1 + x1) + time;s * ln(1 + x2) + time;K", [5, 0, 3, 12, 3], doses

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from engine.model.expr import ONE, ZERO, symbol
 from engine.model.system import Schedule, System
-from engine.solve import solver
+from engine.solve import solver, sparse
 from engine.solve.runs import Accuracy, Run
 from engine.work import gate
 
@@ -84,6 +84,31 @@ def test_bare_states_and_positions_that_no_run_fills(width):
     np.testing.assert_allclose(
         solution.gradients[1].T, [[0, np.nan, 0.25], [0, np.nan, 0]][:width], rtol=1e-4
     )
+
+
+def test_runs_that_share_a_pre_equilibration_find_it_once_and_get_the_same_answers():
+    system = System(("x",), ("k", "a"), ("dose",), (ONE,), (a * dose + k * x,), (x,), (x,))
+    starts = np.array([-np.inf, 0.0])
+    schedules = [
+        Schedule(starts, np.array([[before], [after]])) for before, after in ((1.0, 2), (1, 3), (2, 3))
+    ]
+    runs = [run(number, [0, 1], [0, 1], 0, [2 * number, 2 * number + 1]) for number in range(3)]
+    vectors, relaxing = np.array([[-1, 2], [1, 2], [-3, 1]]), solver.Solver(system, schedules)
+    together = relaxing.plan(runs, 6).solve(vectors, gradients=True)
+    assert together.values[0, ::2] == pytest.approx([2, 2, 4])
+    assert np.isfinite(together.failed_at).tolist() == [[False] * 3, [True] * 3, [False] * 3]
+    alone = [relaxing.plan([each], 6).solve(vectors, gradients=True) for each in runs]
+    np.testing.assert_array_equal(together.gradients, np.fmax.reduce([s.gradients for s in alone]))
+    works = [relaxing.plan(some, 6).solve(vectors[:1]).work for some in (runs[:1], runs[:2])]
+    assert works[1] < 1.5 * works[0]
+
+
+def test_stiff_solves_go_to_the_reference_if_the_factors_would_be_too_large(case, monkeypatch, tmp_path):
+    monkeypatch.setenv("EDEN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(sparse, "MOST_ENTRIES", 1)
+    exchange = case("x' = 3e7 * (y - x); y' = 1e7 * (x - y); x = 1; y = 0", "x", [1], compiled=False)
+    assert exchange.values() == pytest.approx([0.25])
+    assert "fallback" in vars(exchange.plan.solver)
 
 
 def test_a_system_without_states():

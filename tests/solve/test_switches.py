@@ -15,6 +15,7 @@ STIFF = "; z' = 1e7 * (x - z); z = 1"  # sends a model to the implicit method
         ("max(0, 1 - 100 * abs(time - 5))", 0.01),
         ("piecewise(1, time - 0.7 * floor(time / 0.7) < 0.01, 0)", 0.15),
         ("ceil(-time / 4)", -8),
+        ("exp(-((time - 6) / 0.01)^2)", 0.01 * np.sqrt(np.pi)),
         ("piecewise(1, (time - 5)^2 < 1e-6, 0)", 0.002),
         ("piecewise(1, sin(time) > 0.9999, 0)", 4 * np.arccos(0.9999)),
         ("piecewise(1, clock > 7 && clock < 7.001, 0); clock' = 1; clock = 0", 0.001),
@@ -29,7 +30,7 @@ def test_a_brief_input_is_never_stepped_over(case, rate, area, stiff):
 @pytest.mark.parametrize(
     "text",
     [
-        "x' = piecewise(a, time > lag && time < lag + span, 0) - k * x; a = 2; lag = 1.3; span = 2.1; k = 0.5",
+        "x' = piecewise(a, time > lag && time < lag + w, 0) - k * x; a = 2; lag = 1.3; w = 2.1; k = 0.5",
         "x' = piecewise(a, time - p * floor(time / p) < 0.5, 0) - k * x; a = 2; p = 1.7; k = 0.5",
         "x' = piecewise(a, x < top, b) - k * x; a = 2; b = 3; top = 1.5; k = 0.5",
         "x' = -k * x; k = 0.5; T = 2.2; d = 3; at (time >= T): x = x + d * time",
@@ -61,19 +62,15 @@ def test_events_also_fire_on_the_way_to_a_steady_state(case):
     assert case(text, "x", [0, 1], Protocol(preequilibrate=True)).values() == pytest.approx([5, 5])
 
 
-def test_endless_chatter_is_a_failure(case):
-    solution = case("x' = piecewise(-1, x > 0, 1); x = 1", "x", [2]).solve()
-    assert solution.failed_at[0, 0] == pytest.approx(1, abs=1e-3)
-
-
 @pytest.mark.parametrize(
     ("text", "expected", "slope"),
     [
         ("x' = k; at (time > 1), priority=1: x = 3 * x; at (time > 1), priority=2: x = 1", 8, 4),
+        ("x' = 1 - piecewise(k, x > 1, 0)", 1, 0),
         ("x' = k * floor(y); y' = 1; y = 0", 2, 1),
     ],
 )
 def test_the_reference_takes_what_the_lanes_cannot_get_right(case, text, expected, slope):
     hard = case(f"x = 0; k = 2; {text}", "x", [2], compiled=False)
-    assert hard.values() == pytest.approx([expected])
-    assert hard.slopes("k") == pytest.approx([slope], rel=1e-5)
+    assert hard.values() == pytest.approx([expected], rel=1e-5)
+    assert hard.slopes("k") == pytest.approx([slope], abs=1e-3)

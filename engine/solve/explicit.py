@@ -1,0 +1,94 @@
+"""The explicit method, with which every job begins."""
+
+from collections.abc import Callable, Sequence
+
+from engine.kernel.flow import call, loop, when
+from engine.kernel.memory import Buffer
+from engine.kernel.values import FLOAT32, Value, maximum, select
+from engine.solve.lanes import Step, copy
+from engine.solve.layout import Status
+from engine.solve.methods import Method, weighted
+from engine.solve.tableaus import TSITOURAS
+
+
+class Explicit(Method):
+    tableau, state_terms, tangent_terms = TSITOURAS, 3, 1
+
+    def increment(self, step: Step, weights: Sequence[float], i: Value) -> Value:
+        return step.h * weighted(weights, step.stages, i)
+
+    def dense(self, step: Step, i: Value) -> list[Value]:
+        """The cubic with the right slopes at both ends, and a quartic correction."""
+        change = step.end[i] - step.start[i]
+        r2, r4 = step.h * step.stages[0][i] - change, self.increment(step, self.tableau.dense[-1], i)
+        return [step.start[i], change, r2, change - step.h * step.stages[6][i] - r2 - r4, r4]
+
+    def first_rates(self, any_new: Value) -> None:
+        with when(any_new):  # otherwise the last step left them
+            self.lanes.evaluate(self.lanes.state, self.lanes.rates(0))
+
+    def _take_stages(self, step: Step, evaluate: Callable[[int, Buffer], None]) -> None:
+        for stage, weights in enumerate(self.tableau.points[1:], 1):
+            point = step.end if weights is self.tableau.points[-1] else step.point
+            with loop(self.lanes.n) as i:
+                point[i] = step.start[i] + self.increment(step, weights, i)
+            evaluate(stage, point)
+
+    def step_states(self, h: Value) -> Step:
+        lanes = self.lanes
+        step = Step(h, lanes.state, lanes.rows.point, lanes.rows.end, [lanes.rates(k) for k in range(7)])
+
+        def evaluate(stage: int, point: Buffer) -> None:
+            step.point[lanes.n] = lanes.time + h * self.tableau.times[stage]
+            lanes.evaluate(point, step.stages[stage])
+
+        self._take_stages(step, evaluate)
+        return step
+
+    def prepare_tangents(self, step: Step) -> None:
+        """Each stage has already left its derivatives beside its rates."""
+        if self.lanes.variant.single:
+            copy(7 * self.lanes.model.rate_rows, self.lanes.rates(0), self._derivatives(0))
+
+    def _derivatives(self, stage: int) -> Buffer:
+        lanes = self.lanes
+        if not lanes.variant.single:
+            return lanes.rates(stage)
+        return lanes.rows.single_rates.retyped(FLOAT32 * lanes.count).at(stage * lanes.model.rate_rows)
+
+    def step_tangents(self, h: Value, lane: Value, block: Value) -> Step:
+        lanes, step = self.lanes, self.tangent_step(h, lane, block)
+
+        def evaluate(stage: int, point: Buffer) -> None:
+            tangent = lanes.model.single_tangent if lanes.variant.single else lanes.model.rates_tangent
+            call(tangent, block, self._derivatives(stage).lane(lane), point, step.stages[stage])
+
+        evaluate(0, step.start)
+        self._take_stages(step, evaluate)
+        return step
+
+    def terms(self, step: Step, i: Value) -> list[Value]:
+        # The last two stages are at the same time, so their differences reveal the fastest eigenvalue.
+        error = self.increment(step, self.tableau.error, i)
+        return [error, step.stages[6][i] - step.stages[5][i], step.end[i] - step.point[i]]
+
+    def accept(self, accepted: Value) -> None:
+        first, last = self.lanes.rates(0), self.lanes.rates(6)
+        with loop(self.lanes.model.rate_rows) as i:
+            first[i] = select(accepted, last[i], first[i])
+
+    def verdict(
+        self, h: Value, accepted: Value, sums: Sequence[Value], of_tangents: Sequence[Value], status: Value
+    ) -> Value:
+        """Hands a job over when stability, not accuracy, is about to cost it many steps."""
+        lanes = self.lanes
+        squared = h * h * sums[1] / sums[2]  # of h times the eigenvalue
+        ahead = (lanes.horizon - lanes.time) / lanes.h
+        limited = ((squared > 2.5**2) & (ahead > 80.0)) | ((squared > 1.0) & (ahead > 1000.0))
+        if of_tangents:  # states at rest show no eigenvalue, but their sensitivities feel it
+            limited |= (of_tangents[0] > 1e6 * sums[0]) & (ahead > 1000.0) & (lanes.h < 2.0 * h)
+        lanes.stiffness.set(maximum(lanes.stiffness + select(limited, 1.0, -0.5), 0.0))
+        stiff = (lanes.stiffness >= 4.0) & status.equals(Status.RUNNING)
+        # What single precision fails may only be out of its range.
+        second_try = status.equals(Status.FAILED) & (limited | int(lanes.variant.single))
+        return select(stiff | second_try, Status.STIFF, status)

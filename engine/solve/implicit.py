@@ -1,0 +1,165 @@
+"""The linearly implicit (Rosenbrock) method, for stiff jobs and steady states."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from engine.kernel.flow import call, loop, when
+from engine.kernel.memory import Buffer, Var
+from engine.kernel.values import INT, Operand, Value, any_lane, maximum, select
+from engine.solve.lanes import SLOTS, Lanes, Step
+from engine.solve.layout import Status
+from engine.solve.methods import Method, interpolate, weighted
+from engine.solve.tableaus import GAMMA, RODAS
+
+_SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
+_STEADY_SEARCH = (1e3, 1e20)  # the least and the most time that it takes
+
+
+class Implicit(Method):
+    """After the method's own stages comes one that measures the interpolant's error, where it is used.
+
+    A stiff component is right at the end of any step, however wrong in between.
+    """
+
+    tableau, state_terms, tangent_terms = RODAS, 2, 2
+    _CHECK = len(RODAS.times)
+
+    def __init__(self, lanes: Lanes) -> None:
+        super().__init__(lanes)
+        self._factors = lanes.rows.matrix.at(lanes.n)
+        self._theta = lanes.variable(lanes.h.type)  # where the interpolant is checked; 1 if nowhere
+
+    def _rates(self, stage: int) -> Buffer:
+        return self.lanes.rates(stage if self.lanes.variant.gradients else 0)
+
+    def _curvature(self, stage: int) -> Buffer:
+        return self.lanes.rows.curvatures.at(stage * self.lanes.matrix.curvature_rows)
+
+    def first_rates(self, any_new: Value) -> None:
+        self.lanes.evaluate(self.lanes.state, self._rates(0))
+
+    def _factorise(self, h: Value) -> None:
+        lanes, table, factors = self.lanes, self.lanes.matrix, self._factors
+        call(table.matrix, lanes.rows.matrix_constants, lanes.state, lanes.state, lanes.rows.matrix)
+        shift = (1 / GAMMA) / h
+        place, done = Var(0, INT), Var(0, INT)
+        with loop(lanes.n) as pivot:
+            beside, below = table.pivot_shapes[2 * pivot], table.pivot_shapes[2 * pivot + 1]
+            factors[place] = inverse = 1.0 / (factors[place] + shift)
+            row, column = factors.at(place + 1), factors.at(place + 1 + beside)
+            with loop(below) as i:
+                column[i] = multiplier = column[i] * inverse
+                with loop(beside) as j:
+                    factors[table.update_targets[done + j]] -= multiplier * row[j]
+                done.set(done + beside)
+            place.set(place + 1 + beside + below)
+
+    def _take_stages(self, step: Step, finish: Callable[[int, Buffer], None], drift: Buffer | None) -> None:
+        """`finish` adds the rates at a point to a stage, and solves. `drift` is their slope in time."""
+        per_h, tableau = 1.0 / step.h, self.tableau
+        for stage, slope in enumerate(tableau.time_slopes):
+            with loop(self.lanes.n) as i:
+                known: Operand = per_h * weighted(tableau.coupling[stage], step.stages, i) if stage else 0.0
+                if drift is not None and slope:
+                    known = known + step.h * slope * drift[i]
+                if stage:
+                    step.point[i] = self._point(step, stage, i)
+                step.stages[stage][i] = known
+            finish(stage, step.point if stage else step.start)
+        with loop(self.lanes.n) as i:
+            step.end[i] = step.point[i] + step.stages[self._CHECK - 1][i]
+            step.stages[self._CHECK][i] = 0.0
+
+    def _point(self, step: Step, stage: int, i: Value) -> Value:
+        points = self.tableau.points
+        if points[stage] == (*points[stage - 1], 1):
+            return step.point[i] + step.stages[stage - 1][i]
+        return step.start[i] + self.increment(step, points[stage], i)
+
+    def _check_interpolant(self, step: Step, theta: Value, finish: Callable[[int, Buffer], None]) -> None:
+        per_h = 1.0 / step.h
+        with loop(self.lanes.n) as i:
+            coefficients = _, change, r2, r3, r4 = self.dense(step, i)
+            slope = change + r2 + theta * (2.0 * (r3 - r2) + theta * (3.0 * (r4 - r3) - theta * 4.0 * r4))
+            step.point[i] = interpolate(theta, coefficients)
+            step.stages[self._CHECK][i] = -slope * per_h
+        finish(self._CHECK, step.point)
+
+    def step_states(self, h: Value) -> Step:
+        lanes, rows, n = self.lanes, self.lanes.rows, self.lanes.n
+        step = Step(h, lanes.state, rows.point, rows.end, [rows.stages.at(k * (n + 1)) for k in range(SLOTS)])
+        theta = maximum((lanes.sample_time - lanes.time) / h, 0.3)
+        if lanes.variant.switches:  # the step may be cut short anywhere
+            theta = select(lanes.model.margin_count > 0, 0.3, theta)
+        inside = theta < 1 - 1e-9
+        self._theta.set(select(inside, theta, 1.0))
+
+        def finish(stage: int, point: Buffer) -> None:
+            if stage:
+                point[n] = lanes.time + h * (*self.tableau.times, self._theta)[stage]
+                lanes.evaluate(point, self._rates(stage))
+            call(lanes.matrix.solve, self._factors, self._rates(stage), step.stages[stage])
+
+        self._factorise(h)
+        self._take_stages(step, finish, rows.matrix)
+        with when(any_lane(inside & lanes.status.equals(Status.RUNNING))):
+            self._check_interpolant(step, self._theta.get(), finish)
+            with loop(n) as i:
+                step.stages[self._CHECK][i] = select(inside, step.stages[self._CHECK][i], 0.0)
+        return step
+
+    def prepare_tangents(self, step: Step) -> None:
+        lanes = self.lanes
+        for stage, slope in enumerate(self.tableau.time_slopes):
+            along = step.stages[stage]
+            along[lanes.n] = step.h * slope
+            call(
+                lanes.matrix.curvature, lanes.rows.matrix_constants, step.start, along, self._curvature(stage)
+            )
+
+    def step_tangents(self, h: Value, lane: Value, block: Value) -> Step:
+        lanes, step = self.lanes, self.tangent_step(h, lane, block)
+
+        def finish(stage: int, point: Buffer) -> None:
+            rates, unknown = lanes.rows.tangent_spare, step.stages[stage]
+            call(lanes.model.rates_tangent, block, self._rates(stage).lane(lane), point, rates)
+            if stage != self._CHECK:
+                call(
+                    lanes.matrix.curvature_tangent,
+                    block,
+                    self._curvature(stage).lane(lane),
+                    step.start,
+                    unknown,
+                )
+            call(lanes.matrix.solve_tangent, self._factors.lane(lane), rates, unknown)
+
+        self._take_stages(step, finish, None)
+        with when(self._theta[lane] < 1.0):
+            self._check_interpolant(step, self._theta[lane], finish)
+        return step
+
+    def terms(self, step: Step, i: Value) -> list[Value]:
+        error = abs(self.increment(step, self.tableau.error, i)) + abs(step.stages[self._CHECK][i])
+        return [error, step.end[i] - step.start[i]]
+
+    def accept(self, accepted: Value) -> None:
+        """Nothing carries over."""
+
+    def verdict(
+        self, h: Value, accepted: Value, sums: Sequence[Value], of_tangents: Sequence[Value], status: Value
+    ) -> Value:
+        """A state is steady if, at its present pace, it would stay within tolerance for a very long time."""
+        lanes = self.lanes
+        elapsed = lanes.time - lanes.segment_start
+        searching = accepted & status.equals(Status.RUNNING) & lanes.stop.equals(math.inf)
+        searching &= ~(lanes.sample_time < math.inf)
+        steps_ahead = maximum(elapsed, lanes.batch.rtol / _SLOWEST_PACE) / h
+        steady = (
+            searching
+            & (sum(of_tangents[1:], sums[1]) * steps_ahead * steps_ahead <= 1.0)
+            & (elapsed >= _STEADY_SEARCH[0])
+        )
+        lanes.state[lanes.n] = select(steady, math.inf, lanes.time)
+        return select(
+            steady, Status.ARRIVED, select(searching & (elapsed > _STEADY_SEARCH[1]), Status.FAILED, status)
+        )
