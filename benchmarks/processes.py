@@ -75,7 +75,9 @@ def family(path: Path) -> list[psutil.Process]:
 def are_gone(processes: Iterable[psutil.Process]) -> bool:
     def is_gone(process: psutil.Process) -> bool:
         try:
-            return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+            # A process shows as a zombie while its other threads, and so its files, are still going.
+            is_zombie = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+            return is_zombie or not process.is_running()
         except psutil.NoSuchProcess:
             return True
 

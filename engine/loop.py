@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -35,19 +36,18 @@ class Loop:
     def run(self, until: Callable[[RunState], bool]) -> None:
         """Works and waits until the condition holds. It is tested between tasks and while waiting."""
         held = self._held
-        token = gate.set(self._gate)
         try:
             while self._await_task(until):
                 with suppress(_Abandoned):
                     self._do_task()
                 self._report(None)
         except Exception as error:
+            held.leaving = True
             with suppress(OSError):  # the disk may be what failed
                 held.record(ev.Failed(_explain(error)))
             raise
         finally:
             held.leaving = self._abandoned = True
-            gate.reset(token)
 
     def interrupt(self) -> None:
         """Safe in a signal handler. Frees the threads that a pause holds."""
@@ -66,7 +66,6 @@ class Loop:
 
     def _do_task(self) -> None:
         held, state = self._held, self._held.state
-        self._abandoned = False
         self._rounds.prepare(held)
         with held.guard:
             self._premises, self._abandoned = _premises(state), False
@@ -87,7 +86,9 @@ class Loop:
                     compute = self._rounds.design(held, self._report)
                 case None:
                     return
-        conclude = compute()
+        gated = copy_context()
+        gated.run(gate.set, self._gate)
+        conclude = gated.run(compute)
         with held.guard:
             self._gate()
             conclude()

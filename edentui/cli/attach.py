@@ -12,7 +12,7 @@ ascii_option = click.option("--ascii", "plain", is_flag=True, help="Draw the das
 
 
 def has_terminal() -> bool:
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 @click.command()

@@ -172,7 +172,7 @@ def _run_in_background(directory: RunDirectory, settings: dict[str, Any], schedu
     from engine.link.client import send
 
     engine = directory.engine()
-    if engine is None:
+    if engine is None or engine.pid is None:  # without a pid it may only be passing through
         send(directory, Continue(settings), scheduler)
         return
     say(f"It is already being run by {engine}." + " Its scheduler stays as it is." * bool(scheduler))

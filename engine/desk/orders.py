@@ -27,7 +27,7 @@ def approve(held: HeldRun, request: Approve) -> Reply:
         left = show(total([state.left, -price]))
         return Reply(f"{experiment.description} It would cost {show(price)} and leave {left}.")
     sheet = "" if state.simulated else f" Its sheet is {_write_sheets(held, experiment, proposal.id)}."
-    event = ev.Approved(proposal.id, experiment.id, price, _reprice_others(held, proposal, experiment))
+    event = ev.Approved(proposal.id, experiment.id, price, _reprice_others(held, proposal, experiment.id))
     held.record(event)
     dearer = experiment.id == proposal.experiment and price > proposal.price
     warnings = (
@@ -36,11 +36,11 @@ def approve(held: HeldRun, request: Approve) -> Reply:
     return Reply(f"{event.describe()}.{sheet}", warnings)
 
 
-def _reprice_others(held: HeldRun, approved: Proposal, experiment: Experiment) -> dict[str, float]:
+def _reprice_others(held: HeldRun, decided: Proposal, *ordered: str) -> dict[str, float]:
     """A set-up price falls on whichever experiment is ordered first."""
-    repriced, before = {}, [experiment.id]
+    repriced, before = {}, list(ordered)
     for other in held.state.proposals:
-        if other is not approved:
+        if other is not decided:
             price = held.evidence.price(
                 held.state, find_experiment(held.evidence.problem, other.experiment), before
             )
@@ -91,8 +91,9 @@ def _write_sheets(held: HeldRun, experiment: Experiment, proposal_id: str) -> st
 def reject(held: HeldRun, request: Reject) -> Reply:
     proposal = _open_proposal(held.state, request.proposal)
     # With other sampling times it would come straight back, so the whole experiment goes.
-    held.record(ev.Rejected(proposal.id, base_id(proposal.experiment), request.reason))
-    return Reply(f"Rejected {base_id(proposal.experiment)}. It is not offered again unless it is restored.")
+    name = base_id(proposal.experiment)
+    held.record(ev.Rejected(proposal.id, name, request.reason, _reprice_others(held, proposal)))
+    return Reply(f"Rejected {name}. It is not offered again unless it is restored.")
 
 
 def restore(held: HeldRun, request: Restore) -> Reply:

@@ -91,6 +91,7 @@ class Rejected(Event):
     proposal: str
     experiment: str
     reason: str
+    repriced: dict[str, float] = field(default_factory=dict)
 
     def describe(self) -> str:
         return f"Rejected {self.proposal} {self.experiment}{_because(self.reason)}"

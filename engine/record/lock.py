@@ -12,7 +12,7 @@ from engine.record.folder import Folder
 LOCK = "lock"
 # Some shared file systems keep locks to one host, so an engine also touches the file as a sign of life.
 SILENCE_SECONDS = 30.0
-_PATIENCE_SECONDS = 0.5  # whoever looks for an engine holds the lock for an instant
+_PATIENCE_SECONDS = 1.0  # whoever looks for an engine holds the lock for an instant
 
 
 @dataclass(frozen=True)

@@ -165,10 +165,11 @@ class RunState:
         match event:
             case ev.Approved():
                 self.purchases.append(Purchase(event.experiment, event.price, self._decide(event.proposal)))
-                self.proposals = [replace(p, price=event.repriced.get(p.id, p.price)) for p in self.proposals]
+                self._reprice(event.repriced)
             case ev.Rejected():
                 self._decide(event.proposal)
                 self.excluded[event.experiment] = event.reason
+                self._reprice(event.repriced)
             case ev.Restored():
                 del self.excluded[event.experiment]
             case ev.Received():
@@ -210,6 +211,9 @@ class RunState:
         [proposal] = [p for p in self.proposals if p.id == proposal_id]
         self.proposals = [p for p in self.proposals if p is not proposal]
         return proposal
+
+    def _reprice(self, prices: dict[str, float]) -> None:
+        self.proposals = [replace(p, price=prices.get(p.id, p.price)) for p in self.proposals]
 
     def _order(self, proposal_id: str) -> Purchase:
         [order] = [p for p in self.pending if p.proposal and p.proposal.id == proposal_id]

@@ -82,6 +82,12 @@ def test_a_set_up_price_is_charged_once_whichever_order_comes_first(office):
     assert [order.cost for order in office.state.pending] == [330, 110]
 
 
+def test_a_rejection_passes_its_set_up_price_on(office):
+    office.propose("strain/product", "strain/blot")
+    office.ask(asks.Reject("p1"))
+    assert [proposal.price for proposal in office.state.proposals] == [330]
+
+
 def test_the_same_result_counts_once_and_other_numbers_need_a_correction(office):
     office.submit(A)
     assert "already recorded" in office.submit(A, "P;Time\n0,9;2\n0,5;1\n").message
