@@ -16,6 +16,12 @@ from engine.link.client import send
 from engine.link.protocol import Stop
 from engine.record.run import RunDirectory
 
+_METHOD = (
+    "`eden attach` on a pseudo-terminal, on a made-up run of 500 rounds with 40,000 experiments. Keys are "
+    "timed until their answer is sent, while two other processes keep the cores busy. The cost to a campaign "
+    "is the dashboard's share of the CPU time that it and DREAM7's two workers use: what it takes from them "
+    "where no core is spare."
+)
 _SIZES = ((80, 24), (200, 50))
 _ESCAPE = b"\x1b[27u"  # as one sequence: a lone escape byte has to be waited on, in case more follow
 # Each key, and a text that is on the screen only after it.
@@ -53,10 +59,7 @@ def measure(quick: bool) -> str:
         [
             "## The dashboard",
             "",
-            "`eden attach` on a pseudo-terminal, on a made-up run of 500 rounds with 40,000 experiments. Keys "
-            "are timed until their answer is sent, while two other processes keep the cores busy. The cost to "
-            "a campaign is the dashboard's share of the CPU time that it and DREAM7's two workers use: what "
-            "it takes from them where no core is spare.",
+            _METHOD,
             "",
             "| What | Measured | Target |",
             "|---|---|---|",

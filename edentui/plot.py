@@ -18,7 +18,7 @@ COLOURS = ["cyan", "yellow", "magenta", "green", "blue", "red"]
 
 _BLANK_BRAILLE = 0x2800
 _DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])  # a cell's [row, column] -> bit
-_ASCII_PENS = "*+x#%@"
+_ASCII_PENS = "*x#%@+"
 _ASCII_FRAME = str.maketrans("│┤└─┬░●▲▼", "|++-+.o^v")
 
 

@@ -37,7 +37,8 @@ def _can_resume(view: View) -> bool:
 
 def _setting(key: str, name: str, help: str, hinted: bool = True) -> Action:
     words = name.replace("_", " ")
-    return Action(key, words.capitalize(), help, partial(steering.change, setting=name), words * hinted)
+    change = partial(steering.change, setting=name)
+    return Action(key, words.capitalize(), help, change, words * hinted, lambda v: not v.state.ended, _OVER)
 
 
 _OVER, _NO_RESULTS = "The run is over.", "No result has come in yet."
@@ -69,7 +70,8 @@ SECTIONS: dict[str, list[Action]] = {
         Action("X", "Stop", "End with a result from the data so far", steering.stop, "stop",
                _is_going, _OVER),
         Action("A", "Approval", "Switch approval on or off", steering.toggle_approval, "approval",
-               lambda view: view.state.simulated, "A real lab always asks for approval."),
+               lambda view: view.state.simulated and not view.state.ended,
+               "Approval is only switched in a simulated lab, while it runs."),
         _setting("w", "walks", "Change the number of walks"),
         _setting("b", "step_budget", "Change what a planned sequence may cost"),
         _setting("N", "batch", "Change how many orders may be in the lab", hinted=False),

@@ -131,7 +131,8 @@ def _standing(view: View) -> str:
     if view.status == "paused":
         return "Paused: the cores are idle. Press p to resume."
     if view.status in ("finished", "stopped"):
-        return f"{view.status.capitalize()}. The result is in {view.run.path.absolute().name}/result.json."
+        way_on = "p resumes" if view.status == "stopped" else "B raises the budget"
+        return f"The result is in {view.run.path.absolute().name}/result.json. {way_on}."
     if state.stopping:
         return "Stopping, after a last fit to the data so far."
     if state.proposals and state.needs_approval:

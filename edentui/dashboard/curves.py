@@ -156,7 +156,7 @@ class Curves(Container, Live):
         if entry:
             kind = "hidden state" if entry.kind == "hidden" else entry.kind
             self._plot.border_title = safe(f"{entry.name} ({kind}) in {entry.curves[0].source}")
-            self._plot.border_subtitle = "l: linear axis" if self._plot.log_y else "l: log axis"
+            self._plot.border_subtitle = "press l for linear" if self._plot.log_y else "press l for log"
         self._plot.refresh()
 
     def action_pick(self, which: str) -> None:

@@ -108,7 +108,7 @@ class Log(Rows[int], Live):
     """The newest first. Its items are places in the journal."""
 
     TITLE = "Log"
-    COLUMNS = (Column("time", 15), Column("event", 20, grow=1))
+    COLUMNS = (Column("time", 15), Column("event", 20, grow=1, prose=True))
     _events: Sequence[ev.Event] = ()
 
     def redraw(self, view: View) -> None:

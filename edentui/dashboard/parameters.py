@@ -14,21 +14,16 @@ from edentui.text import estimate_and_interval, percent, safe
 from engine.record.reports import ParameterReport
 
 
-def _columns(longest_name: int) -> list[Column]:
-    """The figures on the right give way to long names, such as those of unknowns that each result has."""
-    name = min(max(longest_name, 9), 48)
-    return [
-        Column("unknown", name, grow=1),
+class Parameters(Rows[ParameterReport], Live):
+    TITLE = "Least determined first"
+    COLUMNS = (
+        Column("unknown", 18, grow=1),
         Column("estimate", 8, right=True),
         Column("5%", 8, right=True),
         Column("95%", 8, right=True),
-        Column("of prior", 9, right=True, needs=name + 38),
-        Column(" share of D_param", 17, grow=3, needs=name + 56),
-    ]
-
-
-class Parameters(Rows[ParameterReport], Live):
-    TITLE = "Least determined first"
+        Column("of prior", 9, right=True, needs=56),
+        Column(" share of D_param", 17, grow=1, needs=74),
+    )
     _total = 0.0
     _widened = False
 
@@ -37,7 +32,6 @@ class Parameters(Rows[ParameterReport], Live):
 
     def redraw(self, view: View) -> None:
         reports = wording.worst_first(view.summary) if view.summary else []
-        self.COLUMNS = _columns(max((len(report["name"]) for report in reports), default=0))
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
         self._widened = bool(view.summary and view.summary["misfits"])
         self.border_subtitle = "[$error]widened for a misfit" if self._widened else ""
@@ -75,10 +69,9 @@ class Findings(Panel):
         lines = [safe(f"{wording.misfit(found)}.", "red") for found in view.summary["misfits"]]
         if lines:
             lines.insert(0, Text(f"No parameters explain all the data. {wording.MISFIT_CAUTION}", "bold red"))
-        lines += [safe(remark, "yellow") for remark in wording.remarks(view.summary)]
-        lines = lines or [Text("No misfit was found, and no undetermined combination.", "dim")]
         lines += [
             safe(f"Predicted {kind} of {observable} in {name}: {value} (90%: {low} to {high})")
             for name, observable, kind, value, low, high in wording.predicted_summaries(view.summary)
         ]
-        return Text("\n").join(lines)
+        lines += [safe(remark, "yellow") for remark in wording.remarks(view.summary)]
+        return Text("\n").join(lines or [Text("No misfit or undetermined combination was found.", "dim")])

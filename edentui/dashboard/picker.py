@@ -29,7 +29,7 @@ class Choices(Rows[Choice], can_focus=False):
         Column("experiment", 20, grow=2),
         Column("price", 8, right=True),
         Column("", 12),
-        Column("description", 20, grow=3, needs=100),
+        Column("description", 20, grow=3, needs=100, prose=True),
     )
 
     def identity(self, item: Choice) -> Choice:

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.containers import Container
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -31,6 +31,7 @@ class Column:
     grow: int = 0
     right: bool = False
     needs: int = 0
+    prose: bool = False  # too long, it loses its end; a name loses its middle, as ids differ at both ends
 
 
 class Rows(ScrollView, Generic[Item], can_focus=True):
@@ -62,6 +63,8 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
         self.items: Sequence[Item] = ()
         self._cursor = 0
         self._empty = ""
+        self._in_sight: list[Sequence[Cell]] = []
+        self._rooms: dict[int, int] = {}
 
     def cells(self, item: Item) -> Sequence[Cell]:
         raise NotImplementedError
@@ -119,35 +122,53 @@ class Rows(ScrollView, Generic[Item], can_focus=True):
             if event.chain == 2:
                 self.action_choose()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        top = self.scroll_offset.y
+        self._in_sight = [self.cells(item) for item in self.items[top : top + self._page]]
+        self._rooms = _share_out(self.COLUMNS, self._in_sight, self.scrollable_content_region.width)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         width = self.scrollable_content_region.width
-        row = self.scroll_offset.y + y - 1
         if not self.items:
             line = Text(self._empty if y == 0 else "", "dim")
         elif y == 0:
             line = self._line([column.title for column in self.COLUMNS], width, "dim")
-        elif row >= len(self.items):
+        elif y > len(self._in_sight):
             line = Text()
         else:
-            line = self._line(self.cells(self.items[row]), width, "")
-            if row == self._cursor:
+            line = self._line(self._in_sight[y - 1], width, "")
+            if self.scroll_offset.y + y - 1 == self._cursor:
                 line.stylize(self.get_component_rich_style("rows--cursor", partial=True))
         segments = Text.assemble(line).render(self.app.console)
         return Strip(segments).adjust_cell_length(width).apply_style(self.rich_style).simplify()
 
     def _line(self, cells: Sequence[Cell], width: int, style: str) -> Text:
-        shown = [pair for pair in zip(self.COLUMNS, cells, strict=True) if pair[0].needs <= width]
-        spare = width - sum(column.width + 1 for column, _ in shown)
-        shares = sum(column.grow for column, _ in shown) or 1
         line = Text(style=style)
-        for column, cell in shown:
-            room = max(column.width + spare * column.grow // shares, 1)
-            text = safe(cell) if isinstance(cell, str) else cell(room) if callable(cell) else cell
-            text.truncate(room, overflow="ellipsis")
-            text.align("right" if column.right else "left", room)
-            line.append(text).append(" ")
+        for n, room in self._rooms.items():
+            line.append(_fitted(cells[n], self.COLUMNS[n], room)).append(" ")
         line.truncate(width, pad=True)
         return line
+
+
+def _share_out(columns: Sequence[Column], rows: Sequence[Sequence[Cell]], width: int) -> dict[int, int]:
+    """The room for each column that is shown. Figures get all that they need, as half of one misleads."""
+    rooms = {n: column.width for n, column in enumerate(columns) if column.needs <= width}
+    for n in rooms:
+        if columns[n].right:
+            rooms[n] = max([rooms[n], *(len(cell) for row in rows if not callable(cell := row[n]))])
+    spare = width - sum(rooms.values()) - len(rooms)
+    shares = sum(columns[n].grow for n in rooms) or 1
+    return {n: max(room + spare * columns[n].grow // shares, 1) for n, room in rooms.items()}
+
+
+def _fitted(cell: Cell, column: Column, room: int) -> Text:
+    text = safe(cell) if isinstance(cell, str) else cell(room) if callable(cell) else cell.copy()
+    if len(text) > room > 2 and not column.prose:
+        text = text[: room // 2] + "…" + text[len(text) - (room - 1) // 2 :]
+    text.truncate(room, overflow="ellipsis")
+    text.align("right" if column.right else "left", room)
+    return text
 
 
 class Detailed(Container):

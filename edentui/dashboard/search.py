@@ -89,7 +89,7 @@ class SearchTree(Rows[Node], Live):
     ]
     TITLE = "Leading experiments"
     COLUMNS = (
-        Column("experiment", 14, grow=3),
+        Column("experiment", 20, grow=4),
         Column("price", 6, right=True, needs=46),
         Column("visits", 6, right=True),
         Column("", 6, grow=1, needs=70),

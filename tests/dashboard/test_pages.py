@@ -1,10 +1,10 @@
 import re
-import time
 
 import numpy as np
 import pytest
 
 from benchmarks.staged_run import StagedRun, tree
+from engine.link.protocol import Reply
 from engine.record import curves
 from engine.record import events as ev
 from engine.record.journal import JOURNAL
@@ -33,7 +33,7 @@ async def test_every_page_shows_its_figures(dashboard, simulated, size):
         await user.press("right", "down")
         await user.sees("B (hidden state) in first")
         await user.press("left", "down", "l")
-        await user.sees("A (prediction) in overexpressed", "l: linear axis")
+        await user.sees("A (prediction) in overexpressed", "l for linear")
         await user.press("5")
         await user.sees("Expected: D_param -30%, D_pred -60%", "Seen in round 3: D_param -20%")
         await user.press("6")
@@ -159,14 +159,32 @@ async def test_lanes_of_a_gel_and_steady_states_are_drawn(dashboard, lab):
 
 async def test_names_reasons_and_notes_stay_text(dashboard, tmp_path):
     staged = StagedRun(tmp_path / "run", simulated=False, title=HOSTILE)
+    staged.add(ev.Received(HOSTILE, HOSTILE, None, 1, "", 1, note=HOSTILE))
     staged.fit(notes=[HOSTILE], misfits=[{"data_set": HOSTILE, "observable": "A", "sigmas": 9}])
-    staged.add(ev.Received(HOSTILE, HOSTILE, None, 1, "", 1, note=HOSTILE, at=time.time()))
     staged.propose(experiment=HOSTILE, description=HOSTILE, then=[HOSTILE], pins={HOSTILE: 0.5})
     async with dashboard(staged.run, (200, 50)) as user:
-        user.answer = lambda request: type("Reply", (), {"message": HOSTILE, "warnings": [HOSTILE]})
-        for keys, count in [("1", 5), ("3", 5), ("5", 5), ("c", 2), ("escape a", 5), ("enter", 3), ("y", 2)]:
+        user.answer = lambda request: Reply(f"said {HOSTILE}", [f"warned {HOSTILE}"])
+        for keys, places in [
+            ("1", ["EDEN+  {}", "review {}", "MISFIT  'A' in '{}'", "Received {}"]),
+            ("3", ["│{}"]),
+            ("5", ["1 {}", "Note: {}"]),
+            ("c", ["{0}: {0}"]),
+            ("escape a", ["proposed  {}", "What to do  {}", "{} to 50%", "Then        {}"]),
+            ("enter", ["Order {}?", "said {}", "warned {}"]),
+            ("y", ["Proposal p1", "said {}", "warned {}"]),
+        ]:
             await user.press(*keys.split())
-            await user.sees(SHOWN)
-            await user.pilot.pause(0.1)
-            assert user.screen.count(SHOWN) >= count
+            await user.sees(*(place.format(SHOWN) for place in places))
             assert "\x1b" not in user.screen
+
+
+async def test_a_long_list_scrolls_to_its_end_and_no_figure_is_cut(dashboard, lab):
+    name = "a_strain_with_a_very_long_name_indeed/" + "and_more_" * 9 + ":A+B"
+    lab.add(ev.Received(name, name, None, 12_345_678.25, "", 1))
+    async with dashboard(lab.run) as user:
+        await user.press("3", "end")
+        await user.sees("k1 ")
+        assert "k45" not in user.screen
+        await user.press("5")
+        await user.sees("OVERRUN", "done      12,345,678.25")
+        assert re.search(r"4 a_strain\w+…\w+:A\+B +done", user.screen)

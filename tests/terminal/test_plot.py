@@ -64,7 +64,7 @@ def test_the_ascii_form_tells_lines_apart_and_labels_stay_text():
     layers = [Line([0, 1], [0, 1], "[b]up", "red"), Line([0, 1], [1, 0], "down\x1b", "blue")]
     lines = drawn(Plot([Band([0, 1], [0, 0], [1, 1], style="on blue"), *layers], ascii=True))
     assert all(line.isascii() for line in lines)
-    assert lines[-1] == "** [b]up  ++ down\\x1b"
+    assert lines[-1] == "** [b]up  xx down\\x1b"
 
 
 @given(
