@@ -99,7 +99,9 @@ def _runs(tool: Callable[[Published, Path], Fit | None], name: str, seeds: Seque
     goal = _MARGIN - problem.llh
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         fit = tool(problem, hide_nominal(problem, Path(folder)))
-        for seed in seeds if fit else ():
+        if fit is None:
+            return runs
+        for seed in seeds:
             start = time.monotonic()
             shortfall = fit(seed, goal, cap) - goal
             seconds = time.monotonic() - start
@@ -127,11 +129,11 @@ def report(names: Sequence[str], seeds: Sequence[int], cap: float, processes: in
     return "\n".join(
         [
             "## Time to the best known fit\n",
-            f"Until the log-likelihood is within {_MARGIN} of the published optimum's, with the nominal values "
-            f"hidden in the table and the SBML. Medians of {len(seeds)} seeds, one core a run, compiling left "
-            f"out, each run capped at {cap:g} s. The peer is pyscat's scatter search on pyPESTO, with AMICI's "
-            "gradients and fides. Where the median run was capped, the lead is only a bound, and an unknown "
-            "lead counts as 0.\n",
+            f"Until the log-likelihood is within {_MARGIN} of the published optimum's, with the nominal "
+            f"values hidden in the table and the SBML. Medians over {len(seeds)} seeds, one core a run, "
+            f"compiling left out, each run capped at {cap:g} s. The peer is pyscat's scatter search on "
+            "pyPESTO, with AMICI's gradients and fides. Where the median run was capped, the lead is only a "
+            "bound, and an unknown lead counts as 0.\n",
             "| Problem | EDEN+ | Solved | pyscat | Solved | Lead |",
             "|---|---|---|---|---|---|",
             *(

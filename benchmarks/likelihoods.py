@@ -33,7 +33,7 @@ class Job:
     tolerance: float
 
     def error(self, answers: Floats) -> float:
-        """The median over the vectors. A gradient is by the unknowns' logarithms, and judged by its length."""
+        """The median over the vectors. A gradient is by the logarithms, and judged by its length."""
         if answers.ndim == 1:
             errors = np.abs(answers - self.exact) / np.maximum(np.abs(self.exact), 1)
         else:
@@ -100,13 +100,17 @@ def times_of(problem: Published) -> Times:
 
     likelihood, amici = problem.posterior.negative_log_likelihood, Amici(problem)
     values = _job(problem, likelihood, _LIKELIHOODS, _LIKELIHOOD_ERROR)
-    slopes = _job(problem, gradient, _GRADIENTS, _GRADIENT_ERROR)
-    peers = [
-        values.seconds(t) if _is_right(problem, t) else math.nan for t in (RoadRunner(problem).run, amici.run)
-    ]
-    forward = math.nan if math.isnan(peers[1]) else slopes.seconds(partial(amici.run, method="forward"))
+    # With a hundred conditions, AMICI takes seconds for each gradient.
+    slopes = _job(problem, gradient, _GRADIENTS if len(problem.posterior.data) < 100 else 2, _GRADIENT_ERROR)
+    by_roadrunner, by_amici = (
+        values.seconds(tool) if _is_right(problem, tool) else math.nan
+        for tool in (RoadRunner(problem).run, amici.run)
+    )
+    forward = math.nan if math.isnan(by_amici) else slopes.seconds(partial(amici.run, method="forward"))
     best = min(forward, slopes.seconds(partial(amici.run, method="adjoint"), forward))
-    return Times(values.seconds(_ours(likelihood)), *peers, slopes.seconds(_ours(gradient)), best)
+    return Times(
+        values.seconds(_ours(likelihood)), by_roadrunner, by_amici, slopes.seconds(_ours(gradient)), best
+    )
 
 
 def _time(seconds: float) -> str:
@@ -140,12 +144,13 @@ def report(names: Sequence[str]) -> str:
     return "\n".join(
         [
             "## Likelihoods and gradients\n",
-            f"Processor time per parameter vector, on one core, within {_DECADES} decades of the nominal values. "
-            f"Each tool runs at the loosest tolerances that bring its median error under {_LIKELIHOOD_ERROR:.0e} "
-            f"of the likelihood, or {_GRADIENT_ERROR:.0e} of the gradient. Ours is the whole call, on batches of "
-            f"{_LIKELIHOODS * _COPIES} and {_GRADIENTS * _COPIES}; the peers' is only their compiled solves. "
-            "AMICI's gradient is the faster of forward and adjoint. A peer that misses the reference likelihood "
-            "is marked wrong and not timed.\n",
+            f"Processor time per parameter vector, on one core, within {_DECADES} decades of the nominal "
+            "values. Each tool runs at the loosest tolerances (rtol 1e-3 and down) that bring its median "
+            f"error under {_LIKELIHOOD_ERROR:.0e} of the likelihood, or {_GRADIENT_ERROR:.0e} of the "
+            f"gradient. Ours is the whole call, on batches of {_LIKELIHOODS * _COPIES} and up to "
+            f"{_GRADIENTS * _COPIES}; the peers' is only their compiled solves, on the same vectors. AMICI's "
+            "gradient is the faster of forward and adjoint. A peer that misses the reference likelihood is "
+            "marked wrong and not timed.\n",
             "| Problem | EDEN+ | libroadrunner | AMICI | Lead on libroadrunner | Lead on the faster "
             "| EDEN+ with gradient | AMICI with gradient | Lead |",
             "|---|---|---|---|---|---|---|---|---|",

@@ -51,6 +51,9 @@ class Amici:
         solver = self._model.create_solver()
         solver.set_relative_tolerance(accuracy.rtol)
         solver.set_absolute_tolerance(accuracy.atol)
+        # By default these follow rtol, and would force it far below what the integration needs.
+        solver.set_relative_tolerance_steady_state(accuracy.rtol / 100)
+        solver.set_absolute_tolerance_steady_state(accuracy.atol / 100)
         # The adjoint allocates room for every step allowed, so a generous limit would slow it down.
         solver.set_max_steps(1_000 if method == "adjoint" else accuracy.max_steps)
         solver.set_return_data_reporting_mode(sundials.RDataReporting.likelihood)

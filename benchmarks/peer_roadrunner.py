@@ -20,7 +20,7 @@ _STEADY = 1e7  # a time by which each of these models has settled
 
 
 class RoadRunner:
-    """Only setting values and `simulate` are timed: initial values, observables and the likelihood are not."""
+    """Only setting values and `simulate` are timed: not initial values, observables or the likelihood."""
 
     def __init__(self, problem: Published) -> None:
         roadrunner.Logger.setLevel(roadrunner.Logger.LOG_FATAL)

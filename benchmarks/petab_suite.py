@@ -8,6 +8,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -32,7 +33,7 @@ def faults_of(case: Path) -> list[str]:
         return [str(error)]
     rows = [row for name in solution["simulation_files"] for row in read_tsv(case / name)]
     priors = solution.get("log_prior", {})
-    pairs = {
+    pairs: dict[str, tuple[Any, Any]] = {
         "llh": (found.llh, solution["llh"]),
         "chi2": (found.chi2, solution["chi2"]),
         "simulations": (found.simulations, [float(row["simulation"]) for row in rows]),
@@ -94,8 +95,8 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## PEtab\n",
-            f"Test suite: {len(cases) - len(missed)} of the {len(cases)} cases in our part of it pass (target: "
-            f"all){''.join(f'; {name} fails' for name in missed)}.\n",
+            f"Test suite: {len(cases) - len(missed)} of the {len(cases)} cases in our part of it pass "
+            f"(target: all){''.join(f'; {name} fails' for name in missed)}.\n",
             "The benchmark problems, at their nominal values. The first result is the whole `eden evaluate` "
             "command, with a kernel cache that has seen only the suite's first case. The gradient's error is "
             "the worst unknown's, against central differences near the nominal values.\n",

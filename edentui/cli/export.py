@@ -20,7 +20,7 @@ from engine.record.run import RunDirectory
     type=click.Choice(["refuse", "drop", "keep"]),
     default="refuse",
     show_default=True,
-    help="PEtab has no censored readings. Dropping them, or keeping them as measured, changes the likelihood.",
+    help="PEtab has no censored readings. To drop them, or keep them as measured, changes the likelihood.",
 )
 @click.option("--force", is_flag=True, help="Replace the files of an earlier export.")
 def export(run: RunDirectory, folder: Path, petab_version: int | None, censored: Any, force: bool) -> None:

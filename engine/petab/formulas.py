@@ -30,7 +30,7 @@ _CIRCULAR = [
 FUNCTIONS: dict[str, Callable[..., Expr]] = {
     **{name: BUILT_IN[name] for name in (*_CIRCULAR, "exp", "ln", "abs")},
     "sqrt": lambda x: apply("sqrt", x),
-    "log": lambda x, base=None: apply("log", x) if base is None else BUILT_IN["log"](base, x),
+    "log": lambda x, *base: BUILT_IN["log"](*base, x) if base else apply("log", x),
     "log2": lambda x: BUILT_IN["log"](number(2), x),
     "log10": lambda x: BUILT_IN["log"](number(10), x),
     "sign": lambda x: apply("lt", ZERO, x) - apply("lt", x, ZERO),

@@ -154,9 +154,7 @@ def _refuse_unset(valueless: set[str], measurements: Measurements, rows: list[Ro
 
 def _acting(names: list[str], model: Model, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
     """Those that act on the dynamics, be it only through a condition."""
-    changes = [
-        c for p in protocols.values() for c in (*p.changes, *(c for step in p.steps for c in step.changes))
-    ]
+    changes = [change for protocol in protocols.values() for change in protocol.all_changes]
     through = set(symbols_in(change.value for change in changes if model.acts_on_dynamics(change.target)))
     return tuple(name for name in names if name in through or model.acts_on_dynamics(name))
 

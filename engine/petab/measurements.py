@@ -104,10 +104,10 @@ def _measured(
     noise = observable.noise_with(given)
     if times.min() < protocol.start:
         cause = f"this is before the start of '{experiment}' at time {protocol.start:g}."
-        raise rows[times.argmin()].refusal(cause, V1.TIME)
+        raise rows[int(times.argmin())].refusal(cause, V1.TIME)
     if noise.scale != "linear" and values.min() <= 0:
         cause = f"'{observable.name}' has noise on a log scale, so its measurements must be positive."
-        raise rows[values.argmin()].refusal(cause, V1.MEASUREMENT)
+        raise rows[int(values.argmin())].refusal(cause, V1.MEASUREMENT)
     if noise.absolute.is_number and not 0 < noise.absolute.value < np.inf:
         raise rows[0].refusal(
             f"the noise of '{observable.name}' is {noise.absolute.value:g}, but must be positive."

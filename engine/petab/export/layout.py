@@ -49,8 +49,7 @@ class Layout:
 
 
 def lay_out(model: Model, space: Space, protocols: Sequence[Protocol], identifiers: Identifiers) -> Layout:
-    changes = [c for p in protocols for c in (*p.changes, *(c for step in p.steps for c in step.changes))]
-    targets = dict.fromkeys(change.target for change in changes)
+    targets = dict.fromkeys(change.target for protocol in protocols for change in protocol.all_changes)
     variables = {*model.driven, *model.species, *model.compartments}
     # The states of a Markov chain may be called anything.
     renamed = {name: identifiers.new(name) for name in model.rates if not IDENTIFIER.fullmatch(name)}

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from engine.model.definitions import resolve
@@ -50,31 +50,22 @@ def course_of(protocol: Protocol, until: float, given: Condition, layout: Layout
 
 def _starting_values(definitions: Mapping[str, Expr], changes: list[Change]) -> dict[Expr, Expr]:
     """A change's own formula speaks of the unperturbed model."""
-    plain = resolve(definitions)
-    by_target: dict[str, list[Change]] = defaultdict(list)
-    for change in changes:
-        by_target[change.target].append(
-            Change(change.target, change.kind, substitute([change.value], plain)[0])
-        )
-    unset = {name: symbol(f"@{name}") for name in by_target if name not in definitions}
-    return resolve({**definitions, **unset}, lambda name, usual: _changed(usual, by_target.get(name, ())))
+    by_target: dict[str, list[tuple[Change, Expr]]] = defaultdict(list)
+    for change, operand in zip(
+        changes, substitute([c.value for c in changes], resolve(definitions)), strict=True
+    ):
+        by_target[change.target].append((change, operand))
+
+    def perturb(name: str, value: Expr) -> Expr:
+        for change, operand in by_target.get(name, ()):
+            value = change.applied(value, operand)
+        return value
+
+    return resolve({**dict.fromkeys(by_target, number(math.nan)), **definitions}, perturb)
 
 
 def _after(changes: list[Change]) -> Condition:
     values: Condition = {}
     for change in changes:
-        values[change.target] = _changed(values.get(change.target, symbol(change.target)), [change])
+        values[change.target] = change.applied(values.get(change.target, symbol(change.target)), change.value)
     return values
-
-
-def _changed(value: Expr, changes: Iterable[Change]) -> Expr:
-    for change in changes:
-        operand = change.value
-        value = (
-            operand
-            if change.kind == "set"
-            else value * operand
-            if change.kind == "scale"
-            else value + operand
-        )
-    return value

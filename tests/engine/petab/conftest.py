@@ -5,7 +5,7 @@ import yaml
 # x decays at the rate k towards 0, and is fed at the rate u.
 MODEL = "x' = u - k*x; x = 1; k = 0.5; u = 0"
 V1 = {
-    "parameter": "parameterId parameterScale lowerBound upperBound nominalValue estimate\nk log10 0.01 10 2 1",
+    "parameter": "parameterId parameterScale lowerBound upperBound nominalValue estimate\nk log10 .01 10 2 1",
     "condition": "conditionId\nc",
     "observable": "observableId observableFormula noiseFormula\ny x 0.5",
     "measurement": "observableId simulationConditionId time measurement\ny c 1 0.3",

@@ -5,9 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from petab import v1, v2
+from scipy import stats
 
+import edentui
 from benchmarks.petab_data import published, suite_cases
+from edentui.cli.export import export
 from engine.errors import InputError
 from engine.fit.posterior import Posterior
 from engine.model.expr import ZERO, number, symbol
@@ -189,3 +193,25 @@ def test_an_export_replaces_no_file_unless_told_to(problem, tmp_path):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model.xml", "mine")]
     exported.write(tmp_path, overwrite=True)
     assert "<sbml" in (tmp_path / "model.xml").read_text()
+
+
+def test_the_command_exports_a_run_with_its_version_space(tmp_path):
+    (tmp_path / "model.ant").write_text("x' = -k*x; x = 1; k = 1")
+    (tmp_path / "first.csv").write_text("time,x\n1,0.6\n2,0.35\n")
+    (tmp_path / "campaign.toml").write_text(
+        'title = "Decay"\nmodel = "model.ant"\nbudget = 1\n'
+        'data = [{ file = "first.csv", perturbation = "none" }]\n'
+        "[parameters]\nk = { bounds = [0.1, 10] }\n[noise]\nabsolute = 0.05\n"
+        "[perturbations]\nnone = { price = 0 }\n"
+        '[assays]\nlook = { price = 1, observe = ["x"], times = [3] }\n'
+    )
+    study = edentui.load_campaign(tmp_path / "campaign.toml").start(tmp_path / "run", seed=1)
+    while proposal := study.ask():
+        study.tell(proposal, {"time": [3], "x": [0.2]})
+    k = study.result()["estimate"]["k"]
+
+    printed = CliRunner().invoke(export, [str(tmp_path / "run"), str(tmp_path / "out")]).stdout
+    expected = stats.norm.logpdf([0.6, 0.35, 0.2], np.exp(-k * np.arange(1, 4)), 0.05).sum()
+    assert evaluate_nominal(load_petab(printed.strip())).llh == pytest.approx(expected)
+    members = np.loadtxt(tmp_path / "out" / "version_space.tsv", skiprows=1)
+    assert members == pytest.approx(np.loadtxt(tmp_path / "run" / "version_space.csv", skiprows=1), rel=1e-5)

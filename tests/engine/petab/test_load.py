@@ -59,7 +59,7 @@ def test_the_tables_values_replace_initial_assignments(petab_files):
 def test_a_resized_compartment_keeps_concentrations_and_amounts_as_declared(petab_files):
     path = petab_files(
         2,
-        model="compartment C = 2; species A in C = 3; substanceOnly species B in C = 5; J: A => ; 0*k*A; k = 1",
+        model="compartment C = 2; species A in C = 3; substanceOnly species B in C = 5; J: A => ; 0; k = 1",
         observable="observableId observableFormula noiseFormula\na A 1\nb B 1",
         condition=CHANGES + "grow C 8",
         experiment=PERIODS + "e 0 _\ne 1 grow",
@@ -119,8 +119,8 @@ def test_placeholders_are_filled_by_row_and_inherited_where_rows_agree(petab_fil
         petab_files(
             observable="observableId observableFormula noiseFormula\n"
             "y observableParameter1_y*x+observableParameter2_y noiseParameter1_y*y",
-            measurement="observableId simulationConditionId time measurement observableParameters noiseParameters\n"
-            "y c 0 4 k;1 0.5\ny c 0 4 k;2 0.5",
+            measurement="observableId simulationConditionId time measurement "
+            "observableParameters noiseParameters\ny c 0 4 k;1 0.5\ny c 0 4 k;2 0.5",
         )
     )
     expected = stats.norm.logpdf(4, [3, 4], [1.5, 2]).sum()
@@ -167,3 +167,33 @@ def test_the_command_prints_json(petab_files):
     assert answer["simulations"] == pytest.approx([exp(-2)])
     assert (answer["chi2"], answer["llh"]) == pytest.approx((chi2, -chi2 / 2 - log(2 * pi * 0.25) / 2))
     assert answer["log_prior"] == pytest.approx({"k": -log(2 * log(1000))})
+
+
+@pytest.mark.parametrize(
+    ("periods", "times", "expected"),
+    [
+        ("e 0 _\ne 5 raise", (0, 5, 6), [0, 10, 10]),
+        ("e -inf _\ne 5 raise", (5, 6), [10, 10]),
+        ("e -inf raise\ne 0 lower\ne 2 raise", (0, 2), [10, 20]),
+        ("e 5 raise", (5, 6), [10, 10]),
+    ],
+)
+def test_a_condition_may_trigger_an_event_and_readings_follow_both(petab_files, periods, times, expected):
+    path = petab_files(
+        2,
+        model="x' = 0*k; x = 0; k = 1; u = 0; at (u > 1), t0=false: x = x + 5*u",
+        condition=CHANGES + "raise u 2\nlower u 0",
+        experiment=PERIODS + periods,
+        measurement=V2_ROWS + "".join(f"y e {time} 0\n" for time in times),
+    )
+    assert simulated(path) == expected
+
+
+def test_the_clock_starts_with_the_first_period(petab_files):
+    path = petab_files(
+        2,
+        model="x' = k*time; x = time; k = 1; at (time >= 4): x = x + 100",
+        experiment=PERIODS + "e 3 _",
+        measurement=V2_ROWS + "y e 3 0\ny e 4 0",
+    )
+    assert simulated(path) == [3, 110]

@@ -28,7 +28,8 @@ def test_version_2_priors_are_cut_at_the_bounds(family, bounds):
 @pytest.mark.parametrize("scale", ["lin", "log", "log10"])
 @pytest.mark.parametrize("kind", priors.V1_TYPES)
 def test_version_1_priors_on_each_scale(petab_files, kind, scale):
-    header = "parameterId parameterScale lowerBound upperBound estimate objectivePriorType objectivePriorParameters"
+    header = "parameterId parameterScale lowerBound upperBound estimate "
+    header += "objectivePriorType objectivePriorParameters"
     (unknown,) = load_petab(
         petab_files(parameter=f"{header}\nk {scale} 0.1 30 1 {kind} 0.2;3")
     ).problem.unknowns
