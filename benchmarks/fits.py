@@ -30,6 +30,8 @@ from engine.work import InProcess, Work
 PROBLEMS = ("Blasi", "Boehm", "Brannmark", "Bruno", "Crauste", "Elowitz", "Fujita", "Zheng")
 SEEDS, CAP_SECONDS = 5, 7.0
 _MARGIN = 0.1  # of the log-likelihood
+# Blasi's nominal values are far from any optimum. AMICI and libroadrunner confirm this log-likelihood.
+_BEST_KNOWN = {"Blasi": 1090.5618}
 
 Fit = Callable[[int, float, float], float]  # from a seed, a goal and the seconds allowed, to the best found
 
@@ -96,7 +98,7 @@ class Runs:
 def _runs(tool: Callable[[Published, Path], Fit | None], name: str, seeds: Sequence[int], cap: float) -> Runs:
     problem, runs = published()[name], Runs([], [])
     assert problem.llh is not None
-    goal = _MARGIN - problem.llh
+    goal = _MARGIN - _BEST_KNOWN.get(name, problem.llh)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         fit = tool(problem, hide_nominal(problem, Path(folder)))
         if fit is None:
@@ -129,11 +131,12 @@ def report(names: Sequence[str], seeds: Sequence[int], cap: float, processes: in
     return "\n".join(
         [
             "## Time to the best known fit\n",
-            f"Until the log-likelihood is within {_MARGIN} of the published optimum's, with the nominal "
-            f"values hidden in the table and the SBML. Medians over {len(seeds)} seeds, one core a run, "
-            f"compiling left out, each run capped at {cap:g} s. The peer is pyscat's scatter search on "
-            "pyPESTO, with AMICI's gradients and fides. Where the median run was capped, the lead is only a "
-            "bound, and an unknown lead counts as 0.\n",
+            f"Until the log-likelihood is within {_MARGIN} of the published fit's (for Blasi, whose nominal "
+            f"values are no optimum, of {_BEST_KNOWN['Blasi']:.2f}), with the nominal values hidden in the "
+            f"table and the SBML. Medians over {len(seeds)} seeds, one core a run, compiling left out, each "
+            f"run capped at {cap:g} s. The peer is pyscat's scatter search on pyPESTO, with AMICI's "
+            "gradients and fides. Where the median run was capped, the lead is only a bound, and an unknown "
+            "lead counts as 0.\n",
             "| Problem | EDEN+ | Solved | pyscat | Solved | Lead |",
             "|---|---|---|---|---|---|",
             *(
