@@ -54,7 +54,7 @@ def measure(quick: bool) -> str:
         staged.play(500)
         staged.propose()
         rows = [row for size in _SIZES for row in _on_a_long_run(staged.run, size, quick)]
-        rows += _on_a_campaign(Path(scratch, "live"), 8 if quick else 25)
+        rows += _on_a_campaign(Path(scratch, "live"), 8 if quick else 20)
     return "\n".join(
         [
             "## The dashboard",

@@ -78,16 +78,16 @@ class Conversation:
         return True
 
     async def tell(self, request: Request, meanwhile: str = "") -> None:
-        """What is said `meanwhile` takes the place of the engine's reply."""
+        """What is said `meanwhile` takes the place of a reply that holds no warning."""
         asked = self._ask(request)
         if meanwhile or not (await asyncio.wait([asked], timeout=_PROMPT_SECONDS))[0]:
             self.app.notify(meanwhile or "Waiting for the engine…", timeout=1.5)
         reply = await asked
         self.look()
-        if not meanwhile:
+        if reply.warnings:
+            announce(self.app, "\n".join([reply.message, *reply.warnings]), "warning")
+        elif not meanwhile:
             announce(self.app, reply.message)
-        for warning in reply.warnings:
-            announce(self.app, warning, "warning")
 
     def _ask(self, request: Request) -> asyncio.Future[Reply]:
         """In a daemon thread: an engine that hangs must not keep the operator from leaving."""
