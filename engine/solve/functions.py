@@ -25,7 +25,8 @@ from engine.solve.events import flags
 from engine.solve.switches import on_entry
 
 _TOGETHER = 32  # outputs whose instructions may be mixed
-_PART = 4_000  # instructions; LLVM's time grows faster than the length of a function
+# Instructions in one function. LLVM's time grows faster than that, but parts cannot share results.
+_PART, _DEAR_PART = 600, 4_000
 
 _UNUSED = symbol("@unused")
 
@@ -37,6 +38,7 @@ def in_parts(
     parameters: Sequence[Parameter],
     items: Iterable[Any],
     begin: Callable[..., Callable[[Any], None]],
+    length: int = _PART,
 ) -> int:
     """Defines a function that does `begin(*arguments)(item)` for each item. Gives its length."""
     text, left = listing.get(), list(items)[::-1]
@@ -44,7 +46,7 @@ def in_parts(
     while parts:
         with function(parts.pop(), *parameters) as arguments:
             write_item = begin(*arguments)
-            while left and len(text.body) < _PART:
+            while left and len(text.body) < length:
                 write_item(left.pop())
             if left:
                 parts.append(f"{name}_{len(left)}")
@@ -104,6 +106,8 @@ class FunctionWriter:
         self.lengths[name] = in_parts(name, [FLOATS, INTS, FLOATS, FLOATS, FLOATS], enumerate(outputs), begin)
 
     def vector(self, name: str, outputs: Sequence[Expr], extras: Sequence[Expr] = ()) -> None:
+        is_dear = any(node.op in ("exp", "exp2", "log") for node in walk(outputs))
+        length = _DEAR_PART if is_dear else _PART
         extra_row = {extra: row for row, extra in enumerate(extras)}
         varying = depending_on([*self._state_row, *extras], outputs)
 
@@ -127,7 +131,7 @@ class FunctionWriter:
 
             return write_rows
 
-        self.lengths[name] = in_parts(name, [FLOATS] * 4, range(0, len(outputs), _TOGETHER), begin)
+        self.lengths[name] = in_parts(name, [FLOATS] * 4, range(0, len(outputs), _TOGETHER), begin, length)
 
     def tangent(
         self,

@@ -85,7 +85,9 @@ class Timetable:
         for k, run in enumerate(runs):
             schedule = schedules[run.schedule]
             if schedule.starts[0] == -np.inf:
-                leaders[k] = first.setdefault(schedule.settings[0].tobytes() + self.columns[k].tobytes(), k)
+                leaders[k] = first.setdefault(
+                    schedule.settings[0].astype(float).tobytes() + self.columns[k].tobytes(), k
+                )
         followers = np.flatnonzero(leaders != np.arange(len(runs)))
         return followers, leaders[followers]
 
