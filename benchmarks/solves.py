@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ def heyoka_seconds(ours: Ours, times: Floats, vectors: Floats, reference: Floats
         for tolerance in _TOLERANCES:
             solve = heyoka_solver(ours, times, tolerance, batch)
             achieved = np.median(np.nan_to_num(errors(solve(vectors), reference), nan=1.0))
-            points.append((achieved, best_seconds(lambda solve=solve: solve(vectors), 3) / len(vectors)))
+            points.append((achieved, best_seconds(partial(solve, vectors), 3) / len(vectors)))
             if achieved <= error:
                 break
         log_errors, log_seconds = np.log(sorted(points[-2:])).T

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.kernel.listing import define, listing, write
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import FLOAT, FLOAT32, INT, INT32, Operand, Type, Value, as_value, external
+from engine.kernel.values import FLOAT, INT, Operand, Type, Value, as_value, external
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Array:
     element: Type
 
 
-FLOATS, INTS, FLOAT32S, INT32S = Array(FLOAT), Array(INT), Array(FLOAT32), Array(INT32)
+FLOATS, INTS = Array(FLOAT), Array(INT)
 Parameter = Type | Array
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from engine.kernel.listing import define, listing, write
-from engine.kernel.values import BOOL, FLOAT, INT, Operand, Type, Value, as_value, constant, external, unify
+from engine.kernel.values import FLOAT, INT, Operand, Type, Value, as_value, constant, external, unify
 
 
 def _allocate(type: Type, count: int) -> str:
@@ -66,23 +66,6 @@ class Buffer:
             write(f"store {value}, {place}, align 4")
         else:
             external(f"llvm.masked.store.{value.type.suffix}.p0", None, value, place, "i32 4", mask.get())
-
-    def gather(self, indices: Value) -> Value:
-        """A scalar for each lane's own index."""
-        type = self.type * indices.type.lanes
-        everywhere = constant(1, BOOL * type.lanes)
-        name = f"llvm.masked.gather.{type.suffix}.v{type.lanes}p0"
-        return external(name, type, self._places(indices), "i32 4", everywhere, constant(0, type))
-
-    def scatter(self, indices: Value, value: Operand, mask: Value | None = None) -> None:
-        type = self.type * indices.type.lanes
-        mask = constant(1, BOOL * type.lanes) if mask is None else mask.get()
-        name = f"llvm.masked.scatter.{type.suffix}.v{type.lanes}p0"
-        external(name, None, as_value(value, type), self._places(indices), "i32 4", mask)
-
-    def _places(self, indices: Value) -> str:
-        places = define(f"getelementptr [{self.stride} x {self.type.kind}], {self}, {indices.get()}")
-        return f"<{indices.type.lanes} x ptr> {places}"
 
     def rows(self, lanes: int) -> Buffer:
         """The same memory as an array of vectors."""

@@ -3,10 +3,10 @@ import pytest
 
 from engine.kernel import maths
 from engine.kernel.build import kernel
-from engine.kernel.flow import FLOAT32S, FLOATS, INTS, each_lane, loop, when, while_loop
+from engine.kernel.flow import FLOATS, INTS, Array, each_lane, loop, when, while_loop
 from engine.kernel.host import LANES
 from engine.kernel.memory import Var, local
-from engine.kernel.values import FLOAT, INT, any_lane, lane_numbers, select, sum_lanes
+from engine.kernel.values import FLOAT, FLOAT32, INT, any_lane, lane_numbers, select, sum_lanes
 
 
 @kernel(INT, FLOAT, FLOATS, FLOATS)
@@ -49,19 +49,18 @@ def test_lanes_can_finish_at_different_times():
     assert out.tolist() == [0, 8, 16, 111]
 
 
-@kernel(INTS, FLOAT32S, FLOATS)
-def pick_roots(indices, table, out):
-    roots = maths.sqrt(table.gather(indices.rows(4)[0])).to(FLOAT)
-    out.scatter(3 - lane_numbers(4), roots)
+@kernel(Array(FLOAT32), FLOATS)
+def digits_of_large_roots(squares, out):
+    roots = maths.sqrt(squares.rows(4)[0]).to(FLOAT)
     with when(sum_lanes(roots) > 5):
-        out[4] = sum_lanes(roots)
+        out[0] = sum_lanes(roots)
     scratch = local(FLOAT * 4, 2)
     scratch[1] = roots
     with each_lane(roots > 2.5) as lane:
-        out[5] = out[5] * 10 + scratch.lane(lane)[1]
+        out[1] = out[1] * 10 + scratch.lane(lane)[1]
 
 
-def test_gather_scatter_and_single_lanes():
-    out = np.zeros(6)
-    pick_roots.compile()(np.array([4, 1, 3, 2]), np.arange(5, dtype=np.float32) ** 2, out)
-    assert out.tolist() == [2, 3, 1, 4, 10, 43]
+def test_branches_and_single_lanes():
+    out = np.zeros(2)
+    digits_of_large_roots.compile()(np.array([16, 1, 9, 4], np.float32), out)
+    assert out.tolist() == [10, 43]
