@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -121,7 +121,8 @@ def shortlist(
         )
         chosen = screen.that_fit_in_memory(chosen)
         chosen = [chosen[move] for move in _promising(screen.shop(chosen))]
-    return Candidates(chosen, valuer.shop(chosen), [unknown.name for unknown in valuer.oracles.unknowns])
+    shop, names = valuer.shop(chosen), [unknown.name for unknown in valuer.oracles.unknowns]
+    return Candidates(chosen, replace(shop, criterion=shop.criterion.merged()), names)
 
 
 def _promising(shop: Shop) -> list[int]:

@@ -16,6 +16,7 @@ from engine.kernel.values import FLOAT, INT, Value, maximum, minimum, select
 
 GROUP = 8  # oracles in one vector
 ROWS = 8  # rows substituted together, so that each entry of the factor is loaded once for all of them
+_STRETCH = 8
 _VECTOR = FLOAT * GROUP
 _scratch = threading.local()
 
@@ -70,17 +71,20 @@ def _variances(
     base, table, aims, total, out = (array.rows(GROUP) for array in arrays)
     entries = size * (size + 1) // 2
     factor = _Factor(total.at(entries), size)
-    with loop(changes) as change, loop(groups) as group:
-        with loop(entries) as entry:
-            total[entry] = base[group * entries + entry]
-        with loop(ends[change], ends[change + 1]) as place:
-            pick = picks[place]
-            sign = select(pick < 0, -1.0, 1.0)
-            matrix = table.at((select(pick < 0, -1 - pick, pick) * groups + group) * entries)
-            with loop(entries) as entry:
-                total[entry] = total[entry] + sign * matrix[entry]
-        factor.decompose(total)
+    with loop(groups) as group, loop(changes) as change:
         own = out.at((change * groups + group) * (size + 1))
+        # A stretch at a time, so that the sum stays in registers while the matrices stream past.
+        with loop(0, entries, _STRETCH) as first:
+            places = [minimum(first + offset, entries - 1) for offset in range(_STRETCH)]
+            sums = [Var(base[group * entries + place]) for place in places]
+            with loop(ends[change], ends[change + 1]) as number:
+                pick = picks[number]
+                matrix = table.at((select(pick < 0, -1 - pick, pick) * groups + group) * entries)
+                for each, place in zip(sums, places, strict=True):
+                    each.set(each + select(pick < 0, -1.0, 1.0) * matrix[place])
+            for each, place in zip(sums, places, strict=True):
+                total[place] = each
+        factor.decompose(total)
         factor.write_inverse_diagonal(own)
         own[size] = factor.summed_variance(aims.at(group * aim_rows * size), aim_rows)
 

@@ -11,6 +11,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.cholesky import GROUP, variances
 from engine.design.rewards import REWARDS
+from engine.kernel.build import aligned_zeros
 from engine.work import checkpoint
 
 Change = Sequence[int]  # k buys move k, and ~k gives it back
@@ -37,8 +38,17 @@ class Criterion:
     parts: Sequence[tuple[int, ...]]
     origin: Criterion | None = None  # rewards are for the errors removed since then
 
+    def merged(self) -> Criterion:
+        """With one matrix for each move, which a short list can afford and the search reads faster."""
+        table = aligned_zeros(len(self.parts) * self.base.size).reshape(len(self.parts), *self.base.shape)
+        for matrix, parts in zip(table, self.parts, strict=True):
+            for part in parts:
+                matrix += self.table[part]
+        return replace(self, table=table, parts=[(move,) for move in range(len(table))])
+
     def after(self, change: Change) -> Criterion:
-        base = self.base.copy()
+        base = aligned_zeros(self.base.size).reshape(self.base.shape)
+        base += self.base
         for part in self._parts_of(change):
             base += self.table[part] if part >= 0 else -self.table[~part]
         return replace(self, base=base, origin=self.origin or self)
@@ -50,12 +60,13 @@ class Criterion:
             checkpoint()
             param, pred = self.shares(changes[start : start + step])
             rewards.append(REWARDS[self.aim.reward](param, pred) @ self.aim.oracle_weights)
-        return np.nan_to_num(np.concatenate(rewards))
+        return np.concatenate(rewards)
 
     def shares(self, changes: Sequence[Change]) -> tuple[Floats, Floats]:
         """Of D_param and D_pred left, by change and oracle. Where only one is at stake, it stands for both."""
         before = (self.origin or self)._errors_now
-        shares = self._errors(changes) / np.maximum(before, 1e-300)
+        with np.errstate(all="ignore"):
+            shares = np.fmin(self._errors(changes) / before, 1.0)  # an oracle that overflows learns nothing
         if before.all():
             return shares[0], shares[1]
         either = np.where(before[0] > 0, shares[0], np.where(before[1] > 0, shares[1], 1.0))

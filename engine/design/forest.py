@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.design.game import Game
+from engine.design.portfolio import Portfolio, Shop
 from engine.design.selection import RECOMMENDATIONS
 from engine.design.tree import Node, Path, Tree, Walks
 from engine.record.reports import Branch, TreeReport
@@ -18,7 +19,11 @@ _trees: weakref.WeakKeyDictionary["Forest", dict[int, Tree]] = weakref.WeakKeyDi
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    game: Game
+    """All but the shop, which is large, and which the workers have already."""
+
+    plan: Portfolio
+    horizon: int
+    step_budget: float
     tree_policy: str
     recommend: str
     names: Sequence[str]
@@ -46,6 +51,7 @@ class Turn:
 
 
 def grow(
+    shop: Shop,
     forest: Forest,
     executor: Executor,
     walks_per_turn: int,
@@ -60,7 +66,7 @@ def grow(
         share = min(left, walks_per_turn * executor.workers)
         counts = [len(part) for part in np.array_split(np.arange(share), executor.workers if left else 1)]
         answers = executor.map(
-            take_turn, (forest,), [Turn((epoch, k), n, history) for k, n in enumerate(counts)]
+            take_turn, (shop, forest), [Turn((epoch, k), n, history) for k, n in enumerate(counts)]
         )
         history, epoch = [*history, *(walks for walks, _ in answers)], epoch + 1
         for worker, count in enumerate(counts):
@@ -74,12 +80,12 @@ def grow(
     return None
 
 
-def take_turn(forest: Forest, turn: Turn) -> tuple[Walks, Outcome | None]:
+def take_turn(shop: Shop, forest: Forest, turn: Turn) -> tuple[Walks, Outcome | None]:
     own, worker = _trees.setdefault(forest, {}), turn.name[1]
     # Taken out while in use, so that a turn which is cut short leaves no half-grown tree behind.
     tree = own.pop(worker, None)
     if tree is None or not tree.heard <= {walks.name for walks in turn.history}:
-        tree = Tree(forest.game, forest.tree_policy)
+        tree = Tree(Game(shop, forest.plan, forest.horizon, forest.step_budget), forest.tree_policy)
     for walks in turn.history:
         if walks.name not in tree.heard:
             tree.hear(walks)

@@ -12,14 +12,15 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.cholesky import ROWS, in_lanes
 from engine.design.criterion import Aim
+from engine.fit.accuracy import accuracy_for_curves, is_proportional
 from engine.fit.belief import Belief
 from engine.fit.modes import apportion
 from engine.fit.observer import Observer, Stretch
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import predicted_curves, solve_predictions
 from engine.fit.prior import LN10
-from engine.model.expr import ZERO
 from engine.problem.observation import Series
+from engine.problem.problem import Problem
 from engine.problem.scores import prediction_variance
 from engine.solve.runs import Solution
 
@@ -34,7 +35,10 @@ class Oracles:
     `fresh` more, for the per-result unknowns of the result to come."""
 
     def __init__(self, posterior: Posterior, belief: Belief, count: int) -> None:
-        self.posterior = posterior.tuned(belief.accuracy, belief.temperature)
+        accuracy = accuracy_for_curves(
+            posterior, belief.members[:3], _typical_curves(posterior.problem), belief.accuracy
+        )
+        self.posterior = posterior.tuned(accuracy, belief.temperature)
         space = posterior.space
         self.unknowns = [unknown for unknown in space.free_unknowns if not unknown.per_result]
         present = [m for m in np.unique(belief.member_modes) if belief.weights[m] >= _LEAST_MODE_WEIGHT]
@@ -88,10 +92,10 @@ class Oracles:
         with np.errstate(all="ignore"):
             rows = self._in_coordinates(solution, at_peaks, posterior.temperature**-0.5)
             observer.linearise(solution.values, rows, "expected")
-            rows[~np.isfinite(np.einsum("nrc,nrc->nr", rows, rows))] = 0  # a failed solve tells nothing
+            _usable(rows)
         for stretch in stretches:
             parts = [rows[:, positions] for positions in observer.information_rows[stretch]]
-            if stretch.series.noise.scale != "linear" or stretch.series.noise.absolute is ZERO:
+            if is_proportional(stretch.series):
                 # Noise in proportion to a value that is itself the solver's noise would promise miracles.
                 lost = np.abs(solution.values[:, observer.positions[stretch]]) < 10 * posterior.accuracy.atol
                 for part in parts:
@@ -132,6 +136,7 @@ class Oracles:
         padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROWS), (0, 0)))
         return Aim(self.weights, weights, in_lanes(padded.reshape(len(rows), -1)), reward)
 
+    @np.errstate(all="ignore")
     def prediction_rows(self) -> Floats:
         posterior = self.posterior
         solution = solve_predictions(posterior, self.members, posterior.accuracy, gradients=True)
@@ -147,7 +152,7 @@ class Oracles:
             for kind in prediction.summaries or [None]:
                 values, gradients = _summary(kind, series.times, curves, curve_slopes)
                 rows.append(gradients / np.sqrt(prediction_variance(series.noise, values, levels))[..., None])
-        return np.nan_to_num(np.concatenate(rows, axis=1), posinf=0, neginf=0)
+        return _usable(np.concatenate(rows, axis=1))
 
     def _compressed(self, rows: Floats) -> Floats:
         """Few rows with nearly the same Gram matrix."""
@@ -169,6 +174,20 @@ def marginalise(precision: Floats, kept: int) -> Floats:
     cross, rest = precision[:, :kept, kept:], precision[:, kept:, kept:]
     rest = rest * (1 + 1e-13 * np.eye(rest.shape[1]))
     return precision[:, :kept, :kept] - cross @ np.linalg.solve(rest, cross.transpose(0, 2, 1))
+
+
+def _usable(rows: Floats) -> Floats:
+    """Clears the rows of failed solves, which tell nothing, and of those that have all but overflowed."""
+    rows[~(np.einsum("nrc,nrc->nr", rows, rows) < 1e100)] = 0
+    return rows
+
+
+def _typical_curves(problem: Problem) -> list[Series]:
+    """The predicted ones, and those of a few experiments from all over the menu."""
+    menu = list(problem.experiments.values())
+    offered = (series for experiment in menu[:: 1 + len(menu) // 16] for series in experiment.series)
+    curves = dict.fromkeys([*offered, *(series for _, series, _ in predicted_curves(problem))])
+    return [series for series in curves if series.noise.distribution != "exact"]
 
 
 def _unread(series: Series) -> Stretch:

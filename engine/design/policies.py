@@ -47,7 +47,9 @@ def look_ahead(
     names = [experiment.id for experiment in candidates.experiments]
     prices = [shop.basket().price(move) for move in range(len(names))]
     game = Game(shop, plan, first.horizon, step_budget)
-    forest = Forest(game, first.tree_policy, first.recommend, names, prices, tuple(seed))
+    forest = Forest(
+        plan, first.horizon, step_budget, first.tree_policy, first.recommend, names, prices, tuple(seed)
+    )
 
     size = len(candidates.unknowns)
     affordable = default_walks(size)
@@ -67,7 +69,9 @@ def look_ahead(
             Progress(phase="searching", fraction=min(tree["walks"] / tree["planned_walks"], 1), tree=tree)
         )
 
-    outcome = grow(forest, work.executor, max(16, round(_TURN_SECONDS / walk_seconds(size))), planned, report)
+    outcome = grow(
+        shop, forest, work.executor, max(16, round(_TURN_SECONDS / walk_seconds(size))), planned, report
+    )
     if outcome is None:
         return None
     if first.recommend == "best":

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats
 
-PREDICTION_WEIGHT = 0.5
+PREDICTION_WEIGHT = 0.6
 _LEAST_SHARE = 1e-6  # an exact reading must not be worth infinitely much
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Bools, Floats
-from engine.errors import SolveError
 from engine.fit.posterior import Posterior
 from engine.problem.observation import Series
 from engine.problem.problem import Prediction, Problem
@@ -35,39 +34,44 @@ def predicted_curves(problem: Problem) -> Iterator[tuple[Prediction, Series, sli
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """`centres` and `intervals` are as in result.json. `errors` has each member's D_pred about the centres."""
+    """`centres` and `intervals` are as in result.json. `errors` has each member's D_pred about them."""
 
     centres: dict[str, dict[str, Any]]
     intervals: dict[str, dict[str, Any]]
     errors: Floats
+    notes: list[str]
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def forecast(problem: Problem, predicted: Floats, leading: Bools, estimate: dict[str, float]) -> Forecast:
-    """Centres are means over the `leading` members' curves: the curve of their mean parameters is far worse."""
+    """Centres are means of the `leading` members' curves: the curve of their mean parameters is far worse."""
     centres: dict[str, dict[str, Any]] = {}
     intervals: dict[str, dict[str, Any]] = {}
-    errors = [np.empty((len(predicted), 0))]
+    errors, notes = [np.empty((len(predicted), 0))], {}
     for prediction, series, positions in predicted_curves(problem):
-        curves = predicted[:, positions]
+        curves, name = predicted[:, positions], prediction.name
         solved = np.isfinite(curves).all(axis=1)
         if not solved.any():
-            raise SolveError(
-                f"No member of the version space can be solved for the prediction '{prediction.name}'."
+            notes[name] = f"There is no prediction '{name}': the model cannot be solved there for any member."
+            continue
+        if solved.mean() < 0.99:
+            notes[name] = (
+                f"The model cannot be solved in the prediction '{name}' for {1 - solved.mean():.0%} of the "
+                "members. It rests on the others, so its band is too narrow."
             )
         chosen = solved & leading if (solved & leading).any() else solved
-        own_centres = centres.setdefault(prediction.name, {"time": series.times.tolist()})
-        own_intervals = intervals.setdefault(prediction.name, {})
+        own = centres.setdefault(name, {"time": series.times.tolist()}), intervals.setdefault(name, {})
         for kind in (None, *prediction.summaries):
             values = summarise_curve(kind, series.times, curves) if kind else curves
             interval = np.quantile(values[solved], [0.05, 0.95], axis=0)
             # A few wild members must not drag the mean outside the interval.
             centre = np.clip(values[chosen].mean(axis=0), *interval)
-            (own_centres.setdefault(kind, {}) if kind else own_centres)[series.observable] = centre.tolist()
-            (own_intervals.setdefault(kind, {}) if kind else own_intervals)[series.observable] = (
-                interval.T.tolist()
-            )
+            for table, entry in zip(own, (centre, interval.T), strict=True):
+                (table.setdefault(kind, {}) if kind else table)[series.observable] = entry.tolist()
             if kind or not prediction.summaries:
                 variance = prediction_variance(series.noise, centre, estimate)
                 errors.append(((values - centre) ** 2 / variance).reshape(len(predicted), -1))
     squares = np.concatenate(errors, axis=1)
-    return Forecast(centres, intervals, squares.mean(axis=1) if squares.size else np.empty(0))
+    return Forecast(
+        centres, intervals, squares.mean(axis=1) if squares.size else np.empty(0), [*notes.values()]
+    )

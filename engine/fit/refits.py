@@ -14,8 +14,6 @@ from engine.fit.local import Objective, Stopping, descend
 from engine.fit.observer import Variation
 from engine.fit.posterior import Posterior
 
-_STOPPING = Stopping(tolerance=0.5, steps=14)
-
 
 @dataclass(frozen=True, eq=False)
 class Refits:
@@ -56,8 +54,10 @@ def refit(posterior: Posterior, task: Refits) -> Refitted:
     else:
         values = observer.plan.solve(task.vectors, posterior.accuracy).values
         anchors, variation = starts, observer.tie(values, task.old, weights)
+    # Costs within the posterior swing by more with each unknown, so a refit need not end as close to its optimum.
+    stopping = Stopping(tolerance=0.3 + starts.shape[1] / 12, steps=14)
     descent = descend(
-        Objective(posterior, anchors=anchors, variation=variation), starts, _STOPPING, damping=1.0
+        Objective(posterior, anchors=anchors, variation=variation), starts, stopping, damping=1.0
     )
     points = np.clip(descent.points, prior.lower + 1e-9 * prior.sd, prior.upper - 1e-9 * prior.sd)
     return Refitted(

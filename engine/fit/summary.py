@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
+from engine.fit.accuracy import LADDER, accuracy_for_curves
 from engine.fit.belief import Belief
 from engine.fit.curves import draw_curves
 from engine.fit.posterior import Posterior
-from engine.fit.predictions import forecast, solve_predictions
+from engine.fit.predictions import forecast, predicted_curves, solve_predictions
 from engine.fit.undetermined import undetermined
 from engine.problem.scores import error_scale
 from engine.record.curves import Curve
@@ -35,7 +36,10 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     parameters = _parameters(posterior, belief.members, points, estimate)
 
     some = slice(_PREDICTING_MEMBERS)
-    predicted = solve_predictions(posterior, belief.members[some], belief.accuracy).values
+    curves = [series for _, series, _ in predicted_curves(posterior.problem)]
+    loosest = min(belief.accuracy, LADDER[1], key=lambda accuracy: accuracy.rtol)
+    accuracy = accuracy_for_curves(posterior, belief.members[:3], curves, loosest)
+    predicted = solve_predictions(posterior, belief.members[some], accuracy).values
     foreseen = forecast(posterior.problem, predicted, leading[some], estimate)
     summary = Summary(
         parameters=parameters,
@@ -46,7 +50,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         fit=belief.fit,
         misfits=belief.misfits,
         undetermined=undetermined(space, points),
-        notes=[*belief.notes, *_notes(belief)],
+        notes=[*belief.notes, *_notes(belief), *foreseen.notes],
         estimate=estimate,
         interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
         predictions=foreseen.centres,
