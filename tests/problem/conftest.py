@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from engine.errors import InputError
 from engine.model.expr import number, symbol
 from engine.model.protocol import Protocol
 from engine.problem.observation import Noise, Series
@@ -43,3 +44,16 @@ def menu():
         observables={name: symbol(name) for name in ("S", "M", "P", "x", "X", "T", "M_2")},
         experiments={e.id: e for e in experiments},
     )
+
+
+@pytest.fixture
+def refusal():
+    def refusal(load, *args, **kwargs):
+        with pytest.raises(InputError) as caught:
+            load(*args, **kwargs)
+        message = str(caught.value)
+        assert "campaign.toml: " in message
+        assert "\n" not in message
+        return message
+
+    return refusal

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from engine.errors import InputError
 from engine.problem.results import Readings, read_result, to_data_set
 
-CASES = Path(__file__).parent / "lab-results"
+CASES = Path(__file__).parents[1] / "tables" / "lab-results"
 PAIR, PRODUCT, CENSUS = "wild_type/pair:S+M", "wild_type/product", "wild_type/census"
 
 
