@@ -15,13 +15,15 @@ from typing import Any, Self
 from threadpoolctl import threadpool_limits
 
 from campaigns.catalogue import locate
-from engine.begin import begin, check_start
-from engine.desk import handle
-from engine.evidence import Evidence
-from engine.held import hold
+from engine.desk.begin import begin, check_start
+from engine.desk.evidence import Evidence
+from engine.desk.handlers import handle
+from engine.desk.held import hold
 from engine.link import protocol as asks
 from engine.link.client import send
-from engine.loop import Loop
+from engine.loop.loop import Loop
+from engine.loop.rounds import Rounds
+from engine.loop.server import Server
 from engine.problem import campaign as campaign_file
 from engine.problem.menu import find_experiment
 from engine.problem.results import read_result
@@ -30,8 +32,6 @@ from engine.record.lock import BusyError
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
-from engine.rounds import Rounds
-from engine.server import Server
 from engine.tables import TableSource
 
 log = logging.getLogger("edentui")

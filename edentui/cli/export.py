@@ -25,7 +25,7 @@ from engine.record.run import RunDirectory
 @click.option("--force", is_flag=True, help="Replace the files of an earlier export.")
 def export(run: RunDirectory, folder: Path, petab_version: int | None, censored: Any, force: bool) -> None:
     """Write a run's model and data to DIR as a PEtab problem, with the version space as a table."""
-    from engine.evidence import Evidence
+    from engine.desk.evidence import Evidence
     from engine.petab.export.write import export_problem
 
     state = run.state()

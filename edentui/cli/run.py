@@ -19,11 +19,11 @@ from edentui.cli.steer import check_scheduler, scheduler_option
 from engine.cores import usable_cores
 from engine.errors import InputError
 from engine.link.protocol import Continue, EngineError, Set
+from engine.loop.signals import interrupt_on_signals
 from engine.record.changes import CHOICES, check_settings
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.settings import Settings
-from engine.signals import interrupt_on_signals
 
 _SETTINGS = {
     "seed": "Makes the campaign repeatable. Default: a new one, which is recorded.",
@@ -112,7 +112,7 @@ def run(
 def _open(file: Path, path: Path | None, settings: dict[str, Any], scheduler: str | None) -> RunDirectory:
     name = file.absolute().parent.name if file.stem == "campaign" else file.stem
     say(f"Loading {name}")  # before the slow imports
-    from engine.begin import begin, check_start
+    from engine.desk.begin import begin, check_start
     from engine.problem.campaign import load_campaign
 
     campaign = load_campaign(file)
@@ -142,12 +142,12 @@ def _new_directory(name: str) -> Path:
 
 def _run_here(directory: RunDirectory, settings: dict[str, Any], scheduler: str | None) -> None:
     from edentui.headless import Reporter
-    from engine.desk import handle
-    from engine.held import hold
-    from engine.loop import Loop
+    from engine.desk.handlers import handle
+    from engine.desk.held import hold
+    from engine.loop.loop import Loop
+    from engine.loop.rounds import Rounds
+    from engine.loop.server import Server
     from engine.record.reports import Progress
-    from engine.rounds import Rounds
-    from engine.server import Server
 
     def report(progress: Progress | None) -> None:
         server.report(progress)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.desk.held import HeldRun
 from engine.desk.orders import check_covers_purchases
 from engine.errors import InputError
-from engine.held import HeldRun
 from engine.link.protocol import Amend, Reply
 from engine.problem.menu import base_id, find_experiment
 from engine.problem.observation import DataSet, Series
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def amend(held: HeldRun, request: Amend) -> Reply:
-    from engine.begin import keep_campaign
+    from engine.desk.begin import keep_campaign
     from engine.problem.campaign import load_campaign
 
     state, old, campaign = held.state, held.evidence.problem, load_campaign(Path(request.file))

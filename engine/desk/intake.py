@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine import limits
+from engine.desk.held import HeldRun
 from engine.errors import InputError
-from engine.held import HeldRun
 from engine.link.protocol import Reply, Retract, Submit
 from engine.problem.menu import base_id, find_experiment
 from engine.problem.problem import Experiment

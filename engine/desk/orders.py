@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from engine.desk.held import HeldRun
 from engine.errors import InputError, nearest
-from engine.held import HeldRun
 from engine.link.protocol import Approve, Budget, Fail, Price, Reject, Reply, Restore
 from engine.problem.menu import base_id, find_experiment
 from engine.problem.problem import Experiment

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from engine.desk.held import HeldRun
 from engine.errors import InputError
-from engine.held import HeldRun
 from engine.link.protocol import Continue, HandOver, Pause, Reply, Resume, Set, Stop
 from engine.record import events as ev
 from engine.record.changes import check_settings

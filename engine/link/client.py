@@ -71,7 +71,7 @@ def _connect(run: RunDirectory, engine: Engine, request: Request | None) -> sock
 
 def _start_engine(run: RunDirectory, request: Request, scheduler: str | None) -> bytes:
     greeting = hello(request)
-    command = [sys.executable, "-P", "-m", "engine.background", str(run.path.absolute())]
+    command = [sys.executable, "-P", "-m", "engine.loop.background", str(run.path.absolute())]
     try:
         log = run.folder.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     except OSError as error:

@@ -5,9 +5,9 @@ from itertools import count
 import pytest
 
 from benchmarks.processes import write_pathway
-from engine.begin import begin
-from engine.desk import handle
-from engine.held import hold
+from engine.desk.begin import begin
+from engine.desk.handlers import handle
+from engine.desk.held import hold
 from engine.link.protocol import Submit
 from engine.problem.campaign import load_campaign
 from engine.problem.menu import find_experiment

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from engine.errors import InputError
 from engine.link import protocol as asks
+from engine.loop.rounds import situation_of
 from engine.record import events as ev
-from engine.rounds import situation_of
 
 A, B, C, BLOT = "wild_type/product", "low_substrate/product", "inhibitor/product", "wild_type/blot"
 OTHER = "time,P\n1,0.6\n2,1.1\n"

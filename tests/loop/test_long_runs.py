@@ -216,7 +216,7 @@ def test_a_full_disk_refuses_a_result_and_ends_the_work_but_loses_nothing(calm, 
 
 
 def test_an_engine_that_has_waited_long_leaves_the_run_waiting(proposed):
-    script = "import sys, engine.background as b; b.LINGER_SECONDS = 1; b.main(sys.argv[1])"
+    script = "import sys, engine.loop.background as b; b.LINGER_SECONDS = 1; b.main(sys.argv[1])"
     answer = subprocess.check_output(
         [sys.executable, "-c", script, proposed], input=asks.hello(asks.Resume())
     )

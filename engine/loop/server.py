@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engine.desk import handle
+from engine.desk.handlers import handle
+from engine.desk.held import HeldRun
 from engine.errors import InputError
-from engine.held import HeldRun
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import new_address
 from engine.link.protocol import RETRY, EngineError, Request, answer, encode, read_hello

@@ -13,7 +13,7 @@ from engine.record.run import RunDirectory
 from engine.record.state import RunState
 
 if TYPE_CHECKING:
-    from engine.evidence import Evidence
+    from engine.desk.evidence import Evidence
 
 
 class HeldRun:
@@ -30,7 +30,7 @@ class HeldRun:
 
     @property
     def evidence(self) -> Evidence:
-        from engine.evidence import Evidence
+        from engine.desk.evidence import Evidence
 
         with self.guard:
             if self._evidence is None or self._evidence.folder != self.state.campaign:

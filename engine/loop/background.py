@@ -1,4 +1,4 @@
-"""The background engine: `python -P -m engine.background RUN [SCHEDULER]`, started by a client.
+"""The background engine: `python -P -m engine.loop.background RUN [SCHEDULER]`, started by a client.
 
 It reads one request from stdin and answers on stdout. Then it stays if there is work to do.
 """
@@ -10,18 +10,18 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from engine.desk import handle
+from engine.desk.handlers import handle
+from engine.desk.held import HeldRun, hold
 from engine.errors import InputError
-from engine.held import HeldRun, hold
 from engine.link import protocol as asks
 from engine.link.protocol import RETRY, Request, answer, read_hello
-from engine.loop import Loop
+from engine.loop.loop import Loop
+from engine.loop.rounds import Rounds
+from engine.loop.server import Server
+from engine.loop.signals import interrupt_on_signals
 from engine.record.lock import BusyError
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
-from engine.rounds import Rounds
-from engine.server import Server
-from engine.signals import interrupt_on_signals
 
 # A lab takes days, and a waiting engine only holds memory. The next request starts another.
 LINGER_SECONDS = 3600.0

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from engine.design.situation import Situation
-from engine.held import HeldRun
+from engine.desk.held import HeldRun
 from engine.pool import Pool, open_executor
 from engine.problem.menu import base_id, find_experiment
 from engine.problem.observation import DataSet

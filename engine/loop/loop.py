@@ -6,15 +6,15 @@ from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
+from engine.desk.held import HeldRun
 from engine.desk.orders import approve
 from engine.errors import InputError, SolveError, WorkerError
-from engine.held import HeldRun
 from engine.link.protocol import Approve
+from engine.loop.rounds import Rounds, situation_of
 from engine.record import events as ev
 from engine.record.reports import Progress
 from engine.record.result import result_of, write_result
 from engine.record.state import RunState
-from engine.rounds import Rounds, situation_of
 from engine.work import gate
 
 _NAP_SECONDS = 0.25
