@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from engine import limits
 from engine.arrays import Floats
 from engine.cores import usable_cores
 from engine.errors import InputError, SolveError, nearest
+from engine.files import CHAIN_SUFFIXES
 from engine.model import load
 from engine.model.expr import TIME, evaluate
 from engine.model.model import Model as SymbolicModel
@@ -27,13 +27,12 @@ from engine.solve.solver import Plan
 if TYPE_CHECKING:
     from engine.markov.chain import Chain, Start
 
-_TABLES = (".csv", ".tsv", ".xlsx")
 _CHUNK = 256  # solves in one call: enough to fill the lanes, and few enough to share out and to interrupt
 
 
 def load_model(path: str | os.PathLike[str], start: "Start | None" = None) -> "Model":
     """Reads Antimony, SBML or a Markov chain's table. A chain begins in `start`, or its first state."""
-    if Path(path).suffix.lower() in _TABLES:
+    if Path(path).suffix.lower() in CHAIN_SUFFIXES:
         from engine.markov.chain import read_chain
 
         return _ChainModel(read_chain(Path(path)), start)
@@ -106,10 +105,7 @@ class _ChainModel(Model):
     def __init__(self, chain: "Chain", start: "Start | None") -> None:
         from engine.markov.ode import chain_model
 
-        model = chain_model(
-            chain, chain.states[0] if start is None else start, dict.fromkeys(chain.parameters, 1.0)
-        )
-        super().__init__(replace(model, initial={**model.initial, **dict.fromkeys(chain.parameters)}))
+        super().__init__(chain_model(chain, chain.states[0] if start is None else start))
         self._chain = chain
 
     def _columns(self, parameters: Mapping[str, ArrayLike]) -> dict[str, Floats]:

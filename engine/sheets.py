@@ -6,16 +6,16 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
+from engine.decimals import format_number
 from engine.model.expr import ZERO, Expr
 from engine.model.protocol import Change, Protocol
-from engine.problem.menu import format_number
 from engine.problem.observation import Noise, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.results import is_reveal
+from engine.problem.words import CHANGES
 from engine.tables.write import Row, csv_bytes, printable, workbook_bytes
 
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^"}
-_VERBS = {"set": "set {0} to {1}", "scale": "multiply {0} by {1}", "add": "add {1} to {0}"}
 _LISTED_TIMES = 100
 
 
@@ -109,7 +109,7 @@ def _steps(protocol: Protocol) -> list[str]:
 
 
 def _changes(changes: tuple[Change, ...]) -> str:
-    return "; ".join(_VERBS[change.kind].format(change.target, _formula(change.value)) for change in changes)
+    return "; ".join(CHANGES[change.kind].format(change.target, _formula(change.value)) for change in changes)
 
 
 def _formula(formula: Expr, nested: bool = False) -> str:

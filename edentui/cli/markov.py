@@ -75,11 +75,12 @@ def _open(source: str, values: dict[str, float]) -> tuple[MarkovChain, Start | N
     if not (source.lower().endswith(".toml") or (source in catalogue.names() and not Path(source).is_file())):
         return load_chain(source, values), None
 
+    from engine.files import read_bytes
     from engine.problem.campaign import load_campaign
-    from engine.problem.document import check_keys, parse_toml, read_file
+    from engine.problem.document import check_keys, parse_toml
 
     campaign = load_campaign(catalogue.locate(source))
-    spec = check_keys(parse_toml(read_file(campaign.path)))
+    spec = check_keys(parse_toml(read_bytes(campaign.path)))
     if spec.model is None or spec.start_state is None:
         raise InputError(f"The model of {source} is not a Markov chain.")
     chain = read_chain(campaign.references[spec.model])

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from decimal import Decimal
 
-from engine import limits
+from engine.decimals import time_grid
 from engine.errors import InputError
+from engine.files import placed
 
 
 def parse_times(text: str) -> list[float]:
@@ -15,12 +15,8 @@ def parse_times(text: str) -> list[float]:
         return parts
     if len(parts) > 3 or parts[1] < parts[0] or (step := [*parts, 1.0][2]) <= 0:
         raise InputError(f"--times {text}: write START:STOP:STEP, with a positive step, as in 0:10:0.5.")
-    start, stop = parts[:2]
-    if (stop - start) / step >= limits.TIME_POINTS:
-        raise InputError(f"--times {text}: that is more than the limit of {limits.TIME_POINTS:,} times.")
-    inner = max(math.ceil((stop - start) / step - 1e-6), stop > start)
-    first, stride = Decimal(repr(start)), Decimal(repr(step))  # so that three times 0.1 is 0.3
-    return [*(float(first + index * stride) for index in range(inner)), stop]
+    with placed(f"--times {text}"):
+        return time_grid(parts[0], parts[1], step)
 
 
 def parse_assignments(texts: Iterable[str], option: str = "--set") -> dict[str, float]:

@@ -69,7 +69,7 @@ class Chain:
 
     def process(self, values: Mapping[str, float]) -> Process:
         """The chain with these values for its parameters."""
-        self.require(values)
+        self._require(values)
         weights = self.numbers.copy()
         weights[list(self.formulas)] = evaluate(self.formulas.values(), values)
         self.check_weights(weights)
@@ -79,7 +79,7 @@ class Chain:
         places = self.sources[kept], self.targets[kept]
         return Process(sparse.csr_array((weights[kept], places), (len(self.states),) * 2), self.continuous)
 
-    def require(self, values: Mapping[str, float]) -> None:
+    def _require(self, values: Mapping[str, float]) -> None:
         if lacking := [name for name in self.parameters if name not in values]:
             first = next(k for k, formula in self.formulas.items() if lacking[0] in symbols_in([formula]))
             also = f" (nor have {', '.join(lacking[1:10])})" if lacking[1:] else ""

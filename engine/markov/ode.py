@@ -1,6 +1,5 @@
 """A continuous-time chain as an ODE model: Kolmogorov's forward equation."""
 
-from collections.abc import Mapping
 from pathlib import PurePath
 
 from engine import limits
@@ -10,10 +9,9 @@ from engine.model.expr import ZERO, number, symbol
 from engine.model.model import Model
 
 
-def chain_model(chain: Chain, start: Start, values: Mapping[str, float]) -> Model:
-    """Each state is a variable that holds its probability. `values` has a value for each parameter."""
+def chain_model(chain: Chain, start: Start) -> Model:
+    """Each state is a variable that holds its probability. The parameters have no values yet."""
     _check(chain)
-    chain.require(values)
     rates = dict.fromkeys(chain.states, ZERO)
     for k, (source, target) in enumerate(zip(chain.sources, chain.targets, strict=True)):
         if source != target:
@@ -21,7 +19,6 @@ def chain_model(chain: Chain, start: Start, values: Mapping[str, float]) -> Mode
             rates[chain.states[source]] -= flux
             rates[chain.states[target]] += flux
     initial = dict(zip(chain.states, map(number, chain.distribution(start)), strict=True))
-    initial |= {name: number(values[name]) for name in chain.parameters}
     return Model.from_equations(PurePath(chain.name).stem, initial, rates)
 
 

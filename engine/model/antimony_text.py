@@ -8,8 +8,8 @@ from pathlib import Path
 
 from engine import limits
 from engine.errors import InputError
+from engine.files import locate, placed, read_text
 from engine.model import antimony_process
-from engine.model.files import locate, placed, read_text
 from engine.model.formula import check_size
 from engine.model.sbml_document import read_document
 

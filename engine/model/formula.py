@@ -9,8 +9,8 @@ import libsbml
 
 from engine import limits
 from engine.errors import InputError, nearest
+from engine.files import placed
 from engine.model.expr import Expr, number, symbol
-from engine.model.files import placed
 from engine.model.functions import BUILT_IN
 from engine.model.mathml import Calls, convert
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.files import placed, read_text
 from engine.model.antimony_text import antimony_to_sbml
-from engine.model.files import placed, read_text
 from engine.model.model import Model
 from engine.model.sbml import read_sbml
 

@@ -7,9 +7,9 @@ import libsbml
 
 from engine import limits
 from engine.errors import InputError, nearest
+from engine.files import placed
 from engine.model.definitions import in_dependency_order
 from engine.model.expr import ONE, ZERO, Expr, number, symbol, symbols_in
-from engine.model.files import placed
 from engine.model.functions import RATE_PREFIX, truth
 from engine.model.mathml import convert
 from engine.model.model import Model, Species

@@ -7,7 +7,7 @@ import libsbml
 
 from engine import limits
 from engine.errors import InputError
-from engine.model.files import locate, placed, read_text
+from engine.files import locate, placed, read_text
 from engine.model.sbml_outline import outline
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'

@@ -7,8 +7,8 @@ import libsbml
 
 from engine import limits
 from engine.errors import InputError
+from engine.files import placed
 from engine.model.expr import Expr, symbol, walk
-from engine.model.files import placed
 from engine.model.functions import Function, rate_of
 from engine.model.mathml import convert
 

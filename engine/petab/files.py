@@ -11,7 +11,7 @@ import yaml
 from petab.v1.yaml import validate_yaml_syntax
 
 from engine.errors import InputError
-from engine.model.files import locate, placed, read_text
+from engine.files import locate, placed, read_text
 
 _TABLES = ("parameter", "observable", "measurement", "condition", "experiment", "mapping")
 

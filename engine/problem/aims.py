@@ -1,7 +1,6 @@
 """What the design aims at: `targets` and [predictions]."""
 
-import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from engine.errors import InputError
 from engine.model.expr import symbols_in
 from engine.model.lower import lower
-from engine.model.protocol import Change, Protocol
 from engine.problem.keys import matching, require, under
 from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbations
@@ -36,7 +34,7 @@ def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
     model = scope.model
     protocols = {id(series.protocol): series.protocol for series in curves}.values()
     noises = {series.noise for series in curves}
-    changes = {change for protocol in protocols for change in _changes(protocol)}
+    changes = {change for protocol in protocols for change in protocol.all_changes}
     names = {*scope.unknowns, *(change.target for change in changes)} & scope.symbols.keys()
     acting = {name for name in names if model.acts_on_dynamics(name)}
     acting.update(symbols_in(change.value for change in changes if change.target in acting))
@@ -47,10 +45,6 @@ def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
     levels = symbols_in(level for noise in noises for level in (noise.absolute, noise.relative))
     found = [name for name in lasting if name in acting] or [name for name in lasting if name not in levels]
     return tuple(found or lasting)
-
-
-def _changes(protocol: Protocol) -> Iterable[Change]:
-    return itertools.chain(protocol.changes, *(step.changes for step in protocol.steps))
 
 
 def build_predictions(

@@ -13,13 +13,13 @@ from engine.model.expr import symbol
 from engine.model.protocol import Protocol
 from engine.problem import words
 from engine.problem.keys import matching, under
-from engine.problem.menu import add_prices
 from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbations
 from engine.problem.problem import Experiment
 from engine.problem.readouts import Readout, Readouts
 from engine.problem.schema import AssaySpec, ReadingSpec
 from engine.problem.scope import Scope
+from engine.record.money import total
 
 
 class Menu:
@@ -86,12 +86,12 @@ class Menu:
         size = assay.choose or len(readouts)
         times = self._grid(assay, size * max(map(len, groups)))
         paid_times = assay.choose_times or len(set(assay.times))
-        own_price = add_prices([assay.price, *[assay.price_per_time] * paid_times])
+        own_price = total([assay.price, *[assay.price_per_time] * paid_times])
         choices = _choices(readouts, size, assay)
         for group in groups:
             parts = [self._perturbations.offered[lane] for lane in group]
             lanes = [self._curves(lane, readouts, times) for lane in group]
-            price = add_prices([own_price, *(part.price for part in parts)])
+            price = total([own_price, *(part.price for part in parts)])
             setups = tuple(dict.fromkeys(setup for part in parts for setup in part.setups))
             stem, opening = f"{_group_label(group)}/{name}", words.lanes([part.words for part in parts])
             for choice, suffix, closing in choices:

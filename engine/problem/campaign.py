@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from engine.errors import InputError
+from engine.files import placed, read_bytes
 from engine.problem.assembly import assemble
-from engine.problem.document import check_keys, parse_toml, read_file
+from engine.problem.document import check_keys, parse_toml
 from engine.problem.given import Simulated
 from engine.problem.keys import under
 from engine.problem.problem import Problem
@@ -57,7 +58,7 @@ def save_campaign(campaign: Campaign, folder: Path) -> None:
 
 def load_saved(folder: Path) -> Campaign:
     try:
-        manifest = json.loads(read_file(folder / _MANIFEST))
+        manifest = json.loads(read_bytes(folder / _MANIFEST))
         path = folder / manifest["campaign"]
         references = {written: folder / copy for written, copy in manifest["references"].items()}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -93,21 +94,20 @@ def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
 
     def locate(written: str) -> Path:
         references[written] = find(written)
-        contents[_absolute(references[written])] = read_file(references[written])
+        with placed(str(references[written])):
+            contents[_absolute(references[written])] = read_bytes(references[written])
         return references[written]
 
-    try:
-        contents[_absolute(path)] = read_file(path)
+    with placed(str(path)):
+        contents[_absolute(path)] = read_bytes(path)
         document = parse_toml(contents[_absolute(path)])
         spec = check_keys(document)
         with under("petab" if spec.model is None else "model"):
             model_path = locate(spec.model or spec.petab or "")
         source = open_source(spec, model_path)
-        contents |= {_absolute(file): read_file(file) for file in source.files}
+        contents |= {_absolute(file): read_bytes(file) for file in source.files}
         contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), contents)
         problem, simulated, notes = assemble(spec, source, locate, path.stem)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     digests = [hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:]]
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
     return Campaign(problem, simulated, path, fingerprint, notes, references, contents)

@@ -3,13 +3,12 @@
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from engine import limits
 from engine.errors import InputError
+from engine.files import decode
 from engine.problem.keys import KeyFault
 from engine.problem.schema import CampaignSpec
 
@@ -29,26 +28,17 @@ _EXPECTED = {
 }
 
 
-def read_file(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            raise InputError(f"there is no file {str(path)!r}.")
-        if path.stat().st_size > limits.FILE_BYTES:
-            raise InputError(f"{path.name} is larger than the limit of {limits.FILE_BYTES // 2**20} MB.")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{str(path)!r} cannot be read: {error.strerror}.") from None
-
-
 def parse_toml(content: bytes) -> dict[str, Any]:
+    text = decode(content)
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text, which TOML must be. Save it as UTF-8.") from None
+        document = tomllib.loads(text)
     except ValueError as error:
         raise InputError(f"this is not valid TOML: {error}.") from None
     except RecursionError:
         raise InputError("its lists or tables are nested too deeply.") from None
+    if "\ufffd" in repr(document):
+        raise InputError("a name or a text in it has letters that are not UTF-8. Save it as UTF-8.")
+    return document
 
 
 def check_keys(document: dict[str, Any]) -> CampaignSpec:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import jinja2
 
+from engine.decimals import format_number
 from engine.errors import InputError
+from engine.files import CHAIN_SUFFIXES, PETAB_SUFFIXES
 from engine.model.expr import symbol
 from engine.model.load import load_model
 from engine.model.model import Model
-from engine.problem.menu import format_number
-from engine.problem.source import CHAIN_SUFFIXES, PETAB_SUFFIXES
 from engine.problem.values import RESERVED
 
 _REACH = 100  # bounds reach this factor either side of the model's value

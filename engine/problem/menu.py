@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from decimal import Decimal
 
 import numpy as np
 
+from engine.decimals import format_number
 from engine.errors import InputError, nearest
 from engine.problem.problem import Experiment, Problem
+from engine.record.money import total
 
 _SUGGESTION_POOL = 2_000
 
 
 def add_prices(prices: Iterable[float]) -> float:
-    """The sum of the prices as they are written: 0.1 and 0.2 make 0.3."""
-    return float(sum(Decimal(repr(float(price))) for price in prices))
-
-
-def format_number(value: float) -> str:
-    """The shortest text that reads back as this number."""
-    return repr(float(value)).removesuffix(".0")
+    return total(prices)
 
 
 def base_id(experiment_id: str) -> str:
@@ -80,4 +75,4 @@ def price_of(problem: Problem, experiment: Experiment, bought_ids: Iterable[str]
     earlier = (problem.experiments.get(base_id(bought)) for bought in bought_ids)
     paid = {setup for bought in earlier if bought for setup in bought.setups}
     due = (problem.setup_prices[setup] for setup in experiment.setups if setup not in paid)
-    return add_prices([experiment.price, *due])
+    return total([experiment.price, *due])

@@ -12,11 +12,11 @@ from engine.model.expr import number
 from engine.model.protocol import Change, Protocol, Step
 from engine.problem import words
 from engine.problem.keys import require, under
-from engine.problem.menu import add_prices
 from engine.problem.recipes import Recipe, limit_steps, merge, on_top_of, refuse_cross_references
 from engine.problem.schema import CampaignSpec, PerturbationSpec, ProtocolSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source, start_probabilities
+from engine.record.money import total
 
 Kind = Literal["set", "scale", "add"]
 
@@ -100,7 +100,7 @@ class Perturbations:
                     raise InputError(f"{name!r} cannot be combined with itself.")
             recipe = merge([part.recipe for part in parts])
             protocol = self.protocol(recipe)
-        price = add_prices(part.price for part in parts)
+        price = total(part.price for part in parts)
         setups = tuple(setup for part in parts for setup in part.setups)
         return Perturbation(recipe, protocol, price, setups, " with ".join(part.words for part in parts))
 

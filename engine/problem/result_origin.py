@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import nearest
+from engine.problem.menu import base_id
 from engine.problem.problem import Experiment, Problem
 from engine.tables.table import Names, Table
 
@@ -17,17 +18,17 @@ _SUBJECT = re.compile(
 
 def check_experiment(problem: Problem, experiment: Experiment, table: Table) -> int | None:
     """Refuses a table that names another experiment, as an order sheet does. Gives the naming column."""
-    own = _without_times(experiment.id)
+    own = base_id(experiment.id)
     column = table.find("experiment")
     in_rows = (
         {} if column is None else {text: row for row, text in reversed(list(enumerate(table.texts(column))))}
     )
     in_title = dict.fromkeys(word.strip(".,;()\"'") for text in table.preamble for word in text.split())
     named: dict[str, int | None] = {word: None for word in in_title if "/" in word}
-    if any(_without_times(word) == own for word in named):
+    if any(base_id(word) == own for word in named):
         named.clear()
     for text, row in (named | in_rows).items():
-        other = _without_times(text)
+        other = base_id(text)
         if other != own and other in problem.experiments and own in problem.experiments:
             cause = f"this is the result of '{text}', not of '{experiment.id}'."
             raise table.refusal(cause) if row is None else table.refusal(cause, row, column)
@@ -95,7 +96,3 @@ def _perturbation_column(table: Table, known: Names, taken: set[int]) -> int | N
             if len(texts) > 1 or any(map(known.find, texts)):
                 return column
     return None
-
-
-def _without_times(experiment_id: str) -> str:
-    return experiment_id.partition("@")[0]

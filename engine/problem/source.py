@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.errors import InputError
+from engine.files import CHAIN_SUFFIXES, PETAB_SUFFIXES
 from engine.model.expr import symbol, symbols_in
 from engine.model.load import load_model
 from engine.model.model import Model
@@ -21,9 +22,6 @@ from engine.problem.schema import CampaignSpec
 if TYPE_CHECKING:
     from engine.markov.chain import Chain
     from engine.petab.observables import Observable
-
-CHAIN_SUFFIXES = (".csv", ".tsv", ".xlsx")
-PETAB_SUFFIXES = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -96,9 +94,7 @@ def _from_chain(spec: CampaignSpec, path: Path) -> Source:
     with under("start_state"):
         start = start_probabilities(spec.start_state, tuple(chain.states))
     with under("model"):
-        model = chain_model(chain, start, dict.fromkeys(chain.parameters, 1.0))
-    # Until [known] or [parameters] speaks of a rate, it has no value.
-    model = replace(model, initial={**model.initial, **dict.fromkeys(chain.parameters)})
+        model = chain_model(chain, start)
     return Source(model, (path,), chain=chain)
 
 

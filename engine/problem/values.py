@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -16,6 +15,7 @@ from pydantic import (
 )
 
 from engine import limits
+from engine.decimals import time_grid
 from engine.errors import nearest
 
 T = TypeVar("T")
@@ -93,17 +93,6 @@ class Grid(Section):
     stop: Amount
     step: Positive
 
-    def times(self) -> list[float]:
-        """Both ends and the steps between, counted in decimal so that 0.1 three times is 0.3."""
-        if self.stop < self.start:
-            raise ValueError(f"'stop' ({self.stop:g}) is before 'start' ({self.start:g}).")
-        steps = (self.stop - self.start) / self.step
-        if steps >= limits.TIME_POINTS:
-            raise ValueError(f"this grid has more than the limit of {limits.TIME_POINTS:,} times.")
-        start, step = Decimal(repr(self.start)), Decimal(repr(self.step))
-        inner = max(math.ceil(steps - 1e-6), self.stop > self.start)
-        return [*(float(start + index * step) for index in range(inner)), self.stop]
-
 
 def _spelled_out(times: Any, file: ValidationInfo) -> Any:
     if not isinstance(times, dict):
@@ -112,7 +101,7 @@ def _spelled_out(times: Any, file: ValidationInfo) -> Any:
     so_far: Counter[str] = Counter() if file.context is None else file.context
     if so_far["times"] > limits.TIME_POINTS:
         raise ValueError(f"the file's grids together pass the limit of {limits.TIME_POINTS:,} times.")
-    grid = Grid.model_validate(times).times()
+    grid = time_grid(**Grid.model_validate(times).model_dump())
     so_far["times"] += len(grid)
     return grid
 

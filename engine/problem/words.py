@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from engine.problem.menu import format_number
+from engine.decimals import format_number
 from engine.problem.schema import AssaySpec, PerturbationSpec, ProtocolSpec, StepSpec
 
 _SHOWN_TIMES = 8
-_CHANGES = {"set": "set {} to {}", "scale": "multiply {} by {}", "add": "add {1} to {0}"}
+CHANGES = {"set": "set {} to {}", "scale": "multiply {} by {}", "add": "add {1} to {0}"}
 
 
 def listing(names: Sequence[str]) -> str:
@@ -50,6 +50,6 @@ def _times(times: Sequence[float]) -> str:
 def _changes(spec: ProtocolSpec | StepSpec) -> list[str]:
     return [
         template.format(target, value if isinstance(value, str) else format_number(value))
-        for key, template in _CHANGES.items()
+        for key, template in CHANGES.items()
         for target, value in getattr(spec, key, {}).items()
     ]

@@ -5,6 +5,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 
+from engine.decimals import format_number
+
 Cell = str | float
 
 MISSING = frozenset(
@@ -29,7 +31,7 @@ class CellError(ValueError):
 def as_text(cell: Cell) -> str:
     """A cell as a name. The number 3 is "3" whether it came from a text file or a spreadsheet."""
     if isinstance(cell, float):
-        return "" if math.isnan(cell) else repr(cell).removesuffix(".0")
+        return "" if math.isnan(cell) else format_number(cell)
     if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS):
         cell = cell[1:]
     return unicodedata.normalize("NFC", cell)

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import webencodings
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from engine import limits
 from engine.errors import InputError
+from engine.files import decode, placed, read_bytes
 from engine.tables.cells import Cell
 
 HEAD_ROWS = 200  # how far down a header is looked for
@@ -36,12 +36,12 @@ class Grid:
 
 def file_grids(path: Path, name: str, merit: Callable[[list[list[Cell]]], Any]) -> list[Grid]:
     """A grid for each sheet. A text file is split at the separator that gives the greatest `merit`."""
-    content = _content(path, name)
+    with placed(name):
+        content = read_bytes(path)
     if content.startswith(b"PK\x03\x04"):
         return _workbook_grids(content, name)
-    text, _ = webencodings.decode(content, "utf-8")
-    if "\0" in text:
-        raise InputError(f"{name} is not a text table or an xlsx workbook. Save it as CSV (UTF-8) or xlsx.")
+    with placed(name):
+        text = decode(content)
     separator = max(",\t;", key=lambda candidate: merit(_head(text, candidate)))
     if text.count(separator) + max(text.count("\n"), text.count("\r")) > limits.TABLE_CELLS:
         raise _too_many_cells(name)
@@ -78,17 +78,6 @@ def check_size(name: str, rows: int, columns: int) -> None:
 
 def _too_many_cells(name: str) -> InputError:
     return InputError(f"{name} spans more than {limits.TABLE_CELLS:,} cells, which is the limit.")
-
-
-def _content(path: Path, name: str) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from None
-    if len(content) > limits.FILE_BYTES:
-        raise InputError(f"{name} is larger than {limits.FILE_BYTES // 2**20} MiB, which is the limit.")
-    return content
 
 
 def _reader(text: str, separator: str) -> Any:

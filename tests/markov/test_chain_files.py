@@ -116,7 +116,7 @@ def test_a_fraction_that_became_a_date_is_no_subtraction():
 def test_the_model_of_a_chain_solves_its_forward_equation():
     table = [("from", "to", "rate"), ("S", "I", "beta"), ("I", "S", "gamma/2"), ("I", "state 3", 0.3)]
     start, times = {"S": 0.75, "I": 0.25}, np.array([0.5, 4])
-    model = chain_model(read_chain(table), start, {"beta": 1, "gamma": 0.4})
+    model = chain_model(read_chain(table), start).with_parameters({"beta": 1, "gamma": 0.4})
     expected = load_chain(table, {"beta": 2.5, "gamma": 0.4}).probabilities(times, start)
     requests = [Request(Protocol(), symbol(state), times) for state in expected]
     simulator = Simulator(model, ["beta"], [Protocol()], [request.formula for request in requests])

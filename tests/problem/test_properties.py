@@ -15,12 +15,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from campaigns.catalogue import locate
+from engine.decimals import time_grid
 from engine.errors import InputError
 from engine.problem.assembly import assemble
 from engine.problem.document import check_keys
-from engine.problem.menu import add_prices
 from engine.problem.source import open_source
-from engine.problem.values import Grid
+from engine.record.money import total
 
 DECIMALS = st.decimals(0, 1000, places=2)
 NAMES = ("pathway", "signalling", "promoter", "pharmacokinetics", "drug_chain")
@@ -59,13 +59,13 @@ VALUES = st.recursive(
 def test_a_decimal_grid_has_both_ends_and_no_drift(start, step, count, ragged):
     exact = [start + index * step for index in range(count + 1)]
     exact += [exact[-1] + step / 2] * ragged
-    grid = Grid(start=float(start), stop=float(exact[-1]), step=float(step))
-    assert grid.times() == [float(time) for time in exact]
+    grid = time_grid(float(start), float(exact[-1]), float(step))
+    assert grid == [float(time) for time in exact]
 
 
 @given(st.lists(DECIMALS))
 def test_prices_add_as_they_are_written(prices):
-    assert add_prices(map(float, prices)) == float(sum(map(Fraction, prices)))
+    assert total(map(float, prices)) == float(sum(map(Fraction, prices)))
 
 
 def containers(node):
@@ -113,6 +113,7 @@ PAST_LIMITS = {
 }
 LOAD_EACH = """
 import sys
+from engine.decimals import time_grid
 from engine.errors import InputError
 from engine.problem.campaign import load_campaign
 for path in sys.argv[1:]:

@@ -49,7 +49,7 @@ FAULTS = [
         swap("1500", "1,500"),
         "not valid TOML: Expected newline or end of document after a statement (at line 4",
     ),
-    (swap("model.ant", "modle.ant"), "model: there is no file"),
+    (swap("model.ant", "modle.ant"), "modle.ant: there is no such file"),
     (swap('model = "model.ant"', ""), "'model' (or 'petab') is missing"),
     ({"top": 'petab = "p.yaml"'}, "'model' cannot go with 'petab'"),
     ({"top": 'start_state = "S"'}, "start_state: only a Markov chain"),
@@ -146,7 +146,10 @@ FAULTS = [
     (prediction('observe = ["P"], perturbation = "low_substrate", set = { S = 2 }'), "two values conflict"),
     (prediction('observe = ["P"], summary = ["AUC"]'), "summary: 'AUC' is not 'auc' or 'max'. Did you"),
     ({"predictions": 'x = { observe = ["P"], times = [1], summary = ["auc"] }'}, "at least two 'times'"),
-    ({"top": 'data = [{ file = "none.csv", perturbation = "wild_type" }]'}, "data[1]: there is no file"),
+    (
+        {"top": 'data = [{ file = "none.csv", perturbation = "wild_type" }]'},
+        "none.csv: there is no such",
+    ),
     ({"top": 'data = [{ file = "a.csv", assay = "prodct" }]'}, "data[1].assay: 'prodct' is not an assay"),
     (swap(", k3 = 0.12", ""), "simulated_lab.truth: the true value of 'k3' is missing"),
     (swap("k3 = 0.12", "k3 = 12"), "k3 = 12 is outside its bounds [0.001, 10]"),
@@ -185,7 +188,11 @@ def test_a_parameter_with_no_value_must_be_given_one(write, refusal):
     assert "no value is given for 'b'" in refusal(load_campaign, write(text, "x' = a - b * x; x = 1"))
 
 
-def test_text_that_is_not_utf8(write, refusal):
-    path = write("")
-    path.write_text('title = "x"', "utf-16")
-    assert "Save it as UTF-8" in refusal(load_campaign, path)
+def test_a_file_as_windows_saves_it(pathway, refusal):
+    clean = pathway("# in µM")
+    text = clean.path.read_text("utf-8")
+    for encoding in ("utf-8-sig", "utf-16", "cp1252"):
+        clean.path.write_text(text, encoding, newline="\r\n")
+        assert load_campaign(clean.path).fingerprint == clean.fingerprint
+    clean.path.write_text(text.replace("Three", "Drëi"), "cp1252")
+    assert "Save it as UTF-8" in refusal(load_campaign, clean.path)

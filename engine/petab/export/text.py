@@ -2,6 +2,7 @@
 
 import math
 
+from engine.decimals import format_number
 from engine.errors import InputError
 from engine.model.expr import TIME, Expr, walk
 from engine.petab.formulas import FUNCTIONS
@@ -16,10 +17,6 @@ _INFIX = {
 _Piece = tuple[str, int]
 
 
-def number_text(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
-
-
 def formula_text(formula: Expr) -> str:
     pieces: dict[Expr, _Piece] = {}
     for node in walk([formula]):
@@ -31,7 +28,7 @@ def _piece(node: Expr, args: list[_Piece]) -> _Piece:
     if node.is_number:
         if math.isnan(node.value):
             raise InputError("PEtab's formulas cannot hold NaN, or a piecewise with no last alternative.")
-        return number_text(node.value), _SUM if node.value < 0 else _ATOM
+        return format_number(node.value), _SUM if node.value < 0 else _ATOM
     if node.op == "symbol":
         return _name(node), _ATOM
     if node.op in _INFIX:

@@ -7,13 +7,14 @@ from typing import Any
 from petab.v1 import C as V1
 from petab.v2 import C as V2
 
+from engine.decimals import format_number
 from engine.errors import InputError
 from engine.model.expr import Expr, number, substitute, symbol
 from engine.petab.conditions import Condition
 from engine.petab.experiments import v1_switch
 from engine.petab.export.draft import Draft, Entry, Output, Reading
 from engine.petab.export.periods import Course
-from engine.petab.export.text import formula_text, number_text
+from engine.petab.export.text import formula_text
 from engine.petab.priors import LN10, v1_terms, v2_terms
 
 Rows = list[dict[str, Any]]
@@ -180,4 +181,4 @@ def _placeholder(observable: str) -> str:
 
 
 def _joined(numbers: Iterable[float]) -> str:
-    return ";".join(map(number_text, numbers))
+    return ";".join(map(format_number, numbers))

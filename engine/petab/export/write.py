@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 
 from engine.arrays import Floats
+from engine.decimals import format_number
 from engine.errors import InputError
 from engine.petab.export.draft import Censored, Draft, draft_of
-from engine.petab.export.text import number_text
 from engine.petab.export.versions import NeedsVersion2, Rows, v1_tables, v2_tables
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
@@ -104,7 +104,7 @@ def _tsv(rows: Rows) -> str:
     )
     writer.writeheader()
     writer.writerows(
-        {k: number_text(v) if isinstance(v, float) else v for k, v in row.items()} for row in rows
+        {k: format_number(v) if isinstance(v, float) else v for k, v in row.items()} for row in rows
     )
     return text.getvalue()
 
