@@ -21,6 +21,7 @@ from engine.errors import InputError
 from engine.link.protocol import Continue, EngineError, Set
 from engine.loop.signals import interrupt_on_signals
 from engine.record.changes import CHOICES, check_settings
+from engine.record.lock import Lock
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.settings import Settings
@@ -87,14 +88,16 @@ def run(
     if no_ui and detach:
         raise InputError("Give either --no-ui or --detach.")
     settings = check_settings({name: value for name, value in options.items() if value is not None})
-    directory = _open(locate(campaign), path, settings, scheduler)
+    directory, lock = _open(locate(campaign), path, settings, scheduler)
     state, foreground = directory.state(), not detach and (no_ui or as_json or not has_terminal())
     if state.ended:
         way_on = "`eden resume`" if state.stopping else "`eden budget`"
         say(f"It has already {state.phase}; {way_on} takes it further.")
     elif foreground:
-        _run_here(directory, settings, scheduler)
+        _run_here(directory, lock, settings, scheduler)
     else:
+        if lock:
+            lock.release()
         _run_in_background(directory, settings, scheduler)
     if foreground:
         _print_result(directory, as_json)
@@ -109,10 +112,12 @@ def run(
         open_dashboard(directory.path, ascii=plain)
 
 
-def _open(file: Path, path: Path | None, settings: dict[str, Any], scheduler: str | None) -> RunDirectory:
+def _open(
+    file: Path, path: Path | None, settings: dict[str, Any], scheduler: str | None
+) -> tuple[RunDirectory, Lock | None]:
     name = file.absolute().parent.name if file.stem == "campaign" else file.stem
     say(f"Loading {name}")  # before the slow imports
-    from engine.desk.begin import begin, check_start
+    from engine.desk.begin import begin_locked, check_start
     from engine.problem.campaign import load_campaign
 
     campaign = load_campaign(file)
@@ -122,12 +127,14 @@ def _open(file: Path, path: Path | None, settings: dict[str, Any], scheduler: st
     for note in campaign.notes:
         say(note)
     check_scheduler(scheduler)
-    directory = begin(path or _new_directory(name), campaign, settings, campaign.simulated is not None)
+    directory, lock = begin_locked(
+        path or _new_directory(name), campaign, settings, campaign.simulated is not None
+    )
     say(f"The run is in {directory.path}")
     workers = settings.get("workers", directory.state().settings.workers)
     if workers > usable_cores() and not scheduler:
         say(f"Its {workers} workers share {usable_cores()} usable cores here; --workers changes that.")
-    return directory
+    return directory, lock
 
 
 def _new_directory(name: str) -> Path:
@@ -140,7 +147,9 @@ def _new_directory(name: str) -> Path:
     return path
 
 
-def _run_here(directory: RunDirectory, settings: dict[str, Any], scheduler: str | None) -> None:
+def _run_here(
+    directory: RunDirectory, lock: Lock | None, settings: dict[str, Any], scheduler: str | None
+) -> None:
     from edentui.headless import Reporter
     from engine.desk.handlers import handle
     from engine.desk.held import hold
@@ -155,7 +164,7 @@ def _run_here(directory: RunDirectory, settings: dict[str, Any], scheduler: str 
             reporter.progress(progress)
 
     try:
-        with hold(directory) as held, Reporter(directory) as reporter:
+        with hold(directory, lock=lock) as held, Reporter(directory) as reporter:
             held.listeners.append(reporter.follow)
             handle(held, Continue(settings))
             reporter.follow(held.state)
@@ -172,7 +181,7 @@ def _run_in_background(directory: RunDirectory, settings: dict[str, Any], schedu
     from engine.link.client import send
 
     engine = directory.engine()
-    if engine is None or engine.pid is None:  # without a pid it may only be passing through
+    if engine is None or engine.socket is None:  # without a socket it may only be passing through
         send(directory, Continue(settings), scheduler)
         return
     say(f"It is already being run by {engine}." + " Its scheduler stays as it is." * bool(scheduler))

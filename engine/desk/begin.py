@@ -5,6 +5,7 @@ import secrets
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -32,10 +33,21 @@ def check_start(campaign: Campaign) -> None:
 
 def begin(path: Path, campaign: Campaign, settings: Mapping[str, Any], simulated: bool) -> RunDirectory:
     """`settings` are the checked ones that were given. An existing run is left as it is."""
+    run, lock = begin_locked(path, campaign, settings, simulated)
+    if lock:
+        lock.release()
+    return run
+
+
+def begin_locked(
+    path: Path, campaign: Campaign, settings: Mapping[str, Any], simulated: bool
+) -> tuple[RunDirectory, Lock | None]:
+    """A new run comes with its lock, so that it does not show as interrupted before its engine is up."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while not (path / JOURNAL).exists():
         try:
-            _create(path, campaign, settings, simulated)
+            if lock := _create(path, campaign, settings, simulated):
+                return RunDirectory(path), lock
         except BusyError:
             if time.monotonic() > deadline:
                 raise
@@ -47,7 +59,7 @@ def begin(path: Path, campaign: Campaign, settings: Mapping[str, Any], simulated
             "Give another directory for a new run, or bring the changes in with `eden amend`."
         )
     _refuse_what_would_be_ignored(path, state, settings)
-    return run
+    return run, None
 
 
 def _refuse_what_would_be_ignored(path: Path, state: RunState, settings: Mapping[str, Any]) -> None:
@@ -61,15 +73,16 @@ def _refuse_what_would_be_ignored(path: Path, state: RunState, settings: Mapping
             raise InputError(f"{path} was run with {name}={current}. Give another directory for a new run.")
 
 
-def _create(path: Path, campaign: Campaign, given: Mapping[str, Any], simulated: bool) -> None:
+def _create(path: Path, campaign: Campaign, given: Mapping[str, Any], simulated: bool) -> Lock | None:
     """The journal comes last, so a start that was cut short is simply made again."""
     settings = Settings(**{"seed": secrets.randbelow(10**6), "workers": usable_cores(), **given})
     _claim(path)
     folder = Folder(path)
     lock = Lock(folder)
-    try:
+    with ExitStack() as unless_made:
+        unless_made.callback(lock.release)
         if (path / JOURNAL).exists():
-            return
+            return None
         path.chmod(0o700)
         folder.write(MARKER, json.dumps({"format": FORMAT}).encode() + b"\n")
         started = Started(
@@ -82,8 +95,8 @@ def _create(path: Path, campaign: Campaign, given: Mapping[str, Any], simulated:
             at=round(time.time(), 3),
         )
         folder.write(JOURNAL, encode(started, 1))
-    finally:
-        lock.release()
+        unless_made.pop_all()
+    return lock
 
 
 def _claim(path: Path) -> None:

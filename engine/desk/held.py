@@ -47,11 +47,17 @@ class HeldRun:
 
 
 @contextmanager
-def hold(run: RunDirectory, evidence: Evidence | None = None) -> Iterator[HeldRun]:
+def hold(run: RunDirectory, evidence: Evidence | None = None, lock: Lock | None = None) -> Iterator[HeldRun]:
     """Raises BusyError if the run has an engine. `evidence` from an earlier hold saves loading it again."""
-    lock, cut_short = Lock(run.folder), True
+    lock = lock or Lock(run.folder)
+    cut_short = lock.was_cut_short  # a request that is refused or only looks leaves the run as it found it
     try:
-        yield HeldRun(run, lock, evidence)
-        cut_short = False
+        held = HeldRun(run, lock, evidence)
+        revision = len(held.state.events)
+        yield held
+        cut_short &= not lock.is_serving and len(held.state.events) == revision
+    except BaseException:
+        cut_short |= lock.is_serving
+        raise
     finally:
         lock.release(cut_short)

@@ -13,11 +13,12 @@ LOCK = "lock"
 # Some shared file systems keep locks to one host, so an engine also touches the file as a sign of life.
 SILENCE_SECONDS = 30.0
 _PATIENCE_SECONDS = 1.0  # whoever looks for an engine holds the lock for an instant
+_SIGNATURE_BYTES = 1024
 
 
 @dataclass(frozen=True)
 class Engine:
-    """With no pid, it is just starting or leaving."""
+    """With no socket, it is starting or leaving, or holds the run for one request."""
 
     host: str
     pid: int | None = None
@@ -61,7 +62,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 def _signature(descriptor: int) -> Engine | None:
     try:
-        fields = json.loads(os.pread(descriptor, 4096, 0))
+        fields = json.loads(os.pread(descriptor, _SIGNATURE_BYTES, 0))
         return Engine(str(fields["host"]), int(fields["pid"]), fields["socket"] and str(fields["socket"]))
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
         return None
@@ -79,19 +80,27 @@ class Lock:
     def __init__(self, folder: Folder) -> None:
         folder.require_ours()
         self._descriptor = folder.open(LOCK, os.O_RDWR | os.O_CREAT)
+        try:
+            self._acquire(folder)
+            self.was_cut_short = _signature(self._descriptor) is not None
+            self.sign(None)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+
+    def _acquire(self, folder: Folder) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not _try_lock(self._descriptor, fcntl.LOCK_EX) or _lives_elsewhere(self._descriptor):
             if time.monotonic() > deadline:
                 engine = _signature(self._descriptor)
-                os.close(self._descriptor)
                 raise BusyError(f"{folder.path} is already being run by {engine or 'another engine'}.")
             time.sleep(0.02)
-        os.ftruncate(self._descriptor, 0)
 
-    def sign(self, socket: str) -> None:
-        os.pwrite(
-            self._descriptor, json.dumps(vars(Engine(os.uname().nodename, os.getpid(), socket))).encode(), 0
-        )
+    def sign(self, socket: str | None) -> None:
+        """In one write of a fixed size, so that a reader never finds the file empty or half new."""
+        self.is_serving = socket is not None
+        signature = json.dumps(vars(Engine(os.uname().nodename, os.getpid(), socket)))
+        os.pwrite(self._descriptor, signature.ljust(_SIGNATURE_BYTES).encode(), 0)
 
     def touch(self) -> None:
         os.utime(self._descriptor)

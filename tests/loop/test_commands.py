@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from benchmarks.processes import are_gone, eden, family, options, until, wait_for, write_pathway
+from benchmarks.processes import EDEN, are_gone, eden, family, options, until, wait_for, write_pathway
 from engine.record.run import RunDirectory
 
 PAIR = "wild_type/pair:S+M"
@@ -84,6 +84,24 @@ def test_an_engine_started_for_a_request_stays_only_if_there_is_work(proposed):
     eden("fail", proposed, "p1", "--refund", "--exclude")
     facts = status(proposed)
     assert (facts["state"], facts["pid"], facts["spent"], facts["budget"]) == ("paused", None, 0, 1000)
+
+
+def test_a_request_that_records_nothing_leaves_an_interrupted_run_as_it_was(proposed, result_file):
+    before = status(proposed)
+    eden("approve", proposed, "p9", expect=2)
+    eden("submit", proposed, PAIR, result_file, "--preview")
+    assert status(proposed) == before
+    assert before["state"] == "interrupted"
+
+
+def test_a_run_in_the_foreground_has_its_pid_from_its_first_record(tmp_path):
+    command = [EDEN, "run", "pathway", "--dir", tmp_path, "--no-ui", "--approve", *options()]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            first = wait_for(tmp_path, lambda snapshot: True)
+        finally:
+            process.kill()
+    assert (first.status != "interrupted", first.engine.pid) == (True, process.pid)
 
 
 def test_a_result_that_the_model_cannot_explain_is_kept_and_named(proposed, result_file):
