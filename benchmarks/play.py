@@ -72,14 +72,14 @@ def linearised_errors(campaign: Campaign, bought: list[str]) -> tuple[float, flo
     posterior = Posterior(problem, [*problem.data, *SimulatedLab(campaign, 0).start_data()])
     vector = np.array([[truth[name.partition("[")[0]] for name in posterior.names]])
     oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vector, Accuracy()), GROUP)
-    precision, size, prior = oracles.precision[0].copy(), oracles.size, posterior.space.prior
+    precision, size, prior = oracles.precision[0].copy(), len(oracles.unknowns), posterior.space.prior
     for name in bought:
         precision += oracles.information(list(oracles.rows(find_experiment(problem, name).series).values()))[
             0
         ]
-    covariance, pull = np.linalg.inv(precision), prior.pull[:size, :size]
+    covariance, pull = np.linalg.inv(precision)[:size, :size], prior.pull[:size, :size]
     bias = covariance @ pull @ (prior.centre - posterior.space.points(vector)[0])[:size]
     errors = covariance - covariance @ pull @ covariance + np.outer(bias, bias)
-    aims = oracles.prediction_rows()[0]
+    aims = oracles.prediction_rows()[0, :, :size]
     d_pred = np.sum((aims @ errors) * aims) / max(len(aims), 1)
     return float(np.diag(errors) @ posterior.space.target_weights[:size]), float(d_pred)

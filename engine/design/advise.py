@@ -64,7 +64,7 @@ def advise(
 
 def _at_random(experiments: Sequence[Experiment], menu: Menu, rng: np.random.Generator) -> list[Experiment]:
     basket = Basket(list(map(menu.offer, experiments)), menu.situation.left)
-    drawn = []
+    drawn: list[Experiment] = []
     for move in rng.permutation(len(experiments)).tolist():
         if len(drawn) < menu.situation.count and basket.allows(move):
             experiment = experiments[move]

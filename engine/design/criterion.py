@@ -63,7 +63,7 @@ class Criterion:
         return np.concatenate(rewards)
 
     def shares(self, changes: Sequence[Change]) -> tuple[Floats, Floats]:
-        """Of D_param and D_pred left, by change and oracle. Where only one is at stake, it stands for both."""
+        """Of D_param and D_pred left, by change and oracle. If only one is at stake, it is both."""
         before = (self.origin or self)._errors_now
         with np.errstate(all="ignore"):
             shares = np.fmin(self._errors(changes) / before, 1.0)  # an oracle that overflows learns nothing

@@ -73,7 +73,9 @@ def grow(
             by_worker[worker] += count
         outcome = answers[0][1]
         assert outcome is not None
-        outcome.report.update(walks=sum(by_worker), planned_walks=total, walks_by_worker=list(by_worker))
+        outcome.report.update(
+            {"walks": sum(by_worker), "planned_walks": total, "walks_by_worker": [*by_worker]}
+        )
         report(outcome.report)
         if not left:
             return outcome

@@ -44,8 +44,8 @@ def split_into_blocks(oracles: Oracles, experiments: Sequence[Experiment]) -> Bl
     found = [*whole, *((tuple(curves), indices) for indices, curves in together.items())]
     found.sort(key=lambda each: each[0][0].perturbation)
     parts: list[list[int]] = [[] for _ in experiments]
-    for number, (_, indices) in enumerate(found):
-        for index in indices:
+    for number, (_, holders) in enumerate(found):
+        for index in holders:
             parts[index].append(number)
     return Blocks([block for block, _ in found], list(map(tuple, parts)))
 

@@ -14,25 +14,27 @@ from engine.design.cholesky import ROWS, in_lanes
 from engine.design.criterion import Aim
 from engine.fit.accuracy import accuracy_for_curves, is_proportional
 from engine.fit.belief import Belief
+from engine.fit.local import definite
 from engine.fit.modes import apportion
 from engine.fit.observer import Observer, Stretch
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import predicted_curves, solve_predictions
-from engine.fit.prior import LN10
+from engine.fit.prior import LN10, SHARED
 from engine.problem.observation import Series
 from engine.problem.problem import Problem
-from engine.problem.scores import prediction_variance
+from engine.problem.scores import prediction_variance, summarise_curve
 from engine.solve.runs import Solution
 
 _MOST_MODES = 4
 _LEAST_MODE_WEIGHT = 0.02
 _EXACT = 1e4  # how much an exact reading narrows its unknown
+_DECISIVE = 12.0
 _LEAST_AIM = 1e-5  # directions that carry less of the prediction error are left out
 
 
 class Oracles:
-    """Coordinates are the lasting free unknowns, then the rival modes: `size` in all. Rows of readings have
-    `fresh` more, for the per-result unknowns of the result to come."""
+    """Coordinates are the lasting free unknowns, the rival modes, and the parts that copies of per-result
+    unknowns share: `size` in all. Rows of readings have `fresh` more, for the copies of the result to come."""
 
     def __init__(self, posterior: Posterior, belief: Belief, count: int) -> None:
         accuracy = accuracy_for_curves(
@@ -55,8 +57,10 @@ class Oracles:
         self._rivals = (self._own[:, None] + np.arange(1, len(modes))) % len(modes)
         peaks = space.points(self.peaks)[:, : len(self.unknowns)]
         self._jumps = (peaks[self._rivals] - peaks[self._own, None]).transpose(0, 2, 1)
-        self.size = len(self.unknowns) + len(modes) - 1
-        self.fresh = len(space.fresh_prior.sd)
+        self._shared = [column for (column,) in space.fresh_prior.families.values()]
+        self.size = len(self.unknowns) + len(modes) - 1 + len(self._shared)
+        self.fresh, self.fresh_pull = len(space.fresh_prior.sd), space.fresh_prior.pull.copy()
+        self.fresh_pull[self._shared, self._shared] /= 1 - SHARED
 
         aimed = [*self.unknowns, *(unknown for unknown in space.of_problem if unknown.per_result)]
         self._columns = np.array([space.of_problem.index(unknown) for unknown in aimed], np.int64)
@@ -66,15 +70,23 @@ class Oracles:
         self._covariance = np.linalg.inv(self.precision)
 
     def _precision(self, rival_variances: Floats) -> Floats:
-        space, lasting = self.posterior.space, len(self.unknowns)
+        space, lasting, rivals = self.posterior.space, len(self.unknowns), self._jumps.shape[2]
+        # From our coordinates, followed by the copies of per-result unknowns, to the posterior's own.
+        copies = len(space.free) - lasting
+        within = np.zeros((len(self.members), lasting + copies, self.size + copies))
+        within[:, :lasting, :lasting], within[:, lasting:, self.size :] = np.eye(lasting), np.eye(copies)
+        within[:, :lasting, lasting : lasting + rivals] = -self._jumps
         known = self.posterior.quadratic(space.points(self.members)).curvature + space.prior.pull
-        known = marginalise(known, lasting)
-        within = np.concatenate([np.broadcast_to(np.eye(lasting), known.shape), -self._jumps], axis=2)
         precision = within.transpose(0, 2, 1) @ known @ within
-        diagonal = np.einsum("nii->ni", precision)
-        diagonal[:, lasting:] += 1 / rival_variances
-        diagonal *= 1 + 1e-13
-        return precision
+        np.einsum("nii->ni", precision)[:, lasting : lasting + rivals] += 1 / rival_variances
+        for place, (name, (fresh,)) in enumerate(space.fresh_prior.families.items(), lasting + rivals):
+            # What is known of a family's shared part, given its copies so far.
+            family = np.array(space.prior.families.get(name, []), int) + self.size - lasting
+            information = 1 / SHARED + len(family) / (1 - SHARED)
+            row = np.zeros(precision.shape[1])
+            row[place], row[family] = 1, -1 / (1 - SHARED) / information
+            precision += np.outer(row, row) * information / space.fresh_prior.sd[fresh] ** 2
+        return definite(marginalise(precision, self.size))
 
     def rows(self, curves: Sequence[Series]) -> dict[Series, Floats]:
         """[oracle, row, coordinate] for each series: rows whose Gram matrix is its information.
@@ -113,7 +125,8 @@ class Oracles:
             return rows
         differences = np.nan_to_num(at_peaks[self._rivals] - at_peaks[self._own, None], posinf=0, neginf=0)
         rivals = factor * differences.transpose(0, 2, 1) - rows[..., :lasting] @ self._jumps
-        return np.concatenate([rows[..., :lasting], rivals, rows[..., lasting:]], axis=2)
+        fresh = rows[..., lasting:]
+        return np.concatenate([rows[..., :lasting], rivals, fresh[..., self._shared], fresh], axis=2)
 
     def _revealing(self, series: Series) -> Floats:
         rows = np.zeros((len(self.members), 1, self.size + self.fresh))
@@ -126,8 +139,16 @@ class Oracles:
         """Of one result, allowing for not knowing its per-result unknowns."""
         stacked = rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
         matrices = stacked.transpose(0, 2, 1) @ stacked
-        matrices[:, self.size :, self.size :] += self.posterior.space.fresh_prior.pull
-        return marginalise(matrices, self.size)
+        matrices[:, self.size :, self.size :] += self.fresh_pull
+        matrices = marginalise(matrices, self.size)
+        if count := self._jumps.shape[2]:
+            # A difference of d noise widths leaves a choice of two about exp(-d²/8) of its variance, which
+            # is far less than it leaves a Gaussian coordinate.
+            own = np.arange(len(self.unknowns), len(self.unknowns) + count)
+            after = np.linalg.solve(definite(self.precision + matrices), np.eye(self.size)[:, own])
+            squares = 1 / after[:, own, np.arange(count)] - 1 / self._covariance[:, own, own]
+            matrices[:, own, own] += np.maximum(4 * np.expm1(np.clip(squares / 8, 0, _DECISIVE)) - squares, 0)
+        return matrices
 
     def aim(self, reward: str) -> Aim:
         weights = np.zeros(self.size)
@@ -158,7 +179,7 @@ class Oracles:
         """Few rows with nearly the same Gram matrix."""
         rows = rows / np.sqrt(max(rows.shape[1], 1))
         if rows.shape[1] > self.size:
-            rows = np.linalg.qr(rows, mode="r")
+            rows = np.asarray(np.linalg.qr(rows, mode="r"))
         if rows.shape[1] <= ROWS:
             return rows
         errors, directions = np.linalg.eigh(rows @ self._covariance @ rows.transpose(0, 2, 1))
@@ -172,8 +193,7 @@ def marginalise(precision: Floats, kept: int) -> Floats:
     if precision.shape[1] == kept:
         return precision
     cross, rest = precision[:, :kept, kept:], precision[:, kept:, kept:]
-    rest = rest * (1 + 1e-13 * np.eye(rest.shape[1]))
-    return precision[:, :kept, :kept] - cross @ np.linalg.solve(rest, cross.transpose(0, 2, 1))
+    return precision[:, :kept, :kept] - cross @ np.linalg.solve(definite(rest), cross.transpose(0, 2, 1))
 
 
 def _usable(rows: Floats) -> Floats:
@@ -198,7 +218,9 @@ def _unread(series: Series) -> Stretch:
 def _summary(kind: str | None, times: Floats, curves: Floats, slopes: Floats) -> tuple[Floats, Floats]:
     """What is predicted of each oracle's curve, and its gradient."""
     if kind == "auc":
-        return np.trapezoid(curves, times, axis=1)[:, None], np.trapezoid(slopes, times, axis=1)[:, None]
+        return summarise_curve(kind, times, curves[:, None]), summarise_curve(
+            kind, times, slopes.swapaxes(1, 2)
+        )[:, None]
     if kind == "max":
         peak = np.arange(len(curves)), np.nan_to_num(curves).argmax(axis=1)
         return curves[peak][:, None], slopes[peak][:, None]

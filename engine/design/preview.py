@@ -8,7 +8,7 @@ from engine.arrays import Floats
 from engine.design.cholesky import GROUP
 from engine.design.effort import default_walks, walk_seconds
 from engine.design.information import split_into_blocks, total_information
-from engine.design.oracles import Oracles
+from engine.design.oracles import Oracles, marginalise
 from engine.fit.accuracy import LADDER
 from engine.fit.belief import Belief
 from engine.fit.effort import default_members, fit_seconds, measure_cost
@@ -48,7 +48,7 @@ def _made_up(series: Series) -> Measured:
 
 
 def undeterminable(problem: Problem) -> list[str]:
-    """The unknowns that stay open at every draw tried, even if everything on the menu is bought many times."""
+    """The unknowns that stay open at every draw tried, even if the whole menu is bought many times."""
     posterior = Posterior(problem, problem.data)
     if not any(not unknown.per_result for unknown in posterior.space.free_unknowns):
         return []
@@ -56,9 +56,11 @@ def undeterminable(problem: Problem) -> list[str]:
     oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vectors, LADDER[3]), GROUP)
     blocks = split_into_blocks(oracles, list(problem.experiments.values()))
     prior = posterior.space.prior
-    sd = prior.sd[: oracles.size]
-    known = oracles.precision - prior.pull[: oracles.size, : oracles.size]
-    information = (known + total_information(oracles, blocks.blocks)) * np.outer(sd, sd)
+    size = len(oracles.unknowns)
+    sd, bought = prior.sd[:size], total_information(oracles, blocks.blocks)
+    information = (marginalise(oracles.precision + bought, size) - prior.pull[:size, :size]) * np.outer(
+        sd, sd
+    )
     strengths, directions = np.linalg.eigh(information)
     # Strengths this far under the largest are the solver's error.
     strengths = np.where(strengths > 1e-13 * strengths[:, -1:], strengths, 0)

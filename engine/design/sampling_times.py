@@ -45,7 +45,7 @@ def _with_fresh_unknowns(oracles: Oracles, aim: Aim, base: Floats) -> tuple[Aim,
     """The times of one result share its per-result unknowns, so those stay coordinates here."""
     size, fresh = oracles.size, oracles.fresh
     matrices = np.zeros((len(oracles.members), size + fresh, size + fresh))
-    matrices[:, size:, size:] = oracles.posterior.space.fresh_prior.pull
+    matrices[:, size:, size:] = oracles.fresh_pull
     widened = pack(matrices)
     widened[:, : base.shape[1]] = base
     rows = aim.predictions.reshape(len(base), aim.predictions.shape[1] // size, size, GROUP)

@@ -1,4 +1,4 @@
-"""Monte-Carlo tree search (the paper's Algorithm 2) for any one-player game in which order does not matter."""
+"""Monte-Carlo tree search (the paper's Algorithm 2) for a one-player game where order does not matter."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class Node(Statistics):
 
 
 class Tree:
-    """Rewards are rounded to a grain, so sums are exact and a tree does not depend on the order of messages."""
+    """Rewards are rounded to a grain, so sums are exact whatever the order of the messages."""
 
     def __init__(self, rules: Rules, policy: str) -> None:
         self._rules, self._select = rules, TREE_POLICIES[policy]

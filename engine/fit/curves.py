@@ -93,7 +93,7 @@ def _grid(protocol: Protocol, read: Floats) -> Floats:
         return np.array([np.inf])
     start, end = protocol.start, finite[-1]
     steps = np.array([step.time for step in protocol.steps if start < step.time < end][:_MOST_STEPS_DRAWN])
-    own = finite if len(finite) <= _GRID // 2 else []
+    own = finite if len(finite) <= _GRID // 2 else finite[:0]
     after_steps = np.minimum(steps + 1e-4 * (end - start), end)
     return np.unique(
         np.concatenate([np.linspace(start, end, _GRID), own, steps, after_steps, read[np.isinf(read)]])

@@ -12,6 +12,8 @@ PAPER_MEMBERS = 5_000
 FEWEST_MEMBERS = 200
 _FULL_SIZE_EVALUATION = 2.5e-4  # up to this cost, the version space has the paper's size
 _FEWEST_CHAINS, _MOST_CHAINS = 64, 256
+_SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
+_CHAIN_SECONDS, _STEP_OVERHEAD = 1.0, 4e-4
 _EPOCH_SECONDS = 0.1
 _STEPS_PER_LOCAL_SEARCH = 20
 
@@ -38,6 +40,18 @@ def local_searches(cost: Cost) -> int:
     return int(np.clip(_EPOCH_SECONDS / (_STEPS_PER_LOCAL_SEARCH * cost.linearisation) // 8 * 8, 8, 24))
 
 
+def survey_size(cost: Cost) -> int:
+    """Draws from the prior that look for narrow optima. Only a very cheap model affords enough to help."""
+    draws = min(round(_SURVEY_SECONDS / cost.evaluation), _LARGEST_SURVEY)
+    return draws if draws >= _LARGEST_SURVEY / 2 else 0
+
+
+def spare_steps(cost: Cost, members: int) -> int:
+    """Steps that chains take beyond the least, which a cheap model can afford."""
+    step = chain_count(members) * (cost.evaluation + 1e-6) + _STEP_OVERHEAD
+    return max(0, round(_CHAIN_SECONDS * min(members / PAPER_MEMBERS, 1) ** 0.75 / step) - 150)
+
+
 def default_members(cost: Cost) -> int:
     affordable = PAPER_MEMBERS * _FULL_SIZE_EVALUATION / cost.evaluation
     return int(np.clip(round(affordable, -2), FEWEST_MEMBERS, PAPER_MEMBERS))
@@ -49,7 +63,9 @@ def chain_count(members: int) -> int:
 
 def sampling_seconds(cost: Cost, members: int) -> float:
     chains = chain_count(members)
-    return 0.2 + 9 * chains * cost.linearisation + (120 * chains + 7 * members) * cost.evaluation
+    return max(
+        _CHAIN_SECONDS / 2, 9 * chains * cost.linearisation + (120 * chains + 7 * members) * cost.evaluation
+    )
 
 
 def fit_seconds(cost: Cost, members: int) -> float:

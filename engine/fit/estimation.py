@@ -68,7 +68,7 @@ class Estimation:
         summary = summarise(self._search.objective.posterior, belief).summary
         for each in summary["parameters"]:
             each["estimate"] = best.values[each["name"]]
-        summary.update(estimate=best.values, nllh=best.nllh)
+        summary["estimate"], summary["nllh"] = best.values, best.nllh
         return summary
 
     def _nllh_so_far(self) -> float:

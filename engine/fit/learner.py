@@ -8,8 +8,8 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.accuracy import LADDER
 from engine.fit.belief import Belief
-from engine.fit.consistency import error_limits, find_misfits
-from engine.fit.effort import PAPER_MEMBERS, chain_count, default_members
+from engine.fit.consistency import error_limits, judge_fit
+from engine.fit.effort import PAPER_MEMBERS, chain_count, default_members, spare_steps
 from engine.fit.local import Stopping, descend
 from engine.fit.modes import find_modes
 from engine.fit.posterior import Posterior
@@ -41,7 +41,7 @@ def learn(
     search.advance(0.2)
     if not (previous and search.confirmed and search.seconds_of_work > _WARM_LEAST_SECONDS):
         _persist(search, *(_WARM if previous else _COLD))
-    if find_misfits(search.objective.posterior, search.best.points[0]):
+    if judge_fit(search.objective.posterior, search.best.points[0]).misfits:
         _persist(search, *_MISFIT)
     return spread(search, settings, (*seed, 2), work, previous)
 
@@ -55,17 +55,14 @@ def spread(
 ) -> Belief:
     """The belief around the optima that a search has found."""
     posterior, optima = search.objective.posterior, search.best
-    misfits = find_misfits(posterior, optima.points[0])
-    # Nothing tells which data are wrong, so all are trusted as little as the worst.
-    posterior = posterior.tuned(
-        posterior.accuracy, max([1.0, *(misfit["sigmas"] ** 2 for misfit in misfits)])
-    )
+    verdict = judge_fit(posterior, optima.points[0])
+    posterior = posterior.tuned(posterior.accuracy, verdict.temperature)
     objective, space = replace(search.objective, posterior=posterior, centred=True), posterior.space
-    if misfits or not search.objective.centred:
+    if verdict.misfits or not search.objective.centred:
         descent = descend(objective, optima.points[:16], Stopping(), damping=1.0)
-        optima = Scored(descent.points, descent.costs).best_distinct(16, space.prior.sd)
+        optima = Scored(descent.points, descent.costs).best(16)
 
-    size, notes = settings.version_space or default_members(search.cost), []
+    size, notes = settings.version_space or default_members(search.cost), [*verdict.notes]
     if settings.version_space is None and size < PAPER_MEMBERS:
         notes.append(f"This model is costly to solve, so the version space has {size:,} members, not 5,000.")
     fit = FitProgress({**search.progress(), "planned_members": size})
@@ -77,18 +74,20 @@ def spread(
     limits = error_limits(posterior, optima.points[0], settings.threshold)
     modes = find_modes(objective, optima, limits)
     inheritance = _inheritance(posterior, previous) if previous else None
-    found = Sampler(posterior, modes, limits, seed, work.executor).sample(size, inheritance, report)
-    fit.update(members=len(found.points), acceptance=found.acceptance)
+    found = Sampler(posterior, modes, limits, spare_steps(search.cost, size), seed, work.executor).sample(
+        size, inheritance, report
+    )
+    fit["members"], fit["acceptance"] = len(found.points), found.acceptance
     fit["evaluations"] += found.evaluations
     report(1.0)
     if len(found.points) < size:
         notes.append(
             f"Only {len(found.points):,} of {size:,} distinct members were found in the work allowed."
         )
-    members, peaks, optimal = (space.vectors(each.points) for each in (found, modes, optima))
+    members, peaks, optimal = (space.vectors(each.points) for each in (found, modes.peaks, optima))
     return Belief(
         tuple(posterior.names), members, found.modes, peaks, modes.weights, optimal[:16],
-        posterior.accuracy, posterior.temperature, fit, misfits, notes, posterior.fingerprints,
+        posterior.accuracy, posterior.temperature, fit, verdict.misfits, notes, posterior.fingerprints,
     )  # fmt: skip
 
 
@@ -127,4 +126,5 @@ def _certain(posterior: Posterior) -> Belief:
     """Every unknown has been revealed."""
     point = np.empty((1, 0))
     belief = Belief.of_one_mode(posterior.names, posterior.space.vectors(point), LADDER[3])
-    return replace(belief, misfits=find_misfits(posterior.tuned(belief.accuracy), point[0]))
+    verdict = judge_fit(posterior.tuned(belief.accuracy), point[0])
+    return replace(belief, misfits=verdict.misfits, notes=verdict.notes)

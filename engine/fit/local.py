@@ -27,7 +27,7 @@ class Objective:
     """
 
     posterior: Posterior
-    view: View = "exact"
+    view: View = "working"
     centred: bool = False
     anchors: Floats | None = None
     variation: Variation | None = None
@@ -125,6 +125,12 @@ def descend(
             linearisations += len(stale)
             going = np.setdiff1d(going, stale[np.isinf(around.cost)])
     return Descent(points, costs, curvature, evaluations, linearisations)
+
+
+def definite(matrices: Floats) -> Floats:
+    """Very precise data beside a vague prior leave rounding errors larger than the least curvature."""
+    size = matrices.shape[-1]
+    return matrices * (1 + 1e-14 * (10 + size) * np.eye(size))
 
 
 def _bounded_steps(

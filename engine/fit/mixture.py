@@ -41,6 +41,7 @@ class Mixture:
             seed = scaled[np.min(distances, axis=0).argmax()]
             distances.append(np.linalg.norm(scaled - seed, axis=1))
         shares = np.eye(clusters)[np.argmin(distances[1:], axis=0)].T
+        least = np.where(np.ptp(points, axis=0) > 0, 1e-6, 1.0) * spread**2
         for _ in range(_ROUNDS if clusters > 1 else 1):
             sizes = shares.sum(axis=1) + 1e-9
             means = shares @ points / sizes[:, None]
@@ -48,7 +49,7 @@ class Mixture:
             scatter = (offsets * shares[..., None]).transpose(0, 2, 1) @ offsets / sizes[:, None, None]
             # Few rows cannot rule a direction out, so each cluster gets back some of each column's variance.
             variances = np.einsum("kii->ki", scatter) + 1e-4 * spread**2
-            ridge = variances * np.minimum(1, points.shape[1] / sizes**2)[:, None] + 1e-6 * spread**2
+            ridge = variances * np.minimum(1, points.shape[1] / sizes**2)[:, None] + least
             mixture = cls(sizes, means, scatter + ridge[:, None] * np.eye(len(spread)))
             shares = special.softmax(mixture._log_densities(points)[0], axis=0)
         return mixture

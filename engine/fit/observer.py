@@ -41,21 +41,28 @@ class Stretch:
 
 
 @dataclass(frozen=True, eq=False)
-class Variation:
-    """Each vector's own version of the data: `weights` on the readings, and optionally springs that tie the
-    positions of its solution to `anchors`, with the square roots of their stiffness in `roots`."""
+class Springs:
+    """They tie each position of a solution to its anchor. `roots` are the square roots of their stiffness."""
 
-    weights: Floats
-    anchors: Floats | None = None
-    roots: Floats | None = None
-
-    def __getitem__(self, vectors: Ints | slice) -> "Variation":
-        return Variation(*(None if each is None else each[vectors] for each in vars(self).values()))
+    anchors: Floats
+    roots: Floats
 
     def strain(self, values: Floats) -> Floats:
         strain = values - self.anchors
         strain *= self.roots
         return strain
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """Each vector's own version of the data: weights on the readings, and springs in place of some."""
+
+    weights: Floats
+    springs: Springs | None = None
+
+    def __getitem__(self, vectors: Ints | slice) -> "Variation":
+        springs = self.springs and Springs(self.springs.anchors[vectors], self.springs.roots[vectors])
+        return Variation(self.weights[vectors], springs)
 
 
 class Observer:
@@ -90,8 +97,8 @@ class Observer:
             own_weights = group.ones if variation is None else variation.weights[:, group.model]
             sums = _sums(group.kind, view)(group.edges, *group.inputs(values, view), own_weights)
             totals[:, :, group.owners] += sums
-        if variation and variation.roots is not None and owners:
-            strain = variation.strain(values)
+        if variation and variation.springs:
+            strain = variation.springs.strain(values)
             totals[0, :, 0] += 0.5 * np.einsum("nr,nr->n", strain, strain)
         return totals
 
@@ -99,15 +106,15 @@ class Observer:
         """Puts springs to these values, as stiff as the readings, in place of the readings of some owners."""
         roots, tied = np.ones((*values.shape, 1)), np.zeros(self.width, bool)
         with np.errstate(all="ignore"):
-            self.linearise(values, roots, "exact")
+            self.linearise(values, roots, "working")
         for stretch, places in self.information_rows.items():
             for positions in places:
                 tied[positions] = owners[stretch.owner]
-        return Variation(weights * ~tied[: self.size], values, np.abs(roots[..., 0]) * tied)
+        return Variation(weights * ~tied[: self.size], Springs(values, np.abs(roots[..., 0]) * tied))
 
-    def details(self, values: Floats) -> Floats:
+    def details(self, values: Floats, view: View = "working") -> Floats:
         """[error, or the factor from a change of the model's value to noise widths; vector, reading]."""
-        parts = [_details(group.kind)(*group.inputs(values, "exact")) for group in self._groups]
+        parts = [_details(group.kind)(*group.inputs(values, view)) for group in self._groups]
         return np.concatenate([np.empty((2, len(values), 0)), *parts], axis=2)
 
     def linearise(
@@ -116,16 +123,16 @@ class Observer:
         """The cost's gradient. `rows` come in as the solution's gradients, and are changed in place so that
         their Gram matrix is the cost's curvature."""
         gradient = np.zeros((len(values), rows.shape[2]))
-        strain = variation.strain(values) if variation and variation.roots is not None else values
+        springs = variation and variation.springs
+        strain = springs.strain(values) if springs else values
         for group in self._groups:
             own_weights = group.ones if variation is None else variation.weights[:, group.model]
             factors = _factors(group.kind, view)(*group.inputs(values, view), own_weights)
             slopes, roots = factors[: 1 + len(group.levels)], factors[1 + len(group.levels) :]
-            if variation and variation.roots is not None:
+            if springs:
                 for k, positions in enumerate([group.model, *group.levels[:1]]):
-                    springs = variation.roots[:, positions]
-                    slopes[k] += springs * strain[:, positions]
-                    roots[2 * k] += springs
+                    slopes[k] += springs.roots[:, positions] * strain[:, positions]
+                    roots[2 * k] += springs.roots[:, positions]
             own_root, *width_roots = roots
             blocks = [rows[:, positions] for positions in (group.model, *group.levels)]
             for slope, block in zip(slopes, blocks, strict=True):
@@ -172,13 +179,25 @@ class _Group:
                 Request(s.series.protocol, formula, s.times, s.columns)
                 for s, formula in zip(stretches, formulas, strict=True)
             ]
+        self._working_widths = self._coarsened(*self._widths, readings)
         self._rough_widths = [
             np.repeat(each, sizes) for each in zip(*map(_rough_widths, stretches), strict=True)
         ]
 
+    def _coarsened(
+        self, absolute: Floats | slice, relative: Floats | slice, readings: Floats
+    ) -> list[Floats | slice]:
+        if isinstance(absolute, slice) or isinstance(relative, slice):
+            return [absolute, relative]
+        if self.kind.scale != "linear":
+            return [np.maximum(absolute, terms.FINEST), relative]
+        if not readings.any():  # not made yet
+            return [absolute, np.maximum(relative, terms.FINEST)]
+        return [np.maximum(absolute, terms.FINEST * np.abs(readings)), relative]
+
     def inputs(self, values: Floats, view: View) -> list[Floats]:
         """In the order of terms.INPUTS."""
-        widths = self._rough_widths if view == "rough" else self._widths
+        widths = {"exact": self._widths, "rough": self._rough_widths}.get(view, self._working_widths)
         return [
             values[:, self.model],
             *(values[:, w] if isinstance(w, slice) else w for w in widths),

@@ -89,18 +89,18 @@ class Posterior:
     def solve(self, points: Floats, gradients: bool = False) -> Solution:
         return self.observer.plan.solve(self.space.vectors(points), self.accuracy, gradients)
 
-    def cost(self, points: Floats, view: View = "exact", variation: Variation | None = None) -> Floats:
+    def cost(self, points: Floats, view: View = "working", variation: Variation | None = None) -> Floats:
         return self.assess(points, view, variation)[0]
 
     def assess(
-        self, points: Floats, view: View = "exact", variation: Variation | None = None
+        self, points: Floats, view: View = "working", variation: Variation | None = None
     ) -> tuple[Floats, Floats]:
         """Each point's cost, and its error on each data set."""
         totals = self._totals(self.space.vectors(points), self.accuracy, view, variation) / self.temperature
         return totals[0].sum(axis=1), totals[1]
 
     def quadratic(
-        self, points: Floats, view: View = "exact", variation: Variation | None = None
+        self, points: Floats, view: View = "working", variation: Variation | None = None
     ) -> Quadratic:
         vectors, free = self.space.vectors(points), self.space.free
         cost, gradient, curvature = self._linearise(vectors, self.accuracy, view, variation, curved=True)
@@ -110,7 +110,7 @@ class Posterior:
         with np.errstate(over="ignore", invalid="ignore"):
             curvature *= stretch[:, :, None] * (stretch / self.temperature)[:, None, :]
             gradient *= stretch / self.temperature
-        failed = ~np.isfinite(cost + gradient.sum(axis=1) + np.einsum("nii->n", curvature))
+            failed = ~(np.abs(cost) + np.abs(gradient).sum(axis=1) + np.einsum("nii->n", curvature) < 1e150)
         cost[failed], gradient[failed], curvature[failed] = np.inf, 0, 0
         return Quadratic(cost / self.temperature, gradient, curvature)
 
@@ -126,7 +126,7 @@ class Posterior:
         """Simulations are in the order of the data, and NaN where a solve failed."""
         vector = np.array([[values[name] for name in self.names]], float)
         solved = self.observer.plan.solve(vector, accuracy, retry=True).values
-        errors = self.observer.details(solved)[0, 0]
+        errors = self.observer.details(solved, "exact")[0, 0]
         simulations, chi2 = [np.empty(0)], 0.0
         for measured, stretches in self.stretches_of.items():
             simulations.append(np.full(len(measured.values), np.nan))

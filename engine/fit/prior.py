@@ -1,6 +1,7 @@
 """The prior, on the scale that is searched: log10 of an unknown with `log`, else its own value."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from engine.fit.mixture import Mixture
 from engine.problem.problem import Population, Unknown
 
 LN10 = math.log(10)
+SHARED = 0.5
 _FRESH_PULL = 1e-4
 _QUANTILES = (np.arange(400) + 0.5) / 400
 
@@ -69,9 +71,10 @@ class Marginal:
 class Prior:
     """The joint prior of `unknowns`, given the values of those that are `revealed`.
 
-    `centre` and `precision` are a Gaussian that stands in for it wherever a curvature is needed. `pull` is
-    that precision as fits and designs use it: a flat prior on a per-result unknown hardly pulls at all, or many
-    results together would seem to fix its mean, and with it an absolute amount.
+    `centre` and `precision` are a Gaussian that stands in for it, and `pull` is that precision as fits and
+    designs use it. Many results must not seem to fix the mean of a per-result unknown, and with it an
+    absolute amount. So its flat prior hardly pulls, and under a Gaussian one its copies are a family that
+    share half their variance.
     """
 
     def __init__(
@@ -89,25 +92,36 @@ class Prior:
         self.centre, self.sd = grid.mean(axis=1), grid.std(axis=1)
 
         self._joint, self._mixture = _joint_part(unknowns, population, revealed or {}, self.sd)
-        self._gaussian_centre, self._gaussian_precision = np.zeros((2, len(unknowns)))
-        self._others = []
-        for column, marginal in enumerate(self._marginals):
-            if marginal.density is None or column in self._joint:
-                continue
-            if marginal.gaussian:
-                self._gaussian_centre[column] = marginal.density.loc
-                self._gaussian_precision[column] = marginal.density.scale**-2
-            else:
-                self._others.append(column)
+        own = [(k, marginal) for k, marginal in enumerate(self._marginals) if k not in self._joint]
+        self._others = [k for k, marginal in own if marginal.density and not marginal.gaussian]
+        self._gaussian_centre, variances = np.zeros(len(unknowns)), np.full(len(unknowns), np.inf)
+        families: dict[str, list[int]] = defaultdict(list)
+        for column, marginal in own:
+            if marginal.density and marginal.gaussian:
+                self._gaussian_centre[column], variances[column] = (
+                    marginal.density.loc,
+                    marginal.density.scale**2,
+                )
+                if unknowns[column].per_result:
+                    families[unknowns[column].name.partition("[")[0]].append(column)
+        self.families = dict(families)
+        self._gaussian_precision = self._with_families(variances)
 
-        flat = [m.density is None and k not in self._joint for k, m in enumerate(self._marginals)]
-        self.precision = np.diag(self.sd**-2)
+        self.precision = self._with_families(self.sd**2)
         if self._mixture:
             self.precision[np.ix_(self._joint, self._joint)] = self._mixture.precision
             self.centre[self._joint], self.sd[self._joint] = self._mixture.moments()
+        flat = np.isin(np.arange(len(unknowns)), [k for k, marginal in own if marginal.density is None])
         fresh = np.array([unknown.per_result for unknown in unknowns], bool)
-        self.flat_pull = np.where(flat, np.where(fresh, _FRESH_PULL, 1.0) / self.sd**2, 0.0)
-        self.pull = self.precision + np.diag(self.flat_pull - np.where(flat, self.sd**-2, 0.0))
+        self.flat_pull = flat * np.where(fresh, _FRESH_PULL, 1.0) / self.sd**2
+        self.pull = self.precision + np.diag(self.flat_pull - flat / self.sd**2)
+
+    def _with_families(self, variances: Floats) -> Floats:
+        precision = np.diag(1 / variances)
+        for columns in self.families.values():
+            correlations = SHARED + (1 - SHARED) * np.eye(len(columns))
+            precision[np.ix_(columns, columns)] = np.linalg.inv(correlations) / variances[columns[0]]
+        return precision
 
     def sample(self, rng: np.random.Generator, count: int) -> Floats:
         """A Latin hypercube, so that even a few points spread over each unknown's range."""
@@ -115,6 +129,10 @@ class Prior:
         shares = (rng.random(shape).argsort(axis=1) + rng.uniform(1e-9, 1 - 1e-9, shape)) / count
         columns = [marginal.quantile(row) for marginal, row in zip(self._marginals, shares, strict=True)]
         points = np.ascontiguousarray(np.reshape(columns, shape).T)
+        for family in self.families.values():
+            centre, sd = self.centre[family], self.sd[family]
+            shared = SHARED**0.5 * sd * rng.standard_normal((count, 1))
+            points[:, family] = centre + shared + (1 - SHARED) ** 0.5 * (points[:, family] - centre)
         if self._mixture:
             points[:, self._joint] = self._mixture.sample(rng, count)
         return self.clip(points)
@@ -124,7 +142,8 @@ class Prior:
 
     def cost(self, points: Floats) -> Floats:
         """The negative log-density up to a constant; infinite outside the bounds."""
-        cost = 0.5 * (points - self._gaussian_centre) ** 2 @ self._gaussian_precision
+        offsets = points - self._gaussian_centre
+        cost = 0.5 * np.einsum("ni,ni->n", offsets @ self._gaussian_precision, offsets)
         for column in self._others:
             cost += self._marginals[column].cost(points[:, column])
         if self._mixture:
@@ -132,7 +151,7 @@ class Prior:
         return np.where(((points >= self.lower) & (points <= self.upper)).all(axis=1), cost, np.inf)
 
     def gradient(self, points: Floats) -> Floats:
-        gradient = (points - self._gaussian_centre) * self._gaussian_precision
+        gradient = (points - self._gaussian_centre) @ self._gaussian_precision
         for column in self._others:
             step = 1e-6 * self.sd[column]
             around = points[:, column] + np.array([[-step], [step]])

@@ -19,12 +19,13 @@ from engine.fit.posterior import Posterior
 class Refits:
     """With `old` data sets, `vectors` are members that were fitted to them. Otherwise they are one peak.
 
-    Given the peak's `curvature`, a refit first leaps to where a linear model would end, and descends from there:
+    Given the peak's `curvature`, a refit first leaps to where a linear model would end, and then descends:
     along a narrow, curved ridge, descent alone would hardly leave the peak.
     """
 
     vectors: Floats
     seed: tuple[int, ...]
+    steps: int
     old: Bools | None = None
     curvature: Floats | None = None
 
@@ -54,8 +55,8 @@ def refit(posterior: Posterior, task: Refits) -> Refitted:
     else:
         values = observer.plan.solve(task.vectors, posterior.accuracy).values
         anchors, variation = starts, observer.tie(values, task.old, weights)
-    # Costs within the posterior swing by more with each unknown, so a refit need not end as close to its optimum.
-    stopping = Stopping(tolerance=0.3 + starts.shape[1] / 12, steps=14)
+    # With more unknowns the posterior's costs swing more, so a refit need not end as close to its optimum.
+    stopping = Stopping(tolerance=0.3 + starts.shape[1] / 12, steps=task.steps)
     descent = descend(
         Objective(posterior, anchors=anchors, variation=variation), starts, stopping, damping=1.0
     )

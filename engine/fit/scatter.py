@@ -45,15 +45,23 @@ class Scored:
     def __add__(self, other: "Scored") -> "Scored":
         return Scored(np.concatenate([self.points, other.points]), np.concatenate([self.costs, other.costs]))
 
+    def __getitem__(self, kept: np.ndarray) -> "Scored":
+        return Scored(self.points[kept], self.costs[kept])
+
+    def best(self, count: int) -> "Scored":
+        """The best points that were solved, in order."""
+        order = np.argsort(self.costs, kind="stable")[:count]
+        return self[order[np.isfinite(self.costs[order])]]
+
     def best_distinct(self, count: int, scale: Floats) -> "Scored":
-        """The best points that were solved, in order, without near-duplicates."""
+        """The same without near-duplicates."""
         scaled, kept = self.points / scale, list[int]()
         for index in np.argsort(self.costs, kind="stable"):
             if len(kept) == count or not np.isfinite(self.costs[index]):
                 break
             if not (np.abs(scaled[kept] - scaled[index]).max(axis=1, initial=0) < _SAME_POINT).any():
                 kept.append(index)
-        return Scored(self.points[kept], self.costs[kept])
+        return self[np.array(kept, int)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +124,7 @@ class _Search:
         count = len(points)
         own, other = np.nonzero(~np.eye(count, dtype=bool))
         half = (points[other] - points[own]) / 2
-        # The box leans away from a worse partner and towards a better one, the more the further they rank apart.
+        # The box leans away from a worse partner and towards a better one, the more the further apart.
         lean = (np.sign(other - own) * (np.abs(other - own) - 1) / (count - 2))[:, None]
         spread = self.rng.uniform(-1, 1, half.shape)
         self.children = self.score(self.prior.clip(points[own] + half * (spread - lean)))
@@ -125,7 +133,7 @@ class _Search:
         leaping = np.flatnonzero(self.children.costs[best] < costs)
         self.stuck = self.stuck + 1
         self.stuck[leaping] = 0
-        ahead = Scored(self.children.points[best[leaping]], self.children.costs[best[leaping]])
+        ahead = self.children[best[leaping]]
         for leap in range(_MOST_LEAPS + 1):
             stride = (ahead.points - points[leaping]) * 2 ** (leap // 2)
             points[leaping], costs[leaping] = ahead.points, ahead.costs
@@ -133,19 +141,17 @@ class _Search:
                 break
             ahead = self.score(self.prior.clip(ahead.points + stride * self.rng.random(stride.shape)))
             better = ahead.costs < costs[leaping]
-            leaping, ahead = leaping[better], Scored(ahead.points[better], ahead.costs[better])
+            leaping, ahead = leaping[better], ahead[better]
         self.reference = Scored(points, costs)
 
     def _renew(self) -> None:
         """Sorts the set, and replaces near-duplicates and stuck members with draws from the prior."""
         alive = (self.stuck < _STUCK_GENERATIONS) | (self.reference.costs == self.reference.costs.min())
         ages = dict(zip(self.reference.costs, self.stuck, strict=True))
-        kept = Scored(self.reference.points[alive], self.reference.costs[alive])
-        kept = kept.best_distinct(self.temperament.set_size, self.prior.sd)
+        kept = self.reference[alive].best_distinct(self.temperament.set_size, self.prior.sd)
         if missing := self.temperament.set_size - len(kept.costs):
             kept += self.score(self.prior.sample(self.rng, missing))
-        order = np.argsort(kept.costs, kind="stable")
-        self.reference = Scored(kept.points[order], kept.costs[order])
+        self.reference = kept[np.argsort(kept.costs, kind="stable")]
         self.stuck = np.array([ages.get(cost, 0) for cost in self.reference.costs], float)
 
     def search_locally(self, promising: Floats) -> None:

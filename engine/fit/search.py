@@ -1,4 +1,4 @@
-"""Cooperative scatter search (Villaverde et al. 2012): threads of different temperament that pool their finds."""
+"""Cooperative scatter search (Villaverde et al. 2012): unlike threads that pool what they find."""
 
 import math
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ import numpy as np
 from engine.arrays import Floats
 from engine.errors import SolveError
 from engine.fit.accuracy import sufficient_accuracy
-from engine.fit.effort import Cost, local_searches, measure_cost
+from engine.fit.effort import Cost, local_searches, measure_cost, survey_size
 from engine.fit.local import Objective
+from engine.fit.modes import COST_WINDOW, separate
 from engine.fit.posterior import Posterior
 from engine.fit.scatter import Epoch, Scored, Thread, run_epoch, temperaments
 from engine.record.reports import FitProgress, Progress
@@ -19,10 +20,14 @@ from engine.work import Work
 _MOST_DRAWS = 2_000
 _KEPT_OPTIMA = 64
 _REAL_GAIN = 0.3
+_SURVEY_LEADS = 30
 
 
 class CooperativeSearch:
-    """`known` are points worth starting from, the most promising first."""
+    """`known` are points worth starting from, the most promising first.
+
+    An epoch is idle if it finds neither a better fit nor another that is about as good.
+    """
 
     def __init__(
         self, posterior: Posterior, known: Floats, seed: Sequence[int], work: Work, *, centred: bool
@@ -41,11 +46,15 @@ class CooperativeSearch:
         for temperament in temperaments(count, known.shape[1], local_searches(self.cost)):
             half = temperament.set_size // 2
             others = rng.choice(len(population.costs), temperament.set_size - half)
-            members = Scored(best.points[:half], best.costs[:half])
-            members += Scored(population.points[others], population.costs[others])
+            members = best.best(half) + population[others]
             self._threads.append(Thread(temperament, members, np.zeros(len(members.costs)), self.optima))
         self._promising = known[np.isfinite(population.costs[: len(known)])]
-        self._fallback = best
+        if draws := survey_size(self.cost):
+            points = self._prior.sample(rng, draws)
+            surveyed = Scored(points, self.objective.cost(points)).best(draws // 8)
+            leads = surveyed.best_distinct(_SURVEY_LEADS, self._prior.sd).points
+            self._promising = np.concatenate([self._promising[:_SURVEY_LEADS], leads])
+        self._fallback, self._rivals = best, 0
         self.epochs = self.idle_epochs = 0
         self.confirmed = np.False_  # whether several local searches have ended at the best cost
 
@@ -56,8 +65,8 @@ class CooperativeSearch:
         while not np.isfinite(population.costs).any():
             if len(population.costs) >= _MOST_DRAWS:
                 raise SolveError(
-                    f"None of {len(population.costs)} parameter vectors drawn from the prior gave values for the "
-                    "data: every solve failed. Check the bounds, and try the model with `eden simulate`."
+                    f"For {len(population.costs)} parameter vectors from the prior, every solve failed. "
+                    "Check the bounds, and try the model with `eden simulate`."
                 )
             points = self._prior.sample(rng, len(population.costs))
             population += Scored(points, self.objective.cost(points))
@@ -101,9 +110,12 @@ class CooperativeSearch:
         for thread in self._threads:
             self.optima += thread.optima
         self.confirmed = np.sum(self.optima.costs < self.optima.costs.min(initial=np.inf) + _REAL_GAIN) >= 3
-        self.optima = self._one_for_each_basin(self.optima.best_distinct(4 * _KEPT_OPTIMA, self._prior.sd))
+        self.optima = self._one_for_each_basin(self.optima.best(4 * _KEPT_OPTIMA))
         gained = self.optima.costs.min(initial=np.inf) < before - _REAL_GAIN
-        self.idle_epochs = 0 if gained else self.idle_epochs + 1
+        good = self.optima[self.optima.costs < self.optima.costs.min(initial=np.inf) + COST_WINDOW]
+        rivals = len(separate(self.objective, good).costs) if self.objective.centred else 0
+        self.idle_epochs = 0 if gained or rivals > self._rivals else self.idle_epochs + 1
+        self._rivals = rivals if gained else max(rivals, self._rivals)
         # A best fit that is new may only have run out of steps.
         self._promising = np.concatenate([self.optima.points[: int(gained)], self._promising])
         if gained:
@@ -119,7 +131,7 @@ class CooperativeSearch:
             alike = waiting[1:][costs[waiting[1:]] < costs[first] + _REAL_GAIN]
             between = self.objective.cost(0.6 * points[first] + 0.4 * points[alike])
             waiting = np.setdiff1d(waiting[1:], alike[between < costs[alike] + _REAL_GAIN])
-        return Scored(points[kept], costs[kept])
+        return optima[np.array(kept, int)]
 
     def _pooled(self, thread: Thread) -> Thread:
         shared = Scored(self._prior.centre[None], np.array([np.inf]))
@@ -135,7 +147,7 @@ class CooperativeSearch:
         accuracy = sufficient_accuracy(posterior, self.optima.points[:1], loosest=posterior.accuracy)
         if accuracy != posterior.accuracy:
             self.objective = replace(self.objective, posterior=posterior.tuned(accuracy))
-            self.optima = self._rescored(self.optima).best_distinct(_KEPT_OPTIMA, self._prior.sd)
+            self.optima = self._rescored(self.optima).best(_KEPT_OPTIMA)
             self._threads = [replace(t, reference=self._rescored(t.reference)) for t in self._threads]
 
     def _rescored(self, scored: Scored) -> Scored:

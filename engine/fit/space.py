@@ -92,7 +92,7 @@ class Space:
 
 
 def _revealed(data: Sequence[DataSet]) -> dict[str, float]:
-    readings = defaultdict(list)
+    readings: dict[str, list[float]] = defaultdict(list)
     for data_set in data:
         for measured in data_set.measured:
             if measured.series.noise.distribution == "exact":

@@ -1,6 +1,6 @@
 """A belief in the terms that people read: estimates, intervals, what is still open, and predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from engine.fit.curves import draw_curves
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import forecast, predicted_curves, solve_predictions
 from engine.fit.undetermined import undetermined
+from engine.problem.observation import Noise
 from engine.problem.scores import error_scale
 from engine.record.curves import Curve
 from engine.record.reports import Band, ParameterReport, Summary
@@ -36,8 +37,9 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     parameters = _parameters(posterior, belief.members, points, estimate)
 
     some = slice(_PREDICTING_MEMBERS)
-    curves = [series for _, series, _ in predicted_curves(posterior.problem)]
-    loosest = min(belief.accuracy, LADDER[1], key=lambda accuracy: accuracy.rtol)
+    # With no noise stated, a curve is solved to a share of its own size, however small that is.
+    curves = [replace(series, noise=Noise()) for _, series, _ in predicted_curves(posterior.problem)]
+    loosest = min(belief.accuracy, LADDER[2], key=lambda accuracy: accuracy.rtol)
     accuracy = accuracy_for_curves(posterior, belief.members[:3], curves, loosest)
     predicted = solve_predictions(posterior, belief.members[some], accuracy).values
     foreseen = forecast(posterior.problem, predicted, leading[some], estimate)
@@ -50,7 +52,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         fit=belief.fit,
         misfits=belief.misfits,
         undetermined=undetermined(space, points),
-        notes=[*belief.notes, *_notes(belief), *foreseen.notes],
+        notes=[*belief.notes, *_notes(posterior, belief), *foreseen.notes],
         estimate=estimate,
         interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
         predictions=foreseen.centres,
@@ -88,16 +90,23 @@ def _parameters(
     ]
 
 
-def _notes(belief: Belief) -> list[str]:
-    notes = []
-    if belief.misfits:
+def _notes(posterior: Posterior, belief: Belief) -> list[str]:
+    notes = [
+        f"{unknown.name} was measured as {value:g}, outside its bounds. The measurement stands."
+        for unknown in posterior.space.unknowns
+        if not unknown.lower
+        <= (value := posterior.space.revealed.get(unknown.name, unknown.lower))
+        <= unknown.upper
+    ]
+    if belief.temperature > 1:
         notes.append(
-            f"No parameters explain all the data, so every noise level counts as {belief.temperature**0.5:,.1f} "
-            "times as large. The intervals are wider for it, but a wrong model can be further off still."
+            "No parameters explain all the data, so every noise level counts as "
+            f"{belief.temperature**0.5:,.1f} times as large. The intervals are wider for it, but a wrong "
+            "model can be further off still."
         )
     if len(belief.weights) > 1:
         notes.append(
-            f"{len(belief.weights)} separate sets of parameters explain the data. The estimate is from the most "
-            f"probable ({belief.weights[0]:.0%}); the intervals cover them all."
+            f"{len(belief.weights)} separate sets of parameters explain the data. The estimate is from the "
+            f"most probable ({belief.weights[0]:.0%}), and the intervals are over all of them."
         )
     return notes

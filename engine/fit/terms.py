@@ -10,12 +10,15 @@ MODEL, ABSOLUTE, RELATIVE, READING, INDIVIDUALS = INPUTS = tuple(
     symbol(f"@{name}") for name in ("model", "absolute", "relative", "reading", "individuals")
 )
 LOG_FACTORS = {"log": 1.0, "log10": 1 / math.log(10)}
+FINEST = 1e-5
 _TINY = 1e-100
 _RAREST = 1e-12  # a probability under this is the solver's noise
 
-# "exact" is the likelihood. "rough" compares asinh-transformed values, which has fewer false optima.
+# "exact" is the likelihood. "working" is the same with noise of at least FINEST times the value: the square
+# of any finer precision would swamp the prior in a sum of floating-point numbers.
+# "rough" compares asinh-transformed values, which has fewer false optima.
 # "expected" is the information in a reading not yet made; READING is then the floor.
-View = Literal["exact", "rough", "expected"]
+View = Literal["exact", "working", "rough", "expected"]
 
 
 @dataclass(frozen=True, order=True)

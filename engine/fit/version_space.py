@@ -1,6 +1,6 @@
 """Distinct parameter vectors that pass the λ test and are spread like the posterior.
 
-Refits scatter points along ridges that chains would take long to travel. Chains then correct and multiply them.
+Refits scatter points along ridges that chains would take long to travel. Chains correct and multiply them.
 """
 
 import math
@@ -11,9 +11,8 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Bools, Floats, Ints
-from engine.fit.chains import Chains, Sample, envelope, run_chains
+from engine.fit.chains import Chains, Region, Sample, envelope, run_chains
 from engine.fit.effort import chain_count
-from engine.fit.local import Objective
 from engine.fit.modes import Modes, apportion
 from engine.fit.posterior import Posterior
 from engine.fit.refits import Refits, Refitted, joined, refit
@@ -21,7 +20,6 @@ from engine.work import Executor
 
 _REFITS_PER_TASK = 32
 _CHAINS_PER_TASK = 64
-_THINNING = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +45,7 @@ class Sampler:
     posterior: Posterior
     modes: Modes
     limits: Floats
+    spare_steps: int
     seed: Sequence[int]
     executor: Executor
 
@@ -63,13 +62,17 @@ class Sampler:
         samples = self.executor.map(run_chains, (self.posterior,), [task for _, task in tasks])
         return self._gather(samples, [mode for mode, _ in tasks], wanted)
 
+    @property
+    def _refit_steps(self) -> int:
+        return 14 + min(self.spare_steps, 40)
+
     def _starts(self, counts: list[int], inheritance: Inheritance | None) -> list[Refitted]:
         """For each mode: carried members where they still fit, then refits that leap, then cautious ones."""
         tasks = []
         if inheritance:
             vectors = inheritance.vectors[: sum(counts)]
             tasks = [
-                Refits(vectors[rows], (*self.seed, 0, rows[0]), inheritance.old)
+                Refits(vectors[rows], (*self.seed, 0, rows[0]), self._refit_steps, inheritance.old)
                 for rows in _split(len(vectors))
             ]
         parts: list[list[Refitted]] = [[] for _ in counts]
@@ -88,36 +91,23 @@ class Sampler:
         return list(map(joined, parts))
 
     def _fresh(self, mode: int, rows: Ints, leaping: bool) -> Refits:
-        peaks = self.posterior.space.vectors(self.modes.points[[mode] * len(rows)])
+        peaks = self.posterior.space.vectors(self.modes.peaks.points[[mode] * len(rows)])
         curvature = self.modes.curvatures[mode] if leaping else None
-        return Refits(peaks, (*self.seed, 1, leaping, mode, rows[0]), curvature=curvature)
+        return Refits(peaks, (*self.seed, 1, leaping, mode, rows[0]), self._refit_steps, curvature=curvature)
 
-    def _homes(self, carried: Refitted) -> Ints:
-        """The nearest mode of each point, or -1 where it fits too badly to belong there."""
-        offsets = (carried.points[:, None] - self.modes.points) / self.posterior.space.prior.sd
-        homes = np.linalg.norm(offsets, axis=2).argmin(axis=1)
-        usual = special.chdtri(carried.points.shape[1], 1e-4) / 2 + 3
-        return np.where(
-            carried.costs < Objective(self.posterior).cost(self.modes.points)[homes] + usual, homes, -1
-        )
+    def _homes(self, found: Refitted) -> Ints:
+        """The mode of each point, or -1 where it has none or fits too badly to belong there."""
+        homes = self.modes.homes(found.points, found.costs)
+        usual = special.chdtri(found.points.shape[1], 1e-4) / 2 + 3
+        return np.where(found.costs < self.modes.peaks.costs[homes] + usual, homes, -1)
 
     def _chains(self, mode: int, starts: Refitted, wanted: int) -> list[Chains]:
-        count, size = starts.points.shape
-        centre, factor = envelope(starts.points, starts.precisions)
-        groups = _split(count, _CHAINS_PER_TASK)
+        region = Region(self.modes, mode, self.limits, *envelope(starts.points, starts.precisions))
+        # The steps of a cheap model cost mostly overhead, which fewer and larger tasks save.
+        groups = _split(len(starts.costs), _CHAINS_PER_TASK * (2 if self.spare_steps else 1))
         quotas = apportion(np.array([len(rows) for rows in groups]), wanted, least=0)
-        burn_in = 32 + min(size, 48)
         return [
-            Chains(
-                starts[rows],
-                centre,
-                factor,
-                self.limits,
-                burn_in,
-                _THINNING,
-                quota,
-                (*self.seed, 2, mode, rows[0]),
-            )
+            Chains(starts[rows], region, self.spare_steps, quota, (*self.seed, 2, mode, rows[0]))
             for rows, quota in zip(groups, quotas, strict=True)
         ]
 
@@ -125,7 +115,9 @@ class Sampler:
         found = [(sample.points, sample.last, mode) for sample, mode in zip(samples, labels, strict=True)]
         for mode in np.flatnonzero(wanted).tolist():
             if not any(len(points) for points, _, label in found if label == mode):
-                found.append((self.modes.points[[mode]], np.ones(1, bool), mode))  # its peak passes the test
+                found.append(
+                    (self.modes.peaks.points[[mode]], np.ones(1, bool), mode)
+                )  # its peak passes the test
         points, last = (np.concatenate([each[k] for each in found]) for k in (0, 1))
         modes = np.concatenate([np.full(len(own), mode) for own, _, mode in found])
         order = np.argsort(np.random.default_rng([*self.seed, 3]).random(len(points)) - last)

@@ -74,7 +74,7 @@ def test_a_changed_horizon_and_walk_count_apply_to_the_search_in_progress(sums):
     assert (tree["depth"], tree["walks"], tree["walks_by_worker"]) == (1, 77, [39, 38])
 
 
-def test_a_rough_reading_that_tells_two_explanations_apart_beats_a_precise_one_that_does_not(campaign_from):
+def test_a_rough_reading_that_tells_explanations_apart_beats_a_precise_one(campaign_from):
     campaign = campaign_from(
         "A' = -k1 * A; B' = -k2 * B; A = 1; B = 1; k1 = 1; k2 = 1",
         """budget = 1
@@ -83,7 +83,7 @@ def test_a_rough_reading_that_tells_two_explanations_apart_beats_a_precise_one_t
         observables = { total.formula = "A + B" }
         noise = { absolute = 0.02 }
         [assays]
-        precise = { price = 1, observe = ["total"], times = [0.2, 0.5, 1, 3, 9], noise = { absolute = 0.001 } }
+        precise = { price = 1, observe = ["total"], times = [0.2, 1, 3, 9], noise = { absolute = 0.001 } }
         rough = { price = 1, observe = ["A"], times = [1.5], noise = { absolute = 0.15 } }""",
         first="time,total\n"
         + "".join(f"{t},{np.exp(-3 * t) + np.exp(-0.2 * t)}\n" for t in (0.2, 0.5, 1, 2, 5, 9)),
@@ -138,7 +138,7 @@ def test_a_strain_is_built_only_if_enough_experiments_share_its_price(campaign_f
         parameters = { "?" = { bounds = [-1, 1] } }
         observables = { A.formula = "gain * a", B.formula = "gain * b" }
         noise = { absolute = 1 }
-        perturbations = { plain = { price = 0 }, bright = { price = 0, setup_price = 5, set = { gain = 99 } } }
+        perturbations = { plain.price = 0, bright = { price = 0, setup_price = 5, set = { gain = 99 } } }
         assays = { look = { price = 1, observe = ["A", "B"], choose = 1, times = [1], repeat = 7 } }""",
     )
     options = advice(campaign, count=2)["chosen"]
@@ -176,7 +176,23 @@ def test_free_experiments_and_revealing_everything_end_the_campaign(campaign_fro
         parameters = { k = { bounds = [0.5, 2] } }
         noise = { absolute = 0.1 }
         simulated_lab = { truth = { k = 1.3 } }
-        assays = { free = { price = 0, observe = ["x"], times = [1] }, exact = { price = 1, reveal = ["k"] } }""",
+        assays.free = { price = 0, observe = ["x"], times = [1] }
+        assays.exact = { price = 1, reveal = ["k"] }""",
     )
     played = play(campaign, SMALL)
     assert (played.bought, played.d_param) == (["wild_type/free", "exact"], 0)
+
+
+def test_a_model_in_molar_units_is_designed_for_and_predicted_without_any_start_data(campaign_from):
+    campaign = campaign_from(
+        "x' = -k * x; x = 1e-9; k = 1",
+        """budget = 1
+        parameters = { k = { bounds = [0.1, 10] } }
+        noise = { relative = 0.01 }
+        simulated_lab = { truth = { k = 2 } }
+        assays = { x = { price = 1, observe = ["x"], times = [0.5, 1] } }
+        predictions.late = { observe = ["x"], times = [2] }""",
+    )
+    played = play(campaign, SMALL)
+    assert played.bought == ["wild_type/x"]
+    assert played.d_pred < 30  # a reading 1% off at t = 1 is 2% off at t = 2

@@ -32,7 +32,7 @@ def test_variances_are_those_of_the_inverse(size, aim_blocks, seed):
     found = variances(pack(base), table, in_lanes(aims.reshape(GROUP, -1)), size, [(), (0, 0, ~1)])
     for answer, precision in zip(found[:, 0], [base, np.eye(size) + 2 * first], strict=True):
         covariance = np.linalg.inv(precision)
-        assert answer[:-1].T == pytest.approx(np.einsum("nii->ni", covariance), rel=1e-8)
+        assert pytest.approx(np.einsum("nii->ni", covariance), rel=1e-8) == answer[:-1].T
         assert answer[-1] == pytest.approx(np.einsum("nri,nij,nrj->n", aims, covariance, aims), rel=1e-8)
 
 

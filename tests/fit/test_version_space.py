@@ -126,3 +126,51 @@ def test_eden_fit_finds_the_least_squares_decay(campaign_from):
     assert answer["estimate"]["k"] == pytest.approx(np.log(2) / 2, rel=1e-3)
     assert answer["nllh"] == pytest.approx(-2 * stats.norm(0, 0.1).logpdf(0.1), abs=1e-5)
     assert answer["interval90"]["k"][0] < np.log(2) / 2 < answer["interval90"]["k"][1]
+
+
+def test_members_leave_a_mode_that_a_rough_reading_has_ruled_out(curve_fit):
+    def square_then_sign(t, a):
+        return apply("where", t, a * a, 0.2 * a)
+
+    unknowns, first = [Unknown("a", -1000, 1000, False)], ([1] * 4, [1.0] * 4)
+    both = learned(curve_fit(square_then_sign, unknowns, NOISE, first), members=500)
+    one = learned(curve_fit(square_then_sign, unknowns, NOISE, first, ([0], [-0.2])), both, members=500)
+    assert np.mean(both.members < 0) == pytest.approx(0.5, abs=0.1)
+    assert (one.members < 0).sum() == 500
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_alias_of_a_frequency_is_found(curve_fit, seed):
+    times = np.arange(1, 9) / 10
+    readings = times, np.cos(25.5 * times)
+    posterior = curve_fit(lambda t, w: apply("cos", w * t), [Unknown("w", 0.1, 95, True)], NOISE, readings)
+    peaks = np.sort(learned(posterior, seed=seed, members=100).peaks[:, 0])
+    assert peaks == pytest.approx([25.5, 20 * np.pi - 25.5, 20 * np.pi + 25.5], abs=0.1)
+
+
+@pytest.mark.parametrize("level", [1e-3, 1e-9])
+def test_a_thin_curved_ridge_is_one_mode_and_is_covered(curve_fit, level):
+    unknowns = [Unknown(name, 0.001, 10, True) for name in "ab"]
+    belief = learned(curve_fit(lambda t, a, b: a + b, unknowns, Noise(absolute=number(level)), ([1], [0.41])))
+    assert len(belief.weights) == 1
+    assert np.quantile(belief.members[:, 0], 0.05) < 0.02 < 0.39 < np.quantile(belief.members[:, 0], 0.95)
+
+
+def test_a_reading_that_no_unknown_can_change_is_named_but_spoils_nothing(curve_fit):
+    readings = [0, 1, 2], [0.02, 2.0, 4.0]
+    belief = learned(
+        curve_fit(lambda t, a: a * t, [Unknown("a", 0.1, 10, True)], Noise(relative=number(0.05)), readings)
+    )
+    assert "y at time 0 in 'set0': 0.02" in belief.notes[0]
+    assert np.quantile(belief.members, [0.05, 0.95]) == pytest.approx([1.88, 2.12], abs=0.03)
+
+
+def test_many_blots_leave_half_the_variance_of_a_log_normal_scale_in_an_amount(curve_fit):
+    gel = Unknown("gel", 1e-4, 1e4, True, Density("norm", (), 0, 0.5, of_log10=True), per_result=True)
+    noise, blots = Noise(scale="log10", absolute=number(0.05)), [([1], [1.0])] * 15
+    posterior = curve_fit(
+        lambda t, amount, gel: gel * amount, [Unknown("amount", 1e-3, 1e3, True), gel], noise, *blots
+    )
+    assert np.log10(learned(posterior).members[:, 0]).std() == pytest.approx(
+        0.5 * (0.5 + 0.5 / 15) ** 0.5, rel=0.12
+    )
