@@ -163,5 +163,5 @@ def _settled(observables: Mapping[str, Observable]) -> dict[str, Expr]:
     return {
         name: observable.formula_with({})
         for name, observable in observables.items()
-        if observable.inherited.keys() >= set(observable.formula_placeholders)
+        if observable.is_settled(observable.formula)
     }

@@ -1,7 +1,7 @@
 """The observable table: formulas and noise, with placeholders that each reading or assay fills in."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -34,6 +34,10 @@ class Observable:
     @property
     def placeholders(self) -> tuple[str, ...]:
         return self.formula_placeholders + self.noise_placeholders
+
+    def is_settled(self, formula: Expr, given: Collection[str] = ()) -> bool:
+        """Whether each placeholder in its formula, or in its noise's, has a value."""
+        return set(self.placeholders).intersection(symbols_in([formula])) <= {*self.inherited, *given}
 
     def formula_with(self, given: Mapping[str, Expr]) -> Expr:
         return self._fill(self.formula, given)

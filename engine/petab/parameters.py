@@ -26,7 +26,7 @@ class Parameters:
 
 def read_parameters(files: Files) -> Parameters:
     rows = by_identifier(read_rows(files.tables["parameter"], V1.PARAMETER_ID, V1.ESTIMATE), V1.PARAMETER_ID)
-    estimated = {name: row for name, row in rows.items() if _is_estimated(row)}
+    estimated = {name: row for name, row in rows.items() if _is_estimated(row) and not _is_pinned(row)}
     if len(estimated) > limits.UNKNOWNS:
         raise InputError(f"{files.yaml}: more than {limits.UNKNOWNS:,} parameters are estimated.")
     nominal = {
@@ -49,9 +49,15 @@ def _is_estimated(row: Row) -> bool:
     return _ESTIMATE[text.lower()]
 
 
+def _is_pinned(row: Row) -> bool:
+    """PEtab allows equal bounds, which leave nothing to estimate."""
+    lower, upper = (row.number(column, infinite=True) for column in (V1.LOWER_BOUND, V1.UPPER_BOUND))
+    return lower == upper
+
+
 def _bounded(name: str, row: Row) -> Unknown:
     lower, upper = (row.number(column, infinite=True) for column in (V1.LOWER_BOUND, V1.UPPER_BOUND))
-    if lower >= upper:
+    if lower > upper:
         raise row.refusal(f"the lower bound of '{name}' must be below its upper bound.", V1.LOWER_BOUND)
     return Unknown(name, lower, upper, log=lower > 0)
 

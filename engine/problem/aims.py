@@ -35,7 +35,7 @@ def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
     protocols = {id(series.protocol): series.protocol for series in curves}.values()
     noises = {series.noise for series in curves}
     changes = {change for protocol in protocols for change in protocol.all_changes}
-    names = {*scope.unknowns, *(change.target for change in changes)} & scope.symbols.keys()
+    names = {*scope.unknowns, *(change.target for change in changes)}
     acting = {name for name in names if model.acts_on_dynamics(name)}
     acting.update(symbols_in(change.value for change in changes if change.target in acting))
     lasting = [name for name, unknown in scope.unknowns.items() if not unknown.per_result]
@@ -86,7 +86,7 @@ def _curves(
         replace(readout, noise=noise or _if_constant(readout.noise, scope)).series(
             spec.perturbation or name, protocol, times
         )
-        for readout in readouts.observed(spec.observe, spec.placeholders)
+        for readout in readouts.observed(spec.observe, spec.placeholders, predicted=True)
     )
 
 

@@ -36,7 +36,9 @@ class Menu:
         for name, assay in assays.items():
             with under("assays", name):
                 offers = [self.reveal(name, assay)] if assay.reveal else self._offers(name, assay)
-                experiments |= {experiment.id: experiment for experiment in offers}
+                for experiment in offers:
+                    if experiments.setdefault(experiment.id, experiment) is not experiment:
+                        raise InputError(f"two experiments would have the id {experiment.id!r}.")
         return experiments
 
     def curves(self, perturbation: str, spec: ReadingSpec) -> tuple[Series, ...]:
@@ -54,7 +56,9 @@ class Menu:
         _limit_readings(len(names) * assay.replicates)
         times = np.zeros(assay.replicates)
         series = tuple(Series("", Protocol(), each, symbol(each), noise, times) for each in names)
-        return Experiment(name, assay.price, series, words.reveal(names, assay), repeat=assay.repeat)
+        return Experiment(
+            name, assay.price, series, words.reveal(names, assay), repeat=assay.repeat, assay=name
+        )
 
     def _check_size(self, assays: Mapping[str, AssaySpec]) -> None:
         """By counting, before anything is built."""
@@ -104,6 +108,7 @@ class Menu:
                     setups,
                     assay.repeat,
                     assay.choose_times or 0,
+                    name,
                 )
 
     def _grid(self, spec: ReadingSpec, curves: int) -> Floats:

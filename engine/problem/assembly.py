@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.model.lower import lower
 from engine.problem.aims import build_predictions, default_targets, named_targets
 from engine.problem.assays import Menu
-from engine.problem.given import Simulated, build_simulated, read_data
+from engine.problem.given import Simulated, build_simulated, read_data, start_experiments
 from engine.problem.keys import require, under
 from engine.problem.observation import Series
 from engine.problem.perturbations import Perturbations
@@ -33,7 +33,7 @@ def assemble(
     menu = Menu(scope, perturbations, readouts)
     problem = Problem(
         title=spec.title or default_title,
-        model=source.model,
+        model=scope.model,
         unknowns=tuple(scope.unknowns.values()),
         targets=(),
         data=source.data,
@@ -48,15 +48,18 @@ def assemble(
     )
     results = read_data(spec, problem, menu, locate)
     problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
+    lab = spec.simulated_lab
+    with under("simulated_lab"):
+        start = start_experiments(lab, spec, problem, menu) if lab else ()
     _check_declared_names(spec, source, scope)
     with under("simulated_lab"):
-        lab = spec.simulated_lab
-        simulated = build_simulated(lab, spec, source, problem, menu) if lab else None
+        simulated = build_simulated(lab, spec, source, problem, start) if lab else None
     curves = _all_series(problem, simulated)
     _check_values_are_given(curves, scope)
     with under("targets"):
         targets = named_targets(spec.targets, scope) if spec.targets else default_targets(curves, scope)
     notes = [*(source.chain.notes if source.chain else ()), *_left_to_the_model(source, perturbations)]
+    notes += _replaced_priors(spec, population)
     notes += [account for _, account in results]
     return replace(problem, targets=targets), simulated, tuple(notes)
 
@@ -71,9 +74,16 @@ def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Populatio
         return read_population(locate(spec.population), names, per_result)
 
 
+def _replaced_priors(spec: CampaignSpec, population: Population | None) -> Iterator[str]:
+    keys = [key for key, parameter in spec.parameters.items() if parameter.median]
+    columns = population.names if population else ()
+    if names := [name for name in columns if any(fnmatchcase(name, key) for key in keys)]:
+        yield f"The population is the prior of {', '.join(names)}, in place of any 'median' and 'log10_sd'."
+
+
 def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> None:
     """A name that the model lacks and no formula uses is a slip of the pen."""
-    own = (scope.symbols.keys() - source.added) | {unknown.name for unknown in source.unknowns}
+    own = (set(source.model.symbols) - source.added) | {unknown.name for unknown in source.unknowns}
     lowest = {name: unknown.lower for name, unknown in scope.unknowns.items()}
     for table, values in (("parameters", lowest), ("known", spec.known)):
         for name, value in values.items():

@@ -13,7 +13,6 @@ from engine.files import CHAIN_SUFFIXES, PETAB_SUFFIXES
 from engine.model.expr import symbol
 from engine.model.load import load_model
 from engine.model.model import Model
-from engine.problem.values import RESERVED
 
 _REACH = 100  # bounds reach this factor either side of the model's value
 _TEMPLATE = Path(__file__).with_name("draft.toml.jinja")
@@ -100,15 +99,11 @@ def _petab(path: Path) -> dict[str, object]:
     return {
         "kind": "petab",
         "unknowns": len(problem.unknowns),
-        "conditions": {_fit_to_name(name): name for name in problem.perturbations},
+        "conditions": list(problem.perturbations),
         "assays": assays,
         "observe": problem.model.variables,
         "parameter": next((name for name in problem.targets if name in problem.model.parameters), None),
     }
-
-
-def _fit_to_name(text: str) -> str:
-    return text.translate(dict.fromkeys(map(ord, RESERVED), "_")).strip() or "unperturbed"
 
 
 def _rounded(value: float) -> float:

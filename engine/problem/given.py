@@ -89,18 +89,24 @@ def _lanes(entry: DataSpec | StartSpec, assay: AssaySpec | None, problem: Proble
     return list(dict.fromkeys(lane for group in (assay.together if assay else []) for lane in group))
 
 
-def build_simulated(
-    lab: LabSpec, spec: CampaignSpec, source: Source, problem: Problem, menu: Menu
-) -> Simulated:
-    with under("truth"):
-        truth = _truth(lab.truth, source.nominal, problem)
+def start_experiments(
+    lab: LabSpec, spec: CampaignSpec, problem: Problem, menu: Menu
+) -> tuple[Experiment, ...]:
     start = []
     for index, entry in enumerate(lab.start):
         with under("start", index):
             name = "start" if len(lab.start) == 1 else f"start {index + 1}"
             name += " data" * (name in problem.experiments)
             start.append(Experiment(name, 0.0, _start_series(entry, spec, problem, menu), "Start data."))
-    return Simulated(truth, tuple(start), source.chain, {**spec.known, **(spec.start_state or {})})
+    return tuple(start)
+
+
+def build_simulated(
+    lab: LabSpec, spec: CampaignSpec, source: Source, problem: Problem, start: tuple[Experiment, ...]
+) -> Simulated:
+    with under("truth"):
+        truth = _truth(lab.truth, source.nominal, problem)
+    return Simulated(truth, start, source.chain, {**spec.known, **(spec.start_state or {})})
 
 
 def _truth(given: Mapping[str, float], nominal: Mapping[str, float], problem: Problem) -> dict[str, float]:

@@ -52,8 +52,8 @@ def _unknown(unknown: Unknown, problem: Problem) -> dict[str, Any]:
 
 def _assays(problem: Problem) -> list[dict[str, Any]]:
     prices = defaultdict(list)
-    for name, experiment in problem.experiments.items():
-        prices[name.rpartition("/")[2].partition(":")[0]].append(experiment.price)
+    for experiment in problem.experiments.values():
+        prices[experiment.assay].append(experiment.price)
     return [
         {"name": name, "experiments": len(own), "lowest_price": min(own), "highest_price": max(own)}
         for name, own in prices.items()

@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from engine import limits
@@ -12,7 +12,7 @@ from engine.model.expr import number
 from engine.model.protocol import Change, Protocol, Step
 from engine.problem import words
 from engine.problem.keys import require, under
-from engine.problem.recipes import Recipe, limit_steps, merge, on_top_of, refuse_cross_references
+from engine.problem.recipes import Recipe, limit_steps, merge, on_top_of, settle_cross_references
 from engine.problem.schema import CampaignSpec, PerturbationSpec, ProtocolSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source, start_probabilities
@@ -35,7 +35,7 @@ class Perturbations:
 
     def __init__(self, spec: CampaignSpec, source: Source, scope: Scope) -> None:
         self._source, self._scope, self._preequilibrate = source, scope, spec.preequilibrate
-        self._specs = spec.perturbations or {"wild_type": PerturbationSpec(price=0.0)}
+        self._specs = spec.perturbations or {"wild_type": PerturbationSpec()}
         self.setup_prices = {name: own.setup_price for name, own in self._specs.items() if own.setup_price}
         self.offered: dict[str, Perturbation] = {}
         for name, own in self._specs.items():
@@ -43,7 +43,10 @@ class Perturbations:
                 self.offered[name] = self._single(name, own)
         if spec.combine:
             with under("combine"):
-                self.offered |= self._combinations(spec.combine)
+                for names in self._combinations(spec.combine):
+                    if (name := "+".join(names)) in self.offered:
+                        raise InputError(f"two perturbations would have the name {name!r}.")
+                    self.offered[name] = self._combined(names)
 
     def named(self, name: str) -> Perturbation:
         return self.offered[require(name, self.offered, "a perturbation")]
@@ -69,7 +72,7 @@ class Perturbations:
             base = Protocol(self._source.shared_changes)
         else:
             base = self._source.conditions[recipe.condition]
-        refuse_cross_references(recipe.changes)
+        recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
         protocol = on_top_of(base, recipe, self._preequilibrate)
         if protocol.preequilibrate and any(change.target in self._source.states for change in recipe.changes):
             raise InputError(
@@ -83,14 +86,14 @@ class Perturbations:
         setups = (name,) if spec.setup_price else ()
         return Perturbation(recipe, self.protocol(recipe), spec.price, setups, words.perturbation(name, spec))
 
-    def _combinations(self, lists: list[list[str]]) -> dict[str, Perturbation]:
+    def _combinations(self, lists: list[list[str]]) -> Iterator[tuple[str, ...]]:
         steps = {name: len(self.named(name).recipe.steps) for names in lists for name in names}
         count = math.prod(map(len, lists))
         if count > limits.EXPERIMENTS:
             raise InputError(f"this makes more combinations than the limit of {limits.EXPERIMENTS:,}.")
         if sum(steps[name] * count // len(names) for names in lists for name in names) > limits.READINGS:
             raise InputError(f"the combinations have more steps than the limit of {limits.READINGS:,}.")
-        return {"+".join(names): self._combined(names) for names in itertools.product(*lists)}
+        return itertools.product(*lists)
 
     def _combined(self, names: Sequence[str]) -> Perturbation:
         parts = [self.offered[name] for name in dict.fromkeys(names)]

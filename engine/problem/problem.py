@@ -63,6 +63,7 @@ class Experiment:
     setups: tuple[str, ...] = ()
     repeat: int = 1
     choose_times: int = 0
+    assay: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,11 @@ class Readouts:
     def __init__(self, spec: CampaignSpec, source: Source, scope: Scope) -> None:
         self._source, self._scope = source, scope
         self.noise = scope.noise(spec.noise)
+        self._inherited = {
+            name: each.formula_with({})
+            for name, each in source.observables.items()
+            if each.is_settled(each.formula)
+        }
         self.named: dict[str, Readout] = {}
         for name, own in spec.observables.items():
             with under("observables", name):
@@ -50,14 +55,16 @@ class Readouts:
         """The named formulas, and the model's own quantities that change in time."""
         named = {name: readout.formula for name, readout in self.named.items()}
         inherited = {
-            name: observable.formula_with({})
-            for name, observable in self._source.observables.items()
-            if observable.inherited.keys() >= set(observable.placeholders)
+            name: formula
+            for name, formula in self._inherited.items()
+            if (each := self._source.observables[name]).is_settled(each.noise.absolute)
         }
         return {name: symbol(name) for name in self._scope.model.variables} | inherited | named
 
-    def observed(self, names: Sequence[str], placeholders: Mapping[str, float | str]) -> list[Readout]:
-        """Each with only the noise that is its own."""
+    def observed(
+        self, names: Sequence[str], placeholders: Mapping[str, float | str], predicted: bool = False
+    ) -> list[Readout]:
+        """Each with only the noise that is its own. What is only `predicted` can do without."""
         values = {}
         inherited = self._source.observables
         offered = [each for name in names if name in inherited for each in inherited[name].placeholders]
@@ -66,7 +73,7 @@ class Readouts:
                 require(placeholder, offered, "a placeholder of a PEtab observable in 'observe'")
                 values[placeholder] = self._scope.formula(value)
         with under("observe"):
-            return [self._readout(name, values) for name in names]
+            return [self._readout(name, values, predicted) for name in names]
 
     def measured(self, spec: ReadingSpec) -> list[Readout]:
         """An observable's noise comes before the assay's, and that before the campaign's."""
@@ -77,17 +84,20 @@ class Readouts:
         return [Readout(each.name, each.formula, each.noise or noise) for each in observed]
 
     def _with_earlier_observables(self, text: float | str) -> Expr:
-        taken = self._scope.symbols.keys() | self._scope.unknowns.keys()
-        earlier = {name: each.formula for name, each in self.named.items() if name not in taken}
+        named = self._inherited | {name: each.formula for name, each in self.named.items()}
+        earlier = {name: formula for name, formula in named.items() if name not in self._scope.symbols}
         formula = self._scope.formula(text, earlier)
         return substitute([formula], {symbol(name): value for name, value in earlier.items()})[0]
 
-    def _readout(self, name: str, placeholders: Mapping[str, Expr]) -> Readout:
+    def _readout(self, name: str, placeholders: Mapping[str, Expr], predicted: bool) -> Readout:
         if name in self.named:
             return self.named[name]
         if name in self._source.observables:
             observable = self._source.observables[name]
-            return Readout(name, observable.formula_with(placeholders), observable.noise_with(placeholders))
+            formula = observable.formula_with(placeholders)
+            if predicted and not observable.is_settled(observable.noise.absolute, placeholders):
+                return Readout(name, formula, None)
+            return Readout(name, formula, observable.noise_with(placeholders))
         if re.fullmatch(r"(concentration|amount)\(\w+\)", name):
             return Readout(name, self._scope.formula(name), None)
         if name not in self._scope.symbols:

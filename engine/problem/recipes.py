@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 
 from engine import limits
 from engine.errors import InputError
-from engine.model.expr import Expr, symbols_in
+from engine.model.definitions import reachable, resolve
+from engine.model.expr import Expr, substitute, symbols_in
 from engine.model.protocol import Change, Protocol, Step
+from engine.problem.scope import Scope
 
 
 @dataclass(frozen=True)
@@ -58,16 +60,29 @@ def _joint_value(first: Change, second: Change, when: str) -> Expr:
     return first.value
 
 
-def refuse_cross_references(changes: Sequence[Change]) -> None:
-    """Some would expect the value from before the perturbation here, and some the value after it."""
+def settle_cross_references(changes: Sequence[Change], scope: Scope) -> tuple[Change, ...]:
+    """Where a formula uses a known quantity that is `set` to a number beside it, it gets that number.
+
+    Of any other quantity that changes with it, some would expect the old value and some the new.
+    """
+    numbers = {c.target: c.value for c in changes if c.kind == "set" and c.value.is_number}
+    numbers = {name: value for name, value in numbers.items() if name not in scope.unknowns}
     targets = {change.target for change in changes}
-    for change in changes:
-        for name in symbols_in([change.value]):
-            if name in targets and name != change.target:
-                raise InputError(
-                    f"the formula for {change.target!r} uses {name!r}, which is changed at the same moment. "
-                    f"Write the value that you mean in place of {name!r}."
-                )
+
+    def settled(change: Change) -> Change:
+        through = {name: f for name, f in scope.computed.items() if name not in targets}
+        used = reachable(symbols_in([change.value]), through) - {change.target}
+        for name in sorted((used & targets) - numbers.keys()):
+            raise InputError(
+                f"the formula for {change.target!r} uses {name!r}, which is changed at the same moment. "
+                f"Write the value that you mean in place of {name!r}."
+            )
+        if used.isdisjoint(targets):
+            return change
+        meanings = resolve({name: f for name, f in (through | numbers).items() if name in used})
+        return replace(change, value=substitute([change.value], meanings)[0])
+
+    return tuple(change if change.value.is_number else settled(change) for change in changes)
 
 
 def on_top_of(base: Protocol, recipe: Recipe, preequilibrate: bool) -> Protocol:

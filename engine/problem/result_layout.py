@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.arrays import Bools
 from engine.errors import nearest
+from engine.tables.cells import is_number
 from engine.tables.table import Names, Table
 
 NAME_HEADINGS = ("observable", "parameter", "observableid", "variable", "species", "analyte", "state")
@@ -62,6 +63,17 @@ def find_layout(table: Table, ordered: Collection[str], known: Collection[str]) 
     strips = [Strip(name, column, everywhere) for column, name in heads.items() if name and name in ordered]
     foreign = {name: (None, column) for column, name in heads.items() if name and name not in ordered}
     return Layout(strips, {strip.column for strip in strips}, dict(foreign))
+
+
+def has_unexplained_numbers(table: Table, layout: Layout) -> bool:
+    """Whether a wide table has numbers, besides its times and replicates' labels, under no known name."""
+    others = [
+        column
+        for column, heading in enumerate(table.header)
+        if heading and column not in layout.used and heading.casefold() not in ("replicate", "rep")
+    ]
+    numeric = sum(any(map(is_number, table.columns[column])) for column in others)
+    return layout.name_column is None and numeric > 1
 
 
 def find_time(table: Table, taken: set[int]) -> tuple[int, str]:

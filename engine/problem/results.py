@@ -43,7 +43,7 @@ def read_result(
     if not len(table):
         raise table.refusal("there are no readings under the header.")
     layout = result_layout.find_layout(table, ordered, known)
-    _check_coverage(table, experiment, layout, any_observable)
+    _check_coverage(problem, table, experiment, layout, any_observable)
     perturbations, perturbation_column = origin.perturbations_of_rows(problem, experiment, table, layout.used)
     notes = origin.check_subjects(table, pool, layout.used)
     notes += result_layout.check_units(table, layout.strips) + result_layout.replicate_notes(layout.strips)
@@ -101,8 +101,10 @@ def _distinct_series(experiment: Experiment) -> list[Series]:
     return list({(series.perturbation, series.observable): series for series in experiment.series}.values())
 
 
-def _check_coverage(table: Table, experiment: Experiment, layout: Layout, any_observable: bool) -> None:
-    """A table that leaves out an ordered observable is most likely another experiment's."""
+def _check_coverage(
+    problem: Problem, table: Table, experiment: Experiment, layout: Layout, any_observable: bool
+) -> None:
+    """An ordered observable may be left out, unless that points to a slip or to another experiment."""
     ordered = list(dict.fromkeys(series.observable for series in experiment.series))
     given = {strip.observable for strip in layout.strips}
     absent = [name for name in ordered if name not in given]
@@ -116,7 +118,12 @@ def _check_coverage(table: Table, experiment: Experiment, layout: Layout, any_ob
         name, place = next(iter(layout.foreign.items()))
         raise table.refusal(f"{lack} and there is {name}. Is this another experiment's result?", *place)
     part, listing = ("column", f" {table.listing()}") if layout.name_column is None else ("row", "")
-    raise table.refusal(f"{lack}.{listing} If it was not measured, give it a {part} with no value.")
+    remedy = f"If it was not measured, give it a {part} with no value."
+    if not given or _is_count(experiment) or result_layout.has_unexplained_numbers(table, layout):
+        raise table.refusal(f"{lack}.{listing} {remedy}")
+    for other in problem.experiments.values():
+        if {series.observable for series in other.series} == given:
+            raise table.refusal(f"{lack}. Is this the result of another, such as '{other.id}'? {remedy}")
 
 
 def _entries(

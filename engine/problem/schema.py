@@ -14,6 +14,7 @@ from engine.problem.values import (
     Level,
     Name,
     Names,
+    OneOrMany,
     Positive,
     Section,
     Times,
@@ -59,13 +60,18 @@ class NoiseSpec(Section):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        self.refuse_with("log10_sd", "absolute relative", "noise is either log-normal or Gaussian")
+        if self.log10_sd and (self.absolute or self.relative):
+            self.refuse_with("log10_sd", "absolute relative", "noise is either log-normal or Gaussian")
         return self
 
 
 class ObservableSpec(Section):
     formula: Formula
     noise: NoiseSpec | None = None
+
+
+def _as_observable(value: Any) -> Any:
+    return {"formula": value} if isinstance(value, str) else value
 
 
 class StepSpec(Section):
@@ -84,16 +90,23 @@ class StepSpec(Section):
 class ProtocolSpec(Section):
     set: dict[str, Formula] = {}
     scale: dict[str, Formula] = {}
-    steps: list[StepSpec] = []
+    steps: OneOrMany[StepSpec] = []
     preequilibrate: bool | None = None
     start_state: StartState | None = None
     condition: str | None = None
 
 
 class PerturbationSpec(ProtocolSpec):
-    price: Amount
+    price: Amount = 0.0
     setup_price: Amount = 0.0
     description: str = ""
+
+    @model_validator(mode="after")
+    def _has_a_price(self) -> Self:
+        """Only an untouched control is free by default."""
+        if self.model_fields_set - {"description"}:
+            self.require_price("setup_price")
+        return self
 
 
 class PredictionSpec(ProtocolSpec):
@@ -131,7 +144,7 @@ class ReadingSpec(Section):
 
 
 class AssaySpec(ReadingSpec):
-    price: Amount
+    price: Amount = 0.0
     description: str = ""
     reveal: Names = []
     choose: Count | None = None
@@ -143,6 +156,7 @@ class AssaySpec(ReadingSpec):
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
+        self.require_price("price_per_time")
         self.refuse_with("reveal", "only together", "it takes no perturbation")
         self.refuse_with("reveal", "times choose_times price_per_time", "it has no times")
         self.refuse_with("reveal", "observe choose count placeholders", "it reads its parameters directly")
@@ -183,7 +197,7 @@ class DataSpec(Section):
 
 class LabSpec(Section):
     truth: dict[str, float] = {}
-    start: list[StartSpec] = []
+    start: OneOrMany[StartSpec] = []
 
 
 class CampaignSpec(Section):
@@ -196,10 +210,10 @@ class CampaignSpec(Section):
     preequilibrate: bool = False
     combine: Annotated[list[Names], Field(min_length=2)] = []
     start_state: StartState | None = None
-    data: list[DataSpec] = []
+    data: OneOrMany[DataSpec] = []
     known: dict[str, float] = {}
     parameters: dict[str, ParameterSpec] = {}
-    observables: dict[Name, ObservableSpec] = {}
+    observables: dict[Name, Annotated[ObservableSpec, BeforeValidator(_as_observable)]] = {}
     noise: NoiseSpec | None = None
     perturbations: dict[Name, PerturbationSpec] = {}
     assays: dict[Name, AssaySpec] = {}

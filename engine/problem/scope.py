@@ -1,6 +1,7 @@
 """What the names in a campaign file mean."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from engine.errors import InputError
 from engine.model.expr import TIME, ZERO, Expr, number, symbols_in
@@ -15,15 +16,21 @@ class Scope:
     """The model's symbols and the unknowns. It notes which names formulas use, so that typos show."""
 
     def __init__(self, model: Model, unknowns: Iterable[Unknown]) -> None:
-        self.model = model
         self.unknowns: Mapping[str, Unknown] = {unknown.name: unknown for unknown in unknowns}
-        self.symbols = dict.fromkeys(model.symbols)
+        declared = dict.fromkeys(name for name in self.unknowns if name not in model.initial)
+        self.model = replace(model, initial={**model.initial, **declared})
+        self.symbols = dict.fromkeys(self.model.symbols)
+        self.computed = {
+            name: formula
+            for name, formula in {**model.initial, **model.rules}.items()
+            if formula and not formula.is_number and name not in self.unknowns
+        }
         self.used: set[str] = set()
 
     def formula(self, value: float | str, also: Collection[str] = ()) -> Expr:
         if not isinstance(value, str):
             return number(value)
-        formula = self.model.formula(value, [*self.unknowns, *also])
+        formula = self.model.formula(value, also)
         if formula.is_number and not abs(formula.value) < float("inf"):
             raise InputError(f"{value!r} is not a finite number.")
         self.used.update(symbols_in([formula]))

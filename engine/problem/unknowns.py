@@ -1,5 +1,6 @@
 """[parameters] and `population` become the unknowns and their priors."""
 
+import fnmatch
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -26,7 +27,7 @@ def build_unknowns(
     columns = dict(zip(population.names, population.vectors.T, strict=True)) if population else {}
     candidates = [name for name in {**model.parameters, **unknowns} if name not in spec.known]
     with under("parameters"):
-        for name, key in _keys_by_name(spec.parameters, candidates).items():
+        for name, key in _keys_by_name(spec.parameters, candidates, model.compartments).items():
             with under(key):
                 _check_name(name, model, spec.known)
                 unknowns[name] = _unknown(name, spec.parameters[key], unknowns.get(name), columns.get(name))
@@ -44,13 +45,21 @@ def build_unknowns(
     return tuple(unknowns.values())
 
 
-def _keys_by_name(keys: Collection[str], candidates: Sequence[str]) -> dict[str, str]:
+def _keys_by_name(
+    keys: Collection[str], candidates: Sequence[str], compartments: Sequence[str]
+) -> dict[str, str]:
     """The key that speaks for each unknown: its own name, else the glob that spells out most of it."""
     claims: dict[str, list[str]] = {}
     for key in keys:
-        for name in matching(key, candidates, "a parameter of the model") if is_glob(key) else [key]:
+        for name in _matches(key, candidates, compartments) if is_glob(key) else [key]:
             claims.setdefault(name, []).append(key)
     return {name: name if name in rivals else _most_exact(name, rivals) for name, rivals in claims.items()}
+
+
+def _matches(glob: str, parameters: Sequence[str], compartments: Sequence[str]) -> list[str]:
+    """Compartments count only where no parameter matches, so that "*" leaves them known."""
+    pool = parameters if fnmatch.filter(parameters, glob) else [*parameters, *compartments]
+    return matching(glob, pool, "a parameter of the model")
 
 
 def _most_exact(name: str, globs: list[str]) -> str:
@@ -74,8 +83,6 @@ def _check_name(name: str, model: Model, known: Mapping[str, float]) -> None:
 
 def _unknown(name: str, spec: ParameterSpec, inherited: Unknown | None, column: Floats | None) -> Unknown:
     if spec.median is not None and spec.log10_sd is not None:
-        if column is not None:
-            raise InputError(f"the population is the prior of {name!r}, so it takes no 'median'.")
         unknown = _log_normal(name, spec.median, spec.log10_sd, spec.bounds or (0, math.inf))
     elif spec.bounds:
         lower, upper = spec.bounds

@@ -19,7 +19,6 @@ from engine.decimals import time_grid
 from engine.errors import nearest
 
 T = TypeVar("T")
-RESERVED = "/\\:+@,"
 
 
 class Section(BaseModel):
@@ -42,6 +41,10 @@ class Section(BaseModel):
             if {key, other} <= self.model_fields_set:
                 raise ValueError(f"'{other}' cannot go with '{key}': {reason}.")
 
+    def require_price(self, other_price: str) -> None:
+        if self.model_fields_set.isdisjoint({"price", other_price}):
+            raise ValueError("the key 'price' is missing.")
+
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
@@ -57,10 +60,10 @@ def _distinct(values: list[T]) -> list[T]:
 
 
 def _name(name: str) -> str:
-    if not name or name != name.strip() or not name.isprintable() or set(name) & set(RESERVED):
+    if not name or name != name.strip() or not name.isprintable() or "@" in name:
         raise ValueError(
             f"{name!r} cannot be a name. A name is printable text with no space at either end, and "
-            f"has none of {' '.join(RESERVED)}, which make up the ids of experiments."
+            "has no @, which marks the chosen times in an experiment's id."
         )
     return name
 
@@ -83,6 +86,7 @@ Amount = Annotated[float, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Name = Annotated[str, AfterValidator(_name)]
+OneOrMany = Annotated[list[T], BeforeValidator(_listed)]
 Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed), AfterValidator(_distinct)]
 Formula = Annotated[float | str, BeforeValidator(_number_or_formula)]
 Level = Annotated[Formula, AfterValidator(_not_negative)]

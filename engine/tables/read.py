@@ -93,7 +93,7 @@ def _table(grid: Grid, header_index: int, expected: set[str]) -> Table:
     parts = [split_heading(heading, expected) for heading in headings + [""] * (width - len(headings))]
     header, units = [name for name, _ in parts], [unit for _, unit in parts]
     first = next(iter(body), None)
-    if first is not None and _is_row_of_units(header, body[first]):
+    if first is not None and "time" in expected and _is_row_of_units(header, body[first]):
         for column, cell in enumerate(body.pop(first)):
             units[column] = units[column] or as_text(cell).strip("()[]-")
     columns: list[Sequence[Cell]] = list(zip_longest(*body.values(), fillvalue=""))

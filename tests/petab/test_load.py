@@ -197,3 +197,14 @@ def test_the_clock_starts_with_the_first_period(petab_files):
         measurement=V2_ROWS + "y e 3 0\ny e 4 0",
     )
     assert simulated(path) == [3, 110]
+
+
+def test_equal_bounds_leave_nothing_to_estimate(petab_files):
+    table = "parameterId lowerBound upperBound nominalValue estimate\nk 0.1 9 2 1\nu 3 3 3 1"
+    problem = load_petab(petab_files(2, parameter=table)).problem
+    assert ([unknown.name for unknown in problem.unknowns], problem.model.parameters["u"]) == (["k"], 3)
+
+
+def test_a_condition_on_a_quantity_called_t_is_no_row_of_units(petab_files):
+    path = petab_files(model="x' = -k * T * x; x = 1; k = 1; T = 1", condition="conditionId T\nc k")
+    assert load_petab(path).problem.perturbations["c"].changes[0].value.name == "k"

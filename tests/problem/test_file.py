@@ -220,3 +220,43 @@ def test_the_problem_holds_no_truth_and_can_go_to_a_worker(pathway):
     copy = pickle.loads(packed).experiments
     assert copy["inhibitor/pair:S+M"].series[0] is copy["inhibitor/pair:S+P"].series[0]
     assert np.array_equal(copy["binding"].series[0].times, [0])
+
+
+def test_short_forms(pathway):
+    problem = pathway(
+        observables='total = "S + M"',
+        perturbations="control = {}\nstrain = { setup_price = 9, steps = { at = 1, set = { k3 = 0 } } }",
+        assays='blood = { price_per_time = 2, observe = "total", times = [1, 2, 3] }',
+    ).problem
+    assert problem.experiments["control/blood"].price == problem.experiments["strain/blood"].price == 6
+
+
+def test_names_may_hold_the_marks_that_ids_are_made_of(pathway):
+    campaign = pathway(
+        observables='"S+M" = "S + M"',
+        perturbations='"drug 1:2, mg/kg" = { price = 1 }',
+        assays='"LC/MS" = { price = 1, observe = ["S+M", "P"], choose = 1, times = 2, choose_times = 1 }',
+    )
+    experiment = find_experiment(campaign.problem, "drug 1:2, mg/kg/LC/MS:S+M@2")
+    assert [(series.observable, *series.times) for series in experiment.series] == [("S+M", 2)]
+    assert experiment.assay == "LC/MS"
+
+
+def test_a_population_replaces_a_log_normal_prior_and_says_so(pathway):
+    campaign = pathway('population = "p.csv"', files={"p": "Km\n1\n2"})
+    (unknown,) = (each for each in campaign.problem.unknowns if each.name == "Km")
+    assert (unknown.lower, unknown.upper, unknown.density) == (0.01, 100, None)
+    assert "The population is the prior of Km" in campaign.notes[0]
+
+
+def test_a_glob_takes_compartments_only_where_no_parameter_matches(campaign_from):
+    model = "compartment V1 = 1, V2 = 2; species A in V1, B in V2; A -> B; k * A; k = 1; A = 1"
+    for glob, names in (("V?", ["V1", "V2"]), ("*", ["k"])):
+        problem = campaign_from(model, f'parameters."{glob}" = {{ bounds = [1, 2] }}').problem
+        assert [unknown.name for unknown in problem.unknowns] == names
+
+
+def test_a_noise_level_may_serve_the_start_data_alone(pathway):
+    swap = ("0.12 }\nstart = [{", '0.12, sd = 1 }\nstart = [{ noise.absolute = "sd",')
+    campaign = pathway(parameters="sd = { bounds = [0.1, 10] }", swap=swap)
+    assert campaign.simulated.start[0].series[0].noise.absolute.name == "sd"

@@ -113,3 +113,15 @@ def test_the_menus_for_published_problems(public_data, name, unknowns, targets):
     experiment = next(iter(campaign.problem.experiments.values()))
     readings = SimulatedLab(campaign, 0).run(experiment, 0)
     assert len(readings) == sum(len(series.times) for series in experiment.series)
+
+
+def test_formulas_and_predictions_need_no_noise_of_a_petab_observable(problem, write):
+    table = problem.with_name("measurement.tsv")
+    table.write_text(table.read_text().replace("s2;0.5\tsd", "s1;0.5\ts2"))
+    text = """
+        petab = "problem/problem.yaml"
+        observables.double = "2 * signal"
+        predictions.p = { observe = ["signal", "double"], times = [1] }
+    """
+    formulas = [series.formula for series in load_campaign(write(text)).problem.predictions[0].series]
+    assert evaluate(formulas, {"s1": 3.0, "x": 2.0}) == [6.5, 13]

@@ -141,3 +141,39 @@ def test_a_knockout_starts_at_its_own_steady_state_and_then_takes_a_pulse():
     assert len(series.times) == 3 * 6
     expected = [(during if t <= 30 else after)(t)[2] for t in series.times]
     assert solve_truth(campaign, [series]) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_formula_sees_the_dose_that_is_set_beside_it(campaign_from):
+    campaign = campaign_from(
+        "x' = -k * x; x = 1; k = 1; dose = 0; level = dose / 2",
+        """
+        budget = 1
+        combine = [["low", "high"], ["drug"]]
+        parameters = { k.bounds = [0.1, 1], IC50.bounds = [1, 9] }
+        assays.x = { price = 1, observe = ["x"], times = [1], noise = { absolute = 1e-12 } }
+        simulated_lab.truth = { k = 0.5, IC50 = 4 }
+        [perturbations]
+        low = { price = 0, set.dose = 8 }
+        high = { price = 0, set.dose = 24 }
+        drug = { price = 0, scale.k = "1 / (1 + level / IC50)" }
+        """,
+    )
+    lab, menu = SimulatedLab(campaign, 1), campaign.problem.experiments
+    values = [lab.run(menu[f"{name}/x"], 0).value[0] for name in ("drug", "low+drug", "high+drug")]
+    assert values == pytest.approx(np.exp(-0.5 / np.array([1, 2, 4])))
+    assert campaign.problem.targets == ("k", "IC50")
+
+
+def test_a_prediction_may_set_a_scale_that_is_new_for_each_result(campaign_from):
+    problem = campaign_from(
+        "x' = -k * x; x = 1; k = 1",
+        """
+        parameters = { k.bounds = [0.1, 1], gel = { bounds = [1, 9], per = "result" } }
+        observables.band = "gel * x"
+        predictions.p = { observe = ["band"], times = [2], set.gel = 3 }
+        """,
+    ).problem
+    (series,) = problem.predictions[0].series
+    simulator = Simulator(problem.model, ["k", "gel"], [series.protocol], [series.formula])
+    plan = simulator.plan([Request(series.protocol, series.formula, series.times)], 2)
+    assert plan.solve(np.array([[0.5, 7.0]])).values.item() == pytest.approx(3 / np.e, rel=1e-4)

@@ -139,7 +139,8 @@ def test_data_in_hand_may_hold_any_of_the_observables(read):
     [
         (PAIR, "time,S,P|1,2,3", r"column 3 \('P'\).*another experiment"),
         (PAIR, "time,observable,value|1,S,2|1,P,3", "row 3, column 2.*another experiment"),
-        (PAIR, "time,S|1,2", "there is no M"),
+        (PAIR, "time,S,Mm|1,2,3", "there is no M"),
+        ("wild_type/pair:S+P", "time,P|1,2", "there is no S.*such as 'wild_type/product'"),
         (PAIR, "time,observable,value|1,S,2|1,Mm,3", "row 3, column 2.*Did you mean 'M'"),
         (PAIR, "time,S,M,perturbation|1,2,3,inhibitor", "row 2, column 4.*not a perturbation of"),
         (PAIR, "time,S,M,treatment|1,2,3,mock|1,2,3,drug", "row 2, column 4"),
@@ -175,3 +176,12 @@ def test_data_in_hand_may_hold_any_of_the_observables(read):
 def test_refusals(read, experiment, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text, experiment)
+
+
+@pytest.mark.parametrize(
+    "text", ["time,S|1,2", "time,replicate,S,note|1,1,2,M failed", "time,observable,value|1,S,2"]
+)
+def test_an_observable_that_was_not_measured_may_be_left_out(read, text):
+    readings = read(text)
+    assert (readings.observable.tolist(), readings.value.tolist()) == (["S"], [2])
+    assert "no readings of M" in readings.describe()
