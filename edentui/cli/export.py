@@ -17,10 +17,10 @@ from engine.record.run import RunDirectory
 )
 @click.option(
     "--censored",
-    type=click.Choice(["refuse", "drop", "keep"]),
-    default="refuse",
+    type=click.Choice(["mark", "drop", "refuse"]),
+    default="mark",
     show_default=True,
-    help="PEtab has no censored readings. To drop them, or keep them as measured, changes the likelihood.",
+    help="PEtab has no censored readings: write their limits with a mark, leave them out, or write nothing.",
 )
 @click.option("--force", is_flag=True, help="Replace the files of an earlier export.")
 def export(run: RunDirectory, folder: Path, petab_version: int | None, censored: Any, force: bool) -> None:

@@ -12,6 +12,7 @@ from engine.arrays import Ints
 from engine.errors import InputError, nearest
 from engine.model.expr import Expr
 from engine.model.protocol import Protocol
+from engine.petab.censoring import read_value
 from engine.petab.files import Files
 from engine.petab.formulas import Scope
 from engine.petab.observables import Observable
@@ -100,7 +101,7 @@ def _measured(
     given: Mapping[str, Expr],
 ) -> Measured:
     times = np.array([row.number(V1.TIME, infinite=True) for row in rows])
-    values = np.array([row.number(V1.MEASUREMENT) for row in rows])
+    values, sides = map(np.array, zip(*(read_value(row, V1.MEASUREMENT) for row in rows), strict=True))
     noise = observable.noise_with(given)
     if times.min() < protocol.start:
         cause = f"this is before the start of '{experiment}' at time {protocol.start:g}."
@@ -113,7 +114,7 @@ def _measured(
             f"the noise of '{observable.name}' is {noise.absolute.value:g}, but must be positive."
         )
     series = Series(experiment, protocol, observable.name, observable.formula_with(given), noise, times)
-    return Measured(series, values, np.zeros(len(rows), np.int8))
+    return Measured(series, values, sides.astype(np.int8))
 
 
 def _agreed(overrides: Sequence[Mapping[str, Expr]]) -> dict[str, Expr]:

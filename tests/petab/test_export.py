@@ -162,14 +162,15 @@ def test_published_problems_and_the_test_suite(public_data, tmp_path):
         round_trip(each.problem, each.problem.data, tmp_path / str(index), each.nominal, lint=index % 4 == 0)
 
 
-def test_censored_readings_are_refused_unless_the_user_decides(problem, tmp_path):
-    data = [result(censored=(-1, 0, 0, 0))]
-    with pytest.raises(InputError, match=r"cannot express censored.*'first'.*'P' at time 0"):
-        export_problem(problem, data, VALUES)
-    for choice, rows in (("drop", 3), ("keep", 4)):
+def test_censored_readings_are_marked_and_the_user_is_told(problem, tmp_path):
+    data = [result(censored=(-1, 0, 1, 0))]
+    round_trip(problem, data, tmp_path / "marked", VALUES)
+    for choice, rows in (("drop", 2), ("mark", 4)):
         exported = export_problem(problem, data, VALUES, censored=choice)
         assert len(load_petab(exported.write(tmp_path / choice)).rows) == rows
         assert "not the run's" in exported.notes[0]
+    with pytest.raises(InputError, match=r"cannot express censored.*'first'.*'P' at time 0"):
+        export_problem(problem, data, VALUES, censored="refuse")
 
 
 @pytest.mark.parametrize(

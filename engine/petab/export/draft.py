@@ -22,7 +22,7 @@ from engine.petab.names import Identifiers
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Problem, Unknown
 
-Censored = Literal["refuse", "drop", "keep"]
+Censored = Literal["mark", "drop", "refuse"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Reading:
     experiment: str
     time: float
     value: float
+    censored: int
     width: float | None
     data_set: str
 
@@ -104,10 +105,9 @@ def _expressible(name: str, measured: Measured, censored: Censored) -> Measured:
     if limited.any() and censored == "refuse":
         raise InputError(
             f"PEtab cannot express censored readings, which only give a floor or a limit: '{name}' has one "
-            f"of '{series.observable}' at time {series.times[limited][0]:g}. To export another likelihood, "
-            "leave them out (--censored drop) or treat them as measured (--censored keep)."
+            f"of '{series.observable}' at time {series.times[limited][0]:g}."
         )
-    kept = ~limited | (censored == "keep")
+    kept = ~limited | (censored == "mark")
     return Measured(replace(series, times=series.times[kept]), measured.values[kept], measured.censored[kept])
 
 
@@ -128,8 +128,9 @@ class _Builder:
         ends = _ends(series.protocol, series.times)
         experiments = {end: self._experiment(data_set, series, end) for end in dict.fromkeys(ends)}
         observable = self._output(series, None if width.is_number else width) if ends else ""
-        for time, value, end in zip(series.times.tolist(), measured.values.tolist(), ends, strict=True):
-            yield Reading(observable, experiments[end], time, value, own_width, label)
+        columns = (series.times.tolist(), measured.values.tolist(), measured.censored.tolist(), ends)
+        for time, value, side, end in zip(*columns, strict=True):
+            yield Reading(observable, experiments[end], time, value, side, own_width, label)
 
     def _experiment(self, data_set: str, series: Series, end: float) -> str:
         links = self._layout.links(data_set)

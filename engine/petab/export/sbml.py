@@ -33,9 +33,8 @@ def write_sbml(original: Model, layout: Layout, entries: Mapping[str, float]) ->
             _set_parameter(sbml, name, math.nan)
     for parameter in sbml.getListOfParameters():
         if not parameter.isSetValue():
-            parameter.setValue(
-                1
-            )  # tools want one, though a rule or condition replaces it wherever it matters
+            # Tools want one, though a rule or condition replaces it wherever it matters.
+            parameter.setValue(1)
     return libsbml.writeSBMLToString(document), left
 
 

@@ -10,6 +10,7 @@ from petab.v2 import C as V2
 from engine.decimals import format_number
 from engine.errors import InputError
 from engine.model.expr import Expr, number, substitute, symbol
+from engine.petab.censoring import marks
 from engine.petab.conditions import Condition
 from engine.petab.experiments import v1_switch
 from engine.petab.export.draft import Draft, Entry, Output, Reading
@@ -173,6 +174,7 @@ def _measurement(reading: Reading, unit: float) -> dict[str, Any]:
         V1.MEASUREMENT: reading.value,
         V1.NOISE_PARAMETERS: "" if reading.width is None else unit * reading.width,
         V1.DATASET_ID: reading.data_set,
+        **marks(reading.censored, reading.value),
     }
 
 

@@ -19,6 +19,11 @@ from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
 
 YAML, MODEL, VERSION_SPACE = "problem.yaml", "model.xml", "version_space.tsv"
+_FATES = {
+    "drop": "They are left out, so the likelihood is not the run's.",
+    "mark": "Each is written as its limit, and marked in the column measurementType. A tool that passes over "
+    "the mark takes the limit as measured, and its likelihood is not the run's.",
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def export_problem(
     version_space: Mapping[str, Floats] | None = None,
     *,
     version: int | None = None,
-    censored: Censored = "refuse",
+    censored: Censored = "mark",
 ) -> Export:
     """With no `version`, it is 1, which more tools read, unless only 2 can express the problem.
 
@@ -84,8 +89,10 @@ def _notes(problem: Problem, data: Sequence[DataSet], draft: Draft, censored: Ce
     measured = [each for data_set in data for each in data_set.measured]
     notes = []
     if count := sum(int((each.censored != 0).sum()) for each in measured):
-        fate = "left out" if censored == "drop" else "written as if measured"
-        notes.append(f"The likelihood is not the run's: censored readings ({count}) are {fate}.")
+        notes.append(
+            f"PEtab cannot express censored readings, which only give a floor or a limit ({count} of them). "
+            + _FATES[censored]
+        )
     elif any(each.series.noise.floor is not None for each in measured):
         notes.append("PEtab has no noise floor. No reading is at the floor, so the likelihood is the same.")
     if problem.population:
