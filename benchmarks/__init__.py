@@ -1,1 +1,1 @@
-"""Measurements beside the targets and the peers. `python -m benchmarks` runs them and writes docs/figures.md."""
+"""Measurements beside targets and peers. `python -m benchmarks` runs them and writes docs/figures.md."""

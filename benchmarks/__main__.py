@@ -16,8 +16,8 @@ NAMES = (
 PAGE = Path(__file__).parents[1] / "docs" / "figures.md"
 HEAD = """# Figures
 
-`uv run --group bench python -m benchmarks` measures all of this and writes this page. With names, it runs only
-those sections. `--quick` runs short forms, and only prints them. Peers run in the same run on the same cores.
+`uv run --group bench python -m benchmarks` measures all of this and writes this page. With names, it runs
+only those. `--quick` runs short forms and only prints them. Peers run beside us on the same cores.
 """
 
 

@@ -26,7 +26,8 @@ class Timing:
     purchases: int
 
     def cells(self) -> str:
-        return f"{self.purchases} | {self.first_proposal:.1f} s | {self.seconds:.1f} s | {self.megabytes:,.0f} MB"
+        times = f"{self.first_proposal:.1f} s | {self.seconds:.1f} s"
+        return f"{self.purchases} | {times} | {self.megabytes:,.0f} MB"
 
 
 def timed(campaign: Path | str, *options: str) -> Timing:
@@ -72,8 +73,9 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## Whole campaigns\n",
-            "`eden run --no-ui` with default settings on two workers, from start to exit. DREAM7's kernels are in the",
-            "cache. Memory is the peak of all processes together. The paper's DREAM7 took a week on 12 cores.\n",
+            "`eden run --no-ui` with default settings on two workers, from start to exit. DREAM7's",
+            "kernels are in the cache; in the paper it took a week on 12 cores. Memory is the peak of all",
+            "processes together.\n",
             "| Campaign | Purchases | First proposal | Whole | Memory | Against the target |",
             "|---|---|---|---|---|---|",
             *rows,

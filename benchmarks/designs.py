@@ -38,8 +38,8 @@ def measure(quick: bool) -> str:
     held = ", ".join(f"{name} {coverage(found[name, 'mcts'])}" for name in campaigns)
     return f"""## Designs on the other campaigns
 
-Ratios of errors over {len(seeds)} paired seeds (geometric means with 95% intervals), with {MEMBERS:,} members and
-{WALKS:,} walks. Above 1 the look-ahead wins; an interval that holds 1 is a tie.
+Ratios of errors over {len(seeds)} paired seeds (geometric means with 95% intervals), with
+{MEMBERS:,} members and {WALKS:,} walks. Above 1 the look-ahead wins; an interval that holds 1 is a tie.
 
 {table("greedy")}
 

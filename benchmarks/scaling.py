@@ -68,8 +68,9 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## Ten times the size\n",
-            "One round of the pathway model on one core, with 900 experiments of 400 readings and 5,000 members,",
-            f"takes {base[0]:.1f} s and allocates {base[1] / 1e6:.0f} MB at most. The target is 12× or less.\n",
+            "One round of the pathway model on one core, with 900 experiments of 400 readings and 5,000",
+            f"members, takes {base[0]:.1f} s and allocates {base[1] / 1e6:.0f} MB at most.",
+            "The target is 12× or less.\n",
             "| With | Time | Memory |",
             "|---|---|---|",
             *rows,

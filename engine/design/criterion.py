@@ -20,12 +20,16 @@ _BATCH_NUMBERS = 2**24
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """What is to be made small. Oracles are in lanes, as `cholesky.in_lanes` puts them."""
+    """What is to be made small. Oracles are in lanes, as `cholesky.in_lanes` puts them.
+
+    The share of D_pred that is left counts to the power `emphasis`.
+    """
 
     oracle_weights: Floats
     target_weights: Floats
     predictions: Floats
     reward: str
+    emphasis: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,7 @@ class Criterion:
         for start in range(0, len(changes), step):
             checkpoint()
             param, pred = self.shares(changes[start : start + step])
-            rewards.append(REWARDS[self.aim.reward](param, pred) @ self.aim.oracle_weights)
+            rewards.append(REWARDS[self.aim.reward](param, pred**self.aim.emphasis) @ self.aim.oracle_weights)
         return np.concatenate(rewards)
 
     def shares(self, changes: Sequence[Change]) -> tuple[Floats, Floats]:

@@ -34,7 +34,7 @@ _LEAST_AIM = 1e-5  # directions that carry less of the prediction error are left
 
 class Oracles:
     """Coordinates are the lasting free unknowns, the rival modes, and the parts that copies of per-result
-    unknowns share: `size` in all. Rows of readings have `fresh` more, for the copies of the result to come."""
+    unknowns share: `size` in all. Rows of readings have `fresh` more, for the next result's own copies."""
 
     def __init__(self, posterior: Posterior, belief: Belief, count: int) -> None:
         accuracy = accuracy_for_curves(
@@ -155,7 +155,11 @@ class Oracles:
         weights[: len(self.unknowns)] = self.posterior.space.target_weights[: len(self.unknowns)]
         rows = self._compressed(self.prediction_rows())
         padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROWS), (0, 0)))
-        return Aim(self.weights, weights, in_lanes(padded.reshape(len(rows), -1)), reward)
+        # While the doubt between modes makes most of D_param, settling it comes before refining predictions.
+        errors, lasting = np.einsum("nii->ni", self._covariance), len(self.unknowns)
+        between = (weights[:lasting] @ self._jumps**2) * errors[:, lasting : lasting + self._jumps.shape[2]]
+        emphasis = 1 - 0.75 * self.weights @ (between.sum(axis=1) / (errors @ weights + 1e-300))
+        return Aim(self.weights, weights, in_lanes(padded.reshape(len(rows), -1)), reward, float(emphasis))
 
     @np.errstate(all="ignore")
     def prediction_rows(self) -> Floats:

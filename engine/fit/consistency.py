@@ -50,7 +50,7 @@ def judge_fit(posterior: Posterior, best: Floats) -> Verdict:
     degrees = np.array([sum(map(_degrees, group)) for group in groups.values()])
     values = posterior.solve(best[None]).values
     errors = observer.details(values)[0, 0]
-    missed = _missed([errors[own] for own in places], degrees) if groups else []
+    missed = _missed([errors[own] for own in places], degrees) if groups else np.empty(0, int)
     if not len(missed):
         return Verdict([])
 

@@ -48,7 +48,7 @@ def survey_size(cost: Cost) -> int:
 
 def spare_steps(cost: Cost, members: int) -> int:
     """Steps that chains take beyond the least, which a cheap model can afford."""
-    step = chain_count(members) * (cost.evaluation + 1e-6) + _STEP_OVERHEAD
+    step = chain_count(members) * 2.5 * cost.evaluation + _STEP_OVERHEAD
     return max(0, round(_CHAIN_SECONDS * min(members / PAPER_MEMBERS, 1) ** 0.75 / step) - 150)
 
 

@@ -18,13 +18,20 @@ _PATH = np.array([0.03, 0.1, 0.22, 0.36, 0.5, 0.61, 0.75, 0.88, 0.96])[:, None]
 
 @dataclass(frozen=True, eq=False)
 class Modes:
-    """The heaviest first. `rivals` are the other optima: a point that is nearest to one is in no mode."""
+    """The heaviest first. A point that is nearest to one of the `rivals` is in no mode. `summits` are the
+    optima before those that a ridge joins were merged."""
 
     peaks: Scored
     weights: Floats
-    curvatures: Floats
     rivals: Scored
+    summits: Scored
     scale: Floats
+
+    def summits_of(self, mode: int) -> Floats:
+        """The mode's peak, and its other summits that are about as high."""
+        own = self.homes(self.summits.points, self.summits.costs) == mode
+        high = self.summits[own & (self.summits.costs < self.summits.costs[own].min(initial=np.inf) + 3)]
+        return np.unique(np.concatenate([self.peaks.points[[mode]], high.points]), axis=0)
 
     def homes(self, points: Floats, costs: Floats) -> Ints:
         """Each point's mode, or -1. A point cannot belong to an optimum that is worse than itself."""
@@ -41,11 +48,12 @@ class Modes:
 def find_modes(objective: Objective, optima: Scored, limits: Floats) -> Modes:
     """`optima` come best first, and a mode's peak must pass the λ test with these `limits`."""
     posterior, prior = objective.posterior, objective.posterior.space.prior
-    near = separate(objective, optima[optima.costs < optima.costs[0] + COST_WINDOW + len(prior.sd)])
+    near = summits = separate(objective, optima[optima.costs < optima.costs[0] + COST_WINDOW + len(prior.sd)])
     if len(near.costs) > 1:
         # A search that stopped early on a curved ridge looks like a mode of its own.
         descent = descend(objective, near.points, Stopping(tolerance=0.002, steps=40), damping=0.1)
-        near = separate(objective, Scored(descent.points, descent.costs).best(_MOST_MODES), _ridge_barriers)
+        summits = Scored(descent.points, descent.costs).best(_MOST_MODES)
+        near = separate(objective, summits, _ridge_barriers)
 
     curvatures = definite(objective.quadratic(near.points).curvature)
     data, errors = posterior.assess(near.points)
@@ -54,7 +62,7 @@ def find_modes(objective: Objective, optima: Scored, limits: Floats) -> Modes:
     evidence = -near.costs - 0.5 * np.linalg.slogdet(curvatures)[1]  # Laplace's approximation
     weights = special.softmax(np.where(passing | ~passing.any(), evidence, -np.inf))
     kept, dropped = np.split(np.argsort(-weights, kind="stable"), [np.sum(weights >= _LEAST_SHARE)])
-    return Modes(near[kept], weights[kept] / weights[kept].sum(), curvatures[kept], near[dropped], prior.sd)
+    return Modes(near[kept], weights[kept] / weights[kept].sum(), near[dropped], summits, prior.sd)
 
 
 def _straight_barriers(objective: Objective, starts: Floats, ends: Floats, floors: Floats) -> Floats:

@@ -179,14 +179,13 @@ class _Group:
                 Request(s.series.protocol, formula, s.times, s.columns)
                 for s, formula in zip(stretches, formulas, strict=True)
             ]
-        self._working_widths = self._coarsened(*self._widths, readings)
-        self._rough_widths = [
+        self._working_widths = self._coarsened(readings)
+        self._rough_widths: list[Floats | slice] = [
             np.repeat(each, sizes) for each in zip(*map(_rough_widths, stretches), strict=True)
         ]
 
-    def _coarsened(
-        self, absolute: Floats | slice, relative: Floats | slice, readings: Floats
-    ) -> list[Floats | slice]:
+    def _coarsened(self, readings: Floats) -> list[Floats | slice]:
+        absolute, relative = self._widths
         if isinstance(absolute, slice) or isinstance(relative, slice):
             return [absolute, relative]
         if self.kind.scale != "linear":

@@ -17,9 +17,9 @@ from engine.fit.posterior import Posterior
 
 @dataclass(frozen=True, eq=False)
 class Refits:
-    """With `old` data sets, `vectors` are members that were fitted to them. Otherwise they are one peak.
+    """With `old` data sets, `vectors` are members that were fitted to them. Otherwise they are peaks.
 
-    Given the peak's `curvature`, a refit first leaps to where a linear model would end, and then descends:
+    Given their `curvatures`, a refit first leaps to where a linear model would end, and then descends:
     along a narrow, curved ridge, descent alone would hardly leave the peak.
     """
 
@@ -27,7 +27,7 @@ class Refits:
     seed: tuple[int, ...]
     steps: int
     old: Bools | None = None
-    curvature: Floats | None = None
+    curvatures: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +50,9 @@ def refit(posterior: Posterior, task: Refits) -> Refitted:
     weights = rng.standard_exponential((len(starts), observer.size))
     if task.old is None:
         anchors, variation = prior.sample(rng, len(starts)), Variation(weights)
-        if task.curvature is not None:
-            starts = prior.clip(starts + (anchors - starts) @ np.linalg.solve(task.curvature, prior.pull).T)
+        if task.curvatures is not None:
+            leaps = np.linalg.solve(task.curvatures, ((anchors - starts) @ prior.pull)[..., None])
+            starts = prior.clip(starts + leaps[..., 0])
     else:
         values = observer.plan.solve(task.vectors, posterior.accuracy).values
         anchors, variation = starts, observer.tie(values, task.old, weights)

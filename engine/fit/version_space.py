@@ -13,6 +13,7 @@ from scipy import special
 from engine.arrays import Bools, Floats, Ints
 from engine.fit.chains import Chains, Region, Sample, envelope, run_chains
 from engine.fit.effort import chain_count
+from engine.fit.local import Objective, definite
 from engine.fit.modes import Modes, apportion
 from engine.fit.posterior import Posterior
 from engine.fit.refits import Refits, Refitted, joined, refit
@@ -20,6 +21,7 @@ from engine.work import Executor
 
 _REFITS_PER_TASK = 32
 _CHAINS_PER_TASK = 64
+_FEWEST_PER_TASK = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class Sampler:
 
     @property
     def _refit_steps(self) -> int:
-        return 14 + min(self.spare_steps, 40)
+        return 14 + min(self.spare_steps // 8, 40)
 
     def _starts(self, counts: list[int], inheritance: Inheritance | None) -> list[Refitted]:
         """For each mode: carried members where they still fit, then refits that leap, then cautious ones."""
@@ -73,7 +75,7 @@ class Sampler:
             vectors = inheritance.vectors[: sum(counts)]
             tasks = [
                 Refits(vectors[rows], (*self.seed, 0, rows[0]), self._refit_steps, inheritance.old)
-                for rows in _split(len(vectors))
+                for rows in self._split(len(vectors))
             ]
         parts: list[list[Refitted]] = [[] for _ in counts]
         missing = list(counts)
@@ -84,16 +86,18 @@ class Sampler:
                 for mode, own in enumerate(parts):
                     own.append(found[np.flatnonzero(homes == mode)[: missing[mode]]])
                     missing[mode] -= len(own[-1].costs)
-            fresh = [(mode, rows) for mode, count in enumerate(missing) for rows in _split(count)]
+            fresh = [(mode, rows) for mode, count in enumerate(missing) for rows in self._split(count)]
             tasks = [self._fresh(mode, rows, leaping=stage == 1) for mode, rows in fresh]
         for (mode, _), part in zip(fresh, self.executor.map(refit, (self.posterior,), tasks), strict=True):
             parts[mode].append(part)
         return list(map(joined, parts))
 
     def _fresh(self, mode: int, rows: Ints, leaping: bool) -> Refits:
-        peaks = self.posterior.space.vectors(self.modes.peaks.points[[mode] * len(rows)])
-        curvature = self.modes.curvatures[mode] if leaping else None
-        return Refits(peaks, (*self.seed, 1, leaping, mode, rows[0]), self._refit_steps, curvature=curvature)
+        summits = self.modes.summits_of(mode)
+        curvatures = definite(Objective(self.posterior, centred=True).quadratic(summits).curvature)
+        turns, seed = rows % len(summits), (*self.seed, 1, leaping, mode, rows[0])
+        vectors = self.posterior.space.vectors(summits[turns])
+        return Refits(vectors, seed, self._refit_steps, curvatures=curvatures[turns] if leaping else None)
 
     def _homes(self, found: Refitted) -> Ints:
         """The mode of each point, or -1 where it has none or fits too badly to belong there."""
@@ -104,7 +108,7 @@ class Sampler:
     def _chains(self, mode: int, starts: Refitted, wanted: int) -> list[Chains]:
         region = Region(self.modes, mode, self.limits, *envelope(starts.points, starts.precisions))
         # The steps of a cheap model cost mostly overhead, which fewer and larger tasks save.
-        groups = _split(len(starts.costs), _CHAINS_PER_TASK * (2 if self.spare_steps else 1))
+        groups = self._split(len(starts.costs), _CHAINS_PER_TASK * (2 if self.spare_steps else 1))
         quotas = apportion(np.array([len(rows) for rows in groups]), wanted, least=0)
         return [
             Chains(starts[rows], region, self.spare_steps, quota, (*self.seed, 2, mode, rows[0]))
@@ -126,8 +130,8 @@ class Sampler:
             points[order], modes[order], acceptance, sum(each.evaluations for each in samples)
         )
 
-
-def _split(count: int, most: int = _REFITS_PER_TASK) -> list[Ints]:
-    """Even parts, and an even number of them unless that leaves the solver's lanes idle."""
-    parts = 2 * math.ceil(count / most / 2) if count >= 16 else 1
-    return np.array_split(np.arange(count), parts) if count else []
+    def _split(self, count: int, most: int = _REFITS_PER_TASK) -> list[Ints]:
+        """As many equal parts for each worker, unless that leaves the solver's lanes idle."""
+        workers = max(2, self.executor.workers)
+        parts = min(workers * math.ceil(count / most / workers), max(1, count // _FEWEST_PER_TASK))
+        return np.array_split(np.arange(count), parts) if count else []

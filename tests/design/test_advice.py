@@ -84,7 +84,9 @@ def test_a_rough_reading_that_tells_explanations_apart_beats_a_precise_one(campa
         noise = { absolute = 0.02 }
         [assays]
         precise = { price = 1, observe = ["total"], times = [0.2, 1, 3, 9], noise = { absolute = 0.001 } }
-        rough = { price = 1, observe = ["A"], times = [1.5], noise = { absolute = 0.15 } }""",
+        rough = { price = 1, observe = ["A"], times = [1.5], noise = { absolute = 0.15 } }
+        [predictions]
+        shared = { observe = ["total"], times = [0.5, 3] }""",
         first="time,total\n"
         + "".join(f"{t},{np.exp(-3 * t) + np.exp(-0.2 * t)}\n" for t in (0.2, 0.5, 1, 2, 5, 9)),
     )

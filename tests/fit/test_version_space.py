@@ -174,3 +174,10 @@ def test_many_blots_leave_half_the_variance_of_a_log_normal_scale_in_an_amount(c
     assert np.log10(learned(posterior).members[:, 0]).std() == pytest.approx(
         0.5 * (0.5 + 0.5 / 15) ** 0.5, rel=0.12
     )
+
+
+def test_both_arms_of_a_hyperbola_get_members(curve_fit):
+    unknowns, readings = [Unknown(name, 0, 10, False) for name in "ab"], ([1, 2], np.exp([-0.5, -1.0]))
+    noise = Noise(absolute=number(0.03))
+    a, b = learned(curve_fit(lambda t, a, b: apply("exp", -a * b * t), unknowns, noise, readings)).members.T
+    assert np.mean(a > b) == pytest.approx(0.5, abs=0.15)
