@@ -41,7 +41,12 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
         "misfits": summary["misfits"],
         "notes": summary["notes"],
     }
-    return json.loads(json.dumps(result), parse_constant=lambda _: None)  # JSON has no NaN or Infinity
+    return strict(result)
+
+
+def strict(value: Any) -> Any:
+    """JSON has no NaN or Infinity, so they become null."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
 
 def _entry(purchase: Purchase) -> dict[str, Any]:
@@ -54,8 +59,10 @@ def write_result(run: RunDirectory, result: dict[str, Any]) -> None:
 
 
 def write_version_space(run: RunDirectory, names: Sequence[str], members: Floats) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(names)
-    row = ",".join(["%.12g"] * len(names)) + "\n"
-    text.writelines(row % tuple(member) for member in members.tolist())
-    run.folder.write("version_space.csv", text.getvalue().encode())
+    from pydantic import TypeAdapter
+
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(names)
+    # Its JSON spells numbers exactly, several times as fast as Python does, and a row is CSV in brackets.
+    rows = TypeAdapter(list[list[float]]).dump_json(members.tolist())[2:-2].replace(b"],[", b"\n")
+    run.folder.write("version_space.csv", header.getvalue().encode() + rows + b"\n")

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 
@@ -10,6 +11,7 @@ from engine.link.protocol import Resume
 from engine.record import events as ev
 from engine.record.changes import check_settings
 from engine.record.lock import LOCK, BusyError, Lock
+from engine.record.result import write_version_space
 from engine.record.run import MARKER, RunDirectory
 
 
@@ -28,6 +30,13 @@ def test_a_changed_stored_file_is_reported(bare_run):
         file.write(b" ")
     with pytest.raises(InputError, match="is damaged"):
         bare_run.arrays(name)
+
+
+def test_the_version_space_reads_back_exactly(bare_run):
+    members = np.array([[1e-300, -0.1, 3.0], [1e22, 1 / 3, 0.0]])
+    write_version_space(bare_run, ["a", "s[x@1,2]", "c"], members)
+    header, *rows = csv.reader((bare_run.path / "version_space.csv").read_text().splitlines())
+    assert (header, np.array(rows, float).tolist()) == (["a", "s[x@1,2]", "c"], members.tolist())
 
 
 def test_stored_pickles_are_not_loaded(bare_run, tmp_path):
