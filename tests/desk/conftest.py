@@ -1,3 +1,4 @@
+import math
 import shutil
 from contextlib import ExitStack
 from itertools import count
@@ -33,7 +34,9 @@ class Office:
 
     def fit(self):
         band = Band(mean=1, low=1, high=1)
-        self.held.record(ev.Fitted(len(self.state.fits), "", "", "", band, None, None, 0, 0.0))
+        parts = ("estimate", "interval90", "predictions", "prediction_interval90", "misfits", "notes")
+        summary = self.held.run.store_json({part: {"k": [math.nan, math.inf]} for part in parts})
+        self.held.record(ev.Fitted(len(self.state.fits), summary, "", "", band, None, None, 0, 0.0))
 
     def propose(self, *experiments):
         if self.state.fit_due:

@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import ExitStack, suppress
 from decimal import Decimal
@@ -286,3 +287,11 @@ def test_the_books_always_balance_and_no_approval_overspends(open_office, happen
             )
         assert len({result.name for result in state.results}) == len(state.results)
         assert office.held.run.state() == state
+
+
+def test_the_result_file_follows_the_books_and_is_strict_json(office):
+    office.propose("wild_type/product")
+    office.ask(asks.Approve("p1"))
+    office.ask(asks.Fail("p1"))
+    result = json.loads((office.path / "result.json").read_text())
+    assert (result["spent"], result["estimate"]) == (100, {"k": [None, None]})
