@@ -4,8 +4,8 @@ import click
 
 from campaigns.catalogue import locate
 from edentui.cli.runs import RunCommand, ask_engine, complete_experiment, run_argument
-from engine.errors import InputError
 from engine.link import protocol as asks
+from engine.record.changes import check_amount
 from engine.record.run import RunDirectory
 
 
@@ -14,13 +14,7 @@ from engine.record.run import RunDirectory
 @click.argument("amount")
 def budget(run: RunDirectory, amount: str) -> None:
     """Set the whole budget, or add to it with +AMOUNT. More budget reopens a finished run."""
-    try:
-        number = float(amount)
-    except ValueError:
-        raise InputError(
-            f"Write the budget as a plain number, such as 2000 or +500, not '{amount}'."
-        ) from None
-    ask_engine(run, asks.Budget(number, add=amount.startswith("+")))
+    ask_engine(run, asks.Budget(check_amount("budget", amount), add=amount.startswith("+")))
 
 
 @click.command(cls=RunCommand)

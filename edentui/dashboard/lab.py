@@ -1,14 +1,14 @@
 """Actions of life in the lab: results, failures, second thoughts, and money."""
 
-import math
-from contextlib import suppress
 from pathlib import Path
 
 from edentui.dashboard.conversation import Conversation, Values
 from edentui.dashboard.dialogs import Field, Form
 from edentui.dashboard.picker import Choice
+from engine.decimals import format_number
 from engine.errors import InputError
 from engine.link import protocol as ask
+from engine.record.changes import check_amount
 
 _REASON, _OFFER_AGAIN = Field("reason", hint="optional"), Field("offer again", "yes")
 
@@ -54,7 +54,7 @@ async def fail(talk: Conversation) -> None:
             )
 
         intro = f"{order.name}\nA charge of 0 is a refund."
-        fields = [Field("charge", f"{order.price:.15g}"), _OFFER_AGAIN, _REASON]
+        fields = [Field("charge", format_number(order.price or 0)), _OFFER_AGAIN, _REASON]
         await talk.form("Record a failed experiment", intro, fields, "record", request)
 
 
@@ -76,7 +76,7 @@ async def budget(talk: Conversation) -> None:
     await talk.form(
         "Change the budget",
         "The whole budget, with what is already spent.",
-        [Field("budget", f"{talk.look().state.budget:.15g}")],
+        [Field("budget", format_number(talk.look().state.budget))],
         "set",
         lambda typed: ask.Budget(_amount(typed, "budget")),
     )
@@ -87,7 +87,7 @@ async def reprice(talk: Conversation) -> None:
         await talk.form(
             "Change a price",
             f"{item.name}\nAny set-up price comes on top.",
-            [Field("price", "" if item.price is None else f"{item.price:.15g}")],
+            [Field("price", "" if item.price is None else format_number(item.price))],
             "set",
             lambda typed: ask.Price(item.value, _amount(typed, "price")),
         )
@@ -121,7 +121,4 @@ def _yes(typed: Values, name: str) -> bool:
 
 
 def _amount(typed: Values, name: str) -> float:
-    with suppress(ValueError):
-        if math.isfinite(amount := float(typed[name])):
-            return amount
-    raise InputError(f"{name.capitalize()}: type a number with no commas, such as 1250 or 12.5.")
+    return check_amount(name, typed[name])

@@ -7,6 +7,7 @@ from edentui.dashboard.picker import Choice
 from edentui.dashboard.review import Review
 from edentui.dashboard.view import TROUBLES
 from edentui.text import price
+from engine.decimals import format_number
 from engine.link import protocol as ask
 from engine.record.state import Proposal
 
@@ -45,7 +46,7 @@ async def toggle_approval(talk: Conversation) -> None:
 async def change(talk: Conversation, setting: str) -> None:
     name, now = setting.replace("_", " "), getattr(talk.look().state.settings, setting)
     intro = f"{_SETTINGS[setting]}\nA change also applies to the search in progress."
-    fields = [Field(name, "auto" if now is None else f"{now:.15g}")]
+    fields = [Field(name, "auto" if now is None else format_number(now))]
     await talk.form(f"Change the {name}", intro, fields, "set", lambda typed: ask.Set({setting: typed[name]}))
 
 

@@ -69,7 +69,10 @@ def _number(text: str) -> float:
     return math.nan
 
 
-def check_amount(what: str, amount: float) -> float:
-    if not 0 <= amount < 1e300:
-        raise InputError(f"The {what} must be a number from 0 up, not {amount}.")
-    return float(amount)
+def check_amount(what: str, amount: float | str) -> float:
+    """It may be given as it is typed."""
+    if not 0 <= (number := _number(str(amount))) < 1e300:
+        raise InputError(
+            f"The {what} must be a plain number from 0 up, such as 1250 or 12.5, not '{amount}'."
+        )
+    return float(number)

@@ -70,7 +70,7 @@ async def test_forms_send_what_was_typed(dashboard, lab, keys, typed, request_):
 async def test_a_refusal_keeps_the_form_and_what_was_typed(dashboard, lab):
     async with dashboard(lab.run, send=refuse) as user:
         await user.press("B", *"1,5", "enter")
-        await user.sees("type a number with no commas", "› 1,5")
+        await user.sees("must be a plain number", "› 1,5")
         assert user.sent == []
         await user.press("backspace", "backspace", "enter")
         await user.sees("That will [b]not do.", "Change the budget")
