@@ -19,6 +19,7 @@ from engine.desk.begin import begin, check_start
 from engine.desk.evidence import Evidence
 from engine.desk.handlers import handle
 from engine.desk.held import hold
+from engine.errors import InputError
 from engine.link import protocol as asks
 from engine.link.client import send
 from engine.loop.loop import Loop
@@ -27,12 +28,13 @@ from engine.loop.server import Server
 from engine.problem import campaign as campaign_file
 from engine.problem.menu import find_experiment
 from engine.problem.results import read_result
-from engine.record.changes import check_settings
+from engine.record.changes import check_amount, check_settings
 from engine.record.lock import BusyError
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
 from engine.tables import TableSource
+from engine.tables.grids import memory_grid
 
 log = logging.getLogger("edentui")
 
@@ -116,31 +118,31 @@ class Study:
         note: str = "",
     ) -> str:
         """Hands in a table or a file, for a proposal or for any experiment by its id. Says what was read."""
-        experiment, order = (
-            (proposal, None) if isinstance(proposal, str) else (proposal.experiment, proposal.id)
-        )
+        experiment, order = self._identify(proposal)
+        amount = None if cost is None else check_amount("cost", cost)
 
         def submit(file: Path) -> str:
-            amount = None if cost is None else float(cost)
             return self._send(asks.Submit(experiment, str(file), correct, pool, amount, note, proposal=order))
 
         if isinstance(result, str | os.PathLike):
             return submit(Path(result).absolute())
-        problem = self._evidence().problem
-        readings = read_result(problem, find_experiment(problem, experiment.partition("#")[0]), result, pool)
+        # Read here first, so that a refusal speaks of the table and not of the file that the run keeps.
+        problem, rows = self._evidence().problem, memory_grid(result, "the table").rows
+        readings = read_result(problem, find_experiment(problem, experiment.partition("#")[0]), rows, pool)
         if readings.account["missing"] or readings.account["ignored"]:
             log.warning(readings.describe())
         with tempfile.TemporaryDirectory() as scratch:
-            file, columns = Path(scratch, "told.csv"), readings.to_table()
+            file = Path(scratch, "told.csv")
             with file.open("w", encoding="utf-8", newline="") as stream:
-                csv.writer(stream).writerows([columns, *zip(*columns.values(), strict=True)])
+                csv.writer(stream).writerows(rows)
             return submit(file)
 
     def fail(
-        self, proposal: Proposal, *, refund: bool = False, exclude: bool = False, reason: str = ""
+        self, proposal: Proposal | str, *, refund: bool = False, exclude: bool = False, reason: str = ""
     ) -> None:
         """The experiment gave no result. With `exclude` it is not offered again."""
-        self._send(asks.Fail(proposal.id, 0.0 if refund else None, not exclude, reason))
+        experiment, order = self._identify(proposal)
+        self._send(asks.Fail(order or experiment, 0.0 if refund else None, not exclude, reason))
 
     def result(self) -> dict[str, Any]:
         """The content of result.json, from all that has been told."""
@@ -171,6 +173,15 @@ class Study:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _identify(self, proposal: Proposal | str) -> tuple[str, str | None]:
+        """The experiment, and the order if one is named."""
+        if isinstance(proposal, Proposal):
+            return proposal.experiment, proposal.id
+        if not isinstance(proposal, str):
+            raise InputError(f"Expected a proposal, its id or an experiment's id, not {proposal!r}.")
+        ordered = {p.proposal.id: p.experiment for p in self._state().purchases if p.proposal}
+        return (ordered[proposal], proposal) if proposal in ordered else (proposal, None)
 
     def _not_handed_out(self) -> list[Proposal]:
         return [proposal for proposal in self.pending if proposal.id not in self._handed_out]

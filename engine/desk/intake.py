@@ -84,9 +84,8 @@ def _read(held: HeldRun, experiment_id: str, request: Submit) -> _Delivery:
         copy = Path(scratch, file.name)
         copy.write_bytes(content)
         readings = read_result(problem, experiment, copy, request.pool, name=str(file))
-    to_data_set(
-        problem, experiment, readings, experiment.id
-    )  # what the fit would refuse must not be recorded
+    # What the fit would refuse must not be recorded.
+    to_data_set(problem, experiment, readings, experiment.id)
     return _Delivery(experiment, readings, content, request)
 
 
@@ -136,8 +135,8 @@ def _again(held: HeldRun, earlier: list[Purchase], delivery: _Delivery) -> Reply
                 f"It is already recorded as {result.name}, and is not counted or charged again."
             )
     raise InputError(
-        f"There is already a result for {delivery.experiment.id}, and {delivery.request.file} differs "
-        "in its numbers or cost. Hand it in with --correct to replace the earlier one. Nothing was charged."
+        f"There is already a result for {delivery.experiment.id}, and this one differs in its numbers "
+        "or cost. Hand it in with --correct to replace the earlier one. Nothing was charged."
     )
 
 

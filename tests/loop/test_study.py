@@ -47,11 +47,20 @@ def test_a_batch_is_asked_for_in_turn_and_the_result_covers_all_that_was_told(ro
         assert (len({each.experiment for each in asked}), study.pending, study.ask()) == (3, asked, a)
         with pytest.raises(edentui.InputError, match="the table"):
             study.tell(c, {"time": [1], "nothing": [np.float64(2)]})
-        study.tell(c, robot(c), cost=np.int64(7))
-        study.fail(a, refund=True, exclude=True)
+        for proposal, cost in (None, 7), (c, "seven"):
+            with pytest.raises(edentui.InputError):
+                study.tell(proposal, robot(c), cost=cost)
+        study.tell(c.id, robot(c), cost=np.int64(7))
+        study.fail(a.id, refund=True, exclude=True)
         assert study.result()["experiments"] == [{"id": c.experiment, "price": 7}]
         assert study.ask().experiment not in {each.experiment for each in asked}
         assert study.pending[0] == b
+
+
+def test_a_told_table_may_lack_all_readings_of_an_observable(proposed, tmp_path):
+    study = edentui.load_campaign(write_pathway(tmp_path / "campaign", real_lab=True)).start(proposed)
+    said = study.tell("wild_type/pair:S+M", {"time": [1, 2], "S": [8.2, "<7"], "M": [None, np.nan]})
+    assert "2 missing, 1 censored" in said
 
 
 def test_a_study_shares_its_run_with_an_engine_that_a_command_started(proposed, robot, tmp_path):
