@@ -9,7 +9,9 @@ import click
 
 from edentui.cli.runs import run_argument, say
 from engine.record.money import show
+from engine.record.result import strict
 from engine.record.run import RunDirectory, Snapshot
+from engine.record.settings import as_typed
 from engine.record.state import Proposal
 
 
@@ -48,12 +50,12 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
         "orders": [_entry(order) for order in orders],
         "results": [result.name for result in state.results],
         "excluded": state.excluded,
-        "misfits": summary["misfits"] if summary else [],
+        "misfits": strict(summary["misfits"]) if summary else [],
         "notes": summary["notes"] if summary else [],
         "error": state.failure,
         "title": state.title,
         "run": str(run.path),
-        "settings": vars(state.settings),
+        "settings": vars(state.settings) | {"approve": state.needs_approval},
     }
 
 
@@ -71,9 +73,7 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
         f"Budget    {show(state.spent)} spent, {show(state.committed)} committed, "
         f"{show(state.left)} left of {show(state.budget)}"
     )
-    yield "Settings  " + " ".join(
-        f"{key}={value}" for key, value in facts["settings"].items() if value is not None
-    )
+    yield f"Settings  {as_typed(facts['settings'])}"
     for label, entries in (("Proposed", facts["proposals"]), ("On order", facts["orders"])):
         for entry in entries:
             yield f"{label}  {entry['id']}  {entry['experiment']}  {show(entry['price'])}"

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from engine.record.money import show
 from engine.record.reports import Band, Scores
+from engine.record.settings import as_typed
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Received(Event):
     note: str = ""
 
     def describe(self) -> str:
-        return f"Received {self.name}, {self.count} readings for {show(self.cost)}{_because(self.note)}"
+        return f"Received {_delivered(self)}"
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,12 @@ class Corrected(Event):
     note: str = ""
 
     def describe(self) -> str:
-        return f"Corrected {self.name}, {self.count} readings for {show(self.cost)}{_because(self.note)}"
+        return f"Corrected {_delivered(self)}"
+
+
+def _delivered(result: Received | Corrected) -> str:
+    readings = f"{result.count:,} reading{'s' * (result.count != 1)}"
+    return f"{result.name}, {readings} for {show(result.cost)}{_because(result.note)}"
 
 
 @dataclass(frozen=True)
@@ -195,7 +201,7 @@ class SettingsChanged(Event):
     changes: dict[str, Any]
 
     def describe(self) -> str:
-        return "Set " + ", ".join(f"{k}={'auto' if v is None else v}" for k, v in self.changes.items())
+        return f"Set {as_typed(self.changes)}"
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Journal:
 
     def __init__(self, folder: Folder) -> None:
         self.state = RunState()
-        self._folder = folder
+        self._folder, self._path = folder, str(folder.path / JOURNAL)
         self._end = 0  # of the last whole record
         self.catch_up()
 
@@ -64,7 +64,7 @@ class Journal:
 
     def _fold(self, line: bytes) -> None:
         number = len(self.state.events) + 1
-        place = f"{self._folder.path / JOURNAL}, line {number}"
+        place = f"{self._path}, line {number}"
         try:
             self.state.apply(decode(line, number))
         except InputError as error:
@@ -86,7 +86,7 @@ class Journal:
             os.fsync(descriptor)
         except OSError as error:
             os.ftruncate(descriptor, self._end)
-            error.filename = str(self._folder.path / JOURNAL)
+            error.filename = self._path
             raise
         finally:
             os.close(descriptor)

@@ -1,5 +1,6 @@
 """How a run searches. None means: choose by the model's cost."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 POLICIES = ("mcts", "greedy", "random")
@@ -23,3 +24,10 @@ class Settings:
     recommend: str = "best"
     batch: int = 1
     policy: str = "mcts"
+
+
+def as_typed(settings: Mapping[str, object]) -> str:
+    """The way `eden set` takes them."""
+    words = {"None": "auto", "True": "on", "False": "off"}
+    texts = {name: str(value).removesuffix(".0") for name, value in settings.items()}
+    return " ".join(f"{name}={words.get(text, text)}" for name, text in texts.items())
