@@ -37,7 +37,8 @@ def combination(found: Combination) -> str:
 
 def remarks(summary: Summary) -> list[str]:
     """What to know before trusting the estimates, misfits apart."""
-    lines = [f"The data leave {combination(found)} undetermined." for found in summary["undetermined"]]
+    left_open = ", ".join(combination(found).replace(" ", "") for found in summary["undetermined"])
+    lines = [f"The data leave undetermined: {left_open}."] if left_open else []
     if summary["modes"] > 1:
         lines.insert(0, f"{summary['modes']} distinct sets of parameters explain the data.")
     return lines + summary["notes"]

@@ -170,7 +170,7 @@ class KeyBar(Widget):
 
 
 def key_name(key: str) -> str:
-    return {"question_mark": "?", "dollar_sign": "$", "escape": "esc"}.get(key, key)
+    return {"question_mark": "?", "escape": "esc"}.get(key, key)
 
 
 def _pressing(key: str, label: Text) -> Text:

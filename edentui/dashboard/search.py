@@ -92,9 +92,9 @@ class SearchTree(Rows[Node], Live):
         Column("experiment", 20, grow=4),
         Column("price", 6, right=True, needs=46),
         Column("visits", 6, right=True),
-        Column("", 6, grow=1, needs=70),
-        Column("reward", 8, right=True, needs=54),
-        Column("best", 8, right=True, needs=64),
+        Column("", 6, grow=1, needs=73),
+        Column("mean reward", 11, right=True, needs=57),
+        Column("best", 8, right=True, needs=67),
     )
 
     def __init__(self) -> None:
