@@ -12,7 +12,7 @@ from engine.model.lower import lower
 from engine.model.model import Model
 from engine.model.protocol import Protocol
 from engine.solve.reference import solve_reference
-from engine.solve.reference_ranges import RANGES
+from engine.solve.reference.ranges import RANGES
 from engine.solve.runs import Accuracy
 from engine.solve.simulator import Request, Simulator
 

@@ -10,8 +10,8 @@ from engine.arrays import Floats
 from engine.kernel.calculus import directional
 from engine.model.definitions import depending_on
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, walk
-from engine.solve.reference_code import Program
-from engine.solve.reference_switches import Switches, Watch, corners_in, jumps_in
+from engine.solve.reference.code import Program
+from engine.solve.reference.switches import Switches, Watch, corners_in, jumps_in
 
 _NEGATIVE_SLACK = 1000  # in absolute tolerances: so far below zero, a state may be zero but for the error
 

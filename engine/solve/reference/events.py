@@ -8,7 +8,7 @@ import numpy as np
 from engine.errors import SolveError
 from engine.model.expr import TIME, ZERO, Expr, symbol
 from engine.model.system import System
-from engine.solve.reference_code import Program
+from engine.solve.reference.code import Program
 
 _MOST_AT_ONCE = 20_000
 

@@ -1,4 +1,4 @@
-"""The reference solver. It takes every System, and the compiled integrators are tested against it."""
+"""Follows one schedule with CVODE, from switch to switch."""
 
 import math
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ from engine.arrays import Floats, Ints
 from engine.errors import SolveError
 from engine.model.expr import TIME, ZERO, evaluate, symbol
 from engine.model.system import Schedule, System
-from engine.solve.reference_code import Program
-from engine.solve.reference_cvode import Stepper, silence, sparsity_of
-from engine.solve.reference_dynamics import Dynamics, Stretch, without_slack
-from engine.solve.reference_events import EventCode, Events
+from engine.solve.reference.code import Program
+from engine.solve.reference.cvode import Stepper, silence, sparsity_of
+from engine.solve.reference.dynamics import Dynamics, Stretch, without_slack
+from engine.solve.reference.events import EventCode, Events
 from engine.solve.runs import Accuracy
 from engine.work import checkpoint
 

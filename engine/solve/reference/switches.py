@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from engine.model.definitions import depending_on
 from engine.model.expr import TIME, ZERO, Expr, apply, walk
-from engine.solve.reference_code import Program, walk_down_to
-from engine.solve.reference_ranges import RANGES, Range
+from engine.solve.reference.code import Program, walk_down_to
+from engine.solve.reference.ranges import RANGES, Range
 
 _COMPARISONS, _ROUNDINGS = ("lt", "le", "eq"), ("floor", "ceil", "trunc")
 _ARITHMETIC = ("add", "sub", "neg", "mul", "div")
