@@ -9,6 +9,7 @@ from engine.kernel.flow import INTS, call, each_lane, loop, when, while_loop
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.tables import unpack
 from engine.kernel.values import (
+    BOOL,
     FLOAT,
     INT,
     Value,
@@ -24,10 +25,12 @@ from engine.solve.implicit import Implicit
 from engine.solve.lanes import BATCH, Batch, Lanes, Step
 from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.methods import interpolate
+from engine.solve.runs import DIP
 from engine.solve.segments import Attendant
 from engine.solve.tangents import follow_with_tangents
 
 _MOST_REJECTIONS = 50  # in a row
+_OVERSHOT = 1e4  # the squared error that a step through zero counts as
 
 
 @kernel(INTS, INTS, INTS, *BATCH)
@@ -60,7 +63,7 @@ class Driver:
         h = select(arrives, left, lanes.h)
         lanes.rows.end[lanes.n] = select(arrives, lanes.stop, lanes.time + h)
         step = self.method.step_states(h)
-        sums = self._measure_states(step)
+        sums = self._measure_states(step, running)
         accepted = running & (sums[0] <= 1.0)
         crossings = Crossings(lanes, self.method, step, accepted) if lanes.variant.switches else None
         error, of_tangents = sums[0], []
@@ -91,22 +94,45 @@ class Driver:
         longest = select(lanes.stop < math.inf, (lanes.stop - lanes.time) * 0.01, 1e-3)
         return maximum(minimum(0.1 * size / speed, longest), abs(lanes.time) * 1e-13 + 1e-200)
 
-    def _measure_states(self, step: Step) -> list[Value]:
+    def _measure_states(self, step: Step, running: Value) -> list[Value]:
         """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
         lanes = self.lanes
         sums = [Var(0.0, step.h.type) for _ in range(self.method.state_terms)]
+        dips = Var(0, BOOL * lanes.count)
         with loop(lanes.n) as i:
             lanes.rows.scale[i] = scale = self.atol + self.rtol * maximum(
                 abs(step.end[i]), abs(step.start[i])
             )
             # The second term makes an overflow NaN, where it would have had no error at all.
             self.method.add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
+            dips.set(dips | self._dips(step, i))
+        with when(any_lane(dips & running & (sums[0] <= lanes.n))):
+            sums[0].set(select(self._overshoots_zero(step), sums[0] + _OVERSHOT * lanes.n, sums[0]))
         with when(lanes.model.outside_domain.differs(0)):
             small = lanes.rows.small
             small[0], small[1] = self.atol, self.rtol
             call(lanes.model.outside_domain, lanes.rows.constants, step.end, small, small.at(2))
             sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
         return [total * (1.0 / lanes.n) for total in sums]
+
+    def _dips(self, step: Step, i: Value) -> Value:
+        return (step.start[i] >= 0.0) & (step.end[i] < self.atol * -DIP)
+
+    def _overshoots_zero(self, step: Step) -> Value:
+        """Whether a state is still falling below zero, though at zero it would have stopped.
+
+        A saturated rate, such as x / (K + x), is so steady on both sides that a step across shows no error.
+        """
+        lanes, found = self.lanes, Var(0, BOOL * self.lanes.count)
+        at_zero, at_end = lanes.rows.probes, lanes.rows.probes.at(lanes.model.rate_rows)
+        with loop(lanes.n) as i:
+            step.point[i] = select(self._dips(step, i), 0.0, step.end[i])
+        step.point[lanes.n] = step.end[lanes.n]
+        lanes.evaluate(step.point, at_zero)
+        lanes.evaluate(step.end, at_end)
+        with loop(lanes.n) as i:
+            found.set(found | (self._dips(step, i) & (at_zero[i] >= 0.0) & (at_end[i] < 0.0)))
+        return found
 
     def _sample(self, step: Step, accepted: Value) -> None:
         """A sample at the very end of the step is left to what comes next, which may be an event."""

@@ -57,6 +57,7 @@ def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, i
         "small": 3,
         "constants": model.constants,
         "rates": SLOTS * model.rate_rows,
+        "probes": 2 * model.rate_rows,
         "dense": 5 * n,
         "mapped": model.map_rows,
     }

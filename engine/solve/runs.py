@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from engine.arrays import Floats, Ints
 
+DIP = 1e-3  # of atol: a step that takes a state further below zero is asked whether it may
 WORK_PER_SECOND = 2e10  # of Solution.work, on one recent core with its lanes full; roughly
 
 

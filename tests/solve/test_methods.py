@@ -5,6 +5,8 @@ from scipy.linalg import expm
 from engine.model.expr import number
 from engine.model.protocol import Change, Protocol, Step
 from engine.solve import sparse
+from engine.solve.reference import solve_reference
+from engine.solve.runs import Accuracy
 from engine.solve.tableaus import GAMMA, RODAS, TSITOURAS
 
 ROBERTSON = """
@@ -139,3 +141,16 @@ def test_a_power_of_zero_has_a_slope(case, h, expected):
 def test_elimination_leaves_a_hub_until_last_and_so_adds_no_entries():
     star = [entry for k in range(1, 30) for entry in ((0, k), (k, 0))]
     assert len(sparse.places(sparse.eliminate(30, star))) == 30 + len(star)
+
+
+@pytest.mark.parametrize("stiff", ["", "; z' = 1e7 * (x - z); z = 1"])
+@pytest.mark.parametrize("rate", ["x / (K + x)", "x^2 / (K^2 + x^2)", "x^n / (K^n + x^n); n = 4"])
+def test_a_saturated_rate_stops_when_its_substrate_runs_out(case, rate, stiff):
+    used_up = case(f"x = 1; K = 1e-3; x' = -{rate}{stiff}", "x", [0.5, 10])
+    vectors = np.tile(used_up.vector, (40, 1))
+    vectors[:, used_up.names.index("K")] = np.geomspace(3e-5, 3e-3, 40)
+    loose, (run,) = Accuracy(3e-4, 1e-6), used_up.plan.runs
+    system, (schedule,) = used_up.simulator.system, used_up.simulator.schedules
+    by_reference = [solve_reference(system, schedule, v, run.times, run.readouts, loose)[0] for v in vectors]
+    for values in (used_up.plan.solve(vectors, loose).values, by_reference):
+        np.testing.assert_allclose(values, [[0.5, 0]] * 40, atol=3e-3)

@@ -14,7 +14,7 @@ import numpy as np
 from engine.arrays import Bools, Floats
 from engine.errors import SolveError
 from engine.model.expr import Expr, walk
-from engine.solve.runs import Accuracy
+from engine.solve.runs import DIP, Accuracy
 
 _SHORTEST = 8 * sys.float_info.epsilon  # relative to the time; CVODE will not start on a shorter span
 _MOST_STALLED = 60  # steps in a row that hardly move the clock
@@ -68,12 +68,31 @@ class Stepper:
 
         large = {} if sparsity is None else {"sparsity": sparsity, "linsolver": "sparse"}
         self._cvode = CVODE(fill, rtol=accuracy.rtol, atol=accuracy.atol, max_conv_fails=50, **large)
-        self._stalled = 0
+        self._stalled, self._dip = 0, -DIP * accuracy.atol
 
     def restart(self, time: float, state: list[float], rates: Callable[[float, Floats], list[float]]) -> None:
         self.time, self._state, self._current.rates, self._is_running = time, state, rates, False
 
     def step(self, end: float) -> None:
+        time, state = self.time, self._state
+        self._step(end)
+        while self._overshoots_zero(state):
+            halfway = (time + self.time) / 2
+            self.restart(time, state, self._current.rates)
+            self._step(halfway)
+
+    def _overshoots_zero(self, before: list[float]) -> bool:
+        """Whether a state is still falling below zero, though at zero it would have stopped."""
+        if min(self._state, default=0) >= self._dip:
+            return False
+        after = np.array(self._state)
+        dips = (np.array(before) >= 0) & (after < self._dip)
+        if not dips.any():
+            return False
+        at_zero, at_end = (np.array(self._current.rates(self.time, x)) for x in (after * ~dips, after))
+        return bool((dips & (at_zero >= 0) & (at_end < 0)).any())
+
+    def _step(self, end: float) -> None:
         if not self._state or end - self.time <= _SHORTEST * abs(end):
             self.time, self._is_running = end, False
             return
@@ -81,9 +100,7 @@ class Stepper:
             self._cvode.init_step(self.time, np.array(self._state))
             self._is_running = True
         result = self._cvode.step(end, "onestep", end)
-        if (
-            result.success and result.t == self.time
-        ):  # after interpolating, it first gives the last step again
+        if result.success and result.t == self.time:  # after interpolating, it repeats the last step
             result = self._cvode.step(end, "onestep", end)
         state = result.y.tolist()
         self._stalled = self._stalled + 1 if result.t - self.time <= _SHORTEST * abs(self.time) else 0
