@@ -13,6 +13,7 @@ from engine.solve.tableaus import GAMMA, RODAS
 
 _SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
 _STEADY_SEARCH = (1e3, 1e20)  # the least and the most time that it takes
+_IDLE_BREAKS = 100  # that change nothing; then the rest will not either, as with a repeated dose of zero
 
 
 class Implicit(Method):
@@ -151,15 +152,13 @@ class Implicit(Method):
         """A state is steady if, at its present pace, it would stay within tolerance for a very long time."""
         lanes = self.lanes
         elapsed = lanes.time - lanes.segment_start
-        searching = accepted & status.equals(Status.RUNNING) & lanes.stop.equals(math.inf)
-        searching &= ~(lanes.sample_time < math.inf)
+        searching = accepted & status.equals(Status.RUNNING) & ~(lanes.sample_time < math.inf)
         steps_ahead = maximum(elapsed, lanes.batch.rtol / _SLOWEST_PACE) / h
-        steady = (
-            searching
-            & (sum(of_tangents[1:], sums[1]) * steps_ahead * steps_ahead <= 1.0)
-            & (elapsed >= _STEADY_SEARCH[0])
-        )
+        at_rest = sum(of_tangents[1:], sums[1]) * steps_ahead * steps_ahead <= 1.0
+        lanes.calm.set(select(accepted & ~at_rest, 0, lanes.calm))
+        unbroken = select(lanes.stop.equals(math.inf), elapsed, 0.0)
+        waited = select(lanes.calm > _IDLE_BREAKS, lanes.time, unbroken)
+        steady = searching & at_rest & (waited >= _STEADY_SEARCH[0])
         lanes.state[lanes.n] = select(steady, math.inf, lanes.time)
-        return select(
-            steady, Status.ARRIVED, select(searching & (elapsed > _STEADY_SEARCH[1]), Status.FAILED, status)
-        )
+        hopeless = searching & (unbroken > _STEADY_SEARCH[1])
+        return select(steady, Status.ARRIVED, select(hopeless, Status.FAILED, status))

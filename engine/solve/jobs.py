@@ -52,7 +52,7 @@ class Holder:
     def begin_period(self, period: Value, formulas: str) -> None:
         lanes, lane = self.lanes, self.lane
         lanes.period[lane], lanes.sample[lane] = period, self.runs.first_sample[period]
-        lanes.steps[lane], lanes.h[lane] = 0, 0.0
+        lanes.steps[lane], lanes.h[lane], lanes.calm[lane] = 0, 0.0, 0
         self.state[lanes.n] = self.runs.start[period]
         self.map_state(formulas)
         self.become(Status.BEGUN)
@@ -100,7 +100,7 @@ class Holder:
         lanes, lane, runs = self.lanes, self.lane, self.runs
         run = job % runs.runs
         lanes.job[lane], lanes.vector[lane], lanes.run[lane] = job, job // runs.runs, run
-        lanes.chatter[lane] = 0
+        lanes.chatter[lane], lanes.calm[lane] = 0, 0
         lanes.horizon[lane] = runs.end[runs.first_period[run + 1] - 1]
         if lanes.variant.implicit:
             self.exchange(save=False)

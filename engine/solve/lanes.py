@@ -124,6 +124,7 @@ class Lanes:
         self.h = self.variable(FLOAT)  # zero until the segment's first step is chosen
         self.last_error, self.stiffness = self.variable(FLOAT), self.variable(FLOAT)
         self.rejections, self.chatter = self.variable(INT), self.variable(INT)  # in a row
+        self.calm = self.variable(INT)  # segments in a row in which a search for a steady state saw rest
 
     def variable(self, type: Type, first: float = 0) -> LaneVar:
         return LaneVar(first, type * self.count)

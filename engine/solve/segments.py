@@ -76,6 +76,7 @@ class Attendant(Holder):
         lanes.segment_start[lane], lanes.stop[lane] = self.now, stop
         lanes.sample_time[lane] = self.runs.sample_time[lanes.sample[lane]]
         lanes.last_error[lane], lanes.stiffness[lane], lanes.rejections[lane] = 0.0, 0.0, 0
+        lanes.calm[lane] += end.equals(math.inf)
         status = select(self.now < stop, Status.RUNNING, select(self.now < end, Status.FAILED, Status.BEGUN))
         if not lanes.variant.implicit:  # only long steps can show that a state is steady
             status = select(end.equals(math.inf), Status.STIFF, status)
@@ -94,6 +95,7 @@ class Attendant(Holder):
             self.become(select(clash, Status.GIVEN_UP, select(endless, Status.FAILED, self.status)))
             looking.set(fires & ~clash & ~endless)
             with when(looking):
+                lanes.calm[lane] = 0
                 self._switch(fire=True)
 
     def _switch(self, fire: bool) -> None:

@@ -12,12 +12,23 @@ from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, 
 SEGMENT = symbol("@segment")  # the time at which the segment began
 NEVER = number(math.inf)
 _STEPS = ("lt", "le", "eq", "floor", "ceil", "trunc", "where")
+_SHARPENERS = ("exp", "pow", "tanh", "atan", "cosh", "abs", "min", "max")
 
 Line = tuple[Expr, Expr]  # slope and value at time zero
 
 
 def on_entry(state: Expr) -> Expr:
     return SEGMENT if state is TIME else symbol(f"@entry:{state.name}")
+
+
+def _quarter_turns(wave: Expr) -> Expr:
+    return apply("floor", wave.args[0] / (math.pi / 2))
+
+
+def wave_marks(rates: Sequence[Expr]) -> list[Expr]:
+    """Formulas that jump at the peaks and zeros of each wave that may be sharpened into a train of pulses."""
+    sharpened = walk(node for node in walk(rates) if node.op in _SHARPENERS)
+    return [_quarter_turns(node) for node in sharpened if node.op in ("sin", "cos")]
 
 
 class Freezer:
@@ -41,7 +52,17 @@ class Freezer:
         new: dict[Expr, Expr] = {}
         for node in walk(roots):
             new[node] = self._rewrite(node.op, *(new[arg] for arg in node.args)) if node.args else node
-        return [new[root] for root in roots]
+        frozen = [new[root] for root in roots]
+        for mark in wave_marks(frozen):
+            self._foresee(mark)
+        return frozen
+
+    def _foresee(self, mark: Expr) -> bool:
+        """Makes a break of each jump of a floor, if it is the floor of a line."""
+        line = self._line(mark.args[0])
+        if line and self._varies(mark):
+            self._round("floor", *line)
+        return line is not None
 
     def _rewrite(self, op: str, *args: Expr) -> Expr:
         node = apply(op, *args)
@@ -77,8 +98,7 @@ class Freezer:
                 degree[node] = sum(parts) if node.op in ("mul", "div") else max(parts)
             elif node.op == "pow" and node.args[1] is number(2):
                 degree[node] = 2 * parts[0]
-            elif node.op in ("sin", "cos") and (line := self._line(node.args[0])):
-                self._round("floor", line[0] / (math.pi / 2), line[1] / (math.pi / 2))  # breaks at its peaks
+            elif node.op in ("sin", "cos") and self._foresee(_quarter_turns(node)):
                 degree[node] = 1
             else:
                 degree[node] = math.inf

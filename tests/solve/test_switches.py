@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.special import i0e
 
 from engine.model.protocol import Protocol
+from engine.solve.runs import Accuracy
 
 STIFF = "; z' = 1e7 * (x - z); z = 1"  # sends a model to the implicit method
 
@@ -18,12 +20,28 @@ STIFF = "; z' = 1e7 * (x - z); z = 1"  # sends a model to the implicit method
         ("exp(-((time - 6) / 0.01)^2)", 0.01 * np.sqrt(np.pi)),
         ("piecewise(1, (time - 5)^2 < 1e-6, 0)", 0.002),
         ("piecewise(1, sin(time) > 0.9999, 0)", 4 * np.arccos(0.9999)),
+        ("max(0, sin(time) - 0.999)", 4 * (np.sqrt(1 - 0.999**2) - 0.999 * np.arccos(0.999))),
+        ("exp(1e4 * (cos(2 * pi * (time - 1) / 2.5) - 1))", 10 * i0e(1e4)),
         ("piecewise(1, clock > 7 && clock < 7.001, 0); clock' = 1; clock = 0", 0.001),
         ("piecewise(1, up > 12.4999, 0); up' = 5 - time; up = 0", 2 * np.sqrt(2e-4)),
     ],
 )
 def test_a_brief_input_is_never_stepped_over(case, rate, area, stiff):
-    assert case(f"x' = {rate}; x = 0{stiff}", "x", [0, 10]).values() == pytest.approx([0, area], rel=1e-6)
+    pulse = case(f"x' = {rate}; x = 0{stiff}", "x", [0, 10])
+    assert pulse.values() == pytest.approx([0, area], rel=1e-6, abs=1e-9)
+    assert pulse.reference() == pytest.approx([0, area], rel=1e-6, abs=1e-9)
+
+
+@pytest.mark.parametrize("train", ["piecewise(dose, rem(time, 24) < 1, 0)", "dose * max(0, sin(time / 4))"])
+def test_a_repeated_dose_allows_a_steady_state_only_if_it_is_zero(case, train):
+    dosed = case(f"x' = 1 + {train} - x; x = 0; dose = 0", "x", [np.inf])
+    values = dosed.plan.solve(np.array([[0.0], [1.0]]), Accuracy(max_steps=5_000)).values
+    np.testing.assert_allclose(values, [[1], [np.nan]], rtol=1e-6)
+
+
+def test_the_reference_does_not_take_a_cycle_for_a_steady_state(case):
+    cycle = case("x' = -x / 1000; x = 1; at (rem(time, 900) > 450): x = 1", "x", [np.inf], compiled=False)
+    assert np.isnan(cycle.plan.solve(np.zeros((1, 0)), Accuracy(max_steps=5_000), retry=True).values).all()
 
 
 @pytest.mark.parametrize("stiff", ["", STIFF])

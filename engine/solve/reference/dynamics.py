@@ -12,6 +12,7 @@ from engine.model.definitions import depending_on
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, walk
 from engine.solve.reference.code import Program
 from engine.solve.reference.switches import Switches, Watch, corners_in, jumps_in
+from engine.solve.switches import wave_marks
 
 _NEGATIVE_SLACK = 1000  # in absolute tolerances: so far below zero, a state may be zero but for the error
 
@@ -37,9 +38,10 @@ class Dynamics:
         self._thresholds = {node for node in jumps_in(rates, varying[1:]) if node.op != "eq"}
         watched = [*rates, *triggers, *conditions]
         corners = corners_in(rates)
-        of_states = depending_on(varying[1:], corners)
+        stops = [*corners, *jumps_in(wave_marks(rates), [TIME])]
+        of_states = depending_on(varying[1:], stops)
         self.switches = Switches([*jumps_in(watched, varying), *corners], fixed, varying)
-        self.foreseen = Switches([corner for corner in corners if corner not in of_states], fixed, varying)
+        self.foreseen = Switches([stop for stop in stops if stop not in of_states], fixed, varying)
         self.locked_rates = Program(rates, [*fixed, *self.switches.nodes], varying)
         self.rates = Program(rates, fixed, varying) if self.switches.nodes else self.locked_rates
         self.conditions = Program(conditions, fixed, varying)

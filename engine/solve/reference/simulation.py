@@ -80,6 +80,7 @@ class _Simulation:
         self._state: list[float] = []
         self._stretch: Stretch
         self._steps = 0
+        self._lowest = self._highest = np.zeros(0)  # of each state, in the latest span of a steady search
 
     def follow(self, schedule: Schedule) -> None:
         last_finite = next((time for time in self._unread if time < math.inf), -math.inf)
@@ -149,20 +150,27 @@ class _Simulation:
             self.time = stepper.time if switch is None else switch
             while is_read and self._unread and self._unread[-1] < self.time:
                 self._record(self._unread[-1], self._state_at(self._unread[-1]))
+            if not is_read:
+                self._widen(self._state_at(self.time))
         self._state = self._state_at(self.time)
+
+    def _widen(self, state: list[float]) -> None:
+        self._lowest, self._highest = np.minimum(self._lowest, state), np.maximum(self._highest, state)
 
     def _settle(self) -> None:
         """Steady is when the state has stopped changing over the last nine tenths of the time.
 
-        A test of the rates alone would depend on the unit of time, and take a slow drift for rest.
+        A test of the rates alone would depend on the unit of time, and take a slow drift for rest. A test
+        of the span's ends alone would take a cycle for rest, if they fell at the same phase.
         """
         begin, last_change = self.time, 0.0
         for duration in _STEADY_TESTS:
-            before = np.array(self._state)
+            self._lowest = self._highest = np.array(self._state)
             self._advance(begin + duration, is_read=False)
             self._fire()
+            self._widen(self._state)
             tolerances = self._accuracy.atol + self._accuracy.rtol * np.abs(self._state)
-            change = np.nanmax(np.abs(self._state - before) / tolerances, initial=0)
+            change = np.nanmax((self._highest - self._lowest) / tolerances, initial=0)
             is_growing = change > 2 * last_change and duration < _SLOWEST_DRIFT
             if duration >= _SOONEST_STEADY and change <= _STEADY_TOLERANCES and not is_growing:
                 return
