@@ -85,7 +85,7 @@ def _write_sheets(held: HeldRun, experiment: Experiment, proposal_id: str) -> st
     with tempfile.TemporaryDirectory() as scratch:
         sheet, *_ = write_order(held.evidence.problem, experiment, proposal_id, Path(scratch))
         held.run.folder.copy_in(Path(scratch), folder)
-    return str(held.run.path / folder / sheet.name)
+    return str(held.run.folder.location / folder / sheet.name)
 
 
 def reject(held: HeldRun, request: Reject) -> Reply:

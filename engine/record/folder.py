@@ -20,6 +20,12 @@ class Folder:
         self._root = os.open(path, _DIRECTORY)
         weakref.finalize(self, os.close, self._root)
 
+    @property
+    def location(self) -> Path:
+        """Where it is now, if the system tells."""
+        link = Path(f"/proc/self/fd/{self._root}")
+        return link.resolve() if link.exists() else self.path
+
     def require_ours(self) -> None:
         if os.fstat(self._root).st_uid != os.geteuid():
             raise InputError(f"{self.path} belongs to another user. Copy it to continue it yourself.")
@@ -69,7 +75,7 @@ class Folder:
                         raise InputError(
                             f"{self.path / name} holds '{entry}', which is not an ordinary file."
                         )
-        return self.path / name
+        return self.location / name
 
     @contextmanager
     def _parent(self, name: str, create: bool) -> Iterator[tuple[int, str]]:

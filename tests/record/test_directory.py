@@ -72,6 +72,8 @@ def test_an_open_run_may_be_moved(bare_run, tmp_path):
     bare_run.path.rename(tmp_path / "moved")
     journal.append(ev.Paused())
     assert RunDirectory(tmp_path / "moved").state().paused
+    bare_run.folder.write("campaign/model", b"ours")
+    assert (bare_run.folder.subfolder("campaign") / "model").read_text() == "ours"
 
 
 def test_one_holder_at_a_time_and_a_run_with_work_but_no_engine_is_interrupted(bare_run):
