@@ -12,6 +12,8 @@ from engine.problem.problem import Problem
 from engine.problem.scores import error_scale, prediction_variance, summarise_curve
 from engine.record.reports import Band, Scores, Summary
 
+_HUGE = 1e300  # a sum over all members of anything less is still finite
+
 
 class Scorer:
     """D_pred scores "aims": for each predicted series, its summaries if it has any, or else its curve."""
@@ -20,30 +22,36 @@ class Scorer:
         self._problem, self._truth = problem, truth
         self._predicted = [(each, series) for each in problem.predictions for series in each.series]
 
+    @np.errstate(over="ignore", invalid="ignore")
     def score(self, summary: Summary, names: Sequence[str], members: Floats, predicted: Floats) -> Scores:
-        d_param = float(self._d_param(summary["estimate"]))
-        members_param = _band(self._d_param(dict(zip(names, members.T, strict=True))))
-        if not self._predicted:
-            return Scores(d_param=d_param, d_pred=None, members_param=members_param, members_pred=None)
-        ends = np.cumsum([len(series.times) for _, series in self._predicted])
-        return Scores(
-            d_param=d_param,
-            d_pred=float(self._d_pred(self._reported_aims(summary["predictions"]))),
-            members_param=members_param,
-            members_pred=_band(self._d_pred(self._aims(np.split(predicted, ends[:-1], axis=-1)))),
+        """D_pred is None where there are no predictions, or one of them could not be solved."""
+        scores = Scores(
+            d_param=float(self._d_param(summary["estimate"])),
+            d_pred=None,
+            members_param=_band(self._d_param(dict(zip(names, members.T, strict=True)))),
+            members_pred=None,
         )
+        reports = summary["predictions"]
+        if self._predicted and all(s.observable in reports.get(p.name, ()) for p, s in self._predicted):
+            d_pred = float(self._d_pred(self._reported_aims(reports)))
+            ends = np.cumsum([len(series.times) for _, series in self._predicted])
+            of_members = self._d_pred(self._aims(np.split(predicted, ends[:-1], axis=-1)))
+            solved = of_members[of_members < _HUGE]
+            scores["d_pred"] = d_pred if d_pred < _HUGE else None
+            scores["members_pred"] = _band(solved) if len(solved) else None
+        return scores
 
     @cached_property
     def true_aims(self) -> list[Floats]:
         parts = [(series, series.formula) for _, series in self._predicted]
-        return self._aims(true_values(self._problem.model, self._truth, parts))
+        return self._aims(true_values(self._problem, self._truth, parts))
 
     def _d_param(self, values: Mapping[str, Any]) -> Floats:
         errors = []
         for unknown in self._problem.unknowns:
             if unknown.name in self._problem.targets:
                 value, truth = values[unknown.name], self._truth[unknown.name]
-                error = np.log10(value / truth) if unknown.log else value - truth
+                error = _log10(value) - _log10(truth) if unknown.log else value - truth
                 errors.append(error / error_scale(unknown))
         return np.mean(np.square(errors), axis=0)
 
@@ -71,8 +79,11 @@ class Scorer:
         return np.concatenate(errors, axis=-1).mean(axis=-1)
 
 
+def _log10(value: Any) -> Floats:
+    """Finite also at 0, which a PEtab problem may have as the bound or nominal value of a log scale."""
+    return np.log10(np.maximum(value, 1 / _HUGE))
+
+
 def _band(scores: Floats) -> Band:
-    """Over the members whose solves succeeded."""
-    solved = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.array([np.nan])
-    low, high = np.quantile(solved, [0.05, 0.95])
-    return Band(mean=float(solved.mean()), low=float(low), high=float(high))
+    low, high = np.quantile(scores, [0.05, 0.95])
+    return Band(mean=float(scores.mean()), low=float(low), high=float(high))

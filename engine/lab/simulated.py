@@ -74,7 +74,7 @@ class SimulatedLab:
     ) -> list[Floats]:
         # A PEtab noise formula may hold states, so levels are simulated like any formula.
         parts = [(s, formula) for s in curves for formula in (s.formula, s.noise.absolute, s.noise.relative)]
-        solved = iter(true_values(self._problem.model, truth, parts))
+        solved = iter(true_values(self._problem, truth, parts))
         return [_noisy(series.noise, next(solved), next(solved), next(solved), rng) for series in curves]
 
     def _counts(

@@ -25,7 +25,8 @@ class Event:
 
     @property
     def formulas(self) -> list[Expr]:
-        values = [formula for _, *formulas in (*self.assignments, *self.rescalings) for formula in formulas]
+        values = [value for _, value in self.assignments]
+        values += [factor for _, times, over in self.rescalings for factor in (times, over)]
         return [self.trigger, *values, *([self.priority] if self.priority else [])]
 
 

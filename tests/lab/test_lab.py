@@ -103,6 +103,11 @@ def test_scores_by_hand(campaign):
     assert scores["d_pred"] == pytest.approx((0 + 1 / 0.25 + 4**2 / 4 + 0) / 4)
     assert scores["members_pred"]["mean"] == pytest.approx((0 + (1 + 1) / 4) / 2)
 
+    unsolved = SimulatedLab(campaign, 0).score(summary, ["b", "a", "sigma"], members, predicted * np.nan)
+    assert (unsolved["d_pred"], unsolved["members_pred"]) == (scores["d_pred"], None)
+    del summary["predictions"]["exposure"]
+    assert SimulatedLab(campaign, 0).score(summary, ["b", "a", "sigma"], members, predicted)["d_pred"] is None
+
 
 def test_the_centre_of_dream7s_prior_scores_as_published():
     campaign = load_campaign(locate("dream7"))
@@ -133,3 +138,19 @@ def test_a_truth_that_cannot_be_simulated_is_refused(write):
     campaign = load_campaign(write("preequilibrate = true" + CAMPAIGN, LINE))
     with pytest.raises(InputError, match=r"simulated_lab\.truth: .* no steady state"):
         SimulatedLab(campaign, 0).check()
+
+
+@pytest.mark.parametrize(("start", "time"), [(1e-12, 10), (1, 45)])
+def test_tiny_true_values_keep_their_relative_accuracy(campaign_from, start, time):
+    campaign = campaign_from(
+        f"x' = -k * x; y' = k * x - 2 * y; x = {start}; y = 0; k = 3",
+        f"""
+        budget = 1
+        parameters.k.bounds = [0.1, 10]
+        assays.a = {{ price = 1, observe = ["x", "y"], times = [{time}], noise.log10_sd = 1e-12 }}
+        simulated_lab.truth.k = 1
+        """,
+    )
+    readings = SimulatedLab(campaign, 0).run(campaign.problem.experiments["wild_type/a"], 0)
+    exact = start * np.array([np.exp(-time), np.exp(-time) - np.exp(-2 * time)])
+    assert readings.value / exact == pytest.approx(1, rel=1e-7)
