@@ -7,7 +7,7 @@ from campaigns.catalogue import locate, names
 from engine.record.settings import POLICIES, Settings
 
 FIRST_SEED = 2_000
-MEMBERS, WALKS = 1_000, 1_000
+MEMBERS, WALKS = 400, 500
 BOEHM = Path(__file__).parent / "menus" / "boehm.toml"
 
 

@@ -9,7 +9,7 @@ from campaigns.catalogue import locate
 from engine.record.settings import Settings
 
 FIRST_SEED = 1_000
-MEMBERS, WALKS = 1_000, 1_000
+MEMBERS, WALKS = 600, 500
 
 
 def _settings(number: int, **others: object) -> Settings:

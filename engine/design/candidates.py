@@ -1,5 +1,6 @@
 """From the whole menu to a shortlist whose every combination can be valued."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +10,14 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.cholesky import GROUP, pack
 from engine.design.criterion import Aim
-from engine.design.effort import SHORTLIST, oracle_count
-from engine.design.information import block_rewards, build_criterion, matrix_numbers, split_into_blocks
+from engine.design.effort import oracle_count, screened_size, shortlist_size
+from engine.design.information import build_criterion, split_into_blocks
 from engine.design.market import Basket, Offer
 from engine.design.oracles import Oracles
 from engine.design.portfolio import Shop, fill
 from engine.design.sampling_times import best_schedules
 from engine.design.situation import Situation
+from engine.design.triage import TRIAGE_ORACLES, rough_rewards
 from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
 from engine.problem.menu import base_id, find_experiment
@@ -23,7 +25,7 @@ from engine.problem.problem import Experiment, Problem
 from engine.work import Executor
 
 _SCHEDULES = 3  # for each assay with `choose_times`
-_SCREENING_NUMBERS = 2**25
+_TAKEN_AGAIN = 0.7
 
 
 class Menu:
@@ -85,24 +87,6 @@ class _Valuer:
         criterion = build_criterion(self.oracles, self._aim, self._base, blocks, self._executor)
         return Shop(criterion, list(map(self._menu.offer, experiments)), self._menu.situation.left)
 
-    def that_fit_in_memory(self, experiments: Sequence[Experiment]) -> list[Experiment]:
-        """Of a huge menu, those made of the blocks that are worth most alone."""
-        blocks = split_into_blocks(self.oracles, experiments)
-        room = max(SHORTLIST, _SCREENING_NUMBERS // matrix_numbers(self.oracles))
-        if len(blocks.blocks) <= room:
-            return list(experiments)
-        rewards = block_rewards(self.oracles, self._aim, self._base, blocks.blocks, self._executor).tolist()
-        basket = Basket(list(map(self._menu.offer, experiments)), self._menu.situation.left)
-        worth = [
-            sum(rewards[k] for k in parts) / (basket.price(e) + 1e-100)
-            for e, parts in enumerate(blocks.parts)
-        ]
-        kept: set[int] = set()
-        for index in np.argsort(worth, kind="stable")[::-1]:
-            if len(kept) < room:
-                kept.update(blocks.parts[index])
-        return [e for e, parts in zip(experiments, blocks.parts, strict=True) if kept.issuperset(parts)]
-
 
 def shortlist(
     posterior: Posterior,
@@ -112,23 +96,51 @@ def shortlist(
     reward: str,
     executor: Executor,
 ) -> Candidates:
-    count = oracle_count(len(posterior.problem.unknowns))
-    valuer = _Valuer(Oracles(posterior, belief, count), menu, reward, executor)
+    """Each stage values fewer experiments with more oracles."""
+    size = len(posterior.problem.unknowns)
+    valuer = _Valuer(Oracles(posterior, belief, oracle_count(size)), menu, reward, executor)
     chosen = valuer.with_schedules(experiments)
-    if len(chosen) > SHORTLIST:
+    if len(chosen) > screened_size(size):
+        chosen = _triaged(Oracles(posterior, belief, TRIAGE_ORACLES), menu, chosen, reward, executor)
+    if len(chosen) > shortlist_size(size):
         screen = (
-            valuer if count == GROUP else _Valuer(Oracles(posterior, belief, GROUP), menu, reward, executor)
+            valuer
+            if oracle_count(size) == GROUP
+            else _Valuer(Oracles(posterior, belief, GROUP), menu, reward, executor)
         )
-        chosen = screen.that_fit_in_memory(chosen)
-        chosen = [chosen[move] for move in _promising(screen.shop(chosen))]
+        chosen = [chosen[move] for move in _promising(screen.shop(chosen), shortlist_size(size))]
     shop, names = valuer.shop(chosen), [unknown.name for unknown in valuer.oracles.unknowns]
     return Candidates(chosen, replace(shop, criterion=shop.criterion.merged()), names)
 
 
-def _promising(shop: Shop) -> list[int]:
+def _triaged(
+    oracles: Oracles, menu: Menu, experiments: Sequence[Experiment], reward: str, executor: Executor
+) -> list[Experiment]:
+    """Those whose blocks gain most per credit. A block counts for less each time it is taken, for variety."""
+    blocks = split_into_blocks(oracles, experiments)
+    rewards = rough_rewards(oracles, reward, blocks.blocks, executor).tolist()
+    basket = Basket(list(map(menu.offer, experiments)), menu.situation.left)
+
+    def rank(move: int) -> tuple[float, int]:
+        return -sum(rewards[part] for part in blocks.parts[move]) / (basket.price(move) + 1e-100), move
+
+    waiting, kept = sorted(map(rank, range(len(experiments)))), list[int]()
+    room = screened_size(len(oracles.posterior.problem.unknowns))
+    while len(kept) < room:
+        stale = heapq.heappop(waiting)
+        if (fresh := rank(stale[1])) > stale:
+            heapq.heappush(waiting, fresh)
+            continue
+        kept.append(fresh[1])
+        for part in blocks.parts[fresh[1]]:
+            rewards[part] *= _TAKEN_AGAIN
+    return [experiments[move] for move in sorted(kept)]
+
+
+def _promising(shop: Shop, count: int) -> list[int]:
     """The greedy plan; then by turns the best buys now, half-way through that plan, and after it."""
     plan, every = fill(shop), list(range(len(shop.offers)))
     stages = [plan[:0], plan[: len(plan) // 2], plan]
     worth = [shop.worth(shop.after(stage), shop.basket(stage), every) for stage in stages]
     by_turns = np.argsort(np.negative(worth), axis=1, kind="stable").T.ravel().tolist()
-    return sorted(list(dict.fromkeys([*plan, *by_turns]))[:SHORTLIST])
+    return sorted(list(dict.fromkeys([*by_turns[:6], *plan, *by_turns]))[:count])

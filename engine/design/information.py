@@ -58,23 +58,14 @@ def build_criterion(
     oracles: Oracles, aim: Aim, base: Floats, blocks: Blocks, executor: Executor
 ) -> Criterion:
     table, start = _empty_table(oracles, len(blocks.blocks)), 0
-    for part in executor.map(_tabulate, (oracles,), _tasks(oracles, blocks.blocks), threads=True):
+    for part in executor.map(_tabulate, (oracles,), in_tasks(oracles, blocks.blocks), threads=True):
         table[start : (start := start + len(part))] = part
     return Criterion(aim, base, table, blocks.parts)
 
 
-def block_rewards(
-    oracles: Oracles, aim: Aim, base: Floats, blocks: Sequence[Block], executor: Executor
-) -> Floats:
-    """The reward of each block alone, for menus whose matrices cannot all be kept."""
-    return np.concatenate(
-        executor.map(_reward_each, (oracles, aim, base), _tasks(oracles, blocks), threads=True)
-    )
-
-
 def total_information(oracles: Oracles, blocks: Sequence[Block]) -> Floats:
     total = np.zeros_like(oracles.precision)
-    for task in _tasks(oracles, blocks):
+    for task in in_tasks(oracles, blocks):
         total += sum(_matrices(oracles, task))
     return total
 
@@ -84,7 +75,7 @@ def _matrices(oracles: Oracles, blocks: Sequence[Block]) -> Iterator[Floats]:
     return (oracles.information([rows[series] for series in block]) for block in blocks)
 
 
-def _tasks(oracles: Oracles, blocks: Sequence[Block]) -> list[list[Block]]:
+def in_tasks(oracles: Oracles, blocks: Sequence[Block]) -> list[list[Block]]:
     """Each holds whole perturbations where it can, since each is one solve."""
     tasks: list[list[Block]] = [[]]
     numbers = 0
@@ -111,8 +102,3 @@ def _tabulate(oracles: Oracles, blocks: Sequence[Block]) -> Floats:
     for matrices, out in zip(_matrices(oracles, blocks), table, strict=True):
         pack(matrices, out)
     return table
-
-
-def _reward_each(oracles: Oracles, aim: Aim, base: Floats, blocks: Sequence[Block]) -> Floats:
-    singles = [(k,) for k in range(len(blocks))]
-    return Criterion(aim, base, _tabulate(oracles, blocks), singles).rewards(singles)

@@ -29,6 +29,7 @@ _MOST_MODES = 4
 _LEAST_MODE_WEIGHT = 0.02
 _EXACT = 1e4  # how much an exact reading narrows its unknown
 _DECISIVE = 12.0
+_MOST_AIMS = 40
 _LEAST_AIM = 1e-5  # directions that carry less of the prediction error are left out
 
 
@@ -44,7 +45,7 @@ class Oracles:
         space = posterior.space
         self.unknowns = [unknown for unknown in space.free_unknowns if not unknown.per_result]
         present = [m for m in np.unique(belief.member_modes) if belief.weights[m] >= _LEAST_MODE_WEIGHT]
-        modes = np.array(present[:_MOST_MODES] or [belief.member_modes.min()])
+        modes = np.array(present[: min(_MOST_MODES, count)] or [belief.member_modes.min()])
         shares = belief.weights[modes] / belief.weights[modes].sum()
         counts = apportion(shares, count, least=1)
         chosen = [
@@ -66,8 +67,11 @@ class Oracles:
         self._columns = np.array([space.of_problem.index(unknown) for unknown in aimed], np.int64)
         self._vectors = space.for_new_result(self.members)
         self._stretch = np.where([u.log for u in aimed], LN10 * self._vectors[:, self._columns], 1.0)
+        self.target_weights = np.pad(
+            space.target_weights[: len(self.unknowns)], (0, self.size - len(self.unknowns))
+        )
         self.precision = self._precision(shares[self._rivals] / 2)
-        self._covariance = np.linalg.inv(self.precision)
+        self.covariance = np.linalg.inv(self.precision)
 
     def _precision(self, rival_variances: Floats) -> Floats:
         space, lasting, rivals = self.posterior.space, len(self.unknowns), self._jumps.shape[2]
@@ -132,7 +136,7 @@ class Oracles:
         rows = np.zeros((len(self.members), 1, self.size + self.fresh))
         for column, unknown in enumerate(self.unknowns):
             if unknown.name == series.formula.name:
-                rows[:, 0, column] = _EXACT / np.sqrt(np.abs(self._covariance[:, column, column]))
+                rows[:, 0, column] = _EXACT / np.sqrt(np.abs(self.covariance[:, column, column]))
         return rows
 
     def information(self, rows: Sequence[Floats]) -> Floats:
@@ -146,17 +150,15 @@ class Oracles:
             # is far less than it leaves a Gaussian coordinate.
             own = np.arange(len(self.unknowns), len(self.unknowns) + count)
             after = np.linalg.solve(definite(self.precision + matrices), np.eye(self.size)[:, own])
-            squares = 1 / after[:, own, np.arange(count)] - 1 / self._covariance[:, own, own]
+            squares = 1 / after[:, own, np.arange(count)] - 1 / self.covariance[:, own, own]
             matrices[:, own, own] += np.maximum(4 * np.expm1(np.clip(squares / 8, 0, _DECISIVE)) - squares, 0)
         return matrices
 
     def aim(self, reward: str) -> Aim:
-        weights = np.zeros(self.size)
-        weights[: len(self.unknowns)] = self.posterior.space.target_weights[: len(self.unknowns)]
-        rows = self._compressed(self.prediction_rows())
+        weights, rows = self.target_weights, self._compressed(self.prediction_rows())
         padded = np.pad(rows, ((0, 0), (0, -rows.shape[1] % ROWS), (0, 0)))
         # While the doubt between modes makes most of D_param, settling it comes before refining predictions.
-        errors, lasting = np.einsum("nii->ni", self._covariance), len(self.unknowns)
+        errors, lasting = np.einsum("nii->ni", self.covariance), len(self.unknowns)
         between = (weights[:lasting] @ self._jumps**2) * errors[:, lasting : lasting + self._jumps.shape[2]]
         emphasis = 1 - 0.75 * self.weights @ (between.sum(axis=1) / (errors @ weights + 1e-300))
         return Aim(self.weights, weights, in_lanes(padded.reshape(len(rows), -1)), reward, float(emphasis))
@@ -186,9 +188,9 @@ class Oracles:
             rows = np.asarray(np.linalg.qr(rows, mode="r"))
         if rows.shape[1] <= ROWS:
             return rows
-        errors, directions = np.linalg.eigh(rows @ self._covariance @ rows.transpose(0, 2, 1))
+        errors, directions = np.linalg.eigh(rows @ self.covariance @ rows.transpose(0, 2, 1))
         needed = int(np.median((errors > _LEAST_AIM * errors[:, -1:]).sum(axis=1)))
-        kept = max(ROWS, needed + -needed % ROWS)
+        kept = min(max(ROWS, needed + -needed % ROWS), _MOST_AIMS)
         return directions[..., -kept:].transpose(0, 2, 1) @ rows
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from engine.design.candidates import Candidates
-from engine.design.effort import PAPER_WALKS, default_walks, walk_seconds
+from engine.design.effort import PAPER_WALKS, default_walks, exchange_trials, walk_seconds
 from engine.design.forest import Forest, grow
 from engine.design.game import Game
 from engine.design.portfolio import NO_GAIN, fill, in_buying_order, optimise
@@ -42,8 +42,8 @@ def look_ahead(
     work: Work,
 ) -> Choice | None:
     """None if the horizon or the step budget was changed during the search."""
-    shop, first = candidates.shop, settings()
-    plan = optimise(shop, work.executor)
+    shop, first, size = candidates.shop, settings(), len(candidates.unknowns)
+    plan = optimise(shop, exchange_trials(size), work.executor)
     names = [experiment.id for experiment in candidates.experiments]
     prices = [shop.basket().price(move) for move in range(len(names))]
     game = Game(shop, plan, first.horizon, step_budget)
@@ -51,7 +51,6 @@ def look_ahead(
         plan, first.horizon, step_budget, first.tree_policy, first.recommend, names, prices, tuple(seed)
     )
 
-    size = len(candidates.unknowns)
     affordable = default_walks(size)
     # A small menu is searched through long before that.
     usual = min(affordable, 100 + 4 * math.comb(len(names) + min(first.horizon, 8), min(first.horizon, 8)))

@@ -16,7 +16,7 @@ MOST_PLANNED = 40  # purchases; what lies beyond them is too far off to matter
 NO_GAIN = 1e-9
 _REFRESHED = 24
 _PASSES = 3
-_TRIALS_PER_TASK = 12
+_TRIALS_PER_TASK = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,20 +92,21 @@ def losses(shop: Shop, criterion: Criterion, moves: Sequence[int]) -> Floats:
     return shop.per_credit(now - np.array(without), refunds)
 
 
-def optimise(shop: Shop, executor: Executor) -> Portfolio:
-    """From the greedy portfolio, tries each move in place of whatever it makes least useful."""
+def optimise(shop: Shop, trials: int, executor: Executor) -> Portfolio:
+    """From the greedy portfolio, tries promising moves in place of whatever each makes least useful."""
     best = _valued(shop, fill(shop))
-    trying = list(range(len(shop.offers)))
+    worth = shop.worth(shop.after(best.moves), shop.basket(best.moves), range(len(shop.offers)))
+    trying = np.argsort(-worth, kind="stable")[:trials].tolist()
     for _ in range(_PASSES):
         tasks = [(best, trying[k : k + _TRIALS_PER_TASK]) for k in range(0, len(trying), _TRIALS_PER_TASK)]
         rewards = [each.reward for found in executor.map(_try_each, (shop,), tasks) for each in found]
         ranked = [trying[k] for k in np.argsort(rewards, kind="stable")[::-1]]
         before = best
-        for move in ranked[: min(8, int(np.sum(np.array(rewards) > best.reward + NO_GAIN)))]:
+        for move in ranked[: min(trials // 12, int(np.sum(np.array(rewards) > best.reward + NO_GAIN)))]:
             best = max(best, *_try_each(shop, (best, [move])), key=lambda each: each.reward)
         if best is before:
             break
-        trying = ranked[: max(_TRIALS_PER_TASK * 2, len(ranked) // 2)]
+        trying = ranked[: max(trials // 4, len(ranked) // 2)]
     return best
 
 

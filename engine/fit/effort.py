@@ -10,8 +10,8 @@ from engine.solve.runs import WORK_PER_SECOND
 
 PAPER_MEMBERS = 5_000
 FEWEST_MEMBERS = 200
-_FULL_SIZE_EVALUATION = 2.5e-4  # up to this cost, the version space has the paper's size
-_FEWEST_CHAINS, _MOST_CHAINS = 64, 256
+_SAMPLING_SECONDS = 12.0
+_FEWEST_CHAINS, _MOST_CHAINS = 48, 256
 _SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
 _CHAIN_SECONDS, _STEP_OVERHEAD = 1.0, 4e-4
 _EPOCH_SECONDS = 0.1
@@ -53,8 +53,8 @@ def spare_steps(cost: Cost, members: int) -> int:
 
 
 def default_members(cost: Cost) -> int:
-    affordable = PAPER_MEMBERS * _FULL_SIZE_EVALUATION / cost.evaluation
-    return int(np.clip(round(affordable, -2), FEWEST_MEMBERS, PAPER_MEMBERS))
+    sizes = range(PAPER_MEMBERS, FEWEST_MEMBERS, -100)
+    return next((size for size in sizes if sampling_seconds(cost, size) <= _SAMPLING_SECONDS), FEWEST_MEMBERS)
 
 
 def chain_count(members: int) -> int:

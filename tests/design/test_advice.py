@@ -198,3 +198,17 @@ def test_a_model_in_molar_units_is_designed_for_and_predicted_without_any_start_
     played = play(campaign, SMALL)
     assert played.bought == ["wild_type/x"]
     assert played.d_pred < 30  # a reading 1% off at t = 1 is 2% off at t = 2
+
+
+def test_triage_of_a_huge_menu_keeps_the_best_experiment(campaign_from, monkeypatch):
+    starts = ", ".join(f"x{k} = {{ price = 0, set = {{ x = {1 + (k * 7) % 300} }} }}" for k in range(300))
+    campaign = campaign_from(
+        DECAY,
+        f"""budget = 1
+        parameters = {{ k = {{ bounds = [0.5, 2] }} }}
+        noise = {{ absolute = 30 }}
+        perturbations = {{ {starts} }}
+        assays = {{ x = {{ price = 1, observe = ["x"], times = {{ start = 0, stop = 3, step = 0.1 }} }} }}""",
+    )
+    monkeypatch.setattr("engine.design.candidates.screened_size", lambda unknowns: 5)
+    assert chosen(campaign) == ["x257/x"]  # the largest start, 300

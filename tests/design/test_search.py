@@ -56,7 +56,7 @@ def test_a_portfolio_keeps_to_budget_and_stock_and_is_never_worse_than_greedy(se
     table = np.array([pack(random_information(rng, 4, 1)) for _ in offers])
     base = pack(np.tile(np.eye(4), (GROUP, 1, 1)))
     shop = Shop(Criterion(aim, base, table, [(k,) for k in range(10)]), offers, float(rng.integers(8, 16)))
-    best = optimise(shop, InProcess())
+    best = optimise(shop, 96, InProcess())
     spent = sum(offers[move].price for move in best.moves) + 3 * any(move % 3 == 0 for move in best.moves)
     assert spent <= shop.budget
     assert all(sum(move // 2 == name for move in best.moves) <= 1 + name % 2 for name in range(5))
