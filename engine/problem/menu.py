@@ -1,5 +1,6 @@
 """Finding an experiment on the menu, and what it costs."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -36,10 +37,22 @@ def find_experiment(problem: Problem, experiment_id: str) -> Experiment:
 
 
 def _most_alike(name: str, problem: Problem) -> list[str]:
-    """A short list for `nearest`, which takes many seconds over a whole large menu."""
+    """A short list for `nearest`, which takes many seconds over a whole large menu.
+
+    An id with the same parts in another order is the one that is meant, however unlike it looks.
+    """
+    parts = _parts(name)
+    if reordered := [
+        known for known in problem.experiments if len(known) == len(name) and _parts(known) == parts
+    ]:
+        return reordered
     pieces = {name[start : start + 3] for start in range(len(name[:100]))}
     ranked = sorted(problem.experiments, key=lambda known: -sum(piece in known for piece in pieces))
     return ranked[:_SUGGESTION_POOL]
+
+
+def _parts(experiment_id: str) -> list[str]:
+    return sorted(re.split("[/:+,]", experiment_id))
 
 
 def with_times(experiment: Experiment, times: Iterable[float]) -> Experiment:

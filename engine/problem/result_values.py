@@ -43,7 +43,7 @@ def check_times(table: Table, column: int, unit: str, found: list[Entries]) -> l
     if unordered := len(np.unique(np.concatenate([[], *other]))):
         _check_time_unit(table, column, unit, found)
         notes.append(
-            f"Readings at times that were not ordered are used as they are ({unordered} such times)."
+            f"Readings at times that were not ordered ({unordered:,} of the times) are used as they are."
         )
     return notes
 

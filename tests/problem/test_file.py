@@ -260,3 +260,8 @@ def test_a_noise_level_may_serve_the_start_data_alone(pathway):
     swap = ("0.12 }\nstart = [{", '0.12, sd = 1 }\nstart = [{ noise.absolute = "sd",')
     campaign = pathway(parameters="sd = { bounds = [0.1, 10] }", swap=swap)
     assert campaign.simulated.start[0].series[0].noise.absolute.name == "sd"
+
+
+def test_an_id_with_its_parts_in_another_order_is_set_right(pathway):
+    with pytest.raises(InputError, match=r"Did you mean 'wild_type/pair:S\+M'"):
+        find_experiment(pathway().problem, "wild_type/pair:M+S")
