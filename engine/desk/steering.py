@@ -46,7 +46,7 @@ def stop(held: HeldRun, request: Stop) -> Reply:
 
 def change_settings(held: HeldRun, request: Set) -> Reply:
     changes = check_settings(request.changes)
-    if held.state.ended and "step_budget" not in changes:  # too small a step budget may be what ended it
+    if held.state.ended:
         raise InputError(f"The run has {held.state.phase}, so its settings have no more effect.")
     if not held.state.simulated and changes.get("approve") is False:
         raise InputError("A real lab always asks for approval.")
