@@ -46,6 +46,7 @@ class Conversation:
         view = self.look()
         state, left = view.state, view.state.left
         notes = {result.experiment: "bought" for result in state.results}
+        notes |= {order.experiment: "on order" for order in state.pending}
         notes |= dict.fromkeys(state.excluded, "set aside")
 
         def menu() -> list[Choice]:
