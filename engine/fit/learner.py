@@ -1,6 +1,6 @@
 """One round's fit: the search for optima, then the version space around them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from engine.record.settings import Settings
 from engine.work import Work
 
 _INHERITED = 64
+_STORED_OPTIMA = 16
 # Epochs without a better fit before the search ends, and its limit in counted seconds.
 _COLD, _WARM, _MISFIT = (4, 200.0), (2, 30.0), (12, 200.0)
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
@@ -59,12 +60,10 @@ def spread(
     posterior = posterior.tuned(posterior.accuracy, verdict.temperature)
     objective, space = replace(search.objective, posterior=posterior, centred=True), posterior.space
     if verdict.misfits or not search.objective.centred:
-        descent = descend(objective, optima.points[:16], Stopping(), damping=1.0)
-        optima = Scored(descent.points, descent.costs).best(16)
+        descent = descend(objective, optima.points[:_STORED_OPTIMA], Stopping(), damping=1.0)
+        optima = Scored(descent.points, descent.costs).best(_STORED_OPTIMA)
 
-    size, notes = settings.version_space or default_members(search.cost), [*verdict.notes]
-    if settings.version_space is None and size < PAPER_MEMBERS:
-        notes.append(f"This model is costly to solve, so the version space has {size:,} members, not 5,000.")
+    size = settings.version_space or default_members(search.cost)
     fit = FitProgress({**search.progress(), "planned_members": size})
 
     def report(fraction: float) -> None:
@@ -74,21 +73,32 @@ def spread(
     limits = error_limits(posterior, optima.points[0], settings.threshold)
     modes = find_modes(objective, optima, limits)
     inheritance = _inheritance(posterior, previous) if previous else None
-    found = Sampler(posterior, modes, limits, spare_steps(search.cost, size), seed, work.executor).sample(
-        size, inheritance, report
-    )
+    sampler = Sampler(posterior, modes, limits, spare_steps(search.cost, size), seed, work.executor)
+    found = sampler.sample(size, inheritance, report)
     fit["members"], fit["acceptance"] = len(found.points), found.acceptance
     fit["evaluations"] += found.evaluations
     report(1.0)
-    if len(found.points) < size:
-        notes.append(
-            f"Only {len(found.points):,} of {size:,} distinct members were found in the work allowed."
-        )
-    members, peaks, optimal = (space.vectors(each.points) for each in (found, modes.peaks, optima))
     return Belief(
-        tuple(posterior.names), members, found.modes, peaks, modes.weights, optimal[:16],
-        posterior.accuracy, posterior.temperature, fit, verdict.misfits, notes, posterior.fingerprints,
-    )  # fmt: skip
+        names=tuple(posterior.names),
+        members=space.vectors(found.points),
+        member_modes=found.modes,
+        peaks=space.vectors(modes.peaks.points),
+        weights=modes.weights,
+        optima=space.vectors(optima.points[:_STORED_OPTIMA]),
+        accuracy=posterior.accuracy,
+        temperature=posterior.temperature,
+        fit=fit,
+        misfits=verdict.misfits,
+        notes=[*verdict.notes, *_size_notes(settings, size, len(found.points))],
+        fingerprints=posterior.fingerprints,
+    )
+
+
+def _size_notes(settings: Settings, planned: int, found: int) -> Iterator[str]:
+    if settings.version_space is None and planned < PAPER_MEMBERS:
+        yield f"This model is costly to solve, so the version space has {planned:,} members, not 5,000."
+    if found < planned:
+        yield f"Only {found:,} of {planned:,} distinct members were found in the work allowed."
 
 
 def _persist(search: CooperativeSearch, patience: int, most_seconds: float) -> None:

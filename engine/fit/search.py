@@ -1,4 +1,4 @@
-"""Cooperative scatter search (Villaverde et al. 2012): unlike threads that pool what they find."""
+"""Cooperative scatter search (Villaverde et al. 2012): threads that differ, and pool their finds."""
 
 import math
 from collections.abc import Sequence

@@ -119,9 +119,8 @@ class Sampler:
         found = [(sample.points, sample.last, mode) for sample, mode in zip(samples, labels, strict=True)]
         for mode in np.flatnonzero(wanted).tolist():
             if not any(len(points) for points, _, label in found if label == mode):
-                found.append(
-                    (self.modes.peaks.points[[mode]], np.ones(1, bool), mode)
-                )  # its peak passes the test
+                # Its chains never passed the λ test, but its peak does.
+                found.append((self.modes.peaks.points[[mode]], np.ones(1, bool), mode))
         points, last = (np.concatenate([each[k] for each in found]) for k in (0, 1))
         modes = np.concatenate([np.full(len(own), mode) for own, _, mode in found])
         order = np.argsort(np.random.default_rng([*self.seed, 3]).random(len(points)) - last)
