@@ -9,16 +9,17 @@ from engine.design.advise import advise
 from engine.design.cholesky import GROUP
 from engine.design.oracles import Oracles
 from engine.design.situation import Situation
+from engine.fit.accuracy import LADDER
 from engine.fit.belief import Belief
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
 from engine.lab import SimulatedLab
 from engine.problem.campaign import Campaign
-from engine.problem.menu import add_prices, find_experiment
+from engine.problem.menu import find_experiment
 from engine.problem.results import to_data_set
+from engine.record.money import total
 from engine.record.settings import Settings
-from engine.solve.runs import Accuracy
 from engine.work import InProcess, Work
 
 
@@ -54,7 +55,7 @@ def play(campaign: Campaign, settings: Settings) -> Played:
             readings = lab.run(experiment, bought.count(experiment.id))
             data.append(to_data_set(problem, experiment, readings, f"{len(bought)} {experiment.id}"))
             bought.append(experiment.id)
-            left = add_prices([left, -option["price"]])
+            left = total([left, -option["price"]])
     summarised = summarise(posterior, belief)
     scores = lab.score(summarised.summary, belief.names, belief.members, summarised.predicted)
     intervals, truth = summarised.summary["interval90"], campaign.simulated.truth
@@ -71,7 +72,7 @@ def linearised_errors(campaign: Campaign, bought: list[str]) -> tuple[float, flo
     problem, truth = campaign.problem, campaign.simulated.truth
     posterior = Posterior(problem, [*problem.data, *SimulatedLab(campaign, 0).start_data()])
     vector = np.array([[truth[name.partition("[")[0]] for name in posterior.names]])
-    oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vector, Accuracy()), GROUP)
+    oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vector, LADDER[2]), GROUP)
     precision, size, prior = oracles.precision[0].copy(), len(oracles.unknowns), posterior.space.prior
     for name in bought:
         precision += oracles.information(list(oracles.rows(find_experiment(problem, name).series).values()))[

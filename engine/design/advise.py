@@ -10,8 +10,9 @@ from engine.design.policies import Choice, greedy, look_ahead
 from engine.design.situation import Situation
 from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
-from engine.problem.menu import add_prices, with_times
+from engine.problem.menu import with_times
 from engine.problem.problem import Experiment
+from engine.record.money import total
 from engine.record.reports import Advice, Option, Progress
 from engine.record.settings import Settings
 from engine.work import Work
@@ -90,7 +91,7 @@ def _option(candidates: Candidates, move: int, before: Sequence[int], then: Sequ
     return Option(
         experiment=experiment.id,
         description=experiment.description,
-        price=add_prices([offer.price, *(price for name, price in offer.setups if name not in paid)]),
+        price=total([offer.price, *(price for name, price in offer.setups if name not in paid)]),
         gain_param=float(np.clip(1 - param_left @ aim.oracle_weights, 0, 1)),
         gain_pred=float(np.clip(1 - left[-1] @ aim.oracle_weights, 0, 1)) if aim.predictions.size else None,
         pins={candidates.unknowns[k]: round(float(widths[k]), 3) for k in narrowed},

@@ -14,10 +14,6 @@ from engine.record.money import total
 _SUGGESTION_POOL = 2_000
 
 
-def add_prices(prices: Iterable[float]) -> float:
-    return total(prices)
-
-
 def base_id(experiment_id: str) -> str:
     """The id on the menu, without any chosen times."""
     return experiment_id.partition("@")[0]
