@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ from engine.solve.solver import Plan
 if TYPE_CHECKING:
     from engine.markov.chain import Chain, Start
 
+_LEAST_ATOL = 1e-24
 _CHUNK = 256  # solves in one call: enough to fill the lanes, and few enough to share out and to interrupt
 
 
@@ -69,7 +71,8 @@ class Model:
 
         `observe` defaults to `variables`. `parameters` sets constants and initial values. With arrays of n
         values among them the answer is [n, time, formula], and a failed solve is NaN; a single failed solve
-        raises SolveError. `atol` defaults to `rtol` / 100, times the smallest initial value under 1.
+        raises SolveError. `atol` defaults to `rtol` / 100, times the smallest initial value under 1,
+        and shrinks further for a solve in which some curve stays near it.
         """
         grid = _times(times)
         texts = self.variables if observe is None else _texts(observe)
@@ -80,7 +83,7 @@ class Model:
         accuracy = _accuracy(
             rtol, rtol / 100 * _scale(simulator, columns) if atol is None else atol, max_steps
         )
-        values, failed_at = _solve(plan, vectors, accuracy, (len(texts), len(grid)))
+        values, failed_at = _solve(plan, vectors, accuracy, (len(texts), len(grid)), refine=atol is None)
         if is_batch:
             return values
         if not math.isnan(failed_at[0]):
@@ -163,7 +166,7 @@ def _scale(simulator: Simulator, columns: Mapping[str, Floats]) -> float:
     """A model in moles per litre may never come near 1, and would be all error at the usual tolerance."""
     initial = evaluate(simulator.system.initial, {TIME.name: 0.0, **columns})
     sizes = np.abs(np.concatenate([[1.0], *map(np.ravel, initial)]))
-    return max(sizes[sizes > 0].min(), 1e-24)
+    return max(sizes[sizes > 0].min(), _LEAST_ATOL)
 
 
 def _accuracy(rtol: float, atol: float, max_steps: int) -> Accuracy:
@@ -172,13 +175,17 @@ def _accuracy(rtol: float, atol: float, max_steps: int) -> Accuracy:
     return Accuracy(rtol, atol, int(max_steps))
 
 
-def _solve(plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+def _solve(
+    plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, int], refine: bool
+) -> tuple[Floats, Floats]:
     values, failed_at = np.empty((len(vectors), *shape)), np.full(len(vectors), np.nan)
 
     def solve_chunk(first: int) -> None:
         rows = slice(first, first + _CHUNK)
         solution = plan.solve(vectors[rows], accuracy, retry=True)
         values[rows], failed_at[rows] = solution.values.reshape(-1, *shape), solution.failed_at[:, 0]
+        if refine:
+            _refine(plan, vectors[rows], values[rows], accuracy)
 
     chunks = range(0, len(vectors) if values.size else 0, _CHUNK)
     if len(chunks) == 1:
@@ -187,6 +194,22 @@ def _solve(plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, in
         with ThreadPoolExecutor(usable_cores()) as threads:
             list(threads.map(solve_chunk, chunks))
     return values.swapaxes(1, 2), failed_at
+
+
+def _refine(plan: Plan, vectors: Floats, values: Floats, accuracy: Accuracy) -> None:
+    """Solves again where a whole curve is so small that it may be the solver's error."""
+    rows = np.arange(len(vectors))
+    sizes = np.abs(values).max(axis=2)
+    while (
+        accuracy.atol > _LEAST_ATOL
+        and (small := ((sizes > 0) & (sizes < 1e3 * accuracy.atol)).any(axis=1)).any()
+    ):
+        rows, accuracy = rows[small], replace(accuracy, atol=accuracy.atol * 1e-6)
+        solution = plan.solve(vectors[rows], accuracy)
+        solved = np.isnan(solution.failed_at[:, 0])
+        rows = rows[solved]
+        values[rows] = solution.values[solved].reshape(-1, *values.shape[1:])
+        sizes = np.abs(values[rows]).max(axis=2)
 
 
 def _failure(name: str, time: float, times: Floats) -> str:

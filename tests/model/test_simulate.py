@@ -119,3 +119,11 @@ def test_the_command_ends_with_one_message(write, name, text, options, status, c
     assert (result.exit_code, result.stdout) == (status, "")
     assert cause in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_a_tiny_curve_that_starts_from_zero_is_right_by_default(tmp_path):
+    (tmp_path / "tiny.ant").write_text("x' = 1e-15 - x; y' = 1e-12 * cos(time); x = 0; y = 0")
+    times = np.array([1.0, 7.0, 20.0])
+    x, y = eden.load_model(tmp_path / "tiny.ant").simulate(times).T
+    assert x == pytest.approx(-1e-15 * np.expm1(-times), rel=1e-3, abs=0)
+    assert y == pytest.approx(1e-12 * np.sin(times), rel=1e-3, abs=0)
