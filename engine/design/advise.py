@@ -59,8 +59,14 @@ def advise(
         chosen=[_option(candidates, move, chosen[:k], rest) for k, move in enumerate(chosen)],
         runners_up=[_option(candidates, move, [], []) for move in others],
         tree=choice.tree,
-        notes=choice.notes,
+        notes=[*choice.notes, *_budget_notes(now.step_budget, step_budget)],
     )
+
+
+def _budget_notes(asked: float | None, used: float) -> list[str]:
+    if asked is None or used <= asked:
+        return []
+    return [f"Nothing left on the menu is within the step budget of {asked:g}, so the search used {used:g}."]
 
 
 def _at_random(experiments: Sequence[Experiment], menu: Menu, rng: np.random.Generator) -> list[Experiment]:

@@ -212,3 +212,9 @@ def test_triage_of_a_huge_menu_keeps_the_best_experiment(campaign_from, monkeypa
     )
     monkeypatch.setattr("engine.design.candidates.screened_size", lambda unknowns: 5)
     assert chosen(campaign) == ["x257/x"]  # the largest start, 300
+
+
+def test_a_step_budget_under_every_price_rises_to_the_lowest_and_says_so(sums):
+    found = advice(sums, replace(SMALL, step_budget=0.5))
+    assert found["tree"]["depth"] == 1
+    assert "step budget of 0.5, so the search used 1." in found["notes"][0]
