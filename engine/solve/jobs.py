@@ -47,7 +47,14 @@ class Holder:
                 tangents, old = lanes.tangents(self.lane, block), lanes.rows.tangent_point
                 copy(lanes.n, tangents, old)
                 old[lanes.n] = lanes.rows.shifts[block] if formulas == "events" else 0.0
-                call(getattr(self.model, f"{formulas}_tangent"), block, self.mapped, old, tangents)
+                call(
+                    getattr(self.model, f"{formulas}_tangent"),
+                    block,
+                    self.mapped,
+                    old,
+                    lanes.rows.tangent_spare,
+                )
+                copy(lanes.n, lanes.rows.tangent_spare, tangents)
 
     def begin_period(self, period: Value, formulas: str) -> None:
         lanes, lane = self.lanes, self.lane

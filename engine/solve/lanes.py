@@ -149,7 +149,8 @@ class Lanes:
         return [own[place] for place in range(5)]
 
     def tangents(self, lane: Value, block: Operand = 0) -> Buffer:
-        return self.rows.tangents.at((lane * self.model.blocks + block) * self.n)
+        rows = self.rows.tangents.retyped(self.variant.tangent_type)
+        return rows.at((lane * self.model.blocks + block) * self.n)
 
     def samples(self, lane: Value) -> Buffer:
         return self.batch.samples.at(self.vector[lane] * self.runs.slots)

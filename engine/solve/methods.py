@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import Value
-from engine.solve.lanes import SLOTS, Lanes, Step, copy
+from engine.solve.lanes import SLOTS, Lanes, Step
 from engine.solve.tableaus import Tableau
 
 
@@ -46,9 +46,6 @@ class Method:
     def tangent_step(self, h: Value, lane: Value, block: Value) -> Step:
         rows, n, kind = self.lanes.rows, self.lanes.n, self.lanes.variant.tangent_type
         start = self.lanes.tangents(lane, block)
-        if self.lanes.variant.single:
-            start = rows.tangent_spare.retyped(kind)
-            copy(n, self.lanes.tangents(lane, block), start)
         point, ends, stages = (
             r.retyped(kind) for r in (rows.tangent_point, rows.tangent_ends, rows.tangent_stages)
         )

@@ -45,7 +45,8 @@ class Attendant(Holder):
                 call(self.model.shift, lanes.rows.constants, lanes.state, lanes.state, lanes.rows.mapped)
                 with loop(self.model.blocks) as block:
                     shift = lanes.rows.shifts.at(block)
-                    call(self.model.shift_tangent, block, self.mapped, lanes.tangents(lane, block), shift)
+                    copy(lanes.n, lanes.tangents(lane, block), lanes.rows.tangent_spare)
+                    call(self.model.shift_tangent, block, self.mapped, lanes.rows.tangent_spare, shift)
 
     def _read(self) -> None:
         """Takes the samples of this moment, after the events that are due at it. Then moves on."""
