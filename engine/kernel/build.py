@@ -15,6 +15,7 @@ import numpy as np
 from engine.kernel import cache, host
 from engine.kernel.flow import Array, Parameter, function
 from engine.kernel.listing import Listing, listing
+from engine.kernel.memory import PER_LINE
 
 _SCALARS: dict[str, Any] = {"i32": np.int32, "i64": np.int64, "float": np.float32, "double": np.float64}
 _KEPT_IN_MEMORY = 64  # for each writer
@@ -130,5 +131,5 @@ def kernel(*parameters: Parameter, optimise: bool = True) -> Callable[[Callable[
 
 def aligned_zeros(count: int) -> np.ndarray:
     """Float64 zeros that start on a cache line, where vectors load fastest."""
-    spare = np.zeros(count + 8)
-    return spare[-spare.ctypes.data % 64 // 8 :][:count]
+    spare = np.zeros(count + PER_LINE)
+    return spare[-spare.ctypes.data // spare.itemsize % PER_LINE :][:count]

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from engine.kernel.listing import define, listing, write
 from engine.kernel.values import FLOAT, INT, Operand, Type, Value, as_value, constant, external, unify
 
+PER_LINE = 8  # floats in a line of the processor's cache
+
 
 def _allocate(type: Type, count: int) -> str:
     current = listing.get()
@@ -66,6 +68,10 @@ class Buffer:
             write(f"store {value}, {place}, align 4")
         else:
             external(f"llvm.masked.store.{value.type.suffix}.p0", None, value, place, "i32 4", mask.get())
+
+    def prefetch(self, index: Operand) -> None:
+        """Starts to fetch an element that will soon be written. Any index is harmless."""
+        external("llvm.prefetch.p0", None, self.at(index), "i32 1", "i32 3", "i32 1")
 
     def rows(self, lanes: int) -> Buffer:
         """The same memory as an array of vectors."""

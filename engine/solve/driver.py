@@ -6,7 +6,7 @@ from typing import Any
 from engine.kernel import maths
 from engine.kernel.build import kernel
 from engine.kernel.flow import INTS, call, each_lane, loop, when, while_loop
-from engine.kernel.memory import Buffer, Var
+from engine.kernel.memory import PER_LINE, Buffer, Var
 from engine.kernel.tables import unpack
 from engine.kernel.values import (
     BOOL,
@@ -149,6 +149,7 @@ class Driver:
             with while_loop(lambda: runs.sample_time[sample] < end):
                 coefficients = lanes.kept_dense(runs.sample_state[sample], lane)
                 theta = (runs.sample_time[sample] - start) * rate
+                out.prefetch(runs.sample_slot[sample] + PER_LINE)  # where this curve goes on
                 out[runs.sample_slot[sample]] = interpolate(theta, coefficients)
                 sample.set(sample + 1)
             lanes.sample[lane], lanes.sample_time[lane] = sample, runs.sample_time[sample]

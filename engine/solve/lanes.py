@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from engine.kernel.flow import FLOATS, INTS, call, loop
-from engine.kernel.memory import Buffer, Var
+from engine.kernel.memory import PER_LINE, Buffer, Var
 from engine.kernel.values import FLOAT, INT, Operand, Type, Value, lane_numbers
 from engine.solve.layout import Status, Variant
 
@@ -160,7 +160,14 @@ class Lanes:
         directions, first = self.model.direction_count, block * self.variant.block
         own = self.batch.sample_tangents.at(self.vector[lane] * self.runs.slots * directions + first)
         inside = lane_numbers(self.variant.block) < directions - first
-        return lambda sample, value: own.store(self.runs.sample_slot[sample] * directions, value, inside)
+
+        def keep(sample: Value, value: Value) -> None:
+            place = self.runs.sample_slot[sample] * directions
+            own.store(place, value, inside)
+            for first in range(0, self.variant.block, PER_LINE):  # for the curve's next sample
+                own.prefetch(place + directions + first)
+
+        return keep
 
 
 def copy(count: Operand, source: Buffer, target: Buffer) -> None:
