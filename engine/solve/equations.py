@@ -1,24 +1,22 @@
-"""From a system's equations to the libraries of functions that the integrators call."""
+"""From a system's equations to the library of functions that both integrators call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from engine.kernel.build import LibraryWriter
-from engine.kernel.calculus import directional, jacobian
-from engine.kernel.flow import FLOATS
+from engine.kernel.calculus import directional
 from engine.kernel.host import LANES
-from engine.kernel.memory import Buffer
-from engine.kernel.values import FLOAT32, Value
+from engine.kernel.values import FLOAT32
 from engine.model.definitions import depending_on
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, symbol, walk, where
 from engine.model.system import System
-from engine.solve import events, sparse
-from engine.solve.functions import FunctionWriter, in_parts, stored
+from engine.solve import events
+from engine.solve.functions import FunctionWriter, stored
 from engine.solve.powers import ATOL, RTOL, guard_powers
 from engine.solve.switches import Freezer
 
 
-def _freeze(system: System) -> tuple[Freezer, list[Expr], list[Expr]]:
+def freeze(system: System) -> tuple[Freezer, list[Expr], list[Expr]]:
     """Also gives the rates and the triggers within a segment."""
     freezer = Freezer(dict(zip(map(symbol, system.states), system.rates, strict=True)))
     rates = freezer.freeze(system.rates)
@@ -26,13 +24,13 @@ def _freeze(system: System) -> tuple[Freezer, list[Expr], list[Expr]]:
 
 
 def can_compile(system: System) -> bool:
-    return _freeze(system)[0].is_complete and len(system.events) <= events.MOST_EVENTS
+    return freeze(system)[0].is_complete and len(system.events) <= events.MOST_EVENTS
 
 
-def _guarded(rates: Sequence[Expr], states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr]:
+def guarded(rates: Sequence[Expr], states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr]:
     """The rates as they are computed, and whether a state is outside their domain."""
-    guarded, outside = guard_powers(rates, states, for_slopes)
-    return _without_constant_divisors(guarded, states), outside
+    safe, outside = guard_powers(rates, states, for_slopes)
+    return _without_constant_divisors(safe, states), outside
 
 
 def _without_constant_divisors(roots: Sequence[Expr], states: Sequence[Expr]) -> list[Expr]:
@@ -89,8 +87,8 @@ def _shifts(writer: FunctionWriter, freezer: Freezer, rates: Sequence[Expr]) -> 
 
 def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     writer = FunctionWriter(system, lanes)
-    freezer, rates, triggers = _freeze(system)
-    rates, outside = _guarded(rates, writer.states, gradients)
+    freezer, rates, triggers = freeze(system)
+    rates, outside = guarded(rates, writer.states, gradients)
     writer.constant_row(freezer.next_break)
     outputs: dict[str, Sequence[Expr]] = {"rates": rates, "initial": system.initial, "jumps": system.jumps}
     if system.events:
@@ -128,73 +126,4 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     }
 
 
-def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any] | None:
-    writer = FunctionWriter(system, lanes)
-    rates, _ = _guarded(_freeze(system)[1], writer.states, for_slopes=True)
-    entries = jacobian(rates, writer.states)
-    pivots = sparse.eliminate(len(rates), entries)
-    if pivots is None:
-        return None
-    matrix = [*directional(rates, {TIME: ONE}), *(-entries.get(at, ZERO) for at in sparse.places(pivots))]
-    writer.vector("matrix", matrix)
-    writer.lengths["solve"] = _write_solve("solve", pivots, lanes, lambda factors: factors.rows(lanes))
-    curvature = _write_curvature(writer, rates) if gradients else []
-    if gradients:
-        length = _write_solve(
-            "solve_tangent", pivots, writer.block, lambda factors: factors.rows(lanes).lane(0)
-        )
-        writer.lengths["solve_tangent"] = length
-    writer.scalar("prepare", list(writer.constants))
-    return {
-        "constants": len(writer.constants),
-        "matrix_rows": len(matrix),
-        "curvature_rows": len(curvature),
-        "pivot_shapes": [(len(pivot.beside), len(pivot.below)) for pivot in pivots],
-        "update_targets": sparse.update_targets(pivots),
-        "lengths": writer.lengths,
-    }
-
-
-def _write_curvature(writer: FunctionWriter, rates: Sequence[Expr]) -> list[Expr]:
-    """How the Jacobian's product with a stage changes, as the state and the unknowns do."""
-    stage = {variable: symbol(f"@stage{k}") for k, variable in enumerate([*writer.states, TIME])}
-    entries = writer.derivatives(directional(rates, stage))
-    outputs = stored(entries)
-    writer.vector("curvature", outputs, list(stage.values()))
-    writer.tangent("curvature_tangent", len(rates), entries, outputs, add=True)
-    return outputs
-
-
-def _write_solve(name: str, pivots: list[sparse.Pivot], width: int, view: Callable[[Buffer], Buffer]) -> int:
-    """(factors, b, x): x becomes the solution for the right-hand side x + b. Pivots are stored inverted."""
-    place = sparse.places(pivots)
-    before: dict[int, list[int]] = {pivot.index: [] for pivot in pivots}
-    for pivot in pivots:
-        for row in pivot.below:
-            before[row].append(pivot.index)
-    rank = {pivot.index: k for k, pivot in enumerate(pivots)}
-    forward = [(True, pivot.index, before[pivot.index]) for pivot in pivots]
-    # The newest unknown comes last in each sum, so that the rest need not wait for it.
-    backward = [(False, p.index, sorted(p.beside, key=lambda k: -rank[k])) for p in reversed(pivots)]
-
-    def begin(factors: Buffer, b: Buffer, x: Buffer) -> Callable:
-        factors, b, x = view(factors), b.rows(width), x.rows(width)
-        known: dict[int, Value] = {}
-
-        def read(row: int) -> Value:
-            return known[row] if row in known else x[row]
-
-        def substitute_row(item: tuple[bool, int, list[int]]) -> None:
-            is_forward, row, columns = item
-            total = x[row] + b[row] if is_forward else read(row)
-            for column in columns:
-                total = total - factors[place[row, column]] * read(column)
-            x[row] = known[row] = total if is_forward else total * factors[place[row, row]]
-
-        return substitute_row
-
-    return in_parts(name, [FLOATS] * 3, forward + backward, begin)
-
-
 model_library = LibraryWriter(_write_model)
-matrix_library = LibraryWriter(_write_matrix)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Floats
-from engine.model.expr import symbols_in, walk
+from engine.model.expr import walk
 from engine.model.system import Schedule, System
+from engine.solve.functions import dynamics_of, unknowns_in
 from engine.solve.reference import solve_reference
 from engine.solve.runs import WORK_PER_SECOND, Accuracy, Run
 from engine.work import checkpoint
@@ -19,10 +20,8 @@ _RTOL_FOR_DIFFERENCES = 1e-9
 class Fallback:
     def __init__(self, system: System) -> None:
         self._system = system
-        dynamics = [*system.initial, *system.rates, *system.jumps]
-        dynamics += [formula for event in system.events for formula in event.formulas]
-        used = set(symbols_in([*dynamics, *system.readouts]))
-        self._used = [k for k, name in enumerate(system.unknowns) if name in used]
+        dynamics = dynamics_of(system)
+        self._used = unknowns_in([*dynamics, *system.readouts], system)
         # The reference does not count its steps, so this is for a typical solve.
         self._solve_work = WORK_PER_SECOND * (3e-3 + 3e-5 * len(walk(dynamics)))
 

@@ -63,13 +63,22 @@ def stored(entries: Entries) -> list[Expr]:
     return list(dict.fromkeys(_unsigned(entry) for entry in entries.values() if not entry.is_number))
 
 
+def dynamics_of(system: System) -> list[Expr]:
+    """Every formula that bears on the states."""
+    of_events = [formula for event in system.events for formula in event.formulas]
+    return [*system.initial, *system.rates, *system.jumps, *of_events]
+
+
+def unknowns_in(formulas: Sequence[Expr], system: System) -> list[int]:
+    used = set(symbols_in(formulas))
+    return [k for k, name in enumerate(system.unknowns) if name in used]
+
+
 class FunctionWriter:
     def __init__(self, system: System, lanes: int) -> None:
         self.lanes = lanes
         self.states = [symbol(name) for name in system.states]
-        used = set(symbols_in([*system.initial, *system.rates, *system.jumps]))
-        used.update(symbols_in(formula for event in system.events for formula in event.formulas))
-        self.directions = [k for k, name in enumerate(system.unknowns) if name in used]
+        self.directions = unknowns_in(dynamics_of(system), system)
         # Two vectors at once cost less than two in turn, unless the second is empty.
         vectors = -(-len(self.directions) // LANES)
         self.block = LANES if vectors in (1, 3) else 2 * LANES

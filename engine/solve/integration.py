@@ -13,9 +13,10 @@ from engine.kernel.host import LANES
 from engine.kernel.tables import Packed
 from engine.model.system import System
 from engine.solve.driver import integrator
-from engine.solve.equations import matrix_library, model_library
+from engine.solve.equations import model_library
 from engine.solve.lanes import SAVED_HEAD, Batch, regions, saved_size
 from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
+from engine.solve.matrices import matrix_library
 from engine.solve.runs import WORK_PER_SECOND, Accuracy
 from engine.solve.timetable import Timetable
 from engine.work import checkpoint
