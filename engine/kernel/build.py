@@ -49,7 +49,8 @@ class LibraryWriter:
         # Read now, so that a long-running process never files its old code under newer source.
         here = Path(__file__).parent
         files = {*here.glob("*.py"), *Path(inspect.getfile(write)).parent.glob("*.py")}
-        source = b"".join(file.read_bytes() for file in [*sorted(files), here.parent / "model" / "expr.py"])
+        files |= {here.parent / "model" / name for name in ("expr.py", "definitions.py")}
+        source = b"".join(file.read_bytes() for file in sorted(files))
         self._identity = (
             host.IDENTITY,
             write.__module__,

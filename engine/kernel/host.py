@@ -8,17 +8,24 @@ from functools import cache
 import llvmlite
 import llvmlite.binding as llvm
 
+from engine.errors import InputError
+
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 
+IS_X86 = llvm.get_process_triple().startswith("x86_64")
+
 # EDEN_CPU names an older processor, so that unlike machines give the same numbers.
-_CPU = os.environ.get("EDEN_CPU") or llvm.get_host_cpu_name()
-_FEATURES = "" if os.environ.get("EDEN_CPU") else llvm.get_host_cpu_features().flatten()
+_OLDER = os.environ.get("EDEN_CPU")
+_CHOICES = ("generic", "haswell") if IS_X86 else ("generic",)
+if _OLDER and _OLDER not in _CHOICES:  # LLVM would abort the process
+    raise InputError(f"EDEN_CPU is '{_OLDER}', but can only be {' or '.join(_CHOICES)}")
+_CPU = _OLDER or llvm.get_host_cpu_name()
+_FEATURES = "" if _OLDER else llvm.get_host_cpu_features().flatten()
 _lock = threading.Lock()
 _library_numbers = itertools.count()
 
 IDENTITY = f"{llvm.get_process_triple()} {_CPU} {_FEATURES} {llvmlite.__version__}"
-IS_X86 = llvm.get_process_triple().startswith("x86_64")
 HAS_AVX512 = "+avx512f" in _FEATURES
 LANES = 8 if HAS_AVX512 else 4  # float64 lanes that are worth one vector
 

@@ -1,5 +1,6 @@
 """Runs the compiled integrators on a batch: explicit first, then implicit for the jobs that prove stiff."""
 
+import sys
 import threading
 from collections import defaultdict
 from dataclasses import fields, replace
@@ -119,7 +120,7 @@ class Integration:
         tallies = np.zeros(Tally.STEPS + 1, np.int64)
         batch = Batch(
             *(vectors, vectors.shape[1], reached.size, statuses, reached, saved, samples, tangents, tallies),
-            *(None, accuracy.rtol, accuracy.atol, accuracy.max_steps, None),
+            *(None, accuracy.rtol, accuracy.atol, min(accuracy.max_steps, sys.maxsize), None),
         )
         followers, leaders = timetable.followers, timetable.leaders
         if len(followers):  # they wait until their leaders have found the steady state

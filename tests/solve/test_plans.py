@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from engine.model.expr import ONE, ZERO, symbol
 from engine.model.system import Schedule, System
-from engine.solve import solver, sparse
+from engine.solve import integration, solver, sparse
 from engine.solve.runs import Accuracy, Run
 from engine.work import gate
 
@@ -127,6 +127,36 @@ def test_indices_that_the_kernels_would_not_check_are_refused():
         growth.plan([run(0, [0, 1], [1], 0, [1])], 1)
     with pytest.raises(IndexError):
         growth.plan([run(0, [0, 2], [1], 0, [0])], 1).solve(np.ones((1, 2)))
+
+
+@pytest.mark.parametrize("gradients", [False, True])
+@pytest.mark.parametrize("size", [1, 17])
+def test_the_kernels_stay_inside_their_scratch_memory(case, monkeypatch, size, gradients):
+    fenced = []
+
+    def scratch(name, count):
+        fenced.append(np.concatenate([np.full(64, 7.0), np.zeros(count), np.full(64, 7.0)]))
+        return fenced[-1][64:-64]
+
+    for module in (solver, integration):
+        monkeypatch.setattr(module, "scratch", scratch)
+    chain = "; ".join(f"z{k}' = a{k} * (y - z{k}); z{k} = 0; a{k} = 1" for k in range(size))
+    mixed = case(f"{MIXED}; {chain}", "x * y;z0", [3, 0, 0.7, 3])
+    vectors = np.tile(mixed.vector, (19, 1))
+    vectors[::2, mixed.names.index("k")] = 1e7
+    assert np.isfinite(mixed.plan.solve(vectors, Accuracy(1e-4), gradients).values).all()
+    assert {number for array in fenced for number in (*array[:64], *array[-64:])} == {7}
+
+
+def test_a_step_limit_too_large_for_a_kernel_is_no_limit(case):
+    decay = case("x' = -k * x; x = 1; k = 1", "x", [1])
+    assert decay.plan.solve(np.ones((1, 1)), Accuracy(max_steps=2**64)).values[0] == pytest.approx(np.exp(-1))
+
+
+def test_an_unknown_processor_is_refused_before_llvm_can_abort():
+    command = [sys.executable, "-c", "import engine.kernel.host"]
+    done = subprocess.run(command, env=os.environ | {"EDEN_CPU": "fast"}, capture_output=True, text=True)
+    assert "InputError: EDEN_CPU is 'fast'" in done.stderr
 
 
 def test_only_a_retry_asks_the_reference_about_a_failure(case):
