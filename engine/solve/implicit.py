@@ -97,7 +97,9 @@ class Implicit(Method):
 
         def finish(stage: int, point: Buffer) -> None:
             if stage:
-                point[n] = lanes.time + h * (*self.tableau.times, self._theta)[stage]
+                point[n] = lanes.time + h * (
+                    self._theta if stage == self._CHECK else self.tableau.times[stage]
+                )
                 lanes.evaluate(point, self._rates(stage))
             call(lanes.matrix.solve, self._factors, self._rates(stage), step.stages[stage])
 

@@ -52,7 +52,7 @@ class _Stage:
         self._packed = Packed(own), Packed(table or own)
         self._kernel = integrator.compile(variant)
         self._workspace = sum(rows * width for rows, width in regions(own, table, variant).values())
-        self._step_work = _step_work(variant, model.facts, matrix and matrix.facts)
+        self._step_work = _step_work(variant, model.facts, matrix.facts if matrix else None)
 
     def run(self, runs: Packed, batch: Batch) -> float:
         """Gives the work done."""

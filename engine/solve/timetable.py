@@ -50,7 +50,8 @@ class Timetable:
         self.shapes = list(dict.fromkeys(shape for shape, _ in shapes))
         number = {shape: k for k, shape in enumerate(self.shapes)}
         groups = [
-            (*shapes[k], readings) for k, readings in zip(used, np.split(order, firsts[1:]), strict=False)
+            (*shapes[int(k)], readings)
+            for k, readings in zip(used, np.split(order, firsts[1:]), strict=False)
         ]
         self._groups = sorted(groups, key=lambda group: number[group[0]])
         self.is_direct = all(shape.states == 1 and not shape.formula.args for shape, _, _ in groups)
@@ -149,7 +150,7 @@ class Timetable:
             positions=positions,
             slots=self.runs.slots,
             first_reading=_offsets(counts),
-            first_argument=_offsets(counts * [shape.arity for shape in number]),
+            first_argument=_offsets(counts * _joined([[shape.arity for shape in number]])),
             arguments=_joined(arguments),
             numbers=np.append(self._settings, self._time),
             position=self._position[order],
