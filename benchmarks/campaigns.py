@@ -68,8 +68,10 @@ def measure(quick: bool) -> str:
             f"| Bachmann | {timed(MENUS / 'bachmann.toml').cells()} | first proposal within 10 minutes |"
         )
         with tempfile.TemporaryDirectory() as folder:
-            large = timed(write_network(Path(folder), 30, SEED))
-        rows.append(f"| 30 genes, 150 unknowns, 39,797 experiments | {large.cells()} | plays to the end |")
+            large = timed(write_network(Path(folder), 30, SEED), "--batch=4")
+        rows.append(
+            f"| 30 genes, 150 unknowns, 39,797 experiments, `--batch 4` | {large.cells()} | ends |"
+        )
     return "\n".join(
         [
             "## Whole campaigns\n",

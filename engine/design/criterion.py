@@ -63,7 +63,9 @@ class Criterion:
         for start in range(0, len(changes), step):
             checkpoint()
             param, pred = self.shares(changes[start : start + step])
-            rewards.append(REWARDS[self.aim.reward](param, pred**self.aim.emphasis) @ self.aim.oracle_weights)
+            each = REWARDS[self.aim.reward](param, pred**self.aim.emphasis)
+            # Not a matrix product, whose last bit depends on the other changes in the batch.
+            rewards.append((each * self.aim.oracle_weights).sum(axis=1))
         return np.concatenate(rewards)
 
     def shares(self, changes: Sequence[Change]) -> tuple[Floats, Floats]:

@@ -24,6 +24,7 @@ class Game:
             step_budget,
         )
         self._held = shop.after(plan.moves)
+        self._known: dict[tuple[int, ...], float] = {}  # many paths lead to one portfolio
         self._plan = [plan.moves[k] for k in np.argsort(-losses(shop, self._held, plan.moves), kind="stable")]
         every = list(range(len(shop.offers)))
         worth = shop.worth(self._held, shop.basket(plan.moves), every)
@@ -50,9 +51,9 @@ class Game:
 
     def rewards(self, paths: Sequence[Path]) -> list[float]:
         changes = [self._change(path) for path in paths]
-        distinct = list(dict.fromkeys(changes))
-        found = dict(zip(distinct, self._held.rewards(distinct).tolist(), strict=True))
-        return [found[change] for change in changes]
+        new = list({change: None for change in changes if change not in self._known})
+        self._known.update(zip(new, self._held.rewards(new).tolist(), strict=True))
+        return [self._known[change] for change in changes]
 
     def _change(self, path: Path) -> tuple[int, ...]:
         """How the path's portfolio differs from the plan."""
@@ -68,4 +69,4 @@ class Game:
             if basket.allows(move) and len(basket.moves) < MOST_PLANNED:
                 basket.add(move)
                 added.append(move)
-        return (*added, *dropped)
+        return (*sorted(added), *dropped)
