@@ -69,9 +69,7 @@ def measure(quick: bool) -> str:
         )
         with tempfile.TemporaryDirectory() as folder:
             large = timed(write_network(Path(folder), 30, SEED), "--batch=4")
-        rows.append(
-            f"| 30 genes, 150 unknowns, 39,797 experiments, `--batch 4` | {large.cells()} | ends |"
-        )
+        rows.append(f"| 30 genes, 150 unknowns, 39,797 experiments, `--batch 4` | {large.cells()} | ends |")
     return "\n".join(
         [
             "## Whole campaigns\n",
