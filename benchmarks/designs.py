@@ -12,7 +12,7 @@ BOEHM = Path(__file__).parent / "menus" / "boehm.toml"
 
 
 def measure(quick: bool) -> str:
-    seeds = range(FIRST_SEED, FIRST_SEED + (2 if quick else 12))
+    seeds = range(FIRST_SEED, FIRST_SEED + (2 if quick else 24))
     campaigns = {name: locate(name) for name in names() if name != "dream7"} | {"Boehm blots": BOEHM}
     found = run_all(
         {

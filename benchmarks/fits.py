@@ -1,6 +1,6 @@
 """Time to the best known fit of the benchmark problems, beside pyscat.
 
-`python -m benchmarks.fits --cap 120` gives each run longer than the default, which suits a quick report.
+`python -m benchmarks.fits --cap 120` gives each run longer than the default.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from engine.solve.runs import Accuracy
 from engine.work import InProcess, Work
 
 PROBLEMS = ("Blasi", "Boehm", "Brannmark", "Bruno", "Crauste", "Elowitz", "Fujita", "Zheng")
-SEEDS, CAP_SECONDS = 5, 7.0
+SEEDS, CAP_SECONDS = 5, 40.0
 _MARGIN = 0.1  # of the log-likelihood
 # Blasi's nominal values are far from any optimum. AMICI and libroadrunner confirm this log-likelihood.
 _BEST_KNOWN = {"Blasi": 1090.5618}

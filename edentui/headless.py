@@ -165,7 +165,7 @@ def _print_intervals(console: Console, summary: Summary) -> None:
         )
         for report in wording.worst_first(summary)
     ]
-    headings = ("Unknown", "Estimate", "5%", "95%", "Width / prior's")
+    headings = ("Unknown", "Estimate", "From", "To", "Width / prior's")
     _print_table(console, "Estimates with 90% intervals, the least determined first", headings, rows)
     predicted = [
         (f"{kind} of {observable} in {name}", *figures)

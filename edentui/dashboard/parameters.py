@@ -19,8 +19,8 @@ class Parameters(Rows[ParameterReport], Live):
     COLUMNS = (
         Column("unknown", 18, grow=1),
         Column("estimate", 8, right=True),
-        Column("5%", 8, right=True),
-        Column("95%", 8, right=True),
+        Column("From", 8, right=True),
+        Column("To", 8, right=True),
         Column("of prior", 9, right=True, needs=56),
         Column(" share of D_param", 17, grow=1, needs=74),
     )

@@ -10,6 +10,7 @@ from engine.fit.belief import Belief
 from engine.fit.curves import draw_curves
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import forecast, predicted_curves, solve_predictions
+from engine.fit.prior import Prior
 from engine.fit.undetermined import undetermined
 from engine.problem.observation import Noise
 from engine.problem.scores import error_scale
@@ -34,7 +35,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     leading = belief.member_modes == belief.member_modes.min()
     centre = points[leading].mean(axis=0)
     estimate = dict(zip(belief.names, space.vectors(centre[None])[0].tolist(), strict=True))
-    parameters = _parameters(posterior, belief.members, points, estimate)
+    parameters = _parameters(posterior, points, estimate)
 
     some = slice(_PREDICTING_MEMBERS)
     # With no noise stated, a curve is solved to a share of its own size, however small that is.
@@ -67,14 +68,12 @@ def _band(errors: Floats) -> Band:
     return Band(mean=float(finite.mean()), low=low, high=high)
 
 
-def _parameters(
-    posterior: Posterior, members: Floats, points: Floats, estimate: dict[str, float]
-) -> list[ParameterReport]:
+def _parameters(posterior: Posterior, points: Floats, estimate: dict[str, float]) -> list[ParameterReport]:
     space = posterior.space
     spread, shrinkage = np.zeros((2, len(space.names)))
     spread[space.free] = points.std(axis=0)
     shrinkage[space.free] = np.minimum(spread[space.free] / space.prior.sd, 1)
-    lows, highs = np.quantile(members.T.copy(), [0.05, 0.95], axis=1)
+    lows, highs = space.vectors(_intervals(space.prior, points))
     return [
         ParameterReport(
             name=unknown.name,
@@ -88,6 +87,15 @@ def _parameters(
         )
         for k, unknown in enumerate(space.unknowns)
     ]
+
+
+def _intervals(prior: Prior, points: Floats) -> Floats:
+    """Central, unless the members crowd against one bound only: then the data give just a limit."""
+    least, low, tenth, ninth, high, most = np.quantile(points, [0.01, 0.05, 0.1, 0.9, 0.95, 0.99], axis=0)
+    width = high - low
+    down = (ninth - prior.lower < width) & (prior.upper - most > width / 10)
+    up = (prior.upper - tenth < width) & (least - prior.lower > width / 10)
+    return np.select([down, up], [[prior.lower, ninth], [tenth, prior.upper]], [low, high])
 
 
 def _notes(posterior: Posterior, belief: Belief) -> list[str]:

@@ -181,3 +181,9 @@ def test_both_arms_of_a_hyperbola_get_members(curve_fit):
     noise = Noise(absolute=number(0.03))
     a, b = learned(curve_fit(lambda t, a, b: apply("exp", -a * b * t), unknowns, noise, readings)).members.T
     assert np.mean(a > b) == pytest.approx(0.5, abs=0.15)
+
+
+def test_data_that_give_only_an_upper_limit_give_an_interval_from_the_bound(curve_fit):
+    posterior = curve_fit(lambda t, a: a, [Unknown("a", 0, 10, False)], NOISE, ([1], [0.0]))
+    low, high = summarise(posterior, learned(posterior)).summary["interval90"]["a"]
+    assert (low, high) == (0, pytest.approx(0.1 * stats.halfnorm.ppf(0.9), rel=0.08))
