@@ -76,6 +76,7 @@ def play(path: Path, real_lab: bool, saboteur: Saboteur, seed: int) -> tuple:
     try:
         saboteur.harass(path)
         while not (state := run.state()).ended:
+            assert state.proposals, f"{state.phase}: {state.failure}"
             proposal = state.proposals[0]
             send(run, Approve(proposal.id))
             saboteur.after_acknowledgement(path)

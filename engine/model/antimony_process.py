@@ -12,8 +12,9 @@ REFUSED = 3
 
 def translate(file: str, target: str, seconds: str) -> int:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if not 0 <= resource.getrlimit(resource.RLIMIT_CPU)[1] < int(seconds):
-        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds), int(seconds)))
+    if not 0 <= resource.getrlimit(resource.RLIMIT_CPU)[1] <= int(seconds):
+        # The soft limit ends it with SIGXCPU, which the parent can tell from a kill.
+        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds), int(seconds) + 1))
     import antimony
 
     if antimony.loadAntimonyFile(file) >= 0 and antimony.writeSBMLFile(target, antimony.getMainModuleName()):

@@ -1,6 +1,7 @@
 """Antimony files, with those that they import, become SBML text."""
 
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from engine.model.sbml_document import read_document
 _REMARK_OR_IMPORT = re.compile(
     r'\bimport\s*"(?P<file>[^"\n]*)"|"[^"\n]*"|```.*?(?:```|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*', re.DOTALL
 )
+_ATTEMPTS = 5  # a kill from outside says nothing about the model
 _LEAST_SECONDS, _MOST_SECONDS, _BYTES_A_SECOND = 4, 120, 4000
 
 
@@ -37,7 +39,12 @@ def antimony_to_sbml(path: Path) -> tuple[str, tuple[Path, ...]]:
             "flat.xml",
             str(seconds),
         ]
-        done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+        for _ in range(_ATTEMPTS):
+            done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
+            if done.returncode != -signal.SIGKILL:
+                break
+        else:
+            raise OSError(f"Antimony was killed {_ATTEMPTS} times, most likely for want of memory.")
         message = done.stderr.decode(errors="replace")
         if done.returncode == antimony_process.REFUSED:
             raise InputError(copies.reword(message))
