@@ -86,18 +86,29 @@ class Sampler:
                 for mode, own in enumerate(parts):
                     own.append(found[np.flatnonzero(homes == mode)[: missing[mode]]])
                     missing[mode] -= len(own[-1].costs)
-            fresh = [(mode, rows) for mode, count in enumerate(missing) for rows in self._split(count)]
-            tasks = [self._fresh(mode, rows, leaping=stage == 1) for mode, rows in fresh]
+            fresh = [
+                (mode, task)
+                for mode, count in enumerate(missing)
+                for task in self._fresh(mode, count, leaping=stage == 1)
+            ]
+            tasks = [task for _, task in fresh]
         for (mode, _), part in zip(fresh, self.executor.map(refit, (self.posterior,), tasks), strict=True):
             parts[mode].append(part)
         return list(map(joined, parts))
 
-    def _fresh(self, mode: int, rows: Ints, leaping: bool) -> Refits:
+    def _fresh(self, mode: int, count: int, leaping: bool) -> list[Refits]:
+        if not count:
+            return []
         summits = self.modes.summits_of(mode)
-        curvatures = definite(Objective(self.posterior, centred=True).quadratic(summits).curvature)
-        turns, seed = rows % len(summits), (*self.seed, 1, leaping, mode, rows[0])
-        vectors = self.posterior.space.vectors(summits[turns])
-        return Refits(vectors, seed, self._refit_steps, curvatures=curvatures[turns] if leaping else None)
+        vectors = self.posterior.space.vectors(summits)
+        objective = Objective(self.posterior, centred=True)
+        curvatures = definite(objective.quadratic(summits).curvature) if leaping else None
+        tasks = []
+        for rows in self._split(count):
+            turns, seed = rows % len(summits), (*self.seed, 1, leaping, mode, rows[0])
+            own = None if curvatures is None else curvatures[turns]
+            tasks.append(Refits(vectors[turns], seed, self._refit_steps, curvatures=own))
+        return tasks
 
     def _homes(self, found: Refitted) -> Ints:
         """The mode of each point, or -1 where it has none or fits too badly to belong there."""
