@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from edentui import wording
 from edentui.text import number
+from engine.record.ids import base_id
 from engine.record.reports import Option
 from engine.record.run import RunDirectory
 from engine.record.state import Proposal, Purchase, RunState
@@ -37,7 +38,7 @@ def stories(run: RunDirectory, state: RunState) -> list[Story]:
         others = [o for o in advice["runners_up"] if o["experiment"] != experiment] if advice else []
         return Story(
             experiment,
-            expected["description"] if expected else descriptions.get(experiment.partition("@")[0], ""),
+            expected["description"] if expected else descriptions.get(base_id(experiment), ""),
             cost,
             purchase.status if purchase else "proposed",
             proposal,

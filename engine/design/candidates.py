@@ -20,8 +20,9 @@ from engine.design.situation import Situation
 from engine.design.triage import TRIAGE_ORACLES, rough_rewards
 from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
-from engine.problem.menu import base_id, find_experiment
+from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment, Problem
+from engine.record.ids import base_id
 from engine.work import Executor
 
 _SCHEDULES = 3  # for each assay with `choose_times`

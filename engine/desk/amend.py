@@ -8,10 +8,11 @@ from engine.desk.held import HeldRun
 from engine.desk.orders import check_covers_purchases
 from engine.errors import InputError
 from engine.link.protocol import Amend, Reply
-from engine.problem.menu import base_id, find_experiment
+from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
 from engine.record import events as ev
+from engine.record.ids import base_id
 from engine.record.money import show
 
 if TYPE_CHECKING:

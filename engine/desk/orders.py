@@ -6,10 +6,11 @@ from pathlib import Path
 from engine.desk.held import HeldRun
 from engine.errors import InputError, nearest
 from engine.link.protocol import Approve, Budget, Fail, Price, Reject, Reply, Restore
-from engine.problem.menu import base_id, find_experiment
+from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment
 from engine.record import events as ev
 from engine.record.changes import check_amount
+from engine.record.ids import base_id
 from engine.record.money import show, total
 from engine.record.state import Proposal, RunState
 

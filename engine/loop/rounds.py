@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING
 from engine.design.situation import Situation
 from engine.desk.held import HeldRun
 from engine.pool import Pool, open_executor
-from engine.problem.menu import base_id, find_experiment
+from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
 from engine.record import curves
 from engine.record import events as ev
+from engine.record.ids import base_id
 from engine.record.money import total
 from engine.record.reports import Advice, Progress
 from engine.record.result import result_of, write_result, write_version_space

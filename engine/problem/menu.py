@@ -9,14 +9,10 @@ import numpy as np
 from engine.decimals import format_number
 from engine.errors import InputError, nearest
 from engine.problem.problem import Experiment, Problem
+from engine.record.ids import base_id
 from engine.record.money import total
 
 _SUGGESTION_POOL = 2_000
-
-
-def base_id(experiment_id: str) -> str:
-    """The id on the menu, without any chosen times."""
-    return experiment_id.partition("@")[0]
 
 
 def find_experiment(problem: Problem, experiment_id: str) -> Experiment:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.errors import nearest
-from engine.problem.menu import base_id
 from engine.problem.problem import Experiment, Problem
+from engine.record.ids import base_id
 from engine.tables.table import Names, Table
 
 _CONDITIONS = ("condition", "treatment", "strain", "genotype")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from engine.record import events as ev
+from engine.record.ids import base_id
 from engine.record.money import total
 from engine.record.settings import Settings
 
@@ -187,7 +188,7 @@ class RunState:
                 self.budget = event.budget
             case ev.PriceSet():
                 self.prices[event.experiment] = event.price
-                self.proposals = [p for p in self.proposals if p.experiment.split("@")[0] != event.experiment]
+                self.proposals = [p for p in self.proposals if base_id(p.experiment) != event.experiment]
             case ev.Amended():
                 self._take_campaign(event)
                 self._call_for_fit()
@@ -248,7 +249,7 @@ class RunState:
         self._charge(purchase, event.cost)
         purchase.status, purchase.note = status, event.reason
         if not event.offer_again:
-            self.excluded[purchase.experiment.partition("@")[0]] = event.reason or status
+            self.excluded[base_id(purchase.experiment)] = event.reason or status
 
     def _charge(self, purchase: Purchase, cost: float) -> None:
         refund = 0.0 if purchase.status == "pending" else purchase.cost

@@ -10,7 +10,7 @@ import pytest
 
 from campaigns.catalogue import locate
 from engine.problem.campaign import load_campaign
-from engine.problem.menu import base_id
+from engine.record.ids import base_id
 
 SHORT = ["--no-ui", "--json", "--seed", "1", "--workers", "1", "--walks", "300", "--version-space", "300"]
 

@@ -11,9 +11,10 @@ from campaigns.catalogue import locate
 from engine.errors import InputError
 from engine.model.expr import evaluate, number, symbol
 from engine.problem.campaign import load_campaign, load_saved, save_campaign
-from engine.problem.menu import base_id, find_experiment, price_of
+from engine.problem.menu import find_experiment, price_of
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Unknown
+from engine.record.ids import base_id
 
 NO_LAB = ("[simulated_lab]" + locate("pathway").read_text().partition("[simulated_lab]")[2], "")
 
