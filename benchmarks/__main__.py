@@ -7,7 +7,7 @@ import platform
 import re
 from pathlib import Path
 
-from engine.cores import ONE_BLAS_THREAD, usable_cores
+from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 
 NAMES = (
     "campaigns", "scores", "designs", "scaling", "solves", "likelihoods", "fits", "sbml_suite", "petab_suite",

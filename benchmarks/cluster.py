@@ -12,7 +12,6 @@ from distributed import LocalCluster
 
 from benchmarks.play import play
 from campaigns.catalogue import locate
-from engine.cluster import ClusterPool
 from engine.design.advise import advise
 from engine.design.situation import Situation
 from engine.fit.learner import learn
@@ -20,8 +19,9 @@ from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
 from engine.problem.campaign import load_campaign
 from engine.record.settings import Settings
-from engine.work import Work
 from engine.workers.calls import pack_call
+from engine.workers.cluster import ClusterPool
+from engine.workers.executor import Work
 from engine.workers.shared import Registry
 
 CORES = (12, 100)

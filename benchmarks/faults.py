@@ -20,7 +20,7 @@ from benchmarks.processes import (
     wait_for,
     write_pathway,
 )
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.link.client import send
 from engine.link.protocol import Approve, Resume, Submit
 from engine.problem.campaign import load_campaign

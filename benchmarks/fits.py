@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.petab_data import Published, published
 from engine.fit.estimation import Estimation
 from engine.fit.posterior import Posterior
-from engine.petab.files import find_files
-from engine.petab.load import load_petab
+from engine.problem.petab.files import find_files
+from engine.problem.petab.load import load_petab
 from engine.solve.runs import Accuracy
-from engine.work import InProcess, Work
+from engine.workers.executor import InProcess, Work
 
 PROBLEMS = ("Blasi", "Boehm", "Brannmark", "Bruno", "Crauste", "Elowitz", "Fujita", "Zheng")
 SEEDS, CAP_SECONDS = 5, 40.0

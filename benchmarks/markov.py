@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edentui.markov import load_chain
+from edentui.api.markov import load_chain
 
 JUMPS = 100_000
 DRUG = [("from", "to", "rate"), ("A", "B", 0.1), ("B", "A", 0.1), ("B", "C", 0.1), ("C", "B", 0.1)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.fit.posterior import Posterior
-from engine.petab.load import PetabProblem, load_petab
+from engine.problem.petab.load import PetabProblem, load_petab
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 SMALL = 50  # states

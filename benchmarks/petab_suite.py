@@ -15,8 +15,8 @@ import yaml
 
 from benchmarks.petab_data import SMALL, Published, published, read_tsv, suite_cases
 from engine.errors import InputError, SolveError
-from engine.petab.evaluate import evaluate_nominal
-from engine.petab.load import load_petab
+from engine.exchange.evaluate import evaluate_nominal
+from engine.problem.petab.load import load_petab
 from engine.solve.runs import Accuracy
 
 _FINE = Accuracy(rtol=1e-10, atol=1e-16, max_steps=500_000)

@@ -11,10 +11,10 @@ from engine.design.situation import Situation
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import load_campaign
 from engine.record.settings import Settings
-from engine.work import InProcess, Work
+from engine.workers.executor import InProcess, Work
 
 
 def _campaign(perturbations: int, times: int) -> str:

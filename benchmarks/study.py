@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.play import linearised_errors, play
-from engine.cores import usable_cores
 from engine.problem.campaign import load_campaign
 from engine.record.settings import Settings
+from engine.workers.cores import usable_cores
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edentui.markov import load_chain
-    from edentui.model import load_model
-    from edentui.study import Campaign, Proposal, Study, load_campaign
+    from edentui.api.markov import load_chain
+    from edentui.api.model import load_model
+    from edentui.api.study import Campaign, Proposal, Study, load_campaign
     from engine.errors import InputError, SolveError
 
 __all__ = [
@@ -26,9 +26,9 @@ __all__ = [
 _HOMES = {
     "InputError": "engine.errors",
     "SolveError": "engine.errors",
-    "load_chain": "edentui.markov",
-    "load_model": "edentui.model",
-    **dict.fromkeys(("Campaign", "Proposal", "Study", "load_campaign"), "edentui.study"),
+    "load_chain": "edentui.api.markov",
+    "load_model": "edentui.api.model",
+    **dict.fromkeys(("Campaign", "Proposal", "Study", "load_campaign"), "edentui.api.study"),
 }
 
 

@@ -9,7 +9,7 @@ import click
 from rich.console import Console
 from rich.table import Table
 
-from edentui.text import counted, number, plain, price, safe
+from edentui.terminal.text import counted, number, plain, price, safe
 
 _MOST_ROWS = 60
 
@@ -44,7 +44,7 @@ def _examine(name: str) -> dict[str, Any]:
 
     # Imported late, so that a faulty file is refused at once.
     from engine.design.preview import estimate_round, undeterminable
-    from engine.lab import SimulatedLab
+    from engine.lab.simulated import SimulatedLab
 
     problem = campaign.problem
     if campaign.simulated:

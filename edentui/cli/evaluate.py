@@ -12,8 +12,8 @@ import click
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with each prior and simulated value.")
 def evaluate(problem: Path, as_json: bool) -> None:
     """Evaluate a PEtab problem at the nominal values of its parameter table."""
-    from engine.petab.evaluate import evaluate_nominal
-    from engine.petab.load import load_petab
+    from engine.exchange.evaluate import evaluate_nominal
+    from engine.problem.petab.load import load_petab
 
     found = evaluate_nominal(load_petab(problem))
     log_prior = sum(found.log_prior.values())

@@ -26,7 +26,7 @@ from engine.record.run import RunDirectory
 def export(run: RunDirectory, folder: Path, petab_version: int | None, censored: Any, force: bool) -> None:
     """Write a run's model and data to DIR as a PEtab problem, with the version space as a table."""
     from engine.desk.evidence import Evidence
-    from engine.petab.export.write import export_problem
+    from engine.exchange.export.write import export_problem
 
     state = run.state()
     evidence = Evidence(run, state)

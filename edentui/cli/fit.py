@@ -8,8 +8,8 @@ import click
 
 from campaigns.catalogue import locate
 from edentui.cli.steer import scheduler_option
-from engine.cores import usable_cores
 from engine.errors import InputError
+from engine.workers.cores import usable_cores
 
 if TYPE_CHECKING:
     from engine.fit.posterior import Posterior
@@ -28,10 +28,10 @@ def fit(
     source: str, seconds: float | None, seed: int, workers: int | None, scheduler: str | None, as_json: bool
 ) -> None:
     """Find the parameters that best fit the data of a PEtab problem or a campaign, with 90% intervals."""
-    from edentui.headless import Reporter, print_estimates
+    from edentui.terminal.headless import Reporter, print_estimates
     from engine.fit.estimation import Estimation
-    from engine.pool import open_executor
-    from engine.work import Work
+    from engine.workers.executor import Work
+    from engine.workers.pool import open_executor
 
     posterior = _posterior(source, seed)
     answer: dict[str, Any] = {}
@@ -61,12 +61,12 @@ def _posterior(source: str, seed: int) -> "Posterior":
     from engine.fit.posterior import Posterior
 
     if Path(source).suffix.lower() in (".yaml", ".yml"):
-        from engine.petab.load import load_petab
+        from engine.problem.petab.load import load_petab
 
         problem = load_petab(Path(source)).problem
         data = list(problem.data)
     else:
-        from engine.lab import SimulatedLab
+        from engine.lab.simulated import SimulatedLab
         from engine.problem.campaign import load_campaign
 
         campaign = load_campaign(locate(source))

@@ -11,8 +11,8 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from engine.cores import ONE_BLAS_THREAD
 from engine.errors import InputError, SolveError, WorkerError, nearest
+from engine.workers.cores import ONE_BLAS_THREAD
 
 # Heading -> command -> ("module:attribute" in this package, summary). Only the command that runs is imported.
 SECTIONS = {
@@ -109,7 +109,7 @@ class LazyGroup(click.Group):
 
 
 def _printable(message: str) -> str:
-    from edentui.text import plain
+    from edentui.terminal.text import plain
 
     return "\n".join(map(plain, message.split("\n")))
 

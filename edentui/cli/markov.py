@@ -14,7 +14,7 @@ from edentui.cli.options import parse_assignments, parse_times
 from engine.errors import InputError
 
 if TYPE_CHECKING:
-    from edentui.markov import MarkovChain
+    from edentui.api.markov import MarkovChain
     from engine.markov.chain import Start
 
 
@@ -47,8 +47,8 @@ def markov(
 
     CHAIN is a table with the columns from, to and rate (or probability), or a campaign on such a table.
     """
-    from edentui import markov_view
-    from edentui.text import plain
+    from edentui.terminal import markov_view
+    from edentui.terminal.text import plain
 
     grid = None if times is None else parse_times(times)
     if ensemble is not None and grid is None:
@@ -69,7 +69,7 @@ def markov(
 def _open(source: str, values: dict[str, float]) -> tuple[MarkovChain, Start | None]:
     """A campaign brings its start state, its known rates, and the truth of its simulated lab."""
     from campaigns import catalogue
-    from edentui.markov import MarkovChain, load_chain
+    from edentui.api.markov import MarkovChain, load_chain
     from engine.markov.chain import read_chain
 
     if not (source.lower().endswith(".toml") or (source in catalogue.names() and not Path(source).is_file())):

@@ -16,7 +16,6 @@ from edentui.cli.attach import ascii_option, has_terminal
 from edentui.cli.runs import RUNS, say
 from edentui.cli.status import status_of
 from edentui.cli.steer import check_scheduler, scheduler_option
-from engine.cores import usable_cores
 from engine.errors import InputError
 from engine.link.protocol import Continue, EngineError, Set
 from engine.loop.signals import interrupt_on_signals
@@ -25,6 +24,7 @@ from engine.record.lock import Lock
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.settings import Settings
+from engine.workers.cores import usable_cores
 
 _SETTINGS = {
     "seed": "Makes the campaign repeatable. Default: a new one, which is recorded.",
@@ -150,7 +150,7 @@ def _new_directory(name: str) -> Path:
 def _run_here(
     directory: RunDirectory, lock: Lock | None, settings: dict[str, Any], scheduler: str | None
 ) -> None:
-    from edentui.headless import Reporter
+    from edentui.terminal.headless import Reporter
     from engine.desk.handlers import handle
     from engine.desk.held import hold
     from engine.loop.loop import Loop
@@ -191,7 +191,7 @@ def _run_in_background(directory: RunDirectory, settings: dict[str, Any], schedu
 
 
 def _print_result(directory: RunDirectory, as_json: bool) -> None:
-    from edentui.headless import print_closing
+    from edentui.terminal.headless import print_closing
 
     print_closing(directory)
     if as_json:

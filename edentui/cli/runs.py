@@ -98,7 +98,7 @@ complete_experiment = completing(lambda run, state: (item["id"] for item in run.
 
 
 def say(text: str, err: bool = True) -> None:
-    from edentui.text import plain
+    from edentui.terminal.text import plain
 
     click.echo(plain(text), err=err)
 

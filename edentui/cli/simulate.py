@@ -37,7 +37,7 @@ def simulate(
     """
     grid, values = parse_times(times), parse_assignments(settings)
 
-    from edentui.model import load_model
+    from edentui.api.model import load_model
     from engine.tables.cells import guard_formula
     from engine.tables.write import printable
 

@@ -64,7 +64,7 @@ def _entry(proposal: Proposal) -> dict[str, Any]:
 
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
-    from edentui.wording import misfit
+    from edentui.terminal.wording import misfit
 
     facts, state, path = status_of(run, snapshot), snapshot.state, shlex.quote(str(run.path))
     yield f"{state.title} ({run.path})"

@@ -15,7 +15,7 @@ scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Compute 
 
 def check_scheduler(address: str | None) -> None:
     if address is not None:
-        from engine import cluster
+        from engine.workers import cluster
 
         cluster.check_scheduler(address)
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from edentui.dashboard.app import Dashboard
-from edentui.text import plain
+from edentui.terminal.text import plain
 from engine.link.client import Follower, send
 from engine.record.run import ENDINGS, RunDirectory
 

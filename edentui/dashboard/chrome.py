@@ -6,11 +6,11 @@ from rich.style import Style
 from rich.text import Text
 from textual.widget import Widget
 
-from edentui import wording
 from edentui.dashboard.look import bar, ends_apart, facts, meter
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
-from edentui.text import counted, percent, price, safe
+from edentui.terminal import wording
+from edentui.terminal.text import counted, percent, price, safe
 
 _STATUS_COLOURS = {
     "fitting": "cyan",

@@ -16,8 +16,8 @@ from edentui.dashboard.look import announce, band_style, is_ascii
 from edentui.dashboard.panel import Live
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import TROUBLES, View
-from edentui.plot import Band, Layer, Line, Plot, Points
-from edentui.text import safe
+from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.text import safe
 from engine.record.curves import Curve
 
 _KINDS = {  # a group of curves is of the first kind that it holds

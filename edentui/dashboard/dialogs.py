@@ -19,7 +19,7 @@ from textual.widgets import Input, Label, Static
 from edentui.dashboard.chrome import KeyBar
 from edentui.dashboard.look import paragraphs
 from edentui.dashboard.view import TROUBLES
-from edentui.text import plain, safe
+from edentui.terminal.text import plain, safe
 
 Answer = TypeVar("Answer")
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from edentui import wording
 from edentui.dashboard.panel import Live
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import TROUBLES, View
-from edentui.text import counted, price, safe
+from edentui.terminal import wording
+from edentui.terminal.text import counted, price, safe
 from engine.record import events as ev
 from engine.record.state import Purchase
 

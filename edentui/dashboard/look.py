@@ -10,7 +10,7 @@ from textual.notifications import SeverityLevel
 from textual.theme import Theme
 
 from edentui.dashboard.terminal import AsciiTerminal
-from edentui.text import safe
+from edentui.terminal.text import safe
 
 _BACKGROUND, _FOREGROUND = "#12161c", "#d8dee9"
 _BLACK_TO_WHITE = ["#12161c", "#f7768e", "#9ece6a", "#e8b862", "#7aa2f7", "#c79af7", "#5fd0dc", "#d8dee9"]

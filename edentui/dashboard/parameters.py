@@ -5,12 +5,12 @@ from functools import partial
 
 from rich.text import Text
 
-from edentui import wording
 from edentui.dashboard.look import meter
 from edentui.dashboard.panel import Live, Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.text import estimate_and_interval, percent, safe
+from edentui.terminal import wording
+from edentui.terminal.text import estimate_and_interval, percent, safe
 from engine.record.reports import ParameterReport
 
 

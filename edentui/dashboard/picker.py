@@ -13,7 +13,7 @@ from edentui.dashboard.dialogs import Dialog, Field, Typed
 from edentui.dashboard.look import announce
 from edentui.dashboard.rows import Cell, Column, Detailed, Rows
 from edentui.dashboard.view import TROUBLES
-from edentui.text import price, safe
+from edentui.terminal.text import price, safe
 
 
 class Choice(NamedTuple):

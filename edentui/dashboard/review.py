@@ -11,12 +11,12 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
-from edentui import wording
 from edentui.dashboard.dialogs import Dialog
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.text import percent, price, safe
+from edentui.terminal import wording
+from edentui.terminal.text import percent, price, safe
 from engine.record.money import total
 from engine.record.reports import Option
 from engine.record.state import Proposal

@@ -15,7 +15,7 @@ from textual.strip import Strip
 from textual.widgets import Static
 
 from edentui.dashboard.panel import boxed
-from edentui.text import safe
+from edentui.terminal.text import safe
 
 Item = TypeVar("Item")
 Cell = str | Text | Callable[[int], Text]  # a string is never markup; a function draws to a width

@@ -10,8 +10,8 @@ from rich.text import Text
 from edentui.dashboard.look import band_style, facts, is_ascii
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
-from edentui.plot import Band, Layer, Line, Plot, Points
-from edentui.text import number
+from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.text import number
 from engine.record import reports
 from engine.record.events import Fitted
 

@@ -11,7 +11,7 @@ from edentui.dashboard.look import facts, meter, side_by_side
 from edentui.dashboard.panel import Live, Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.text import number, percent, price, safe
+from edentui.terminal.text import number, percent, price, safe
 from engine.record.reports import Branch
 
 Path = tuple[str, ...]

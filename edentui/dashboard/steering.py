@@ -6,7 +6,7 @@ from edentui.dashboard.look import announce
 from edentui.dashboard.picker import Choice
 from edentui.dashboard.review import Review
 from edentui.dashboard.view import TROUBLES
-from edentui.text import price
+from edentui.terminal.text import price
 from engine.decimals import format_number
 from engine.link import protocol as ask
 from engine.record.state import Proposal

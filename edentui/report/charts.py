@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogFormatter, MaxNLocator
 
 from edentui.report.drawing import BLUE, GREY, INK, ORANGE, RED, as_image
-from edentui.text import number, plain, price
+from edentui.terminal.text import number, plain, price
 from engine.arrays import Floats
 from engine.record.reports import Band, ParameterReport
 from engine.record.state import RunState

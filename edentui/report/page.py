@@ -8,11 +8,11 @@ from typing import Any
 
 import jinja2
 
-from edentui import text, wording
 from edentui.report import charts
 from edentui.report.drawing import house_style
 from edentui.report.panels import gallery
 from edentui.report.purchases import stories
+from edentui.terminal import text, wording
 from engine.record.curves import Curve
 from engine.record.events import Fitted
 from engine.record.reports import Summary

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from edentui.report.drawing import BLUE, GREEN, INK, PURPLE, RED, as_image
-from edentui.text import number
+from edentui.terminal.text import number
 from engine.arrays import Floats
 from engine.record.curves import Curve
 

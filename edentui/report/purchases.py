@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from edentui import wording
-from edentui.text import number
+from edentui.terminal import wording
+from edentui.terminal.text import number
 from engine.record.ids import base_id
 from engine.record.reports import Option
 from engine.record.run import RunDirectory

@@ -15,7 +15,7 @@ from engine.problem.problem import Experiment
 from engine.record.money import total
 from engine.record.reports import Advice, Option, Progress
 from engine.record.settings import Settings
-from engine.work import Work
+from engine.workers.executor import Work
 
 _RUNNERS_UP = 5
 _MOST_PINS = 6

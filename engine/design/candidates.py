@@ -23,7 +23,7 @@ from engine.fit.posterior import Posterior
 from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment, Problem
 from engine.record.ids import base_id
-from engine.work import Executor
+from engine.workers.executor import Executor
 
 _SCHEDULES = 3  # for each assay with `choose_times`
 _TAKEN_AGAIN = 0.7

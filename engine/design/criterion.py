@@ -12,7 +12,7 @@ from engine.arrays import Floats
 from engine.design.cholesky import GROUP, variances
 from engine.design.rewards import REWARDS
 from engine.kernel.build import aligned_zeros
-from engine.work import checkpoint
+from engine.workers.executor import checkpoint
 
 Change = Sequence[int]  # k buys move k, and ~k gives it back
 _BATCH_NUMBERS = 2**24

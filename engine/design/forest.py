@@ -11,7 +11,7 @@ from engine.design.portfolio import Portfolio, Shop
 from engine.design.selection import RECOMMENDATIONS
 from engine.design.tree import Node, Path, Tree, Walks
 from engine.record.reports import Branch, TreeReport
-from engine.work import Executor
+from engine.workers.executor import Executor
 
 _SHOWN = (8, 4, 3)  # branches at each depth of a report
 _trees: weakref.WeakKeyDictionary["Forest", dict[int, Tree]] = weakref.WeakKeyDictionary()

@@ -13,7 +13,7 @@ from engine.design.oracles import Oracles
 from engine.kernel.build import aligned_zeros
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment
-from engine.work import Executor
+from engine.workers.executor import Executor
 
 Block = tuple[Series, ...]
 _TASK_NUMBERS = 2**20

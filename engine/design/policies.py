@@ -13,7 +13,7 @@ from engine.design.game import Game
 from engine.design.portfolio import NO_GAIN, fill, in_buying_order, optimise
 from engine.record.reports import Progress, TreeReport
 from engine.record.settings import Settings
-from engine.work import Work
+from engine.workers.executor import Work
 
 _TURN_SECONDS = 0.04
 

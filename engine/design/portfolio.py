@@ -10,7 +10,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.criterion import Criterion
 from engine.design.market import Basket, Offer
-from engine.work import Executor
+from engine.workers.executor import Executor
 
 MOST_PLANNED = 40  # purchases; what lies beyond them is too far off to matter
 NO_GAIN = 1e-9

@@ -10,7 +10,7 @@ from engine.arrays import Floats
 from engine.design.information import Block, in_tasks
 from engine.design.oracles import Oracles
 from engine.design.rewards import REWARDS
-from engine.work import Executor
+from engine.workers.executor import Executor
 
 TRIAGE_ORACLES = 4
 _TIMES = 8  # of each series

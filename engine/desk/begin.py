@@ -10,9 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from engine.cores import usable_cores
 from engine.errors import InputError
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import Campaign, save_campaign
 from engine.record.events import Started
 from engine.record.folder import DRAFT, Folder
@@ -21,6 +20,7 @@ from engine.record.lock import LOCK, BusyError, Lock
 from engine.record.run import FORMAT, MARKER, MenuItem, RunDirectory
 from engine.record.settings import Settings
 from engine.record.state import RunState
+from engine.workers.cores import usable_cores
 
 _PATIENCE_SECONDS = 60.0  # with another start on the same directory
 

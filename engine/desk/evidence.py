@@ -16,7 +16,7 @@ from engine.record.run import RunDirectory
 from engine.record.state import Purchase, RunState
 
 if TYPE_CHECKING:
-    from engine.lab import SimulatedLab
+    from engine.lab.simulated import SimulatedLab
     from engine.problem.campaign import Campaign
 
 
@@ -40,7 +40,7 @@ class Evidence:
 
     @cached_property
     def lab(self) -> SimulatedLab | None:
-        from engine.lab import SimulatedLab
+        from engine.lab.simulated import SimulatedLab
 
         return SimulatedLab(self.campaign, self._seed) if self.campaign.simulated else None
 

@@ -80,7 +80,7 @@ def _check_pick(state: RunState, experiment: Experiment, replaced: Proposal) -> 
 
 
 def _write_sheets(held: HeldRun, experiment: Experiment, proposal_id: str) -> str:
-    from engine.sheets import write_order
+    from engine.lab.sheets import write_order
 
     folder = f"orders/{proposal_id}"
     with tempfile.TemporaryDirectory() as scratch:

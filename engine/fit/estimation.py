@@ -14,7 +14,7 @@ from engine.fit.search import CooperativeSearch, first_guesses
 from engine.fit.summary import summarise
 from engine.record.reports import Summary
 from engine.record.settings import Settings
-from engine.work import Work
+from engine.workers.executor import Work
 
 _PATIENCE = 20  # epochs without gain, and half as many more as have been run
 _MOST_WORK = 600.0  # counted seconds, where no time is given

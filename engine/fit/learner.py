@@ -18,7 +18,7 @@ from engine.fit.search import CooperativeSearch, first_guesses
 from engine.fit.version_space import Inheritance, Sampler
 from engine.record.reports import FitProgress, Progress
 from engine.record.settings import Settings
-from engine.work import Work
+from engine.workers.executor import Work
 
 _INHERITED = 64
 _STORED_OPTIMA = 16

@@ -21,7 +21,7 @@ from engine.fit.terms import LOG_FACTORS, View
 from engine.problem.observation import DataSet, Measured
 from engine.problem.problem import Problem
 from engine.solve.runs import Accuracy, Solution
-from engine.work import checkpoint
+from engine.workers.executor import checkpoint
 
 PRECISE = Accuracy(rtol=1e-9, atol=1e-16, max_steps=500_000)
 _CHUNK_NUMBERS = 2**20  # a chunk's solution stays in the processor's cache

@@ -15,7 +15,7 @@ from engine.fit.modes import COST_WINDOW, separate
 from engine.fit.posterior import Posterior
 from engine.fit.scatter import Epoch, Scored, Thread, run_epoch, temperaments
 from engine.record.reports import FitProgress, Progress
-from engine.work import Work
+from engine.workers.executor import Work
 
 _MOST_DRAWS = 2_000
 _KEPT_OPTIMA = 64

@@ -17,7 +17,7 @@ from engine.fit.local import Objective, definite
 from engine.fit.modes import Modes, apportion
 from engine.fit.posterior import Posterior
 from engine.fit.refits import Refits, Refitted, joined, refit
-from engine.work import Executor
+from engine.workers.executor import Executor
 
 _REFITS_PER_TASK = 32
 _CHAINS_PER_TASK = 64

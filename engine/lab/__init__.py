@@ -1,5 +1,1 @@
-"""The simulated lab and its scorer: the only code that knows the truth."""
-
-from engine.lab.simulated import SimulatedLab
-
-__all__ = ["SimulatedLab"]
+"""Both labs: the simulated one, which alone knows the truth, and the order sheets for a real one."""

@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from engine.cores import ONE_BLAS_THREAD
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import is_genuine
@@ -19,6 +18,7 @@ from engine.link.protocol import RETRY, EngineError, Reply, Request, hello, read
 from engine.record.lock import Engine
 from engine.record.reports import Progress
 from engine.record.run import LOG, RunDirectory, Snapshot
+from engine.workers.cores import ONE_BLAS_THREAD
 
 _PATIENCE_SECONDS = 30.0
 

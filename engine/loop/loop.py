@@ -15,7 +15,7 @@ from engine.record import events as ev
 from engine.record.reports import Progress
 from engine.record.result import result_of, write_result
 from engine.record.state import RunState
-from engine.work import gate
+from engine.workers.executor import gate
 
 _NAP_SECONDS = 0.25
 

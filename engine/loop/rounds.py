@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 
 from engine.design.situation import Situation
 from engine.desk.held import HeldRun
-from engine.pool import Pool, open_executor
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
@@ -24,7 +23,8 @@ from engine.record.money import total
 from engine.record.reports import Advice, Progress
 from engine.record.result import result_of, write_result, write_version_space
 from engine.record.state import RunState
-from engine.work import Work
+from engine.workers.executor import Work
+from engine.workers.pool import Pool, open_executor
 
 if TYPE_CHECKING:
     from engine.fit.posterior import Posterior

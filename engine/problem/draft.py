@@ -84,7 +84,7 @@ def _chain(path: Path) -> dict[str, object]:
 
 
 def _petab(path: Path) -> dict[str, object]:
-    from engine.petab.load import load_petab  # the petab library is slow to import
+    from engine.problem.petab.load import load_petab  # the petab library is slow to import
 
     petab = load_petab(path)
     problem = petab.problem

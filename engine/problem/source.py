@@ -21,7 +21,7 @@ from engine.problem.schema import CampaignSpec
 
 if TYPE_CHECKING:
     from engine.markov.chain import Chain
-    from engine.petab.observables import Observable
+    from engine.problem.petab.observables import Observable
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _from_chain(spec: CampaignSpec, path: Path) -> Source:
 
 
 def _from_petab(path: Path) -> Source:
-    from engine.petab.load import load_petab  # the petab library is slow to import
+    from engine.problem.petab.load import load_petab  # the petab library is slow to import
 
     petab = load_petab(path)
     problem = petab.problem

@@ -11,7 +11,7 @@ from engine.model.system import Schedule, System
 from engine.solve.functions import dynamics_of, unknowns_in
 from engine.solve.reference import solve_reference
 from engine.solve.runs import WORK_PER_SECOND, Accuracy, Run
-from engine.work import checkpoint
+from engine.workers.executor import checkpoint
 
 _RELATIVE_STEP = 1e-4
 _RTOL_FOR_DIFFERENCES = 1e-9

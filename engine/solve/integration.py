@@ -20,7 +20,7 @@ from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
 from engine.solve.matrices import matrix_library
 from engine.solve.runs import WORK_PER_SECOND, Accuracy
 from engine.solve.timetable import Timetable
-from engine.work import checkpoint
+from engine.workers.executor import checkpoint
 
 GIVEN_UP = -np.inf
 # From these tolerances up, the rounding and the range of single precision do sensitivities no harm.

@@ -1,1 +1,1 @@
-"""The parts that the local pool and the cluster are made of."""
+"""Where work runs: the executor seam, the count of cores, the local pool and Dask."""

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager
 from typing import Any
 
-from engine.work import checkpoint, gate
+from engine.workers.executor import checkpoint, gate
 
 POLL_SECONDS = 0.1  # between the checkpoints of a waiting map
 

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
-from engine.work import Answer, checkpoint
 from engine.workers.calls import pack_call, unpack_answer
 from engine.workers.control import Controlled, finish
+from engine.workers.executor import Answer, checkpoint
 from engine.workers.process import WorkerProcess
 from engine.workers.shared import Registry
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from multiprocess.connection import Pipe
 
 import engine
-from engine.cores import ONE_BLAS_THREAD
 from engine.errors import WorkerError
-from engine.work import checkpoint
+from engine.workers.cores import ONE_BLAS_THREAD
+from engine.workers.executor import checkpoint
 from engine.workers.shared import Shared
 
 ATTEMPTS = 10  # at a task whose worker dies

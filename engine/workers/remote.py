@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 
 import engine
 from engine.errors import WorkerError
-from engine.work import gate
 from engine.workers.calls import Parcel, run_call
 from engine.workers.control import Cancelled
+from engine.workers.executor import gate
 
 
 def _describe_build() -> str:

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.networks import write_network
 from campaigns import catalogue
 from engine.errors import InputError
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import load_campaign
 from engine.problem.menu import with_times
 from engine.problem.results import read_result

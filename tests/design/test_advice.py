@@ -12,7 +12,7 @@ from engine.design.situation import Situation
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.record.settings import RECOMMENDATIONS, REWARDS, Settings
-from engine.work import InProcess, Work
+from engine.workers.executor import InProcess, Work
 
 SMALL = Settings(version_space=300)
 DECAY = "x' = -k * x; x = 1; k = 1"

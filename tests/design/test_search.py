@@ -15,7 +15,7 @@ from engine.design.rewards import REWARDS
 from engine.design.selection import RECOMMENDATIONS, TREE_POLICIES
 from engine.design.tree import Tree
 from engine.record import settings
-from engine.work import InProcess
+from engine.workers.executor import InProcess
 
 
 def random_information(rng, size, rank):

@@ -16,7 +16,7 @@ from engine.model.expr import apply, number
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Unknown
 from engine.record.settings import Settings
-from engine.work import InProcess, Work
+from engine.workers.executor import InProcess, Work
 
 NOISE = Noise(absolute=number(0.1))
 

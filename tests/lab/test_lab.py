@@ -6,7 +6,7 @@ from scipy import stats
 
 from campaigns.catalogue import locate
 from engine.errors import InputError
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.model.expr import number, symbol
 from engine.problem.campaign import load_campaign
 from engine.problem.observation import Noise

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info
 
 import edentui
 from benchmarks.processes import QUICK, eden, outcome, wait_for, write_pathway
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import load_campaign
 from engine.problem.menu import find_experiment
 from engine.record.run import RunDirectory

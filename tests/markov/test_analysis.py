@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, sparse, stats
 
-from edentui.markov import load_chain
+from edentui.api.markov import load_chain
 from engine.errors import InputError, SolveError
 from engine.markov import forward, long_run, passage
 from engine.markov.process import Process

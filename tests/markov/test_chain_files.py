@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from edentui.api.markov import load_chain
 from edentui.cli.main import eden
-from edentui.markov import load_chain
 from engine.errors import InputError
 from engine.markov.chain import read_chain
 from engine.markov.ode import chain_model

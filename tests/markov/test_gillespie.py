@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import linalg, stats
 
-from edentui.markov import load_chain
+from edentui.api.markov import load_chain
 from engine.markov import counts
 from engine.markov.chain import read_chain
 from engine.model.expr import number

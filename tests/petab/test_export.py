@@ -13,15 +13,15 @@ import edentui
 from benchmarks.petab_data import published, suite_cases
 from edentui.cli.export import export
 from engine.errors import InputError
+from engine.exchange.evaluate import evaluate_nominal
+from engine.exchange.export.write import export_problem
 from engine.fit.posterior import Posterior
 from engine.model.expr import ZERO, number, symbol
 from engine.model.load import load_model
 from engine.model.model import Model
 from engine.model.protocol import Change, Protocol, Step
-from engine.petab.evaluate import evaluate_nominal
-from engine.petab.export.write import export_problem
-from engine.petab.load import load_petab
 from engine.problem.observation import DataSet, Measured, Noise, Series
+from engine.problem.petab.load import load_petab
 from engine.problem.problem import Density, Problem, Unknown
 
 MODEL = """

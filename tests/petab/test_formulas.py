@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from petab.v1.math import sympify_petab
 
 from engine.errors import InputError
+from engine.exchange.export.text import formula_text
 from engine.model.expr import apply, evaluate, number, symbol, where
-from engine.petab.export.text import formula_text
-from engine.petab.formulas import FUNCTIONS, parse
+from engine.problem.petab.formulas import FUNCTIONS, parse
 
 VALUES = {"a": 0.4, "b": 1.7, "E": 3.0, "pi": 5.0}
 

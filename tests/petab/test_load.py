@@ -9,9 +9,9 @@ from scipy import stats
 
 from edentui.cli.evaluate import evaluate
 from engine.errors import InputError, SolveError
+from engine.exchange.evaluate import evaluate_nominal
 from engine.model.expr import number, symbol
-from engine.petab.evaluate import evaluate_nominal
-from engine.petab.load import load_petab
+from engine.problem.petab.load import load_petab
 
 V1_ROWS = "observableId preequilibrationConditionId simulationConditionId time measurement\n"
 V2_ROWS = "observableId experimentId time measurement\n"

@@ -6,8 +6,8 @@ import pytest
 from petab.v1.priors import Prior
 from petab.v2 import Parameter
 
-from engine.petab import priors
-from engine.petab.load import load_petab
+from engine.problem.petab import priors
+from engine.problem.petab.load import load_petab
 from engine.problem.problem import Unknown
 
 

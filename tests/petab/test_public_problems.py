@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.petab_data import published, suite_cases
 from benchmarks.petab_suite import GRADIENT_TOLERANCE, faults_of, gradient_error
-from engine.petab.evaluate import evaluate_nominal
+from engine.exchange.evaluate import evaluate_nominal
 
 
 def test_every_case_of_the_test_suite(public_data):

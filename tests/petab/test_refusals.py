@@ -1,7 +1,7 @@
 import pytest
 
 from engine.errors import InputError
-from engine.petab.load import load_petab
+from engine.problem.petab.load import load_petab
 
 PARAMETERS = "parameterId parameterScale lowerBound upperBound nominalValue estimate\n"
 PRIORS = "parameterId lowerBound upperBound estimate priorDistribution priorParameters\n"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import load_campaign
 
 CHAIN = "from,to,rate\nshut,open 1,up\nopen 1,shut,down\nopen 1,dead,0.1\n"

@@ -7,7 +7,7 @@ import antimony
 import numpy as np
 import pytest
 
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.model.expr import evaluate, symbol
 from engine.problem.campaign import load_campaign, load_saved, save_campaign
 from engine.problem.draft import draft_campaign

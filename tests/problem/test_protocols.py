@@ -6,7 +6,7 @@ from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 
 from campaigns.catalogue import locate
-from engine.lab import SimulatedLab
+from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import load_campaign
 from engine.solve.runs import Accuracy
 from engine.solve.simulator import Request, Simulator

@@ -15,7 +15,7 @@ from edentui.cli.main import eden
 from edentui.report import charts, panels
 from edentui.report.drawing import house_style
 from edentui.report.page import render
-from edentui.text import number
+from edentui.terminal.text import number
 from engine.record.curves import Curve
 from engine.record.run import RunDirectory
 

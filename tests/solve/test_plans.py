@@ -15,7 +15,7 @@ from engine.model.expr import ONE, ZERO, symbol
 from engine.model.system import Schedule, System
 from engine.solve import integration, solver, sparse
 from engine.solve.runs import Accuracy, Run
-from engine.work import gate
+from engine.workers.executor import gate
 
 MIXED = """x' = g * x^2 + piecewise(1, time > lag, 0) - x^h; y' = k * (x - y); x = 1; y = 0
 g = 0.1; lag = 1; h = 1.5; k = 1; at (y > 1.2): x = x / 2"""

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.staged_run import StagedRun, tree
 from benchmarks.terminal_session import TerminalSession
-from edentui import headless
+from edentui.terminal import headless
 from engine.record import events as ev
 
 MISFIT = {"data_set": "first", "observable": "[b]A\x1b[2J", "sigmas": 6.14}
@@ -69,7 +69,7 @@ def test_the_closing_table(tmp_path, capsys):
 
 
 SCRIPT = """
-from edentui.headless import Reporter
+from edentui.terminal.headless import Reporter
 with Reporter() as reporter:
     reporter.progress({"phase": "fitting", "fraction": 0.25})
     reporter.say("a line")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from edentui.axis import Axis
-from edentui.plot import Band, Line, Plot, Points
+from edentui.terminal.axis import Axis
+from edentui.terminal.plot import Band, Line, Plot, Points
 
 
 def drawn(plot, width=60):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
 
-from edentui import text, wording
 from edentui.dashboard.terminal import to_ascii
+from edentui.terminal import text, wording
 
 
 @given(st.text(st.characters()))

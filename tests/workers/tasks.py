@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from engine.errors import InputError
-from engine.work import checkpoint
+from engine.workers.executor import checkpoint
 
 _ALIVE = weakref.WeakSet()
 

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from distributed import Client
 
-from engine import cluster
 from engine.errors import InputError, WorkerError
-from engine.pool import open_executor
-from engine.work import InProcess
+from engine.workers import cluster
+from engine.workers.executor import InProcess
+from engine.workers.pool import open_executor
 from tests.clusters import wait_until
 from tests.workers import tasks
 
@@ -73,6 +73,6 @@ def test_an_unreachable_scheduler_is_refused(form, monkeypatch):
 
 
 def test_a_missing_extra_is_named():
-    program = "import sys; sys.modules['distributed'] = None; import engine.cluster"
+    program = "import sys; sys.modules['distributed'] = None; import engine.workers.cluster"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "InputError: --scheduler needs Dask" in done.stderr

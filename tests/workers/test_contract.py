@@ -9,11 +9,11 @@ from functools import partial
 
 import pytest
 
-from engine.cluster import ClusterPool
 from engine.errors import InputError
-from engine.pool import Cancelled
-from engine.work import InProcess, gate
+from engine.workers.cluster import ClusterPool
+from engine.workers.executor import InProcess, gate
 from engine.workers.local import LocalPool
+from engine.workers.pool import Cancelled
 from tests.clusters import wait_until
 from tests.workers import tasks
 

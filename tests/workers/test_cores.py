@@ -4,13 +4,15 @@ import sys
 
 import pytest
 
-from engine.cores import cgroup_quotas, usable_cores
+from engine.workers.cores import cgroup_quotas, usable_cores
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="affinity is a Linux call")
 def test_taskset_is_honoured():
     core = min(os.sched_getaffinity(0))
-    program = f"import os, engine.cores as c; os.sched_setaffinity(0, [{core}]); print(c.usable_cores())"
+    program = (
+        f"import os, engine.workers.cores as c; os.sched_setaffinity(0, [{core}]); print(c.usable_cores())"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"
 
 

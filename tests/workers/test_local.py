@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 
 from engine.errors import WorkerError
-from engine.pool import open_executor
-from engine.work import InProcess
 from engine.workers import process
+from engine.workers.executor import InProcess
 from engine.workers.local import LocalPool
+from engine.workers.pool import open_executor
 from engine.workers.shared import Registry
 from tests.clusters import is_gone, wait_until
 from tests.workers import tasks

@@ -16,7 +16,7 @@ from engine.solve.reference.cvode import Stepper, silence, sparsity_of
 from engine.solve.reference.dynamics import Dynamics, Stretch, without_slack
 from engine.solve.reference.events import EventCode, Events
 from engine.solve.runs import Accuracy
-from engine.work import checkpoint
+from engine.workers.executor import checkpoint
 
 _STEADY_TESTS = [10.0**power for power in range(2, 17)]  # how long after the last change of protocol
 _SOONEST_STEADY = 1e4

@@ -1,0 +1,1 @@
+"""What Python users call. Its public names are imported from `edentui` itself."""

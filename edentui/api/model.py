@@ -1,0 +1,221 @@
+"""Models in Python: the twin of `eden simulate`."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from engine import limits
+from engine.arrays import Floats
+from engine.errors import InputError, SolveError, nearest
+from engine.files import CHAIN_SUFFIXES
+from engine.model import load
+from engine.model.expr import TIME, evaluate
+from engine.model.model import Model as SymbolicModel
+from engine.model.protocol import Protocol
+from engine.solve.runs import Accuracy
+from engine.solve.simulator import Request, Simulator
+from engine.solve.solver import Plan
+from engine.workers.cores import usable_cores
+
+if TYPE_CHECKING:
+    from engine.markov.chain import Chain, Start
+
+_LEAST_ATOL = 1e-24
+_CHUNK = 256  # solves in one call: enough to fill the lanes, and few enough to share out and to interrupt
+
+
+def load_model(path: str | os.PathLike[str], start: "Start | None" = None) -> "Model":
+    """Reads Antimony, SBML or a Markov chain's table. A chain begins in `start`, or its first state."""
+    if Path(path).suffix.lower() in CHAIN_SUFFIXES:
+        from engine.markov.chain import read_chain
+
+        return _ChainModel(read_chain(Path(path)), start)
+    if start is not None:
+        raise InputError(
+            f"{path} is no Markov chain, so it has no start state. Set its initial values instead."
+        )
+    return Model(load.load_model(Path(path)))
+
+
+class Model:
+    """`parameters` has the constants' values, NaN where there is none. `variables` change in time."""
+
+    def __init__(self, model: SymbolicModel) -> None:
+        self._model = model
+        self.name, self.parameters, self.variables = model.name, dict(model.parameters), model.variables
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model '{self.name}' of {len(self.variables)} variables and {len(self.parameters)} parameters>"
+        )
+
+    def simulate(
+        self,
+        times: ArrayLike,
+        observe: str | Sequence[str] | None = None,
+        *,
+        parameters: Mapping[str, ArrayLike] | None = None,
+        rtol: float = 1e-6,
+        atol: float | None = None,
+        max_steps: int = Accuracy.max_steps,
+    ) -> Floats:
+        """Values as [time, observed formula], from a start at time 0. The time inf is the steady state.
+
+        `observe` defaults to `variables`. `parameters` sets constants and initial values. With arrays of n
+        values among them the answer is [n, time, formula], and a failed solve is NaN; a single failed solve
+        raises SolveError. `atol` defaults to `rtol` / 100, times the smallest initial value under 1,
+        and shrinks further for a solve in which some curve stays near it.
+        """
+        grid = _times(times)
+        texts = self.variables if observe is None else _texts(observe)
+        columns = self._columns({} if parameters is None else parameters)
+        is_batch = any(column.ndim for column in columns.values())
+        vectors = np.column_stack(np.broadcast_arrays(*columns.values())) if columns else np.empty((1, 0))
+        simulator, plan = _prepare(self._model, tuple(columns), texts, grid.tobytes())
+        accuracy = _accuracy(
+            rtol, rtol / 100 * _scale(simulator, columns) if atol is None else atol, max_steps
+        )
+        values, failed_at = _solve(plan, vectors, accuracy, (len(texts), len(grid)), refine=atol is None)
+        if is_batch:
+            return values
+        if not math.isnan(failed_at[0]):
+            raise SolveError(_failure(self.name, failed_at[0], grid))
+        return values[0]
+
+    def _columns(self, parameters: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+        columns = {}
+        for name in sorted(parameters.keys(), key=str):
+            if name not in self._model.symbols:
+                raise InputError(f"the model has no '{name}'.{nearest(str(name), self._model.symbols)}")
+            columns[name] = _numbers(parameters[name], f"'{name}'")
+            if columns[name].ndim == 0 and math.isnan(columns[name]):
+                raise InputError(f"'{name}' must be a number")
+        lengths = {name: len(column) for name, column in columns.items() if column.ndim}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"the parameters' arrays differ in length: {lengths}")
+        return columns
+
+
+class _ChainModel(Model):
+    def __init__(self, chain: "Chain", start: "Start | None") -> None:
+        from engine.markov.ode import chain_model
+
+        super().__init__(chain_model(chain, chain.states[0] if start is None else start))
+        self._chain = chain
+
+    def _columns(self, parameters: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+        columns = super()._columns(parameters)
+        if states := [name for name in columns if name in self.variables]:
+            raise InputError(f"'{states[0]}' is a state of the chain. Give the start state instead.")
+        if self._chain.parameters and all(name in columns for name in self._chain.parameters):
+            rates = self._chain.numbers.copy()
+            formulas = self._chain.formulas
+            rates[list(formulas)] = [np.min(r, initial=1) for r in evaluate(formulas.values(), columns)]
+            self._chain.check_weights(rates)
+        return columns
+
+
+def _numbers(value: Any, what: str) -> Floats:
+    try:
+        array = np.asarray(value, float)
+    except (TypeError, ValueError):
+        array = None
+    if array is None or array.ndim > 1:
+        raise InputError(f"{what} must be a number or a flat list of numbers")
+    return array
+
+
+def _texts(observe: str | Sequence[str]) -> tuple[str, ...]:
+    texts = (observe,) if isinstance(observe, str) else tuple(observe)
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError("observe must hold names or formulas, as text")
+    return texts
+
+
+def _times(times: ArrayLike) -> Floats:
+    grid = np.atleast_1d(_numbers(times, "times"))
+    if len(grid) > limits.TIME_POINTS:
+        raise InputError(f"{len(grid):,} times are more than the limit of {limits.TIME_POINTS:,}")
+    return grid
+
+
+@lru_cache(maxsize=16)
+def _simulator(model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...]) -> Simulator:
+    return Simulator(model, names, [Protocol()], [model.formula(text) for text in texts])
+
+
+@lru_cache(maxsize=16)
+def _prepare(
+    model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], times: bytes
+) -> tuple[Simulator, Plan]:
+    """Remembered, since scripts call `simulate` again and again with other values."""
+    simulator = _simulator(model, names, texts)
+    requests = [Request(Protocol(), model.formula(text), np.frombuffer(times)) for text in texts]
+    return simulator, simulator.plan(requests, len(names))
+
+
+def _scale(simulator: Simulator, columns: Mapping[str, Floats]) -> float:
+    """A model in moles per litre may never come near 1, and would be all error at the usual tolerance."""
+    initial = evaluate(simulator.system.initial, {TIME.name: 0.0, **columns})
+    sizes = np.abs(np.concatenate([[1.0], *map(np.ravel, initial)]))
+    return max(sizes[sizes > 0].min(), _LEAST_ATOL)
+
+
+def _accuracy(rtol: float, atol: float, max_steps: int) -> Accuracy:
+    if not (1e-15 <= rtol < 1 and 0 < atol < math.inf and max_steps >= 1):
+        raise InputError("rtol must be from 1e-15 to under 1, and atol and max_steps must be positive")
+    return Accuracy(rtol, atol, int(max_steps))
+
+
+def _solve(
+    plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, int], refine: bool
+) -> tuple[Floats, Floats]:
+    values, failed_at = np.empty((len(vectors), *shape)), np.full(len(vectors), np.nan)
+
+    def solve_chunk(first: int) -> None:
+        rows = slice(first, first + _CHUNK)
+        solution = plan.solve(vectors[rows], accuracy, retry=True)
+        values[rows], failed_at[rows] = solution.values.reshape(-1, *shape), solution.failed_at[:, 0]
+        if refine:
+            _refine(plan, vectors[rows], values[rows], accuracy)
+
+    chunks = range(0, len(vectors) if values.size else 0, _CHUNK)
+    if len(chunks) == 1:
+        solve_chunk(0)
+    else:
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            list(threads.map(solve_chunk, chunks))
+    return values.swapaxes(1, 2), failed_at
+
+
+def _refine(plan: Plan, vectors: Floats, values: Floats, accuracy: Accuracy) -> None:
+    """Solves again where a whole curve is so small that it may be the solver's error."""
+    rows = np.arange(len(vectors))
+    sizes = np.abs(values).max(axis=2)
+    while (
+        accuracy.atol > _LEAST_ATOL
+        and (small := ((sizes > 0) & (sizes < 1e3 * accuracy.atol)).any(axis=1)).any()
+    ):
+        rows, accuracy = rows[small], replace(accuracy, atol=accuracy.atol * 1e-6)
+        solution = plan.solve(vectors[rows], accuracy)
+        solved = np.isnan(solution.failed_at[:, 0])
+        rows = rows[solved]
+        values[rows] = solution.values[solved].reshape(-1, *values.shape[1:])
+        sizes = np.abs(values[rows]).max(axis=2)
+
+
+def _failure(name: str, time: float, times: Floats) -> str:
+    if time >= times[times < math.inf].max(initial=0) and math.inf in times:
+        return f"the solve of '{name}' failed at time {time:.6g}, without reaching a steady state"
+    return (
+        f"the solve of '{name}' failed at time {time:.6g}: the solution blows up or is undefined there, "
+        "or it needs more steps than are allowed"
+    )

@@ -1,0 +1,87 @@
+"""The engine's reports in plain words. What is returned may hold the user's text."""
+
+from typing import Any
+
+from edentui.terminal.text import counted, estimate_and_interval, number, percent
+from engine.record.reports import Combination, Misfit, ParameterReport, Progress, Summary
+from engine.record.state import Purchase, RunState
+
+MISFIT_CAUTION = "The intervals are widened to allow for this. Check the data, the noise and the model."
+
+
+def activity(progress: Progress) -> str:
+    """The counts behind the phase and its fraction."""
+    if tree := progress.get("tree"):
+        return f"{tree['walks']:,} of {counted(tree['planned_walks'], 'walk')}"
+    if not (fit := progress.get("fit")):
+        return ""
+    if progress["phase"] == "sampling":
+        return f"{fit['members']:,} of {counted(fit['planned_members'], 'member')}"
+    return counted(fit["evaluations"], "evaluation")
+
+
+def misfit(found: Misfit) -> str:
+    size = number(found["sigmas"], 2)
+    return f"'{found['observable']}' in '{found['data_set']}' is off by {size} times its noise"
+
+
+def combination(found: Combination) -> str:
+    """A product of powers, such as `vmax / Km^0.5`."""
+    powers = sorted(found["powers"].items(), key=lambda item: -item[1])
+    terms = ""
+    for name, power in powers:
+        size = number(abs(power), 2)
+        terms += (" × " if power > 0 else " / ") + (name if size == "1" else f"{name}^{size}")
+    return terms.removeprefix(" × ") if terms.startswith(" × ") else f"1{terms}"
+
+
+def remarks(summary: Summary) -> list[str]:
+    """What to know before trusting the estimates, misfits apart."""
+    left_open = ", ".join(combination(found).replace(" ", "") for found in summary["undetermined"])
+    lines = [f"The data leave undetermined: {left_open}."] if left_open else []
+    if summary["modes"] > 1:
+        lines.insert(0, f"{summary['modes']} distinct sets of parameters explain the data.")
+    return lines + summary["notes"]
+
+
+def predicted_summaries(summary: Summary) -> list[tuple[str, str, str, str, str, str]]:
+    """Rows of prediction, observable, kind ("auc" or "max"), estimate, and the 90% interval's ends."""
+    intervals: Any = summary["prediction_interval90"]
+    return [
+        (name, observable, kind, *estimate_and_interval(value, *intervals[name][kind][observable]))
+        for name, parts in summary["predictions"].items()
+        for kind, values in parts.items()
+        if isinstance(values, dict)
+        for observable, value in values.items()
+    ]
+
+
+def worst_first(summary: Summary) -> list[ParameterReport]:
+    """The targets, and then the other unknowns."""
+    return sorted(summary["parameters"], key=lambda report: (not report["target"], -report["error"]))
+
+
+def gains(state: RunState, purchase: Purchase) -> tuple[float | None, float | None]:
+    """The shares of the spread in D_param and in D_pred that went in the first fit to use a result."""
+    if purchase.round is None or not 0 < purchase.round < len(state.fits):
+        return None, None
+    before, after = state.fits[purchase.round - 1 : purchase.round + 1]
+    param, pred = (
+        1 - new["mean"] / old["mean"] if old and new and old["mean"] > 0 else None
+        for old, new in ((before.spread_param, after.spread_param), (before.spread_pred, after.spread_pred))
+    )
+    return param, pred
+
+
+def change(gain: float | None) -> str:
+    """A share removed from an error, as the change in that error."""
+    if gain is None:
+        return ""
+    if gain <= -9:
+        return f"×{number(1 - gain, 2)}"
+    size = percent(abs(gain)).lstrip(">")
+    return size if size in ("0%", "-") else f"-{size}" if gain > 0 else f"+{size}"
+
+
+def changes(param: float | None, pred: float | None) -> str:
+    return f"D_param {change(param)}" + ("" if pred is None else f", D_pred {change(pred)}")

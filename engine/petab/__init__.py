@@ -1,1 +1,0 @@
-"""PEtab problems, versions 1 and 2: read into a Problem, and written from one."""

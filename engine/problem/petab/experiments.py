@@ -1,0 +1,118 @@
+"""What is simulated: version 1's pairs of conditions, and version 2's sequences of periods."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from petab.v1 import C as V1
+from petab.v2 import C as V2
+
+from engine.errors import nearest
+from engine.model.definitions import resolve
+from engine.model.expr import TIME, ZERO, Expr, substitute, symbol
+from engine.model.model import Model
+from engine.model.protocol import Change, Protocol, Step
+from engine.problem.petab.conditions import Condition
+from engine.problem.petab.files import Files
+from engine.problem.petab.names import unused
+from engine.problem.petab.rows import Row, read_rows
+
+UNPERTURBED = "unperturbed"  # for the measurements that name no experiment
+
+
+@dataclass(frozen=True)
+class Experiments:
+    protocols: dict[str, Protocol]
+    of_rows: list[str]  # the experiment of each measurement
+
+
+def v1_experiments(
+    conditions: Mapping[str, Condition], measurements: Sequence[Row], model: Model
+) -> Experiments:
+    """An experiment has its condition's name, unless that is measured after several pre-equilibrations."""
+    pairs = [_v1_pair(row, conditions) for row in measurements]
+    uses = Counter(name for _, name in set(pairs))
+    protocols = {name: Protocol(_changes(condition)) for name, condition in conditions.items()}
+    names = {}
+    for before, name in dict.fromkeys(pairs):
+        names[before, name] = (
+            name if uses[name] == 1 or not before else unused(f"{name}_after_{before}", protocols)
+        )
+        if before:
+            switch = _step(0.0, v1_switch(model, conditions[before], conditions[name]))
+            protocols[names[before, name]] = Protocol(
+                _changes(conditions[before]), switch, preequilibrate=True
+            )
+    return Experiments(protocols, [names[pair] for pair in pairs])
+
+
+def _v1_pair(row: Row, conditions: Mapping[str, Condition]) -> tuple[str, str]:
+    before, name = row.optional(V1.PREEQUILIBRATION_CONDITION_ID), row.required(V1.SIMULATION_CONDITION_ID)
+    if before:
+        _find(row, V1.PREEQUILIBRATION_CONDITION_ID, conditions, "condition")
+    _find(row, V1.SIMULATION_CONDITION_ID, conditions, "condition")
+    return before, name
+
+
+def v1_switch(model: Model, before: Condition, after: Condition) -> Condition:
+    """In version 1 only the state outlasts pre-equilibration. Each constant becomes what it would have been
+    without it: the new condition's value, or else the model's own, with initial assignments done afresh."""
+    kept = model.parameters.keys() - before.keys() - after.keys()
+    definitions = {name: value for name, value in model.initial.items() if value and name not in kept}
+    definitions |= {**model.rules, TIME.name: ZERO}
+    plain = resolve(definitions)
+
+    def values_under(condition: Condition) -> dict[Expr, Expr]:
+        return resolve(definitions | dict(zip(condition, substitute(condition.values(), plain), strict=True)))
+
+    old, new = values_under(before), values_under(after)
+    constants = [name for name in model.initial if name not in model.driven and name not in model.species]
+    changed = [name for name in constants if old.get(symbol(name)) is not new.get(symbol(name))]
+    return {name: new[symbol(name)] for name in (*after, *changed) if symbol(name) in new}
+
+
+def v2_experiments(
+    files: Files, conditions: Mapping[str, Condition], measurements: Sequence[Row]
+) -> Experiments:
+    periods: dict[str, dict[float, Condition]] = defaultdict(lambda: defaultdict(dict))
+    for row in read_rows(files.tables["experiment"], V2.EXPERIMENT_ID, V2.TIME, V2.CONDITION_ID):
+        time = row.number(V2.TIME, infinite=True)
+        if time == math.inf:
+            raise row.refusal("a period cannot start at inf. A pre-equilibration starts at -inf.", V2.TIME)
+        period = periods[row.identifier(V2.EXPERIMENT_ID)][time]
+        if row.optional(V2.CONDITION_ID):
+            condition = conditions[_find(row, V2.CONDITION_ID, conditions, "condition")]
+            if twice := sorted(period.keys() & condition.keys()):
+                raise row.refusal(f"another condition also sets '{twice[0]}' at this time.", V2.CONDITION_ID)
+            period.update(condition)
+    protocols = {name: _v2_protocol(each) for name, each in periods.items()}
+    plain = unused(UNPERTURBED, protocols)
+    names = [
+        _find(row, V2.EXPERIMENT_ID, protocols, "experiment") if row.optional(V2.EXPERIMENT_ID) else plain
+        for row in measurements
+    ]
+    return Experiments(protocols | ({plain: Protocol()} if plain in names else {}), names)
+
+
+def _v2_protocol(periods: Mapping[float, Condition]) -> Protocol:
+    first, *later = sorted(periods)
+    start = next(filter(math.isfinite, (first, *later)), 0.0)
+    steps = tuple(step for time in later for step in _step(time, periods[time]))
+    read_after = any(step.time > start for step in steps)
+    return Protocol(_changes(periods[first]), steps, first == -math.inf, start, read_after)
+
+
+def _step(time: float, condition: Condition) -> tuple[Step, ...]:
+    return (Step(time, _changes(condition)),) if condition else ()
+
+
+def _changes(condition: Condition) -> tuple[Change, ...]:
+    return tuple(Change(target, "set", value) for target, value in condition.items())
+
+
+def _find(row: Row, column: str, known: Mapping[str, object], kind: str) -> str:
+    name = row.text(column)
+    if name not in known:
+        raise row.refusal(f"there is no {kind} '{name[:60]}'.{nearest(name, known)}", column)
+    return name
