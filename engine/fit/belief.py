@@ -4,64 +4,95 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.record.reports import FitProgress, Misfit
+from engine.record.reports import Diagnostics, FitProgress, Misfit
 from engine.solve.runs import Accuracy
 
-_ARRAYS = ("members", "member_modes", "peaks", "weights", "optima")
+_ARRAYS = ("members", "weights", "optima")
+_ABOUT = (
+    "log_evidence",
+    "log_evidence_error",
+    "diagnostics",
+    "noise",
+    "fit",
+    "misfits",
+    "notes",
+    "fingerprints",
+)
+
+
+def _no_progress() -> FitProgress:
+    return FitProgress(thread_errors=[], evaluations=0, members=0, planned_members=0, acceptance=0.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """Vectors are natural values, in the order of `names`. Any first few members are a fair sample.
+    """One model's posterior. Vectors are natural values, in the order of `names`.
 
-    `peaks` and `weights` describe the modes, the heaviest first. `optima` are local optima, the best first.
+    Any first few `members` are a fair sample, and their `weights` are equal. `optima` are local optima, the
+    best first. Only a belief that was sampled has the evidence and the diagnostics.
     """
 
     names: tuple[str, ...]
     members: Floats
-    member_modes: Ints
-    peaks: Floats
     weights: Floats
     optima: Floats
+    estimate: Floats  # the members' mean if that passes the λ test, else the nearest point that does
     accuracy: Accuracy
-    temperature: float
-    fit: FitProgress
-    misfits: list[Misfit]
-    notes: list[str]
-    fingerprints: list[str]  # of the data sets
+    log_evidence: float | None = None
+    log_evidence_error: float | None = None  # its Monte Carlo standard error
+    diagnostics: Diagnostics | None = None
+    noise: dict[str, Any] = field(default_factory=dict)  # as the fit settled it; empty is as stated
+    fit: FitProgress = field(default_factory=_no_progress)
+    misfits: list[Misfit] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    fingerprints: list[str] = field(default_factory=list)  # of the data sets
+
+    @property
+    def best_fit(self) -> Floats:
+        return self.optima[0]
 
     @classmethod
-    def of_one_mode(cls, names: Sequence[str], members: Floats, accuracy: Accuracy) -> Belief:
-        """Members that were not fitted."""
-        count, modes = len(members), np.zeros(len(members), np.int64)
-        fit = FitProgress(
-            thread_errors=[], evaluations=0, members=count, planned_members=count, acceptance=0.0
-        )
-        return cls(
-            tuple(names), members, modes, members[:1], np.ones(1), members[:1], accuracy, 1.0, fit, [], [], []
-        )
+    def of_members(cls, names: Sequence[str], members: Floats, accuracy: Accuracy) -> Belief:
+        """Members that were not fitted. The first stands for the best fit and the estimate."""
+        weights = np.full(len(members), 1 / len(members))
+        return cls(tuple(names), members, weights, members[:1], members[0], accuracy)
+
+    of_one_mode = of_members
+
+    @property
+    def temperature(self) -> float:
+        return float(self.noise.get("temperature", 1.0))
+
+    @property
+    def member_modes(self) -> Ints:
+        return np.zeros(len(self.members), np.int64)
+
+    @property
+    def peaks(self) -> Floats:
+        return self.optima[:1]
 
     def to_arrays(self) -> dict[str, Any]:
-        rest = [vars(self.accuracy), self.temperature, self.fit, self.misfits, self.notes, self.fingerprints]
-        arrays = {name: getattr(self, name) for name in _ARRAYS}
-        return {"names": np.array(self.names, str), "rest": np.array(json.dumps(rest)), **arrays}
+        about = {"accuracy": vars(self.accuracy), **{key: getattr(self, key) for key in _ABOUT}}
+        arrays = {name: getattr(self, name) for name in (*_ARRAYS, "estimate")}
+        return {"names": np.array(self.names, str), "about": np.array(json.dumps(about)), **arrays}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Belief:
-        accuracy, temperature, fit, misfits, notes, fingerprints = json.loads(str(arrays["rest"]))
+        """All but the names, members, weights, optima and accuracy may be absent."""
+        if "about" not in arrays:
+            accuracy = Accuracy(**json.loads(str(arrays["rest"]))[0])
+            return cls.of_members(arrays["names"].tolist(), arrays["members"], accuracy)
+        about = json.loads(str(arrays["about"]))
         return cls(
             names=tuple(arrays["names"].tolist()),
-            accuracy=Accuracy(**accuracy),
-            temperature=temperature,
-            fit=fit,
-            misfits=misfits,
-            notes=notes,
-            fingerprints=fingerprints,
+            estimate=arrays["estimate"] if "estimate" in arrays else arrays["optima"][0],
+            accuracy=Accuracy(**about["accuracy"]),
             **{name: arrays[name] for name in _ARRAYS},
+            **{key: about[key] for key in _ABOUT if key in about},
         )

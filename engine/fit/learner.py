@@ -81,12 +81,11 @@ def spread(
     return Belief(
         names=tuple(posterior.names),
         members=space.vectors(found.points),
-        member_modes=found.modes,
-        peaks=space.vectors(modes.peaks.points),
-        weights=modes.weights,
+        weights=np.full(len(found.points), 1 / len(found.points)),
+        estimate=space.vectors(found.points[found.modes == found.modes.min()].mean(axis=0)[None])[0],
         optima=space.vectors(optima.points[:_STORED_OPTIMA]),
         accuracy=posterior.accuracy,
-        temperature=posterior.temperature,
+        noise={"temperature": posterior.temperature},
         fit=fit,
         misfits=verdict.misfits,
         notes=[*verdict.notes, *_size_notes(settings, size, len(found.points))],
@@ -109,7 +108,7 @@ def _persist(search: CooperativeSearch, patience: int, most_seconds: float) -> N
 def _inherit(posterior: Posterior, previous: Belief, rng: np.random.Generator) -> Floats:
     """The last round's peaks and some of its members. Unknowns that are new start in the prior's middle."""
     members = previous.members[rng.permutation(len(previous.members))[:_INHERITED]]
-    vectors = np.concatenate([previous.peaks, members])
+    vectors = np.concatenate([previous.optima, members])
     centre = np.tile(posterior.space.prior.centre, (len(vectors), 1))
     return posterior.space.adopt(dict(zip(previous.names, vectors.T, strict=True)), centre)
 
@@ -135,6 +134,6 @@ def _inheritance(posterior: Posterior, previous: Belief) -> Inheritance | None:
 def _certain(posterior: Posterior) -> Belief:
     """Every unknown has been revealed."""
     point = np.empty((1, 0))
-    belief = Belief.of_one_mode(posterior.names, posterior.space.vectors(point), LADDER[3])
+    belief = Belief.of_members(posterior.names, posterior.space.vectors(point), LADDER[3])
     verdict = judge_fit(posterior.tuned(belief.accuracy), point[0])
     return replace(belief, misfits=verdict.misfits, notes=verdict.notes)

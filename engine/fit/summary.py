@@ -31,10 +31,9 @@ class Summarised:
 def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     posterior, space = posterior.tuned(belief.accuracy, belief.temperature), posterior.space
     points = space.points(belief.members)
-    # The mean of one mode only: a mean between two modes explains nothing.
-    leading = belief.member_modes == belief.member_modes.min()
-    centre = points[leading].mean(axis=0)
-    estimate = dict(zip(belief.names, space.vectors(centre[None])[0].tolist(), strict=True))
+    leading = np.ones(len(points), bool)
+    centre = space.points(belief.estimate[None])[0]
+    estimate = dict(zip(belief.names, belief.estimate.tolist(), strict=True))
     parameters = _parameters(posterior, points, estimate)
 
     some = slice(_PREDICTING_MEMBERS)
@@ -49,7 +48,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         spread_param=_band((points - centre) ** 2 @ space.target_weights),
         spread_pred=_band(foreseen.errors) if np.isfinite(foreseen.errors).any() else None,
         nllh=float(posterior.negative_log_likelihood(belief.optima[:1], belief.accuracy)[0]),
-        modes=len(belief.weights),
+        modes=1,
         fit=belief.fit,
         misfits=belief.misfits,
         undetermined=undetermined(space, points),
@@ -111,10 +110,5 @@ def _notes(posterior: Posterior, belief: Belief) -> list[str]:
             "No parameters explain all the data, so every noise level counts as "
             f"{belief.temperature**0.5:,.1f} times as large. The intervals are wider for it, but a wrong "
             "model can be further off still."
-        )
-    if len(belief.weights) > 1:
-        notes.append(
-            f"{len(belief.weights)} separate sets of parameters explain the data. The estimate is from the "
-            f"most probable ({belief.weights[0]:.0%}), and the intervals are over all of them."
         )
     return notes

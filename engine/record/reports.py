@@ -21,12 +21,21 @@ class TreeReport(TypedDict):
     leaders: list[Branch]
 
 
+class Diagnostics(TypedDict):
+    """Whether the members can be trusted to be the posterior. The figures are those of the worst unknown."""
+
+    converged: bool
+    effective_members: float  # as many independent draws would tell as much
+    r_hat: float  # 1 where the sampler's independent runs agree
+
+
 class FitProgress(TypedDict):
     thread_errors: list[float]  # each CESS thread's best negative log-posterior
     evaluations: int
     members: int
     planned_members: int
     acceptance: float
+    diagnostics: NotRequired[Diagnostics]  # so far
 
 
 class Progress(TypedDict):
