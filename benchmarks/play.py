@@ -15,9 +15,9 @@ from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
 from engine.lab.simulated import SimulatedLab
+from engine.problem.binding import to_data_set
 from engine.problem.campaign import Campaign
 from engine.problem.menu import find_experiment
-from engine.problem.results import to_data_set
 from engine.record.money import total
 from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from campaigns.catalogue import locate
+from engine.problem.binding import to_data_set
 from engine.problem.campaign import load_campaign
-from engine.problem.results import read_result, to_data_set
+from engine.problem.results import read_result
 from engine.tables.cells import as_text
 from engine.tables.write import Row, csv_bytes, workbook_bytes
 

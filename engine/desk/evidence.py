@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from engine.problem.binding import to_data_set
 from engine.problem.menu import find_experiment, price_of
 from engine.problem.observation import DataSet
 from engine.problem.problem import Experiment, Problem
-from engine.problem.results import Readings, to_data_set
+from engine.problem.readings import Readings
 from engine.record.ids import base_id
 from engine.record.run import RunDirectory
 from engine.record.state import Purchase, RunState

@@ -9,9 +9,11 @@ from engine import limits
 from engine.desk.held import HeldRun
 from engine.errors import InputError
 from engine.link.protocol import Reply, Retract, Submit
+from engine.problem.binding import to_data_set
 from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment
-from engine.problem.results import Readings, read_result, to_data_set
+from engine.problem.readings import Readings
+from engine.problem.results import read_result
 from engine.record import events as ev
 from engine.record.changes import check_amount
 from engine.record.ids import base_id

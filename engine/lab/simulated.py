@@ -11,12 +11,12 @@ from engine.arrays import Floats
 from engine.errors import InputError, SolveError
 from engine.lab.scorer import Scorer
 from engine.lab.truth import true_values
+from engine.problem.binding import to_data_set
 from engine.problem.campaign import Campaign
 from engine.problem.observation import DataSet, Noise, Series
 from engine.problem.problem import Experiment, Unknown
 from engine.problem.readings import Readings
 from engine.problem.readouts import summands
-from engine.problem.results import to_data_set
 from engine.problem.scores import error_scale
 from engine.record.reports import Scores, Summary
 

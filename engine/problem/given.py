@@ -11,10 +11,11 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.problem.assays import Menu
+from engine.problem.binding import to_data_set
 from engine.problem.keys import require, under
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
-from engine.problem.results import read_result, to_data_set
+from engine.problem.results import read_result
 from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
 from engine.problem.source import Source
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
 from engine.model.expr import ZERO, Expr
 from engine.model.protocol import Protocol
 
@@ -45,12 +45,14 @@ class Measured:
     """A value for each time of a series.
 
     `censored` is -1 where the reading is only known to be at most its value (so also at or under the
-    noise's floor), 1 where it is at least its value, and otherwise 0.
+    noise's floor), 1 where it is at least its value, and otherwise 0. Each value is the mean of `mean_of`
+    readings; with None, of one.
     """
 
     series: Series
     values: Floats
     censored: NDArray[np.int8]
+    mean_of: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,24 +1,20 @@
-"""A lab's table becomes readings, and readings become a data set to fit."""
-
-from dataclasses import replace
+"""A lab's table becomes readings."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine import limits
-from engine.arrays import Floats
-from engine.errors import InputError
 from engine.problem import result_layout
 from engine.problem import result_origin as origin
 from engine.problem import result_values as values
-from engine.problem.observation import DataSet, Measured, Series
+from engine.problem.binding import distinct_series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Account, Readings
 from engine.problem.result_layout import NAME_HEADINGS, VALUE_HEADINGS, Layout
 from engine.problem.result_values import Entries
 from engine.tables import Table, TableSource, read_table
 
-__all__ = ["Account", "Readings", "is_reveal", "read_result", "to_data_set"]
+__all__ = ["Account", "Readings", "is_reveal", "read_result"]
 
 
 def read_result(
@@ -68,26 +64,6 @@ def read_result(
     )
 
 
-def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, name: str) -> DataSet:
-    """The readings by series, in an order that does not depend on the file's. The floor censors here."""
-    measured = []
-    claimed = np.zeros(len(readings), bool)
-    for series in _distinct_series(experiment):
-        own = (readings.perturbation == series.perturbation) & (readings.observable == series.observable)
-        claimed |= own
-        if own.any():
-            measured.append(
-                _measured(series, readings.time[own], readings.value[own], readings.censored[own])
-            )
-    if not claimed.all():
-        stray = claimed.argmin()
-        raise InputError(
-            f"'{name}' has readings of {readings.observable[stray]} under '{readings.perturbation[stray]}', "
-            f"which '{experiment.id}' of '{problem.title}' does not measure."
-        )
-    return DataSet(name, tuple(measured))
-
-
 def is_reveal(experiment: Experiment) -> bool:
     """Whether it measures parameters directly: it has no perturbation, and its result has no times."""
     return all(not series.perturbation and not series.times.any() for series in experiment.series)
@@ -95,10 +71,6 @@ def is_reveal(experiment: Experiment) -> bool:
 
 def _is_count(experiment: Experiment) -> bool:
     return experiment.series[0].noise.distribution == "count"
-
-
-def _distinct_series(experiment: Experiment) -> list[Series]:
-    return list({(series.perturbation, series.observable): series for series in experiment.series}.values())
 
 
 def _check_coverage(
@@ -145,7 +117,7 @@ def _entries(
         table.refuse_any(sides != 0, time_column, "a time cannot be a limit")
     under = {name: perturbations == name for name in {series.perturbation for series in experiment.series}}
     found = []
-    for series in _distinct_series(experiment):
+    for series in distinct_series(experiment):
         parts = [
             (np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int8))
         ]
@@ -188,13 +160,3 @@ def _readings(table: Table, found: list[Entries], account: Account) -> Readings:
             f"there are no readings: rows {table.rows[0]} to {table.rows[-1]} have no values."
         )
     return Readings(perturbation, observable, time, value, censored, account)
-
-
-def _measured(series: Series, times: Floats, numbers: Floats, censored: NDArray[np.int8]) -> Measured:
-    floor = series.noise.floor
-    if floor is not None and series.noise.distribution not in ("count", "exact"):
-        low = (numbers <= floor) & (censored <= 0)
-        numbers, censored = np.where(low, floor, numbers), np.where(low, -1, censored).astype(np.int8)
-    # The cells of replicate counts belong together, so their order within one time must stay.
-    order = np.lexsort((times,) if series.noise.distribution == "count" else (censored, numbers, times))
-    return Measured(replace(series, times=times[order]), numbers[order], censored[order])

@@ -8,10 +8,10 @@ from campaigns.catalogue import locate
 from engine.errors import InputError
 from engine.lab.simulated import SimulatedLab
 from engine.model.expr import number, symbol
+from engine.problem.binding import to_data_set
 from engine.problem.campaign import load_campaign
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Unknown
-from engine.problem.results import to_data_set
 from engine.problem.scores import error_scale, prediction_variance
 
 LINE = "x' = a; y' = b; x = 0; y = 0; a = 1; b = 1"

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.errors import InputError
-from engine.problem.results import Readings, read_result, to_data_set
+from engine.problem.binding import to_data_set
+from engine.problem.readings import Readings
+from engine.problem.results import read_result
 
 CASES = Path(__file__).parents[1] / "tables" / "lab-results"
 PAIR, PRODUCT, CENSUS = "wild_type/pair:S+M", "wild_type/product", "wild_type/census"
