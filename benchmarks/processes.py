@@ -101,7 +101,7 @@ def outcome(path: Path) -> tuple[Any, ...]:
     """All that two plays of one campaign must share: every belief, search and result, and the last files."""
     state = RunDirectory(path).state()
     return (
-        [(fit.belief, fit.summary) for fit in state.fits],
+        [(fit.beliefs, fit.summary) for fit in state.fits],
         [search.offers for search in state.searches],
         [(purchase.name, purchase.cost, purchase.readings) for purchase in state.purchases],
         (path / RESULT).read_text(),

@@ -112,7 +112,15 @@ class StagedRun:
         stored, misfits = self.run.store_json(summary), len(summary["misfits"])
         self.add(
             ev.Fitted(
-                self._rounds, stored, "", self.curves, band(error), band(5 * error), scores, misfits, 1.0
+                self._rounds,
+                stored,
+                {ev.SOLE_MODEL: ""},
+                {ev.SOLE_MODEL: self.curves},
+                band(error),
+                band(5 * error),
+                scores,
+                misfits,
+                1.0,
             )
         )
         self._rounds += 1

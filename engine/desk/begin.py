@@ -1,6 +1,5 @@
 """Makes a run's directory, or checks that an existing one is the run that was asked for."""
 
-import json
 import secrets
 import tempfile
 import time
@@ -17,7 +16,7 @@ from engine.record.events import Started
 from engine.record.folder import DRAFT, Folder
 from engine.record.journal import JOURNAL, encode
 from engine.record.lock import LOCK, BusyError, Lock
-from engine.record.run import FORMAT, MARKER, MenuItem, RunDirectory
+from engine.record.run import MARKER, MenuItem, RunDirectory, write_marker
 from engine.record.settings import Settings
 from engine.record.state import RunState
 from engine.workers.cores import usable_cores
@@ -84,7 +83,7 @@ def _create(path: Path, campaign: Campaign, given: Mapping[str, Any], simulated:
         if (path / JOURNAL).exists():
             return None
         path.chmod(0o700)
-        folder.write(MARKER, json.dumps({"format": FORMAT}).encode() + b"\n")
+        write_marker(folder)
         started = Started(
             campaign.problem.title,
             campaign.fingerprint,

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from engine.problem.binding import to_data_set
-from engine.problem.menu import find_experiment, price_of
+from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
+from engine.problem.prices import PriceList
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
-from engine.record.ids import base_id
 from engine.record.run import RunDirectory
 from engine.record.state import Purchase, RunState
 
@@ -65,10 +64,7 @@ class Evidence:
         return self._data_sets[key]
 
     def price(self, state: RunState, experiment: Experiment, also_bought: Sequence[str] = ()) -> float:
-        """Today's price. A set-up that a failed or retracted purchase paid for is not due again."""
-        paid = [p.experiment for p in state.purchases if p.status in ("pending", "done") or p.cost]
-        priced = replace(experiment, price=state.prices.get(base_id(experiment.id), experiment.price))
-        return price_of(self.problem, priced, [*paid, *also_bought])
+        return PriceList(self.problem, [*state.paid_for, *also_bought], state.prices).price(experiment)
 
     def name_for(self, state: RunState, experiment: Experiment) -> str:
         """For its next result: the experiment's id, numbered if there may be several."""

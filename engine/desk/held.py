@@ -39,6 +39,7 @@ class HeldRun:
 
     def record(self, event: Event) -> None:
         with self.guard:
+            self.run.mark_format()
             self._journal.append(event)
             for listener in self.listeners:
                 with suppress(OSError):  # a log that cannot be written must not unsay what is recorded

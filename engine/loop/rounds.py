@@ -77,7 +77,7 @@ class Rounds:
     def fit(self, held: HeldRun, report: Report) -> Compute:
         run, state, evidence = held.run, held.state, held.evidence
         data, settings, number = evidence.data(state), state.settings, len(state.fits)
-        start = state.fits[-1].belief if state.warm else None
+        start = state.fits[-1] if state.warm else None
 
         def compute() -> Conclude:
             from engine.fit.learner import Belief, learn
@@ -85,7 +85,7 @@ class Rounds:
 
             began = time.monotonic()
             posterior = self._posterior(evidence.problem, data)
-            previous = Belief.from_arrays(run.arrays(start)) if start else None
+            previous = Belief.from_arrays(run.belief(start)) if start else None
             work = Work(self._executor(held, settings.workers), report)
             belief = learn(posterior, previous, settings, (settings.seed, number, _FIT), work)
             found = summarise(posterior, belief)
@@ -93,8 +93,8 @@ class Rounds:
             fitted = ev.Fitted(
                 round=number,
                 summary=run.store_json(summary),
-                belief=run.store_arrays(belief.to_arrays()),
-                curves=run.store_arrays(curves.to_arrays(found.curves)),
+                beliefs={ev.SOLE_MODEL: run.store_arrays(belief.to_arrays())},
+                curves={ev.SOLE_MODEL: run.store_arrays(curves.to_arrays(found.curves))},
                 spread_param=summary["spread_param"],
                 spread_pred=summary["spread_pred"],
                 scores=lab.score(summary, belief.names, belief.members, found.predicted) if lab else None,
@@ -129,7 +129,7 @@ class Rounds:
             if situation.left >= 0:
                 advice = advise(
                     self._posterior(evidence.problem, data),
-                    Belief.from_arrays(run.arrays(fit.belief)),
+                    Belief.from_arrays(run.belief(fit)),
                     situation,
                     lambda: state.settings,
                     (settings.seed, fit.round, _DESIGN),

@@ -1,4 +1,4 @@
-"""Finding an experiment on the menu, and what it costs."""
+"""Finding an experiment on the menu."""
 
 import re
 from collections.abc import Iterable
@@ -9,8 +9,6 @@ import numpy as np
 from engine.decimals import format_number
 from engine.errors import InputError, nearest
 from engine.problem.problem import Experiment, Problem
-from engine.record.ids import base_id
-from engine.record.money import total
 
 _SUGGESTION_POOL = 2_000
 
@@ -71,13 +69,3 @@ def with_times(experiment: Experiment, times: Iterable[float]) -> Experiment:
         description=f"{experiment.description} The chosen times are {', '.join(labels)}.",
         choose_times=0,
     )
-
-
-def price_of(problem: Problem, experiment: Experiment, bought_ids: Iterable[str]) -> float:
-    """Its price, with the set-up price of each perturbation that no earlier purchase has used."""
-    if not experiment.setups:
-        return experiment.price
-    earlier = (problem.experiments.get(base_id(bought)) for bought in bought_ids)
-    paid = {setup for bought in earlier if bought for setup in bought.setups}
-    due = (problem.setup_prices[setup] for setup in experiment.setups if setup not in paid)
-    return total([experiment.price, *due])

@@ -5,14 +5,14 @@ from collections import defaultdict
 from typing import Any
 
 from engine.problem.campaign import Campaign
-from engine.problem.menu import price_of
+from engine.problem.prices import PriceList
 from engine.problem.problem import Problem, Unknown
 
 
 def overview(campaign: Campaign) -> dict[str, Any]:
     problem = campaign.problem
     menu: list[dict[str, Any]] = [
-        {"id": name, "price": price_of(problem, experiment, ()), "description": experiment.description}
+        {"id": name, "price": PriceList(problem).price(experiment), "description": experiment.description}
         for name, experiment in problem.experiments.items()
     ]
     return {

@@ -4,11 +4,16 @@ Anything bulky is a file in the run's store, named here by its hash.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from engine.record.money import show
 from engine.record.reports import Band, Scores
 from engine.record.settings import as_typed
+
+SOLE_MODEL = "model"  # the name of a campaign's model, where it has no rivals
+
+# An experiment's settings by name: a dose, a profile's values, chosen times. A fixed experiment has none.
+Chosen = dict[str, float | list[float]]
 
 
 @dataclass(frozen=True)
@@ -40,15 +45,21 @@ class Started(Event):
 
 @dataclass(frozen=True)
 class Fitted(Event):
+    """`beliefs` and `curves` are by the model's name, the most probable model first."""
+
     round: int
     summary: str
-    belief: str
-    curves: str
+    beliefs: dict[str, str]
+    curves: dict[str, str]
     spread_param: Band
     spread_pred: Band | None
     scores: Scores | None
     misfits: int
     seconds: float
+
+    @property
+    def leading_model(self) -> str:
+        return next(iter(self.beliefs))
 
     def describe(self) -> str:
         trouble = f"; the model does not explain {self.misfits} series" if self.misfits else ""
@@ -59,6 +70,7 @@ class Offer(TypedDict):
     id: str
     experiment: str
     price: float
+    settings: NotRequired[Chosen]
 
 
 @dataclass(frozen=True)
@@ -82,6 +94,7 @@ class Approved(Event):
     experiment: str
     price: float
     repriced: dict[str, float] = field(default_factory=dict)  # other proposals, where it moves a set-up price
+    settings: Chosen = field(default_factory=dict)
 
     def describe(self) -> str:
         return f"Ordered {self.proposal} {self.experiment} ({show(self.price)})"
@@ -118,6 +131,7 @@ class Received(Event):
     count: int
     original: str | None = None
     note: str = ""
+    settings: Chosen = field(default_factory=dict)  # what the lab really did
 
     def describe(self) -> str:
         return f"Received {_delivered(self)}"
@@ -131,6 +145,7 @@ class Corrected(Event):
     count: int
     original: str | None = None
     note: str = ""
+    settings: Chosen = field(default_factory=dict)  # what the lab really did
 
     def describe(self) -> str:
         return f"Corrected {_delivered(self)}"

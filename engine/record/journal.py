@@ -9,10 +9,11 @@ from dataclasses import replace
 from engine.errors import InputError
 from engine.record.events import EVENTS, Event, Started
 from engine.record.folder import Folder
+from engine.record.migration import upgraded_record
 from engine.record.state import RunState
 
 JOURNAL = "journal.jsonl"
-VERSION = 1
+VERSION = 2
 
 
 def encode(event: Event, number: int) -> bytes:
@@ -34,11 +35,12 @@ def decode(line: bytes, number: int) -> Event:
         raise ValueError("its checksum is wrong")
     record = json.loads(line)
     del record["crc"]
-    if record.pop("v") > VERSION:
+    version, kind = record.pop("v"), record.pop("event")
+    if version > VERSION:
         raise InputError("was written by a newer EDEN+. Upgrade to open it.")
     if record.pop("n") != number:
         raise ValueError("a record is missing or out of order")
-    event = EVENTS[record.pop("event")](**record)
+    event = EVENTS[kind](**(upgraded_record(kind, record) if version == 1 else record))
     if isinstance(event, Started) != (number == 1):
         raise ValueError("a run starts once, with its first record")
     return event

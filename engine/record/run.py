@@ -14,6 +14,7 @@ from engine.record.events import Fitted
 from engine.record.folder import Folder
 from engine.record.journal import Journal
 from engine.record.lock import Engine, find_engine
+from engine.record.migration import file_of, upgraded_content
 from engine.record.reports import Advice, Option, Progress, Summary
 from engine.record.state import Proposal, Purchase, RunState
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from engine.arrays import Floats
     from engine.record.curves import Curve
 
-FORMAT = 1
+FORMAT = 2
 MARKER = "run.json"
 RESULT = "result.json"
 LOG = "engine.log"
@@ -62,6 +63,13 @@ class RunDirectory:
                 f"{path} has format {version}, from a newer EDEN+; this one reads up to format {FORMAT}. "
                 "Upgrade to open it. Nothing was changed."
             )
+        self.format: int = version
+
+    def mark_format(self) -> None:
+        """Before a record is added, so that an earlier release refuses the run and leaves it alone."""
+        if self.format < FORMAT:
+            write_marker(self.folder)
+            self.format = FORMAT
 
     def journal(self) -> Journal:
         try:
@@ -89,11 +97,11 @@ class RunDirectory:
         return Snapshot(state, "interrupted" if interrupted else state.phase, engine)
 
     def summary(self, fit: Fitted) -> Summary:
-        return json.loads(self._load(fit.summary))
+        return self._json(fit.summary)
 
     def advice(self, name: str) -> Advice:
         """For the `advice` of a proposal or of a search."""
-        return json.loads(self._load(name))
+        return self._json(name)
 
     def option(self, proposal: Proposal, experiment: str | None = None) -> Option | None:
         """What the search expected of the proposal, or of another experiment that it weighed."""
@@ -103,17 +111,22 @@ class RunDirectory:
         return next((o for o in advice["chosen"] + advice["runners_up"] if o["experiment"] == wanted), None)
 
     def menu(self, state: RunState) -> list[MenuItem]:
-        items: list[MenuItem] = json.loads(self._load(state.menu))
+        items: list[MenuItem] = self._json(state.menu)
         return [{**item, "price": state.prices.get(item["id"], item["price"])} for item in items]
 
-    def curves(self, fit: Fitted) -> list[Curve]:
+    def curves(self, fit: Fitted, model: str | None = None) -> list[Curve]:
+        """Of this model, or else the leading one."""
         from engine.record.curves import from_arrays
 
-        return from_arrays(self.arrays(fit.curves))
+        return from_arrays(self.arrays(fit.curves[model or fit.leading_model]))
 
-    def version_space(self, fit: Fitted) -> tuple[list[str], Floats]:
+    def belief(self, fit: Fitted, model: str | None = None) -> dict[str, Any]:
+        """The arrays of this model's belief, or else of the leading one's."""
+        return self.arrays(fit.beliefs[model or fit.leading_model])
+
+    def version_space(self, fit: Fitted, model: str | None = None) -> tuple[list[str], Floats]:
         """The unknowns' names, and the members as [member, unknown] on the natural scale."""
-        belief = self.arrays(fit.belief)
+        belief = self.belief(fit, model)
         return belief["names"].tolist(), belief["members"]
 
     def readings(self, purchase: Purchase) -> dict[str, Any]:
@@ -126,9 +139,11 @@ class RunDirectory:
         content = self._load(name)
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as stored:
-                return dict(stored)
+                return upgraded_content(name, dict(stored))
         except ValueError:
-            raise InputError(f"{self.path / 'store' / name} is not a file of plain arrays.") from None
+            raise InputError(
+                f"{self.path / 'store' / file_of(name)} is not a file of plain arrays."
+            ) from None
 
     def store_arrays(self, arrays: Mapping[str, Any]) -> str:
         import numpy as np
@@ -145,7 +160,11 @@ class RunDirectory:
         self.folder.write(f"store/{name}", content)
         return name
 
+    def _json(self, name: str) -> Any:
+        return upgraded_content(name, json.loads(self._load(name)))
+
     def _load(self, name: str) -> bytes:
+        name = file_of(name)
         try:
             content = self.folder.read(f"store/{name}")
         except FileNotFoundError as error:
@@ -153,6 +172,10 @@ class RunDirectory:
         if digest(content) != name.partition(".")[0]:
             raise InputError(f"{self.path / 'store' / name} is damaged. Restore it from a backup.")
         return content
+
+
+def write_marker(folder: Folder) -> None:
+    folder.write(MARKER, json.dumps({"format": FORMAT}).encode() + b"\n")
 
 
 def digest(content: bytes) -> str:

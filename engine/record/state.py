@@ -19,6 +19,7 @@ class Proposal:
     experiment: str
     price: float
     advice: str | None = None  # the stored search that chose it
+    settings: ev.Chosen = field(default_factory=dict)
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Purchase:
     original: str | None = None  # the file as it was handed in, within the run
     note: str = ""
     round: int | None = None  # the first fit to use it; the one before shows what it gained
+    settings: ev.Chosen = field(default_factory=dict)  # as ordered, and then as the lab really did it
 
 
 @dataclass
@@ -75,6 +77,11 @@ class RunState:
     @property
     def results(self) -> list[Purchase]:
         return [purchase for purchase in self.purchases if purchase.status == "done"]
+
+    @property
+    def paid_for(self) -> list[str]:
+        """The experiments whose set-ups are paid. A failed or retracted one counts if it stays charged."""
+        return [p.experiment for p in self.purchases if p.status in ("pending", "done") or p.cost]
 
     @property
     def committed(self) -> float:
@@ -165,7 +172,10 @@ class RunState:
     def _change_circumstances(self, event: ev.Event) -> None:
         match event:
             case ev.Approved():
-                self.purchases.append(Purchase(event.experiment, event.price, self._decide(event.proposal)))
+                proposal = self._decide(event.proposal)
+                self.purchases.append(
+                    Purchase(event.experiment, event.price, proposal, settings=event.settings)
+                )
                 self._reprice(event.repriced)
             case ev.Rejected():
                 self._decide(event.proposal)
@@ -200,8 +210,10 @@ class RunState:
                     self._call_for_fit()
 
     def _is_as_proposed(self, event: ev.Approved) -> bool:
-        order = event.proposal, event.experiment, event.price
-        return not event.repriced and any((p.id, p.experiment, p.price) == order for p in self.proposals)
+        proposed = [(p.id, p.experiment, p.price, p.settings) for p in self.proposals]
+        return (
+            not event.repriced and (event.proposal, event.experiment, event.price, event.settings) in proposed
+        )
 
     def _take_campaign(self, event: ev.Started | ev.Amended) -> None:
         self.title, self.budget = event.title, event.budget
@@ -240,7 +252,7 @@ class RunState:
     def _take_readings(self, purchase: Purchase, event: ev.Received | ev.Corrected) -> None:
         self._charge(purchase, event.cost)
         purchase.status, purchase.readings, purchase.count = "done", event.readings, event.count
-        purchase.original, purchase.note = event.original, event.note
+        purchase.original, purchase.note, purchase.settings = event.original, event.note, event.settings
         self._call_for_fit()
 
     def _write_off(

@@ -36,7 +36,7 @@ class Office:
         band = Band(mean=1, low=1, high=1)
         parts = ("estimate", "interval90", "predictions", "prediction_interval90", "misfits", "notes")
         summary = self.held.run.store_json({part: {"k": [math.nan, math.inf]} for part in parts})
-        self.held.record(ev.Fitted(len(self.state.fits), summary, "", "", band, None, None, 0, 0.0))
+        self.held.record(ev.Fitted(len(self.state.fits), summary, {}, {}, band, None, None, 0, 0.0))
 
     def propose(self, *experiments):
         if self.state.fit_due:

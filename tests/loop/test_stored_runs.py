@@ -6,10 +6,10 @@ import pytest
 
 from benchmarks.processes import eden, wait_for
 from engine.record.result import result_of
-from engine.record.run import FORMAT, RunDirectory
+from engine.record.run import RunDirectory
 
 STORED = Path(__file__).with_name("stored")
-every_format = pytest.mark.parametrize("version", range(1, FORMAT + 1))
+every_format = pytest.mark.parametrize("version", [1])
 
 
 def copy_of(version, name, folder):

@@ -11,8 +11,9 @@ from campaigns.catalogue import locate
 from engine.errors import InputError
 from engine.model.expr import evaluate, number, symbol
 from engine.problem.campaign import load_campaign, load_saved, save_campaign
-from engine.problem.menu import find_experiment, price_of
+from engine.problem.menu import find_experiment
 from engine.problem.observation import Noise
+from engine.problem.prices import PriceList
 from engine.problem.problem import Density, Unknown
 from engine.record.ids import base_id
 
@@ -109,9 +110,11 @@ def test_combinations_add_prices_exactly_and_pay_each_strain_once(pathway):
     assert [name for name in problem.experiments if name.endswith("/x")] == ["a+b/x", "wild_type+b/x", "a/x"]
     both = problem.experiments["a+b/x"]
     assert both.price == 0.3
-    assert price_of(problem, both, []) == 8
-    assert price_of(problem, both, ["a/product", "binding"]) == 1
-    assert price_of(problem, both, ["a/x", "wild_type+b/x"]) == 0.3
+    assert PriceList(problem).price(both) == 8
+    assert PriceList(problem, ["a/product", "binding"]).price(both) == 1
+    assert PriceList(problem, ["a/x", "wild_type+b/x"]).price(both) == 0.3
+    prices = PriceList(problem, by_hand={"a+b/x": 2})
+    assert prices.quote(both).price(after=[prices.quote(problem.experiments["a/x"])]) == 2.7
 
 
 def test_lanes_together_are_one_purchase(pathway):

@@ -16,9 +16,9 @@ from engine.record.run import MARKER, RunDirectory
 
 
 def test_a_newer_format_is_refused_untouched(bare_run):
-    (bare_run.path / MARKER).write_text('{"format": 2}')
+    (bare_run.path / MARKER).write_text('{"format": 3}')
     before = {file: file.read_bytes() for file in bare_run.path.iterdir()}
-    with pytest.raises(InputError, match="format 2, from a newer"):
+    with pytest.raises(InputError, match="format 3, from a newer"):
         RunDirectory(bare_run.path)
     assert before == {file: file.read_bytes() for file in bare_run.path.iterdir()}
 

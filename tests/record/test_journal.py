@@ -92,7 +92,7 @@ def test_a_missing_repeated_or_moved_record_is_damage(bare_run, order):
 
 def test_a_newer_record_is_refused(bare_run, monkeypatch):
     with monkeypatch.context() as future, (bare_run.path / JOURNAL).open("ab") as file:
-        future.setattr(journal_module, "VERSION", 2)
+        future.setattr(journal_module, "VERSION", journal_module.VERSION + 1)
         file.write(encode(ev.Paused(), 2))
     with pytest.raises(InputError, match="line 2 was written by a newer"):
         bare_run.state()
