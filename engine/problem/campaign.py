@@ -69,7 +69,9 @@ def load_saved(folder: Path) -> Campaign:
             raise InputError(f"the run's copy of its campaign names a file outside {folder}.")
         return file
 
-    campaign = _load(inside(path), lambda written: inside(references.get(written, path.parent / written)))
+    campaign = _load(
+        inside(path), lambda written: inside(references.get(written, path.parent / written)), accepted=True
+    )
     for file in campaign.contents:
         inside(file)
     return campaign
@@ -88,7 +90,7 @@ def _with_relative_paths(path: Path, contents: Mapping[Path, bytes]) -> bytes:
     return text
 
 
-def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
+def _load(path: Path, find: Callable[[str], Path], accepted: bool = False) -> Campaign:
     references: dict[str, Path] = {}
     contents: dict[Path, bytes] = {}
 
@@ -102,6 +104,8 @@ def _load(path: Path, find: Callable[[str], Path]) -> Campaign:
         contents[_absolute(path)] = read_bytes(path)
         document = parse_toml(contents[_absolute(path)])
         spec = check_keys(document)
+        if accepted:  # a run has begun on the default start, so it need no longer be stated
+            spec = spec.model_copy(update={"preequilibrate": spec.preequilibrate})
         with under("petab" if spec.model is None else "model"):
             model_path = locate(spec.model or spec.petab or "")
         source = open_source(spec, model_path)

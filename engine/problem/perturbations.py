@@ -36,6 +36,13 @@ class Perturbations:
     def __init__(self, spec: CampaignSpec, source: Source, scope: Scope) -> None:
         self._source, self._scope, self._preequilibrate = source, scope, spec.preequilibrate
         self._specs = spec.perturbations or {"wild_type": PerturbationSpec()}
+        self._must_say_how_it_starts = (
+            source.is_always_preequilibrated and "preequilibrate" not in spec.model_fields_set
+        )
+        named = any(each.perturbation for each in spec.predictions.values())
+        if self._must_say_how_it_starts and not (spec.perturbations or spec.assays or spec.data or named):
+            # Nothing is read under the default control, so how it starts is no cause for a refusal.
+            self._specs = {"wild_type": PerturbationSpec(price=0, preequilibrate=False)}
         self.setup_prices = {name: own.setup_price for name, own in self._specs.items() if own.setup_price}
         self.offered: dict[str, Perturbation] = {}
         for name, own in self._specs.items():
@@ -68,12 +75,18 @@ class Perturbations:
         return merge([Recipe(tuple(changes), tuple(steps), spec.preequilibrate, spec.condition)])
 
     def protocol(self, recipe: Recipe) -> Protocol:
-        if recipe.condition is None:
-            base = Protocol(self._source.shared_changes)
-        else:
-            base = self._source.conditions[recipe.condition]
         recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
-        protocol = on_top_of(base, recipe, self._preequilibrate)
+        if recipe.condition is not None and (starts := self._source.starts):
+            protocol = starts.protocol(recipe.condition, recipe, self._scope.model, self._preequilibrate)
+        else:
+            if self._must_say_how_it_starts and recipe.preequilibrate is None:
+                raise InputError(
+                    "all the PEtab problem's data start from a pre-equilibration, so say how this starts: "
+                    f'from one of its conditions, as in condition = "{self._source.data[0].name}"; from the '
+                    "steady state under its own values, with preequilibrate = true; or from the model's "
+                    "initial values, with preequilibrate = false."
+                )
+            protocol = on_top_of(Protocol(self._source.shared_changes), recipe, self._preequilibrate)
         if protocol.preequilibrate and any(change.target in self._source.states for change in recipe.changes):
             raise InputError(
                 "'start_state' would be lost, because 'preequilibrate' starts at the steady state."

@@ -1,7 +1,7 @@
 """Changes and steps, merged into one protocol or refused as a conflict."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from engine import limits
@@ -85,15 +85,32 @@ def settle_cross_references(changes: Sequence[Change], scope: Scope) -> tuple[Ch
     return tuple(change if change.value.is_number else settled(change) for change in changes)
 
 
+def with_changes(base: Protocol, changes: Iterable[Change], treatments: Collection[str] = ()) -> Protocol:
+    """A `set` replaces a PEtab condition's value in any period, and a `scale` multiplies it.
+
+    A new value of one of the `treatments` waits until the pre-equilibration is over.
+    """
+    own = {change.target: change for change in changes}
+    lasting = {target: change for target, change in own.items() if target not in treatments}
+    first = lasting | {c.target: _overridden(c, lasting.get(c.target)) for c in base.changes}
+    steps = {
+        step.time: [_overridden(change, own.get(change.target)) for change in step.changes]
+        for step in base.steps
+    }
+    placed = {*lasting, *(change.target for step in base.steps for change in step.changes)}
+    for change in (change for target, change in own.items() if target not in placed):
+        steps.setdefault(base.start, []).append(change)
+    return replace(
+        base,
+        changes=tuple(first.values()),
+        steps=tuple(Step(time, tuple(steps[time])) for time in sorted(steps)),
+    )
+
+
 def on_top_of(base: Protocol, recipe: Recipe, preequilibrate: bool) -> Protocol:
-    """The recipe applied to a PEtab condition. Its `set` replaces the condition's value, in any period."""
-    own = {change.target: change for change in recipe.changes}
-
-    def adjusted(changes: Iterable[Change]) -> list[Change]:
-        return [_overridden(change, own.get(change.target)) for change in changes]
-
-    changes = {**own, **{change.target: change for change in adjusted(base.changes)}}
-    steps = {step.time: {change.target: change for change in adjusted(step.changes)} for step in base.steps}
+    """The recipe applied to a PEtab condition, or to the model as it is."""
+    base = with_changes(base, recipe.changes)
+    steps = {step.time: {change.target: change for change in step.changes} for step in base.steps}
     for step in recipe.steps:
         if step.time < base.start:
             raise InputError(f"a step comes before its condition starts, at time {base.start:g}.")
@@ -105,16 +122,17 @@ def on_top_of(base: Protocol, recipe: Recipe, preequilibrate: bool) -> Protocol:
         preequilibrate = recipe.preequilibrate
     return replace(
         base,
-        changes=tuple(changes.values()),
         steps=tuple(Step(time, tuple(steps[time].values())) for time in sorted(steps)),
         preequilibrate=preequilibrate,
     )
 
 
 def _overridden(inherited: Change, own: Change | None) -> Change:
-    """A PEtab condition only ever sets."""
+    """What is inherited is a `set`, or a factor on a treatment."""
     if own is None or own.kind == "set":
         return own or inherited
+    if inherited.kind != "set":
+        return replace(inherited, value=_joint_value(inherited, own, "at the start"))
     value = inherited.value * own.value if own.kind == "scale" else inherited.value + own.value
     return replace(inherited, value=value)
 

@@ -22,6 +22,7 @@ from engine.problem.schema import CampaignSpec
 if TYPE_CHECKING:
     from engine.markov.chain import Chain
     from engine.problem.petab.observables import Observable
+    from engine.problem.petab.starts import Starts
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Source:
     observables: Mapping[str, Observable] = field(default_factory=dict)
     conditions: Mapping[str, Protocol] = field(default_factory=dict)
     shared_changes: tuple[Change, ...] = ()
+    starts: Starts | None = None
+
+    @property
+    def is_always_preequilibrated(self) -> bool:
+        """Whether there are data, and all of them were read after a pre-equilibration."""
+        return bool(self.data) and all(self.conditions[each.name].preequilibrate for each in self.data)
 
     @property
     def states(self) -> tuple[str, ...]:
@@ -112,6 +119,7 @@ def _from_petab(path: Path) -> Source:
         observables=petab.observables,
         conditions=problem.perturbations,
         shared_changes=_shared_changes(problem.perturbations, {each.name for each in problem.unknowns}),
+        starts=petab.starts,
     )
 
 

@@ -15,8 +15,8 @@ from engine.exchange.export.text import formula_text
 from engine.model.expr import Expr, number, substitute, symbol
 from engine.problem.petab.censoring import marks
 from engine.problem.petab.conditions import Condition
-from engine.problem.petab.experiments import v1_switch
 from engine.problem.petab.priors import LN10, v1_terms, v2_terms
+from engine.problem.petab.version1 import v1_switch
 
 Rows = list[dict[str, Any]]
 

@@ -9,14 +9,14 @@ from petab.v1 import C as V1
 from petab.v2 import C as V2
 
 from engine.errors import nearest
-from engine.model.definitions import resolve
-from engine.model.expr import TIME, ZERO, Expr, substitute, symbol
+from engine.files import placed
 from engine.model.model import Model
 from engine.model.protocol import Change, Protocol, Step
 from engine.problem.petab.conditions import Condition
 from engine.problem.petab.files import Files
 from engine.problem.petab.names import unused
 from engine.problem.petab.rows import Row, read_rows
+from engine.problem.petab.version1 import completed
 
 UNPERTURBED = "unperturbed"  # for the measurements that name no experiment
 
@@ -24,6 +24,7 @@ UNPERTURBED = "unperturbed"  # for the measurements that name no experiment
 @dataclass(frozen=True)
 class Experiments:
     protocols: dict[str, Protocol]
+    stated: dict[str, Protocol]  # without what version 1 implies
     of_rows: list[str]  # the experiment of each measurement
 
 
@@ -33,18 +34,24 @@ def v1_experiments(
     """An experiment has its condition's name, unless that is measured after several pre-equilibrations."""
     pairs = [_v1_pair(row, conditions) for row in measurements]
     uses = Counter(name for _, name in set(pairs))
-    protocols = {name: Protocol(_changes(condition)) for name, condition in conditions.items()}
+    stated = {name: Protocol(_changes(condition)) for name, condition in conditions.items()}
     names = {}
     for before, name in dict.fromkeys(pairs):
         names[before, name] = (
-            name if uses[name] == 1 or not before else unused(f"{name}_after_{before}", protocols)
+            name if uses[name] == 1 or not before else unused(f"{name}_after_{before}", stated)
         )
         if before:
-            switch = _step(0.0, v1_switch(model, conditions[before], conditions[name]))
-            protocols[names[before, name]] = Protocol(
-                _changes(conditions[before]), switch, preequilibrate=True
+            # A parameter that only the first condition sets goes back to the model's value.
+            own = {n: model.initial[n] for n in conditions[before] if n in model.parameters}
+            after = {n: value for n, value in own.items() if value and not math.isnan(value.value)}
+            stated[names[before, name]] = Protocol(
+                _changes(conditions[before]), _step(0.0, after | conditions[name]), preequilibrate=True
             )
-    return Experiments(protocols, [names[pair] for pair in pairs])
+    protocols = {}
+    for name, protocol in stated.items():
+        with placed(f"condition '{name}'"):
+            protocols[name] = completed(protocol, model)
+    return Experiments(protocols, stated, [names[pair] for pair in pairs])
 
 
 def _v1_pair(row: Row, conditions: Mapping[str, Condition]) -> tuple[str, str]:
@@ -53,23 +60,6 @@ def _v1_pair(row: Row, conditions: Mapping[str, Condition]) -> tuple[str, str]:
         _find(row, V1.PREEQUILIBRATION_CONDITION_ID, conditions, "condition")
     _find(row, V1.SIMULATION_CONDITION_ID, conditions, "condition")
     return before, name
-
-
-def v1_switch(model: Model, before: Condition, after: Condition) -> Condition:
-    """In version 1 only the state outlasts pre-equilibration. Each constant becomes what it would have been
-    without it: the new condition's value, or else the model's own, with initial assignments done afresh."""
-    kept = model.parameters.keys() - before.keys() - after.keys()
-    definitions = {name: value for name, value in model.initial.items() if value and name not in kept}
-    definitions |= {**model.rules, TIME.name: ZERO}
-    plain = resolve(definitions)
-
-    def values_under(condition: Condition) -> dict[Expr, Expr]:
-        return resolve(definitions | dict(zip(condition, substitute(condition.values(), plain), strict=True)))
-
-    old, new = values_under(before), values_under(after)
-    constants = [name for name in model.initial if name not in model.driven and name not in model.species]
-    changed = [name for name in constants if old.get(symbol(name)) is not new.get(symbol(name))]
-    return {name: new[symbol(name)] for name in (*after, *changed) if symbol(name) in new}
 
 
 def v2_experiments(
@@ -92,7 +82,8 @@ def v2_experiments(
         _find(row, V2.EXPERIMENT_ID, protocols, "experiment") if row.optional(V2.EXPERIMENT_ID) else plain
         for row in measurements
     ]
-    return Experiments(protocols | ({plain: Protocol()} if plain in names else {}), names)
+    protocols |= {plain: Protocol()} if plain in names else {}
+    return Experiments(protocols, protocols, names)
 
 
 def _v2_protocol(periods: Mapping[float, Condition]) -> Protocol:

@@ -23,6 +23,7 @@ from engine.problem.petab.measurements import Measurements, measurement_rows, re
 from engine.problem.petab.observables import Observable, observable_rows, read_observables
 from engine.problem.petab.parameters import Parameters, read_parameters
 from engine.problem.petab.rows import Row, by_identifier, read_rows
+from engine.problem.petab.starts import Starts, treatments_in
 from engine.problem.problem import Problem
 
 _FORMULAS = (V1.OBSERVABLE_FORMULA, V1.NOISE_FORMULA)
@@ -37,6 +38,7 @@ class PetabProblem:
     files: tuple[Path, ...]
     observables: Mapping[str, Observable]
     rows: Ints  # for each reading of `problem.data`, its row among the measurements
+    starts: Starts
 
     def in_measurement_order(self, readings: Floats) -> Floats:
         return readings[..., np.argsort(self.rows)]
@@ -75,7 +77,8 @@ def load_petab(yaml: str | Path) -> PetabProblem:
     )
     nominal = {u.name: parameters.nominal[u.name] for u in unknowns if u.name in parameters.nominal}
     paths = tuple(dict.fromkeys([*files.all, *(path.absolute() for path in model.files[1:])]))
-    return PetabProblem(problem, nominal, paths, measurements.observables, measurements.rows)
+    starts = Starts(experiments.stated, files.version, treatments_in(experiments.protocols, model))
+    return PetabProblem(problem, nominal, paths, measurements.observables, measurements.rows, starts)
 
 
 def _read_aliases(files: Files, model: Model) -> dict[str, str]:
