@@ -45,6 +45,8 @@ class Model:
     functions: Mapping[str, Function] = field(default_factory=dict)
     sbml: str | None = None
     files: tuple[Path, ...] = ()
+    time_unit: str | None = None  # such as "min" or "1800 s"; None if the model states none
+    constraints: Mapping[str, Expr] = field(default_factory=dict)  # by name; each is 1 while it holds, else 0
 
     @classmethod
     def from_equations(cls, name: str, initial: Mapping[str, Expr], rates: Mapping[str, Expr]) -> Model:

@@ -1,5 +1,6 @@
 """SBML levels 2 and 3 become a Model. What cannot be simulated correctly is refused by name."""
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -9,31 +10,33 @@ from engine import limits
 from engine.errors import InputError, nearest
 from engine.files import placed
 from engine.model.definitions import in_dependency_order
-from engine.model.expr import ONE, ZERO, Expr, number, symbol, symbols_in
+from engine.model.expr import ONE, ZERO, Expr, apply, number, symbol, symbols_in
 from engine.model.functions import RATE_PREFIX, truth
 from engine.model.mathml import convert
 from engine.model.model import Model, Species
 from engine.model.sbml_document import read_document
 from engine.model.sbml_functions import FunctionTable
+from engine.model.sbml_units import time_unit
 from engine.model.system import Event
 
 
-def read_sbml(text: str, source: str | Path) -> Model:
+def read_sbml(text: str, source: str | Path, from_antimony: bool = False) -> Model:
     """`source` names the text in messages, and other files are looked for beside it."""
     with placed(str(source)):
         document, flat_text, files = read_document(text, Path(source))
-        return _Reader(document.getModel()).read(Path(source).stem, flat_text, files)
+        return _Reader(document.getModel(), from_antimony).read(Path(source).stem, flat_text, files)
 
 
 class _Reader:
-    def __init__(self, sbml: libsbml.Model) -> None:
-        self.sbml = sbml
+    def __init__(self, sbml: libsbml.Model, from_antimony: bool) -> None:
+        self.sbml, self.from_antimony = sbml, from_antimony
         self.functions = FunctionTable(sbml)
         self.initial: dict[str, Expr | None] = {}
         self.species: dict[str, Species] = {}
         self.rules: dict[str, Expr] = {}
         self.rates: dict[str, Expr] = {}
         self.flows: dict[str, Expr] = {}
+        self.constraints: dict[str, Expr] = {}
 
     def read(self, name: str, text: str, files: tuple[Path, ...]) -> Model:
         compartments = self._declare_all()
@@ -44,6 +47,9 @@ class _Reader:
         self._read_each(self.sbml.getListOfRules(), "rule for", self._read_rule)
         self._read_each(self.sbml.getListOfReactions(), "reaction", self._read_reaction)
         events = self._read_each(self.sbml.getListOfEvents(), "event", self._read_event)
+        self._read_each(self.sbml.getListOfConstraints(), "constraint", self._read_constraint)
+        if self.from_antimony:  # which writes a constraint on a reaction's rate as its flux bounds
+            self._read_each(self.sbml.getListOfReactions(), "reaction", self._read_flux_bounds)
         if len(self.rates) + len(self.flows) > limits.STATES:
             raise InputError(f"the model has more states than the limit of {limits.STATES:,}")
         self._define_rates_of(events)
@@ -63,6 +69,8 @@ class _Reader:
             self.functions.definitions,
             text,
             files,
+            time_unit(self.sbml),
+            self.constraints,
         )
 
     @staticmethod
@@ -197,9 +205,31 @@ class _Reader:
             self._math(event.getPriority()),
         )
 
+    def _read_constraint(self, constraint: libsbml.Constraint) -> None:
+        """One without a name, as all of Antimony's are, goes by its formula."""
+        if constraint.isSetMath() and (condition := self._math(constraint)):
+            name = (
+                constraint.getId() or constraint.getName() or libsbml.formulaToL3String(constraint.getMath())
+            )
+            while name in self.constraints:
+                name += "_"
+            self.constraints[name] = truth(condition)
+
+    def _read_flux_bounds(self, reaction: libsbml.Reaction) -> None:
+        if (bounds := reaction.getPlugin("fbc")) is None:
+            return
+        name, rate = reaction.getId(), symbol(reaction.getId())
+        for sign, bound in ((">=", bounds.getLowerFluxBound()), ("<=", bounds.getUpperFluxBound())):
+            value = self.initial.get(bound)
+            if bound and not (value and math.isinf(value.value)):
+                pair = (symbol(bound), rate) if sign == ">=" else (rate, symbol(bound))
+                shown = f"{value.value:g}" if value and value.is_number else bound
+                self.constraints[f"{name} {sign} {shown}"] = apply("le", *pair)
+
     def _define_rates_of(self, events: list[Event]) -> None:
         formulas = [*self.initial.values(), *self.rules.values(), *self.rates.values(), *self.flows.values()]
         formulas += [formula for event in events for formula in event.formulas]
+        formulas += self.constraints.values()
         for name in symbols_in(formula for formula in formulas if formula):
             if name.startswith(RATE_PREFIX):
                 self.rules[name] = self._rate_of(name.removeprefix(RATE_PREFIX))
