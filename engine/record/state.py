@@ -55,6 +55,7 @@ class RunState:
     purchases: list[Purchase] = field(default_factory=list)
     excluded: dict[str, str] = field(default_factory=dict)  # experiments that are not offered, and why
     prices: dict[str, float] = field(default_factory=dict)  # in place of the menu's
+    settings_of: dict[str, ev.Chosen] = field(default_factory=dict)  # an id always means the same ones
     spent: float = 0.0
     revision: int = 0  # counts the changes that call for a new fit
     fit_due: bool = True
@@ -167,7 +168,14 @@ class RunState:
                 self._withdraw_unaffordable()
                 self.exhausted = self.ended = False
                 self.failure = None
+        self._note_settings(event)
         self.events.append(event)
+
+    def _note_settings(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Proposed):
+            self.settings_of |= {p.experiment: p.settings for p in self.proposals if p.settings}
+        elif isinstance(event, ev.Approved | ev.Received) and event.settings:
+            self.settings_of[event.experiment] = event.settings
 
     def _change_circumstances(self, event: ev.Event) -> None:
         match event:
