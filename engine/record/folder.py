@@ -14,6 +14,15 @@ DRAFT = ".draft-"  # begins the name of a file that is still being written
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY
 
 
+def _sync_directory(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some network file systems have no such call. Their server makes a new name durable by itself.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):
+            raise
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -39,6 +48,15 @@ class Folder:
             raise InputError(f"{self.path / name} is not an ordinary file.")
         return descriptor
 
+    def still_names(self, name: str, descriptor: int) -> bool:
+        """Whether the name still leads to this open file."""
+        try:
+            with self._parent(name, create=False) as (parent, leaf):
+                named = os.stat(leaf, dir_fd=parent, follow_symlinks=False)
+            return os.path.samestat(named, os.fstat(descriptor))
+        except FileNotFoundError:
+            return False
+
     def read(self, name: str, start: int = 0) -> bytes:
         with os.fdopen(self.open(name), "rb") as file:
             file.seek(start)
@@ -58,7 +76,11 @@ class Folder:
             finally:
                 with suppress(FileNotFoundError):
                     os.unlink(draft, dir_fd=parent)
-            os.fsync(parent)
+            _sync_directory(parent)
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError), self._parent(name, create=False) as (parent, leaf):
+            os.unlink(leaf, dir_fd=parent)
 
     def copy_in(self, source: Path, name: str) -> None:
         for file in sorted(source.rglob("*")):
@@ -88,7 +110,7 @@ class Folder:
                 if create:
                     with suppress(FileExistsError):
                         os.mkdir(folder, 0o700, dir_fd=opened[-1])
-                        os.fsync(opened[-1])
+                        _sync_directory(opened[-1])
                 opened.append(os.open(folder, _DIRECTORY | os.O_NOFOLLOW, dir_fd=opened[-1]))
             yield opened[-1], leaf
         except OSError as error:

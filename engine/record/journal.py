@@ -4,16 +4,20 @@ import json
 import os
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from engine.errors import InputError
 from engine.record.events import EVENTS, Event, Started
 from engine.record.folder import Folder
+from engine.record.lock import LostError, wait_for_lock
 from engine.record.migration import upgraded_record
 from engine.record.state import RunState
 
 JOURNAL = "journal.jsonl"
 VERSION = 2
+_PATIENCE_SECONDS = 10.0  # with another append, which lasts as long as one sync
 
 
 def encode(event: Event, number: int) -> bytes:
@@ -47,22 +51,41 @@ def decode(line: bytes, number: int) -> Event:
 
 
 class Journal:
-    """Keeps `state` up with the file. Only the holder of the run's lock may append."""
+    """Keeps `state` up with the file. Only the holder of the run's lock may append.
+
+    The lock can be deleted and a backup unpacked over the run, so an append does not rely on being alone.
+    """
 
     def __init__(self, folder: Folder) -> None:
         self.state = RunState()
         self._folder, self._path = folder, str(folder.path / JOURNAL)
         self._end = 0  # of the last whole record
+        self._last = b""  # that record. With its number, time and checksum it tells this history from others.
+        self._torn = b""  # what follows it: being written, or torn by a crash and never acknowledged
         self.catch_up()
 
     def catch_up(self) -> None:
-        # What follows the last newline is being written, or was torn by a crash and never acknowledged.
-        *lines, tail = self._folder.read(JOURNAL, self._end).split(b"\n")
+        """Reads what is new. If the file was replaced by another history, `state` becomes a new object."""
+        try:
+            content = self._folder.read(JOURNAL, self._end - len(self._last))
+        except FileNotFoundError:
+            raise InputError(f"{self._path} is missing.") from None
+        if content.startswith(self._last):
+            self._take(content.removeprefix(self._last))
+        else:
+            vars(self).update(vars(Journal(self._folder)))
+        if not self.state.events:
+            raise InputError(f"{self._folder.path} has not started. Repeat the `eden run` that made it.")
+
+    def _take(self, content: bytes) -> None:
+        *lines, tail = content.split(b"\n")
         if lines and not tail and lines[-1].startswith(b"\0"):
-            lines.pop()  # a power cut can leave the end of a record on the disk without its start
+            tail = lines.pop() + b"\n"  # a power cut can leave the end of a record without its start
         for line in lines:
             self._fold(line)
-            self._end += len(line) + 1
+            self._last = line + b"\n"
+            self._end += len(self._last)
+        self._torn = tail
 
     def _fold(self, line: bytes) -> None:
         number = len(self.state.events) + 1
@@ -73,23 +96,60 @@ class Journal:
             raise InputError(f"{place} {error}") from None
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError) as error:
             raise InputError(
-                f"{place} is damaged ({error}). Nothing was changed. Restore the journal from a backup."
+                f"{place} is damaged ({error}). Nothing was changed. Restore the run from a backup."
             ) from None
+
+    def require_unchanged(self) -> None:
+        """Raises LostError unless the file ends with the very bytes that were last read."""
+        with self._opened(os.O_RDONLY) as descriptor:
+            self._require_ending(descriptor, self._torn)
 
     def append(self, event: Event) -> None:
         """When this returns the event is on the disk. When it raises, the journal is as it was."""
         line = encode(replace(event, at=round(time.time(), 3)), len(self.state.events) + 1)
-        descriptor = self._folder.open(JOURNAL, os.O_WRONLY)
-        try:
+        # O_APPEND can overwrite nothing and leave no hole, whatever has become of the file.
+        with self._opened(os.O_RDWR | os.O_APPEND) as descriptor:
+            if not wait_for_lock(descriptor, _PATIENCE_SECONDS):
+                raise self._lost("another process is writing to it")
+            self._require_ending(descriptor, self._torn)
+            self._write(descriptor, line)
+            # A backup is unpacked with no regard for locks, and may have come in between.
+            self._require_ending(descriptor, line)
+        self._take(line)  # the live state is decoded too, so it cannot differ from a replay
+
+    def _write(self, descriptor: int, line: bytes) -> None:
+        if self._torn:
             os.ftruncate(descriptor, self._end)
-            written = 0
+            self._torn = b""
+        written = 0
+        try:
             while written < len(line):
-                written += os.pwrite(descriptor, line[written:], self._end + written)
+                written += os.write(descriptor, line[written:])
             os.fsync(descriptor)
         except OSError as error:
+            self._require_ending(descriptor, line[:written])
             os.ftruncate(descriptor, self._end)
             error.filename = self._path
             raise
+
+    def _require_ending(self, descriptor: int, after_last: bytes) -> None:
+        expected = self._last + after_last
+        found = os.pread(descriptor, len(expected) + 1, self._end - len(self._last))
+        if not found.startswith(self._last) or not self._folder.still_names(JOURNAL, descriptor):
+            raise self._lost("it was replaced, as by a backup")
+        if found != expected:
+            raise self._lost("another process has written to it")
+
+    @contextmanager
+    def _opened(self, flags: int) -> Iterator[int]:
+        try:
+            descriptor = self._folder.open(JOURNAL, flags)
+        except FileNotFoundError:
+            raise self._lost("it was deleted") from None
+        try:
+            yield descriptor
         finally:
             os.close(descriptor)
-        self.catch_up()  # the live state is read back, so it cannot differ from a replay
+
+    def _lost(self, cause: str) -> LostError:
+        return LostError(f"The engine lost its journal, {self._path}: {cause}.")
