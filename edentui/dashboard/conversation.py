@@ -17,6 +17,11 @@ from engine.link.protocol import Approve, Reply, Request, Submit
 Values = Mapping[str, str]
 
 _PROMPT_SECONDS = 0.3  # an engine that has to be started takes longer
+_PATIENCE_SECONDS = 5.0
+_SLOW = (
+    "The engine is busy or suspended. The request takes effect once it answers. "
+    "If you quit before that, look at `eden status` before you repeat it."
+)
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ class Conversation:
         asked = self._ask(request)
         if meanwhile or not (await asyncio.wait([asked], timeout=_PROMPT_SECONDS))[0]:
             self.app.notify(meanwhile or "Waiting for the engine…", timeout=1.5)
+        if not (await asyncio.wait([asked], timeout=_PATIENCE_SECONDS))[0]:
+            announce(self.app, _SLOW, "warning")
         reply = await asked
         self.look()
         if reply.warnings:

@@ -1,7 +1,6 @@
 """Turns a request into an event, or refuses it with nothing changed."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from engine.desk import amend, intake, orders, steering
@@ -9,7 +8,6 @@ from engine.desk.held import HeldRun
 from engine.link import protocol as asks
 from engine.link.protocol import Reply, Request
 from engine.record.money import show
-from engine.record.result import result_of, write_result
 
 _HANDLERS: dict[type[Request], Callable[[HeldRun, Any], Reply]] = {
     asks.Pause: steering.pause,
@@ -32,13 +30,10 @@ _HANDLERS: dict[type[Request], Callable[[HeldRun, Any], Reply]] = {
 
 def handle(held: HeldRun, request: Request) -> Reply:
     with held.guard:
+        held.require_held()
         state = held.state
         left, offered = state.left, {proposal.id for proposal in state.proposals}
-        books = state.spent, state.budget
         reply = _HANDLERS[type(request)](held, request)
-        if books != (state.spent, state.budget) and not state.fit_due:  # no fit will come to write them
-            with suppress(OSError):  # it must not unsay what is recorded
-                write_result(held.run, result_of(held.run, state))
         if state.left < min(left, 0):
             reply.warnings.append(
                 f"The budget is overrun by {show(-state.left)}. Nothing more is proposed until it is raised."

@@ -1,26 +1,32 @@
 """Following a run and sending it requests, whether or not its engine is up."""
 
 import json
+import logging
 import os
 import socket
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import is_genuine
-from engine.link.protocol import RETRY, EngineError, Reply, Request, hello, read_answer
+from engine.link.protocol import RETRY, EngineError, Ping, Reply, Request, hello, read_answer
 from engine.record.lock import Engine
 from engine.record.reports import Progress
 from engine.record.run import LOG, RunDirectory, Snapshot
 from engine.workers.cores import ONE_BLAS_THREAD
 
 _PATIENCE_SECONDS = 30.0
+_PROMPT_SECONDS = 3.0  # a longer wait for the engine's attention is explained
+_WORK_SECONDS = 15.0  # and so is a longer wait for its answer, which may need the model loaded
+
+log = logging.getLogger("engine")  # unless the program says otherwise, its warnings go to stderr
 
 
 def send(run: RunDirectory, request: Request, scheduler: str | None = None) -> Reply:
@@ -32,7 +38,11 @@ def send(run: RunDirectory, request: Request, scheduler: str | None = None) -> R
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         engine = run.engine()
-        line = _ask(run, engine, request) if engine else _start_engine(run, request, scheduler)
+        if engine:
+            line = _ask(run, engine, request)
+        else:
+            with _awaiting_answer("a new engine"):
+                line = _start_engine(run, request, scheduler)
         if line != RETRY:
             return read_answer(line)
         if time.monotonic() > deadline:
@@ -43,6 +53,53 @@ def send(run: RunDirectory, request: Request, scheduler: str | None = None) -> R
 def _ask(run: RunDirectory, engine: Engine, request: Request) -> bytes:
     if not engine.is_here:
         raise InputError(f"{run.path} is being run by {engine}. Log in there to steer it.")
+    # A request would wait in the socket of a suspended engine, and take effect long after its sender gave up.
+    with _awaiting_attention(engine):
+        line = _exchange(run, engine, Ping())
+    if line in (RETRY, b""):
+        return RETRY
+    if "refused" in json.loads(line):
+        raise InputError(
+            f"{run.path} is being run by {engine} of another release of EDEN+. "
+            f"End it with `kill {engine.pid}`, which loses nothing, and try again."
+        )
+    with _awaiting_answer(str(engine)):
+        return _exchange(run, engine, request)
+
+
+def _awaiting_attention(engine: Engine) -> AbstractContextManager[None]:
+    return _explained(
+        _PROMPT_SECONDS,
+        f"Waiting for {engine}, which is busy or suspended. If it is suspended, `kill -CONT {engine.pid}` "
+        "wakes it. The request has not been sent, and ctrl+c withdraws it.",
+        "The request was not sent, and will not take effect.",
+    )
+
+
+def _awaiting_answer(engine: str) -> AbstractContextManager[None]:
+    outlook = "may still take effect: `eden status` will show."
+    return _explained(
+        _WORK_SECONDS,
+        f"Waiting for {engine} to answer. It has the request, which after ctrl+c {outlook}",
+        f"The engine already has the request, so it {outlook}",
+    )
+
+
+@contextmanager
+def _explained(seconds: float, if_slow: str, if_interrupted: str) -> Iterator[None]:
+    timer = threading.Timer(seconds, log.warning, [if_slow])
+    timer.daemon = True
+    try:
+        timer.start()
+        yield
+    except KeyboardInterrupt:
+        log.warning(if_interrupted)
+        raise
+    finally:
+        timer.cancel()
+
+
+def _exchange(run: RunDirectory, engine: Engine, request: Request) -> bytes:
     connection = _connect(run, engine, request)
     if connection is None:
         return RETRY
@@ -105,7 +162,7 @@ class Follower:
         self._progress: Progress | None = None
 
     def poll(self) -> Snapshot:
-        """Does not wait. Its `state` is one object that grows: `len(state.events)` tells if it changed."""
+        """Does not wait. Its `state` grows in place: `len(state.events)` tells if it changed."""
         snapshot = self.run.snapshot(self._journal)
         if self._connection is None and snapshot.engine:
             self._connection = _connect(self.run, snapshot.engine, None)

@@ -11,7 +11,7 @@ from typing import Any, get_args, get_origin
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 
-VERSION = 1
+VERSION = 2
 RETRY = b'{"retry":true}\n'  # from an engine that is leaving, or lost the race for the lock: nothing was done
 
 
@@ -22,6 +22,11 @@ class EngineError(OSError):
 @dataclass(frozen=True)
 class Request:
     pass
+
+
+@dataclass(frozen=True)
+class Ping(Request):
+    """Answered once the engine is free to take a request."""
 
 
 @dataclass(frozen=True)

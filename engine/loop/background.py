@@ -19,7 +19,7 @@ from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
 from engine.loop.signals import interrupt_on_signals
-from engine.record.lock import BusyError
+from engine.record.lock import BusyError, LostError
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
 
@@ -46,6 +46,9 @@ def main(path: str, scheduler: str | None = None) -> None:
         client.tell(answer(reply))
     except BusyError:
         client.tell(RETRY)
+    except LostError as error:
+        client.tell(answer(error))
+        log.error("%s", error)
     except KeyboardInterrupt:
         log.info("Interrupted")
     except Exception as error:

@@ -58,6 +58,7 @@ class Loop:
         with held.guard:
             while not until(held.state):
                 self._raise_if_interrupted()
+                held.require_held()
                 if held.state.has_work:
                     return True
                 held.guard.wait(1.0)
@@ -91,6 +92,7 @@ class Loop:
         conclude = gated.run(compute)
         with held.guard:
             self._gate()
+            held.require_held()
             conclude()
 
     def _heed(self, state: RunState) -> None:
@@ -102,6 +104,8 @@ class Loop:
         while self._held.state.paused and not (self._abandoned or self._interrupted):
             with self._held.guard:
                 self._held.guard.wait(_NAP_SECONDS)
+            self._held.watch()
+        self._held.watch()
         self._raise_if_interrupted()
         if self._abandoned:
             raise _Abandoned

@@ -14,7 +14,8 @@ from engine.desk.held import HeldRun
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import new_address
-from engine.link.protocol import RETRY, EngineError, Request, answer, encode, read_hello
+from engine.link.protocol import RETRY, EngineError, Ping, Reply, Request, answer, encode, read_hello
+from engine.record.lock import LostError
 from engine.record.reports import Progress
 
 _CLIENTS = 64  # past this the oldest is dropped, so that clients cannot use up our file descriptors
@@ -27,7 +28,11 @@ def respond(held: HeldRun, request: Request) -> bytes:
     """No request, however bad, ends the engine."""
     with held.guard:
         try:
-            return RETRY if held.leaving else answer(handle(held, request))
+            if held.leaving:
+                return RETRY
+            return answer(Reply("") if isinstance(request, Ping) else handle(held, request))
+        except LostError:
+            return RETRY  # the next engine takes the run as it now is
         except InputError as error:
             return answer(error)
         except OSError as error:

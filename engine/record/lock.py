@@ -43,7 +43,7 @@ class LostError(OSError):
     """The lock or the journal is no longer the one that this engine took. It must write nothing more."""
 
     def __str__(self) -> str:
-        return f"{super().__str__()} It has stopped, and changed nothing. `eden resume` goes on from what is there."
+        return f"{super().__str__()} It has stopped. `eden resume` goes on from what the directory now holds."
 
 
 def find_engine(folder: Folder) -> tuple[Engine | None, bool]:
@@ -128,7 +128,7 @@ class Lock:
                 raise
             raise InputError(
                 f"{path} is on a file system without locks (flock: {error.strerror}), so two engines could "
-                "write to it at once. It can be read there. To run it, put it on another, such as a local disk."
+                "write to it at once. It can be read there. To run it, use another, such as a local disk."
             ) from None
         if not taken or _lives_elsewhere(self._descriptor):
             engine = _signature(self._descriptor)

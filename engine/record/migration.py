@@ -25,7 +25,7 @@ def upgraded_record(kind: str, record: Stored) -> Stored:
     if kind == "Fitted":
         record["summary"] = f"summary-1:{record['summary']}"
         record["beliefs"] = {SOLE_MODEL: f"belief-1:{record.pop('belief')}"}
-        record["curves"] = {SOLE_MODEL: record["curves"]}
+        record["curves"] = {SOLE_MODEL: f"curves-1:{record['curves']}"}
     if kind == "Proposed" and record["advice"]:
         record["advice"] = f"advice-1:{record['advice']}"
     return record

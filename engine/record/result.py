@@ -16,11 +16,14 @@ from engine.record.state import Purchase, RunState
 if TYPE_CHECKING:
     from engine.arrays import Floats
 
+_BEHIND = "A new fit is due: the estimates do not yet allow for the latest change to the run."
+
 
 def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> dict[str, Any]:
     """As of this fit, or else the latest."""
     if fit is None and not state.fits:
         raise InputError(f"{run.path} has no result yet: its first fit is not done.")
+    behind = [_BEHIND] if fit is None and state.fit_due else []
     fit = fit or state.fits[-1]
     summary = run.summary(fit)
     charged = [p for p in state.purchases if p.status == "done" or (p.status != "pending" and p.cost)]
@@ -39,7 +42,7 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
         "budget": state.budget,
         "seed": state.settings.seed,
         "misfits": summary["misfits"],
-        "notes": summary["notes"],
+        "notes": [*behind, *summary["notes"]],
     }
     return strict(result)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -27,6 +27,9 @@ MARKER = "run.json"
 RESULT = "result.json"
 LOG = "engine.log"
 ENDINGS = ("finished", "stopped", "failed")
+# A fit's curves cover all the data so far, so all fits' would grow with the square of the rounds. Only the
+# latest are shown. A few more stay for whoever read the journal a moment ago.
+_FITS_WITH_CURVES = 3
 
 
 class MenuItem(TypedDict):
@@ -72,13 +75,7 @@ class RunDirectory:
             self.format = FORMAT
 
     def journal(self) -> Journal:
-        try:
-            journal = Journal(self.folder)
-        except FileNotFoundError as error:
-            raise InputError(f"{error.filename} is missing.") from None
-        if not journal.state.events:
-            raise InputError(f"{self.path} has not started. Repeat the `eden run` that made it.")
-        return journal
+        return Journal(self.folder)
 
     def state(self) -> RunState:
         return self.journal().state
@@ -115,10 +112,18 @@ class RunDirectory:
         return [{**item, "price": state.prices.get(item["id"], item["price"])} for item in items]
 
     def curves(self, fit: Fitted, model: str | None = None) -> list[Curve]:
-        """Of this model, or else the leading one."""
+        """Of this model, or else the leading one. Only the last few fits keep theirs."""
         from engine.record.curves import from_arrays
 
         return from_arrays(self.arrays(fit.curves[model or fit.leading_model]))
+
+    def drop_old_curves(self, fits: Sequence[Fitted]) -> None:
+        """After each fit. Those of format 1 stay, as all its files do."""
+        kept = {file_of(name) for fit in fits[-_FITS_WITH_CURVES:] for name in fit.curves.values()}
+        for fit in fits[-_FITS_WITH_CURVES - 1 : -_FITS_WITH_CURVES]:
+            for name in set(fit.curves.values()) - kept:
+                if name == file_of(name):
+                    self.folder.remove(f"store/{name}")
 
     def belief(self, fit: Fitted, model: str | None = None) -> dict[str, Any]:
         """The arrays of this model's belief, or else of the leading one's."""

@@ -44,7 +44,7 @@ def test_nonsense_is_refused(line):
 
 @given(anything, anything)
 def test_a_field_of_the_wrong_type_never_gets_through(proposal, reason):
-    line = json.dumps({"eden": 1, "request": "Reject", "fields": {"proposal": proposal, "reason": reason}})
+    line = json.dumps({"eden": 2, "request": "Reject", "fields": {"proposal": proposal, "reason": reason}})
     found = None
     with suppress(InputError):
         found = read_hello(line.encode())
@@ -52,8 +52,8 @@ def test_a_field_of_the_wrong_type_never_gets_through(proposal, reason):
 
 
 def test_another_version_deep_nesting_and_oversize_are_refused():
-    with pytest.raises(InputError, match="speaks protocol 1"):
-        read_hello(b'{"eden": 2, "follow": true}')
+    with pytest.raises(InputError, match="speaks protocol 2"):
+        read_hello(b'{"eden": 3, "follow": true}')
     with pytest.raises(InputError):
         read_hello(b"[" * 100_000)
     with pytest.raises(InputError, match="over the limit"):

@@ -178,7 +178,7 @@ def test_bad_clients_and_a_deleted_socket_do_not_stop_the_engine(proposed, resul
         for nonsense in (
             b"\xff\x00\n",
             b"[]\n",
-            b'{"eden":1,"request":"Stop","fields":[1]}\n',
+            b'{"eden":2,"request":"Stop","fields":[1]}\n',
             b"x" * 2 * MESSAGE_BYTES,
         ):
             assert b"refused" in connect(nonsense).recv(1000)
