@@ -29,7 +29,7 @@ def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy 
     observer = posterior.observer
 
     def unnoticed(rough: Floats, exact: Floats, accuracy: Accuracy) -> Bools:
-        errors, widths = observer.details(exact)
+        errors, widths, _ = observer.details(exact)
         return (((rough - exact)[:, : observer.size] * widths) ** 2 / (1 + errors)).sum(axis=1) < _UNNOTICED
 
     return _climb(observer.plan, posterior.space.vectors(points), unnoticed, loosest)

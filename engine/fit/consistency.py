@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Floats, Ints
-from engine.fit.observer import Stretch
+from engine.fit.likelihood.groups import Stretch
 from engine.fit.posterior import Posterior
 from engine.record.reports import Misfit
 
@@ -18,8 +18,7 @@ _LEAST_MISFIT = 1.3  # in noise widths: many readings would otherwise flag a tri
 
 def _degrees(stretch: Stretch) -> float:
     """The mean of the stretch's error, which is about χ² with so many degrees of freedom."""
-    doubled = stretch.series.noise.distribution == "laplace" or stretch.censored
-    return len(stretch.times) * (2.0 if doubled else 1.0)
+    return len(stretch.times) * stretch.series.noise.kind.degrees(stretch.censored)
 
 
 def error_limits(posterior: Posterior, best: Floats, threshold: float) -> Floats:
@@ -49,7 +48,7 @@ def judge_fit(posterior: Posterior, best: Floats) -> Verdict:
     places = [np.r_[*(observer.positions[stretch] for stretch in group)] for group in groups.values()]
     degrees = np.array([sum(map(_degrees, group)) for group in groups.values()])
     values = posterior.solve(best[None]).values
-    errors = observer.details(values)[0, 0]
+    errors = observer.details(values).errors[0]
     missed = _missed([errors[own] for own in places], degrees) if groups else np.empty(0, int)
     if not len(missed):
         return Verdict([])

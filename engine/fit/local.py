@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
+from engine.fit.likelihood.views import View
 from engine.fit.observer import Variation
 from engine.fit.posterior import Posterior, Quadratic
-from engine.fit.terms import View
 
 # A plain solve costs a tenth of one with sensitivities, so each linearisation tries several dampings.
 _LADDER = np.array([1 / 6, 1.0, 6.0])

@@ -1,43 +1,27 @@
 """Lays readings out so that one solve gives them all, and turns its answer into likelihood terms."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
-from engine.fit import terms
 from engine.fit.forward import Forward
-from engine.fit.sums import StretchSums
-from engine.fit.terms import Kind, View
-from engine.kernel.formulas import compile_elementwise
-from engine.model.expr import ZERO, Expr, apply, symbol
-from engine.problem.observation import Series
+from engine.fit.likelihood.correlation import Drift, Timeline
+from engine.fit.likelihood.groups import Group, Stretch
+from engine.fit.likelihood.views import COUPLING, Form, View, factors_of, sums_of, terms_of
+from engine.noise.kind import INPUTS, Expected, compiled
 from engine.solve.simulator import Request
 
-_WEIGHT = symbol("@weight")
-_ROUGH_RELATIVE = 0.1
-_ROUGH_ABSOLUTE = 0.05  # of the series' typical reading
 
+class Details(NamedTuple):
+    """Each is [vector, reading]. `slopes` turn a change of the model's value into noise widths."""
 
-@dataclass(frozen=True, eq=False)
-class Stretch:
-    """Readings of one series that are censored alike. Those with one `owner` are summed together."""
-
-    series: Series
-    times: Floats
-    values: Floats
-    censored: int
-    owner: int
-    columns: Ints | None = None
-
-    @property
-    def kind(self) -> Kind:
-        noise = self.series.noise
-        varies = not noise.absolute.is_number, not noise.relative.is_number
-        return Kind(noise.distribution, noise.scale, self.censored, *varies)
+    errors: Floats
+    slopes: Floats
+    residuals: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,22 +49,31 @@ class Variation:
         return Variation(self.weights[vectors], springs)
 
 
+def _varied(group: Group, values: Floats, view: View, variation: Variation | None) -> list[Floats]:
+    inputs = group.inputs(values, view)
+    if variation:
+        inputs[-1] = inputs[-1] * np.sqrt(variation.weights[:, group.model])
+    return inputs
+
+
 class Observer:
     """The first `size` positions of a solution hold the model's values. Noise levels that vary follow."""
 
     def __init__(self, forward: Forward, stretches: Sequence[Stretch], columns: int) -> None:
-        ordered = sorted(stretches, key=lambda stretch: (stretch.kind, stretch.owner))
+        by_form: dict[Form, list[Stretch]] = defaultdict(list)
+        for stretch in sorted(stretches, key=lambda stretch: stretch.owner):
+            by_form[stretch.form].append(stretch)
+        ordered = [stretch for members in by_form.values() for stretch in members]
         requests = [Request(s.series.protocol, s.series.formula, s.times, s.columns) for s in ordered]
         self.size = end = sum(len(stretch.times) for stretch in ordered)
         self.positions: dict[Stretch, slice] = {}
         self.information_rows: dict[Stretch, list[slice]] = {}
-        self._groups: list[_Group] = []
+        self._groups: dict[Form, Group] = {}
         start = 0
-        for _, members in groupby(ordered, key=lambda stretch: stretch.kind):
-            group = _Group(list(members), start, end)
-            self._groups.append(group)
+        for form, members in by_form.items():
+            group = self._groups[form] = Group(members, start, end)
             requests += group.level_requests
-            for stretch in group.stretches:
+            for stretch in members:
                 self.positions[stretch] = own = slice(start, start + len(stretch.times))
                 shift = end - group.model.start
                 second = [slice(own.start + shift, own.stop + shift)] if group.levels else []
@@ -90,13 +83,30 @@ class Observer:
         self.width = end
         self.plan = forward.simulator.plan(requests, columns)
 
+        self.drift: Drift | None = None
+        if drifting := [stretch for stretch in ordered if stretch.correlation_time]:
+            timeline = self.timeline(drifting)
+            self.drift = Drift(timeline, np.array([s.correlation_time for s in drifting])[timeline.series])
+            self.visit_owners = np.array([stretch.owner for stretch in drifting])[timeline.series]
+
+    def timeline(self, stretches: Sequence[Stretch]) -> Timeline:
+        """Of their readings that count and have a time, which a steady state has not."""
+        kept = [np.flatnonzero(np.isfinite(s.times) & (np.asarray(s.trust) > 0)) for s in stretches]
+        return Timeline(
+            [(self.positions[s].start + own, s.times[own]) for s, own in zip(stretches, kept, strict=True)]
+        )
+
     def totals(self, values: Floats, owners: int, view: View, variation: Variation | None = None) -> Floats:
         """[cost or error, vector, owner]."""
         totals = np.zeros((2, len(values), owners))
-        for group in self._groups:
-            own_weights = group.ones if variation is None else variation.weights[:, group.model]
-            sums = _sums(group.kind, view)(group.edges, *group.inputs(values, view), own_weights)
+        for form, group in self._groups.items():
+            sums = sums_of(form, view)(group.edges, *_varied(group, values, view, variation))
             totals[:, :, group.owners] += sums
+        if drift := self._drift_in(view):
+            with np.errstate(over="ignore", invalid="ignore"):
+                errors = drift.extra_errors(self._residuals(values, view))
+                np.add.at(totals[1].T, self.visit_owners, errors.T)
+                np.add.at(totals[0].T, self.visit_owners, 0.5 * errors.T)
         if variation and variation.springs:
             strain = variation.springs.strain(values)
             totals[0, :, 0] += 0.5 * np.einsum("nr,nr->n", strain, strain)
@@ -112,10 +122,20 @@ class Observer:
                 tied[positions] = owners[stretch.owner]
         return Variation(weights * ~tied[: self.size], Springs(values, np.abs(roots[..., 0]) * tied))
 
-    def details(self, values: Floats, view: View = "working") -> Floats:
-        """[error, or the factor from a change of the model's value to noise widths; vector, reading]."""
-        parts = [_details(group.kind)(*group.inputs(values, view)) for group in self._groups]
-        return np.concatenate([np.empty((2, len(values), 0)), *parts], axis=2)
+    def details(self, values: Floats, view: View = "working") -> Details:
+        """Of each reading on its own, whatever its neighbours are."""
+        parts = [np.empty((3, len(values), 0))]
+        for form, group in self._groups.items():
+            terms = terms_of(form, "exact")
+            parts.append(compiled(terms.error, terms.model_root, terms.residual)(*group.inputs(values, view)))
+        return Details(*np.concatenate(parts, axis=2))
+
+    def expected(self, values: Floats, stretch: Stretch) -> Expected:
+        """What these solutions say of one stretch."""
+        group, own = self._groups[stretch.form], self.positions[stretch]
+        within = slice(own.start - group.model.start, own.stop - group.model.start)
+        model, absolute, relative, _, trust = (each[..., within] for each in group.inputs(values, "working"))
+        return Expected(model, absolute, relative, trust)
 
     def linearise(
         self, values: Floats, rows: Floats, view: View, variation: Variation | None = None
@@ -125,9 +145,12 @@ class Observer:
         gradient = np.zeros((len(values), rows.shape[2]))
         springs = variation and variation.springs
         strain = springs.strain(values) if springs else values
-        for group in self._groups:
-            own_weights = group.ones if variation is None else variation.weights[:, group.model]
-            factors = _factors(group.kind, view)(*group.inputs(values, view), own_weights)
+        drift = self._drift_in(view)
+        coupling = drift.extra_slopes(self._residuals(values, view)) if drift else np.zeros(self.size)
+        for form, group in self._groups.items():
+            factors = compiled(*factors_of(form, view), inputs=(*INPUTS, COUPLING))(
+                *_varied(group, values, view, variation), coupling[..., group.model]
+            )
             slopes, roots = factors[: 1 + len(group.levels)], factors[1 + len(group.levels) :]
             if springs:
                 for k, positions in enumerate([group.model, *group.levels[:1]]):
@@ -137,6 +160,7 @@ class Observer:
             blocks = [rows[:, positions] for positions in (group.model, *group.levels)]
             for slope, block in zip(slopes, blocks, strict=True):
                 gradient += (slope[:, None] @ block)[:, 0]
+            # The first level's rows become those of the width, which the model's value may move too.
             if group.levels:
                 blocks[1] *= width_roots[1][..., None]
                 blocks[1] += width_roots[0][..., None] * blocks[0]
@@ -144,105 +168,15 @@ class Observer:
                 blocks[1] += width_roots[2][..., None] * blocks[2]
                 blocks[2][...] = 0
             blocks[0] *= own_root[..., None]
+        if drift:
+            drift.whiten(rows)
         return gradient
 
+    def _drift_in(self, view: View) -> Drift | None:
+        return self.drift if view in ("exact", "working") else None
 
-class _Group:
-    """All stretches of one kind."""
-
-    def __init__(self, stretches: list[Stretch], start: int, spare: int) -> None:
-        self.stretches, self.kind = stretches, stretches[0].kind
-        sizes = [len(stretch.times) for stretch in stretches]
-        noises = [stretch.series.noise for stretch in stretches]
-        self.size = sum(sizes)
-        self.model = slice(start, start + self.size)
-        self.ones = np.ones(self.size)
-        self.owners, firsts = np.unique(np.repeat([s.owner for s in stretches], sizes), return_index=True)
-        self.edges = np.append(firsts, self.size)
-
-        readings = np.concatenate([stretch.values for stretch in stretches]).astype(float)
-        if self.kind.scale != "linear":
-            readings = terms.LOG_FACTORS[self.kind.scale] * np.log(np.maximum(readings, 1e-300))
-        self._data = readings, np.repeat([float(noise.individuals) for noise in noises], sizes)
-
-        self.levels: list[slice] = []
-        self.level_requests: list[Request] = []
-        self._widths: list[Floats | slice] = []
-        for formulas in ([noise.absolute for noise in noises], [noise.relative for noise in noises]):
-            if formulas[0].is_number:
-                self._widths.append(np.repeat([formula.value for formula in formulas], sizes))
-                continue
-            first = spare + len(self.levels) * self.size
-            self.levels.append(slice(first, first + self.size))
-            self._widths.append(self.levels[-1])
-            self.level_requests += [
-                Request(s.series.protocol, formula, s.times, s.columns)
-                for s, formula in zip(stretches, formulas, strict=True)
-            ]
-        self._working_widths = self._coarsened(readings)
-        self._rough_widths: list[Floats | slice] = [
-            np.repeat(each, sizes) for each in zip(*map(_rough_widths, stretches), strict=True)
-        ]
-
-    def _coarsened(self, readings: Floats) -> list[Floats | slice]:
-        absolute, relative = self._widths
-        if isinstance(absolute, slice) or isinstance(relative, slice):
-            return [absolute, relative]
-        if self.kind.scale != "linear":
-            return [np.maximum(absolute, terms.FINEST), relative]
-        if not readings.any():  # not made yet
-            return [absolute, np.maximum(relative, terms.FINEST)]
-        return [np.maximum(absolute, terms.FINEST * np.abs(readings)), relative]
-
-    def inputs(self, values: Floats, view: View) -> list[Floats]:
-        """In the order of terms.INPUTS."""
-        widths = {"exact": self._widths, "rough": self._rough_widths}.get(view, self._working_widths)
-        return [
-            values[:, self.model],
-            *(values[:, w] if isinstance(w, slice) else w for w in widths),
-            *self._data,
-        ]
-
-
-def _rough_widths(stretch: Stretch) -> tuple[float, float]:
-    """Stand-ins where a level is unknown or zero."""
-    noise = stretch.series.noise
-    absolute, relative = (
-        abs(level.value) if level.is_number else 0 for level in (noise.absolute, noise.relative)
-    )
-    typical = float(np.sqrt(np.mean(stretch.values**2))) or 1.0
-    fallback = _ROUGH_ABSOLUTE * typical if noise.scale == "linear" else _ROUGH_RELATIVE
-    return absolute or fallback, relative or _ROUGH_RELATIVE
-
-
-@cache
-def _sums(kind: Kind, view: View) -> StretchSums:
-    own = terms.terms_of(kind, view)
-    return StretchSums([_WEIGHT * own.cost, own.error], [*terms.INPUTS, _WEIGHT])
-
-
-@cache
-def _details(kind: Kind) -> Callable[..., Floats]:
-    own = terms.terms_of(kind, "exact")
-    return compile_elementwise([own.error, own.model_root], [name.name for name in terms.INPUTS])
-
-
-@cache
-def _factors(kind: Kind, view: View) -> Callable[..., Floats]:
-    """Slopes by the model's value and by each level that varies; then what multiplies their gradients."""
-    own = terms.terms_of(kind, view)
-    by_level: list[Expr] = [terms.WIDTH_BY_ABSOLUTE] * kind.absolute_varies
-    by_level += [terms.WIDTH_BY_RELATIVE] * kind.relative_varies
-    slopes = [
-        own.model_slope + own.width_slope * terms.WIDTH_BY_MODEL,
-        *(own.width_slope * d for d in by_level),
-    ]
-    through_width = own.width_root * terms.WIDTH_BY_MODEL
-    if by_level:
-        roots = [own.model_root, through_width, *(own.width_root * d for d in by_level)]
-    else:
-        roots = [
-            own.model_root if through_width is ZERO else apply("sqrt", own.model_root**2 + through_width**2)
-        ]
-    formulas = [*(_WEIGHT * slope for slope in slopes), *(apply("sqrt", _WEIGHT) * root for root in roots)]
-    return compile_elementwise(formulas, [name.name for name in (*terms.INPUTS, _WEIGHT)])
+    def _residuals(self, values: Floats, view: View) -> Floats:
+        groups = self._groups.items()
+        return np.hstack(
+            [compiled(terms_of(f, view).residual)(*g.inputs(values, view))[0] for f, g in groups]
+        )

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import hashlib
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from engine.arrays import Floats
 from engine.fit.forward import forward_of
-from engine.fit.observer import Observer, Stretch, Variation
+from engine.fit.likelihood.allowances import Allowances, constant_of, prices, stretches_of
+from engine.fit.likelihood.views import View
+from engine.fit.observer import Observer, Variation
 from engine.fit.space import Space
-from engine.fit.terms import LOG_FACTORS, View
-from engine.problem.observation import DataSet, Measured
+from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
 from engine.solve.runs import Accuracy, Solution
 from engine.workers.executor import checkpoint
@@ -45,9 +43,11 @@ class Quadratic:
 
 
 class Posterior:
-    """Costs are negative log-likelihoods less a constant, over `temperature`; a failed solve's is infinite.
+    """Costs are negative log-likelihoods less `constant`; a failed solve's is infinite.
 
-    The prior is apart, in `space.prior`. A copy sent to a worker leaves `problem`, with its menu, behind.
+    They are under the noise as `allowances` has it. `negative_log_likelihood`, `gradient` and `evaluate` are
+    always under the noise as stated. The prior is apart, in `space.prior`. A copy sent to a worker leaves
+    `problem`, with its menu, behind.
     """
 
     def __init__(self, problem: Problem, data: Sequence[DataSet]) -> None:
@@ -56,35 +56,54 @@ class Posterior:
         self.space = Space(problem, data, self.forward)
         self.names = self.space.names
         self.accuracy, self.temperature = Accuracy(), 1.0
-        self.stretches_of = {
-            measured: _stretches(measured, owner, self.space)
-            for owner, data_set in enumerate(data)
-            for measured in data_set.measured
-        }
+        self._stated = self._readings = _Readings(self, {})
 
     def tuned(self, accuracy: Accuracy, temperature: float = 1.0) -> Posterior:
-        other = copy.copy(self)
-        other.problem, other.observer = self.problem, self.observer
+        other = self._copy()
         other.accuracy, other.temperature = accuracy, temperature
         return other
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("problem", "observer")}
+    def allowing(self, allowances: Allowances) -> Posterior:
+        """The same data under the noise as a fit has settled it, or with {} as it is stated."""
+        other = self._copy()
+        changes = any(allowances.get(key) for key in ("outliers", "inflation", "correlation"))
+        other._readings = _Readings(self, allowances) if changes else self._stated
+        return other
 
-    @cached_property
+    def _copy(self) -> Posterior:
+        other = object.__new__(Posterior)
+        vars(other).update(vars(self))
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "problem"}
+
+    @property
+    def allowances(self) -> Allowances:
+        return self._readings.allowances
+
+    @property
     def observer(self) -> Observer:
-        stretches = [stretch for each in self.stretches_of.values() for stretch in each]
-        return Observer(self.forward, stretches, len(self.names))
+        return self._readings.observer
+
+    @property
+    def constants(self) -> Floats:
+        """By data set, what its cost leaves out of its negative log-likelihood and the allowances' prior."""
+        return self._readings.constants
+
+    @property
+    def constant(self) -> float:
+        return float(self.constants.sum())
 
     @property
     def fingerprints(self) -> list[str]:
-        """One for each data set, which changes if it is corrected."""
-        return [
-            hashlib.sha256(
-                b"".join([data_set.name.encode(), *(m.values.tobytes() for m in data_set.measured)])
-            ).hexdigest()[:16]
-            for data_set in self.data
-        ]
+        """One for each data set, which changes if it is corrected or its noise is settled otherwise."""
+        digests = [hashlib.sha256(data_set.name.encode()) for data_set in self.data]
+        for digest, data_set in zip(digests, self.data, strict=True):
+            digest.update(b"".join(measured.values.tobytes() for measured in data_set.measured))
+        for stretch in self._readings.stretches:
+            digests[stretch.owner].update(np.append(stretch.trust, stretch.correlation_time).tobytes())
+        return [digest.hexdigest()[:16] for digest in digests]
 
     def solve(self, points: Floats, gradients: bool = False) -> Solution:
         return self.observer.plan.solve(self.space.vectors(points), self.accuracy, gradients)
@@ -114,29 +133,33 @@ class Posterior:
         cost[failed], gradient[failed], curvature[failed] = np.inf, 0, 0
         return Quadratic(cost / self.temperature, gradient, curvature)
 
+    def costs_by_data_set(self, points: Floats) -> Floats:
+        """[point, data set]."""
+        return self._totals(self.space.vectors(points), self.accuracy, "working", None)[0]
+
     def negative_log_likelihood(self, vectors: Floats, accuracy: Accuracy) -> Floats:
-        return self._totals(vectors, accuracy, "exact", None)[0].sum(axis=1) + self._constant
+        stated = self.allowing({})
+        return stated._totals(vectors, accuracy, "exact", None)[0].sum(axis=1) + stated.constant
 
     def gradient(self, vectors: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
         """The negative log-likelihood, and its derivatives by the natural values."""
-        cost, gradient, _ = self._linearise(vectors, accuracy, "exact", None, curved=False)
-        return cost + self._constant, gradient
+        stated = self.allowing({})
+        cost, gradient, _ = stated._linearise(vectors, accuracy, "exact", None, curved=False)
+        return cost + stated.constant, gradient
 
     def evaluate(self, values: Mapping[str, float], accuracy: Accuracy = PRECISE) -> Evaluation:
         """Simulations are in the order of the data, and NaN where a solve failed."""
+        observer = self._stated.observer
         vector = np.array([[values[name] for name in self.names]], float)
-        solved = self.observer.plan.solve(vector, accuracy, retry=True).values
-        errors = self.observer.details(solved, "exact")[0, 0]
-        simulations, chi2 = [np.empty(0)], 0.0
-        for measured, stretches in self.stretches_of.items():
-            simulations.append(np.full(len(measured.values), np.nan))
-            for stretch in stretches:
-                positions = self.observer.positions[stretch]
-                simulations[-1][measured.censored == stretch.censored] = solved[0, positions]
-                laplace = stretch.series.noise.distribution == "laplace"
-                chi2 += ((errors[positions] / 2) ** 2 if laplace else errors[positions]).sum()
-        cost = self.observer.totals(solved, len(self.data), "exact")[0].sum()
-        return Evaluation(-float(cost + self._constant), float(chi2), np.concatenate(simulations))
+        solved = observer.plan.solve(vector, accuracy, retry=True).values
+        errors, _, residuals = (each[0] for each in observer.details(solved, "exact"))
+        simulations = [np.full(sum(len(m.values) for m in each.measured), np.nan) for each in self.data]
+        chi2 = 0.0
+        for stretch, own in observer.positions.items():
+            simulations[stretch.owner][stretch.numbers] = solved[0, own]
+            chi2 += (errors[own] if stretch.censored else residuals[own] ** 2).sum()
+        cost = observer.totals(solved, len(self.data), "exact")[0].sum() + self._stated.constants.sum()
+        return Evaluation(-float(cost), float(chi2), np.concatenate([np.empty(0), *simulations]))
 
     def _totals(self, vectors: Floats, accuracy: Accuracy, view: View, variation: Variation | None) -> Floats:
         totals = np.empty((2, len(vectors), len(self.data)))
@@ -165,9 +188,34 @@ class Posterior:
                     np.matmul(rows.transpose(0, 2, 1), rows, out=curvature[chunk])
         return cost, gradient, curvature
 
+
+class _Readings:
+    """The data under one view of their noise. Compiled code stays in the process that made it."""
+
+    def __init__(self, posterior: Posterior, allowances: Allowances) -> None:
+        self.allowances, self._data = allowances, posterior.data
+        self._forward, self._columns = posterior.forward, len(posterior.names)
+        self.stretches = [
+            stretch
+            for owner, data_set in enumerate(posterior.data)
+            for stretch in stretches_of(data_set, owner, posterior.space.columns_of[owner], allowances)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "observer"}
+
     @cached_property
-    def _constant(self) -> float:
-        return sum(_constant(stretch) for each in self.stretches_of.values() for stretch in each)
+    def observer(self) -> Observer:
+        return Observer(self._forward, self.stretches, self._columns)
+
+    @cached_property
+    def constants(self) -> Floats:
+        constants = prices(self._data, self.allowances)
+        for stretch in self.stretches:
+            constants[stretch.owner] += constant_of(stretch)
+        if drift := self.observer.drift:
+            np.add.at(constants, self.observer.visit_owners, drift.log_widths)
+        return constants
 
 
 def chunks(count: int, numbers_each: int) -> Iterator[slice]:
@@ -175,28 +223,3 @@ def chunks(count: int, numbers_each: int) -> Iterator[slice]:
     for start in range(0, count, step):
         checkpoint()
         yield slice(start, start + step)
-
-
-def _stretches(measured: Measured, owner: int, space: Space) -> list[Stretch]:
-    series = measured.series
-    if series.noise.distribution == "exact":
-        return []
-    sides = ((int(side), measured.censored == side) for side in np.unique(measured.censored))
-    return [
-        Stretch(series, series.times[kept], measured.values[kept], side, owner, space.columns_of[owner])
-        for side, kept in sides
-    ]
-
-
-def _constant(stretch: Stretch) -> float:
-    """What the terms leave out of the negative log-likelihood."""
-    noise, values = stretch.series.noise, stretch.values
-    if noise.distribution == "count":
-        shares = values / noise.individuals
-        own = special.gammaln(values + 1) - special.xlogy(values, shares)
-        return float(np.sum(own - shares * special.gammaln(noise.individuals + 1)))
-    if stretch.censored:
-        return 0.0
-    each = 0.5 * math.log(2 * math.pi) if noise.distribution == "normal" else math.log(2)
-    jacobian = 0.0 if noise.scale == "linear" else np.log(values / LOG_FACTORS[noise.scale]).sum()
-    return len(values) * each + float(jacobian)

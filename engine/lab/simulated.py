@@ -1,7 +1,6 @@
 """Running experiments in silico."""
 
 import hashlib
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,9 +10,10 @@ from engine.arrays import Floats
 from engine.errors import InputError, SolveError
 from engine.lab.scorer import Scorer
 from engine.lab.truth import true_values
+from engine.noise.kind import Expected
 from engine.problem.binding import to_data_set
 from engine.problem.campaign import Campaign
-from engine.problem.observation import DataSet, Noise, Series
+from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Unknown
 from engine.problem.readings import Readings
 from engine.problem.readouts import summands
@@ -21,7 +21,6 @@ from engine.problem.scores import error_scale
 from engine.record.reports import Scores, Summary
 
 _RESULT_LOG10_SD = 0.3  # a per-result unknown varies about twofold
-_BASES = {"log": math.e, "log10": 10.0}
 
 
 class SimulatedLab:
@@ -75,7 +74,7 @@ class SimulatedLab:
         # A PEtab noise formula may hold states, so levels are simulated like any formula.
         parts = [(s, formula) for s in curves for formula in (s.formula, s.noise.absolute, s.noise.relative)]
         solved = iter(true_values(self._problem, truth, parts))
-        return [_noisy(series.noise, next(solved), next(solved), next(solved), rng) for series in curves]
+        return [s.noise.kind.draw(Expected(next(solved), next(solved), next(solved)), rng) for s in curves]
 
     def _counts(
         self, curves: Sequence[Series], truth: Mapping[str, float], rng: np.random.Generator
@@ -103,20 +102,6 @@ def _varied(unknown: Unknown, truth: float, rng: np.random.Generator) -> float:
     below, above = special.ndtr((np.array([low, high]) - centre) / spread)
     value = centre + spread * special.ndtri(rng.uniform(below, above))
     return float(10**value if unknown.log else value)
-
-
-def _noisy(
-    noise: Noise, true: Floats, absolute: Floats, relative: Floats, rng: np.random.Generator
-) -> Floats:
-    """NaN, which is a missing reading, where log-normal noise meets a value that is not positive."""
-    scatter = (rng.laplace if noise.distribution == "laplace" else rng.normal)(size=len(true))
-    if noise.scale == "linear":
-        values = true + scatter * np.hypot(absolute, relative * true)
-    else:
-        values = true * _BASES[noise.scale] ** (scatter * absolute)
-    if noise.floor is not None:
-        return np.maximum(values, noise.floor)
-    return values if noise.scale == "linear" else np.where(values > 0, values, np.nan)
 
 
 def _as_readings(curves: Sequence[Series], values: Sequence[Floats]) -> Readings:

@@ -1,6 +1,7 @@
 """Readings: what is measured, how noisy it is, and the values that came back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,23 +10,51 @@ from numpy.typing import NDArray
 from engine.arrays import Floats, Ints
 from engine.model.expr import ZERO, Expr
 from engine.model.protocol import Protocol
+from engine.noise.binomial import Binomial
+from engine.noise.kind import Kind
+from engine.noise.laplace import Laplace
+from engine.noise.multinomial import Multinomial
+from engine.noise.negative_binomial import NegativeBinomial
+from engine.noise.normal import Normal
+from engine.noise.poisson import Poisson
+
+Distribution = Literal["normal", "laplace", "poisson", "negative_binomial", "binomial", "count", "exact"]
 
 
 @dataclass(frozen=True)
 class Noise:
     """How a reading scatters around the model's value x, on `scale`.
 
-    "normal" and "laplace" have the width sqrt(absolute² + (relative · x)²). "count" is one cell of a
-    multinomial count of `individuals`, with probability x: the series of a result, at one time, cover all
-    cells. "exact" reveals an unknown, and the series' formula is that unknown's symbol.
+    "normal" and "laplace" have the width sqrt(absolute² + (relative · x)²). "poisson" is a count with mean
+    x, and "negative_binomial" one whose variance is x + (relative · x)². "binomial" is the successes among
+    `individuals`. "count" is one cell of a multinomial count of `individuals`, with probability x: the series
+    of a result, at one time, cover all cells. "exact" reveals an unknown, and the series' formula is that
+    unknown's symbol.
     """
 
-    distribution: Literal["normal", "laplace", "count", "exact"] = "normal"
+    distribution: Distribution = "normal"
     scale: Literal["linear", "log", "log10"] = "linear"
     absolute: Expr = ZERO
     relative: Expr = ZERO
     floor: float | None = None
     individuals: int = 0
+
+    @cached_property
+    def kind(self) -> Kind:
+        """Its mathematics. An exact reading has none but that of Gaussian noise with no width."""
+        match self.distribution:
+            case "normal" | "exact":
+                return Normal(self.scale, self.floor)
+            case "laplace":
+                return Laplace(self.scale, self.floor)
+            case "poisson":
+                return Poisson()
+            case "negative_binomial":
+                return NegativeBinomial()
+            case "binomial":
+                return Binomial(self.individuals)
+            case "count":
+                return Multinomial(self.individuals)
 
 
 @dataclass(frozen=True, eq=False)

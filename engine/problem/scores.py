@@ -8,10 +8,9 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.model.expr import ZERO, evaluate
+from engine.noise.kind import Expected
 from engine.problem.observation import Noise
 from engine.problem.problem import Unknown
-
-_LOG_FACTORS = {"log": 1.0, "log10": math.log(10)}
 
 
 def error_scale(unknown: Unknown) -> float:
@@ -40,12 +39,6 @@ def _prior_width(unknown: Unknown) -> float:
     return float(np.ptp(10**ends if density.of_log10 else ends))
 
 
-def noise_width(noise: Noise, values: Floats, unknowns: Mapping[str, Any]) -> Floats:
-    """sqrt(absolute² + (relative · x)²), with x on the noise's own scale."""
-    absolute, relative = evaluate([noise.absolute, noise.relative], unknowns)
-    return np.hypot(absolute, relative * values)
-
-
 def prediction_variance(
     noise: Noise | None, values: Floats, unknowns: Mapping[str, Any] | None = None
 ) -> Floats:
@@ -56,16 +49,16 @@ def prediction_variance(
     """
     values = np.asarray(values, float)
     largest = np.max(np.abs(values), initial=0.0, where=np.isfinite(values)) or 1.0
-    if noise is None or (noise.absolute is ZERO and noise.relative is ZERO):
+    if noise is None or (noise.absolute is ZERO and noise.relative is ZERO and not noise.kind.is_count):
         return (0.1 * values) ** 2 + (0.01 * largest) ** 2
     # Noise in proportion to the value would give a value of 0 an infinite weight.
     size = np.abs(values)
     if noise.scale != "linear" or noise.absolute is ZERO:
         size = np.maximum(size, 1e-3 * largest)
-    width = noise_width(noise, size, unknowns or {})
-    if noise.scale != "linear":
-        width = width * _LOG_FACTORS[noise.scale] * size
-    return width**2 * (2 if noise.distribution == "laplace" else 1)
+    if noise.individuals:  # so would a probability of 1
+        size = np.minimum(size, 1 - 1e-3)
+    levels = evaluate([noise.absolute, noise.relative], unknowns or {})
+    return (noise.kind.moments(Expected(size, *levels))[1] / (noise.individuals or 1)) ** 2
 
 
 def summarise_curve(kind: str, times: Floats, values: Floats) -> Floats:
