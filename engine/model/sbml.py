@@ -17,6 +17,7 @@ from engine.model.model import Model, Species
 from engine.model.sbml_document import read_document
 from engine.model.sbml_functions import FunctionTable
 from engine.model.sbml_units import time_unit
+from engine.model.sbml_validity import check_validity
 from engine.model.system import Event
 
 
@@ -24,6 +25,7 @@ def read_sbml(text: str, source: str | Path, from_antimony: bool = False) -> Mod
     """`source` names the text in messages, and other files are looked for beside it."""
     with placed(str(source)):
         document, flat_text, files = read_document(text, Path(source))
+        check_validity(document.getModel())
         return _Reader(document.getModel(), from_antimony).read(Path(source).stem, flat_text, files)
 
 

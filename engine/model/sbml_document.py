@@ -8,15 +8,20 @@ import libsbml
 from engine import limits
 from engine.errors import InputError
 from engine.files import locate, placed, read_text
+from engine.model.sbml_drawings import without_drawings
 from engine.model.sbml_outline import outline
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
-# libsbml's codes for metaids, units, SBO terms, annotations, notes and constraints. None changes a value.
+# libsbml's codes for metaids, units, SBO terms, annotations, notes, empty lists and
+# constraints' messages. None changes a value.
 _HARMLESS_CODES = (
     range(10307, 10310),
     range(10311, 10312),
     range(10401, 10600),
     range(10701, 10900),
+    range(20203, 20204),
+    range(21103, 21104),
+    range(21123, 21124),
     range(21002, 21007),
 )
 _HARMLESS_OMISSION = re.compile(
@@ -29,6 +34,7 @@ def read_document(text: str, source: Path) -> tuple[libsbml.SBMLDocument, str, t
     text = _declared(text)
     parts = _Parts(source, text)
     submodels, _ = parts.size(source, "")
+    text = without_drawings(text)
     document = _parse(text)
     if not submodels:
         return document, text, ()
@@ -114,5 +120,5 @@ class _Parts:
             with placed(f"external model {path}"):
                 text = _declared(read_text(path))
                 self.outlines[path] = outline(text)
-                _parse(text)
+                _parse(without_drawings(text))
         return path

@@ -21,6 +21,8 @@ class FunctionTable(Mapping[str, Callable[..., Expr]]):
         self._sizes: dict[str, int] = {}
         self._written = 0
         elements = {f.getId(): f for f in sbml.getListOfFunctionDefinitions() if f.getBody() is not None}
+        self._stand_ins = {name: meaning for name, f in elements.items() if (meaning := _stands_in_for(f))}
+        elements = {name: f for name, f in elements.items() if name not in self._stand_ins}
         try:
             order = list(TopologicalSorter({n: _callees(f) for n, f in elements.items()}).static_order())
         except CycleError as error:
@@ -47,19 +49,31 @@ class FunctionTable(Mapping[str, Callable[..., Expr]]):
         self._sizes[name] = len(nodes)
 
     def __getitem__(self, name: str) -> Function:
+        if name in self._stand_ins:
+            raise InputError(f"the function '{name}' is only a stand-in for {self._stand_ins[name]}")
         self._written += self._sizes[name]
         if self._written > limits.MODEL_NODES:
             raise InputError(f"functions expand to more than the limit of {limits.MODEL_NODES:,} operations")
         return self.definitions[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.definitions
+        return name in self.definitions or name in self._stand_ins
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.definitions)
 
     def __len__(self) -> int:
         return len(self.definitions)
+
+
+def _stands_in_for(element: libsbml.FunctionDefinition) -> str | None:
+    """Tools write what a level lacks as a function with a dummy body, and its meaning in an annotation."""
+    annotation = element.getAnnotationString()
+    if "sbml.org/annotations/distribution" in annotation:
+        return "a random draw, which is not supported"
+    if "sbml.org/annotations/symbols" in annotation and "Derivative" in annotation:
+        return "a derivative. Save the model as SBML level 3 version 2, which has rateOf"
+    return "something that its body, NaN, does not say" if element.getBody().isNaN() else None
 
 
 def _callees(element: libsbml.FunctionDefinition) -> list[str]:

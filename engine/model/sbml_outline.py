@@ -1,4 +1,4 @@
-"""A first look at SBML text, to refuse what would crash libsbml or keep it busy for ever."""
+"""A first look at SBML text, to refuse what would crash libsbml, keep it busy for ever or be misread."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,8 +6,9 @@ from xml.parsers import expat
 
 from engine import limits
 from engine.errors import InputError
+from engine.model.mathml_syntax import Element
 
-_PACKAGES = ("comp", "l3v2extendedmath")
+_PACKAGES = ("comp", "l3v2extendedmath", "layout", "render")
 _ELEMENTS_PER_TERM = 5
 
 
@@ -17,6 +18,7 @@ class Definition:
 
     elements: int = 0
     submodels: list[str] = field(default_factory=list)
+    lists: set[str] = field(default_factory=set)
     source: str | None = None
     target: str = ""
 
@@ -26,6 +28,7 @@ def outline(text: str) -> dict[str, Definition]:
     scanner = _Scanner()
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler, parser.EndElementHandler = scanner.start, scanner.end
+    parser.CharacterDataHandler, parser.buffer_text = scanner.text, True
     parser.StartDoctypeDeclHandler = _refuse_doctype
     try:
         parser.Parse(text, True)
@@ -48,6 +51,8 @@ class _Scanner:
         self._open: list[str] = []
         self._current = Definition()
         self._formula_size = 0
+        self._formula: list[Element] = []  # the open elements of a formula
+        self._remarks = 0  # how many of the open elements are annotations or notes, or within one
 
     def start(self, qualified: str, qualified_attributes: dict[str, str]) -> None:
         space, _, name = qualified.rpartition(" ")
@@ -60,14 +65,36 @@ class _Scanner:
             raise InputError(f"elements are nested deeper than the limit of {limits.XML_DEPTH:,}")
         if self._formula_size > _ELEMENTS_PER_TERM * limits.FORMULA_TERMS:
             raise InputError(f"a formula has more terms than the limit of {limits.FORMULA_TERMS:,}")
-        if len(self._open) <= 5 and "annotation" not in self._open and "notes" not in self._open:
-            self._note(name, {key.rpartition(" ")[2]: value for key, value in qualified_attributes.items()})
+        if self._formula and not self._remarks:
+            self._formula[-1].children.append(name)
+            self._formula[-1].texts.append("")
+        if self._remarks or name in ("annotation", "annotation-xml", "notes", "message"):
+            self._remarks += 1
+        elif self._formula or name == "math":
+            self._formula.append(Element(name, qualified_attributes))
+        elif len(self._open) <= 5:
+            self._note(
+                qualified, {key.rpartition(" ")[2]: value for key, value in qualified_attributes.items()}
+            )
 
     def end(self, _: str) -> None:
         self._open.pop()
+        if self._remarks:
+            self._remarks -= 1
+        elif self._formula:
+            self._formula.pop().check()
 
-    def _note(self, name: str, attributes: dict[str, str]) -> None:
-        if name == "submodel":
+    def text(self, text: str) -> None:
+        if self._formula and not self._remarks:
+            self._formula[-1].texts[-1] += text
+
+    def _note(self, qualified: str, attributes: dict[str, str]) -> None:
+        name = self._open[-1]
+        if name.startswith("listOf") and self._open[-2] in ("model", "modelDefinition"):
+            if qualified in self._current.lists and name != "listOfLayouts":
+                raise InputError(f"the model has two <{name}>")
+            self._current.lists.add(qualified)
+        elif name == "submodel":
             self._current.submodels.append(attributes.get("modelRef") or "?")
         elif name in ("model", "modelDefinition", "externalModelDefinition"):
             self._current = Definition(source=attributes.get("source"), target=attributes.get("modelRef", ""))
