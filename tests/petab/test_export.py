@@ -186,14 +186,36 @@ def test_what_petab_cannot_express(problem, data, version, message):
         export_problem(problem, data, VALUES, version=version)
 
 
-def test_an_export_replaces_no_file_unless_told_to(problem, tmp_path):
+def test_an_export_never_replaces_the_users_own_file(problem, tmp_path):
     exported = export_problem(problem, [result()], VALUES)
     (tmp_path / "model.xml").write_text("mine")
     with pytest.raises(InputError, match="exists already"):
         exported.write(tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model.xml", "mine")]
-    exported.write(tmp_path, overwrite=True)
-    assert "<sbml" in (tmp_path / "model.xml").read_text()
+    with pytest.raises(InputError, match=r"model\.xml exists already"):
+        exported.write(tmp_path, overwrite=True)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model.xml", "mine")]
+
+
+def test_force_replaces_an_earlier_export_whole(problem, tmp_path):
+    export_problem(problem, [result()], VALUES, {"k": np.ones(2)}, version=2).write(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    later = export_problem(problem, [result()], VALUES)
+    with pytest.raises(InputError, match="add --force"):
+        later.write(tmp_path)
+    assert load_petab(later.write(tmp_path, overwrite=True)).starts.version == 1
+    assert {path.name for path in tmp_path.iterdir()} == {*later.files, "notes.txt"}
+
+
+@pytest.mark.parametrize("name", ["model.xml", "problem.yaml", "measurements.tsv"])
+def test_force_spares_a_file_that_was_edited_after_the_export(problem, tmp_path, name):
+    exported = export_problem(problem, [result()], VALUES)
+    exported.write(tmp_path)
+    (tmp_path / name).write_text((tmp_path / name).read_text() + "mine\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(InputError, match="not as an earlier export wrote it"):
+        exported.write(tmp_path, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_the_command_exports_a_run_with_its_version_space(tmp_path):

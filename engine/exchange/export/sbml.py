@@ -1,7 +1,7 @@
 """The model's own SBML, edited to match its layout. Reactions, names and annotations stay."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import libsbml
 
@@ -51,11 +51,12 @@ def _edited(text: str, layout: Layout) -> tuple[libsbml.SBMLDocument, dict[str, 
     document = libsbml.readSBMLFromString(text)
     sbml = document.getModel()
     _promote_local_parameters(sbml)
-    for old, new in layout.renamed.items():
-        _rename(sbml, old, new)
+    initial = read_sbml(text, layout.model.name).initial
+    _promote_stoichiometries(sbml, layout, initial)
     for name, factor in layout.factors.items():
         _multiply(sbml.getRuleByVariable(name) or sbml.getReaction(name).getKineticLaw(), factor)
-    initial = read_sbml(text, layout.model.name).initial
+    for old, new in layout.renamed.items():
+        _rename(sbml, old, new)
     return document, {layout.name(name): value and layout.formula(value) for name, value in initial.items()}
 
 
@@ -99,17 +100,69 @@ def _promote_local_parameters(sbml: libsbml.Model) -> None:
             law.renameSIdRefs(old, name)
 
 
+def _promote_stoichiometries(sbml: libsbml.Model, layout: Layout, initial: Mapping[str, Expr | None]) -> None:
+    """A named stoichiometry that the tables may set becomes a parameter, as they can reach no other."""
+    in_tables = {*layout.perturbed, *layout.renamed, *(unknown.name for unknown in layout.unknowns)}
+    for reference in _references(sbml):
+        name = reference.getId()
+        value = initial.get(name)
+        is_as_in_file = value is layout.model.initial.get(name) and (value is None or value.is_number)
+        if name and (name in in_tables or not is_as_in_file):
+            _promote_stoichiometry(sbml, reference)
+
+
+def _promote_stoichiometry(sbml: libsbml.Model, reference: libsbml.SpeciesReference) -> None:
+    name = reference.getId()
+    parameter = sbml.createParameter()
+    parameter.setId(name)
+    parameter.setValue(reference.getStoichiometry() if reference.isSetStoichiometry() else 1)
+    if sbml.getLevel() == 2:
+        if reference.isSetStoichiometryMath():
+            _assign(sbml, name, reference.getStoichiometryMath().getMath())
+        reference.unsetId()
+        reference.createStoichiometryMath().setMath(_name(name))
+        parameter.setConstant(sbml.getRuleByVariable(name) is None)
+        return
+    parameter.setConstant(reference.getConstant())
+    own = f"{name}_stoichiometry"
+    while sbml.getElementBySId(own):
+        own += "_"
+    reference.setId(own)
+    reference.setConstant(False)
+    _assign(sbml, own, _name(name))
+
+
+def _assign(sbml: libsbml.Model, name: str, formula: libsbml.ASTNode) -> None:
+    rule = sbml.createAssignmentRule()
+    rule.setVariable(name)
+    rule.setMath(formula)
+
+
+def _name(name: str) -> libsbml.ASTNode:
+    node = libsbml.ASTNode(libsbml.AST_NAME)
+    node.setName(name)
+    return node
+
+
 def _rename(sbml: libsbml.Model, old: str, new: str) -> None:
-    if parameter := sbml.getParameter(old):
-        parameter.setId(new)
+    for find in (sbml.getParameter, sbml.getSpecies, sbml.getCompartment, sbml.getReaction):
+        if quantity := find(old):
+            quantity.setId(new)
     for element in (sbml, *sbml.getListOfAllElements()):
         if element.getTypeCode() != libsbml.SBML_FUNCTION_DEFINITION:
             element.renameSIdRefs(old, new)
+    for reference in _references(sbml):  # libsbml does not list their formulas among all the elements
+        if reference.isSetStoichiometryMath():
+            reference.getStoichiometryMath().renameSIdRefs(old, new)
+
+
+def _references(sbml: libsbml.Model) -> Iterator[libsbml.SpeciesReference]:
+    for reaction in sbml.getListOfReactions():
+        yield from (*reaction.getListOfReactants(), *reaction.getListOfProducts())
 
 
 def _multiply(holder: libsbml.Rule | libsbml.KineticLaw, factor: str) -> None:
-    product, name = libsbml.ASTNode(libsbml.AST_TIMES), libsbml.ASTNode(libsbml.AST_NAME)
-    name.setName(factor)
-    product.addChild(name)
+    product = libsbml.ASTNode(libsbml.AST_TIMES)
+    product.addChild(_name(factor))
     product.addChild(holder.getMath().deepCopy())
     holder.setMath(product)

@@ -55,8 +55,6 @@ def _value(piece: _Piece, level: int) -> str:
 def _name(node: Expr) -> str:
     if node is TIME:
         return "time"
-    if node.name.lower() in RESERVED:
-        raise InputError(f"PEtab reserves the word '{node.name}', so its formulas cannot use it as a name.")
     if node.name.startswith("@"):
         raise InputError("PEtab's formulas cannot hold rateOf.")
     return node.name

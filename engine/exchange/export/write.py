@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +11,13 @@ import yaml
 
 from engine.arrays import Floats
 from engine.decimals import format_number
-from engine.errors import InputError
 from engine.exchange.export.draft import Censored, Draft, draft_of
+from engine.exchange.export.folder import YAML, write_folder
 from engine.exchange.export.versions import NeedsVersion2, Rows, v1_tables, v2_tables
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
 
-YAML, MODEL, VERSION_SPACE = "problem.yaml", "model.xml", "version_space.tsv"
+MODEL, VERSION_SPACE = "model.xml", "version_space.tsv"
 _FATES = {
     "drop": "They are left out, so the likelihood is not the run's.",
     "mark": "Each is written as its limit, and marked in the column measurementType. A tool that passes over "
@@ -35,15 +34,7 @@ class Export:
     notes: list[str]
 
     def write(self, folder: Path, overwrite: bool = False) -> Path:
-        if folder.exists() and not folder.is_dir():
-            raise InputError(f"{folder} is a file, not a directory.")
-        present = [folder / name for name in self.files if os.path.lexists(folder / name)]
-        if present and not overwrite:
-            raise InputError(f"{present[0]} exists already. Name another directory, or add --force.")
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in self.files.items():
-            (folder / name).unlink(missing_ok=True)  # or a link would be written through
-            (folder / name).write_text(text, encoding="utf-8")
+        write_folder(folder, self.files, overwrite)
         return folder / YAML
 
 

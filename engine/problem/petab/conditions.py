@@ -12,7 +12,8 @@ from engine.model.model import Model
 from engine.problem.petab.files import Files
 from engine.problem.petab.formulas import Scope
 from engine.problem.petab.parameters import Parameters
-from engine.problem.petab.rows import Column, Row, by_identifier, read_rows
+from engine.problem.petab.rows import Row, by_identifier, read_rows
+from engine.problem.petab.sheets import Column
 
 Condition = dict[str, Expr]  # the new value of each target
 
@@ -64,7 +65,7 @@ def read_conditions(
         _check_target(cell, target, model, parameters.rows)
         if target in conditions[cell.condition]:
             raise cell.row.refusal(f"'{cell.condition}' sets '{cell.target}' twice.", cell.column)
-        if cell.row.optional(cell.column) or cell.row.text(cell.column) in scope.names:
+        if cell.row.optional(cell.column, scope):
             conditions[cell.condition][target] = scope.cell(cell.row, cell.column)
     return conditions
 

@@ -55,7 +55,8 @@ def v1_experiments(
 
 
 def _v1_pair(row: Row, conditions: Mapping[str, Condition]) -> tuple[str, str]:
-    before, name = row.optional(V1.PREEQUILIBRATION_CONDITION_ID), row.required(V1.SIMULATION_CONDITION_ID)
+    before = row.optional(V1.PREEQUILIBRATION_CONDITION_ID, conditions)
+    name = row.required(V1.SIMULATION_CONDITION_ID)
     if before:
         _find(row, V1.PREEQUILIBRATION_CONDITION_ID, conditions, "condition")
     _find(row, V1.SIMULATION_CONDITION_ID, conditions, "condition")
@@ -71,7 +72,7 @@ def v2_experiments(
         if time == math.inf:
             raise row.refusal("a period cannot start at inf. A pre-equilibration starts at -inf.", V2.TIME)
         period = periods[row.identifier(V2.EXPERIMENT_ID)][time]
-        if row.optional(V2.CONDITION_ID):
+        if row.optional(V2.CONDITION_ID, conditions):
             condition = conditions[_find(row, V2.CONDITION_ID, conditions, "condition")]
             if twice := sorted(period.keys() & condition.keys()):
                 raise row.refusal(f"another condition also sets '{twice[0]}' at this time.", V2.CONDITION_ID)
@@ -79,7 +80,9 @@ def v2_experiments(
     protocols = {name: _v2_protocol(each) for name, each in periods.items()}
     plain = unused(UNPERTURBED, protocols)
     names = [
-        _find(row, V2.EXPERIMENT_ID, protocols, "experiment") if row.optional(V2.EXPERIMENT_ID) else plain
+        _find(row, V2.EXPERIMENT_ID, protocols, "experiment")
+        if row.optional(V2.EXPERIMENT_ID, protocols)
+        else plain
         for row in measurements
     ]
     protocols |= {plain: Protocol()} if plain in names else {}

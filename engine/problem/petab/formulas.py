@@ -14,7 +14,8 @@ from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, symbol
 from engine.model.formula import check_size
 from engine.model.functions import BUILT_IN
 from engine.problem.petab.names import IDENTIFIER
-from engine.problem.petab.rows import Column, Row
+from engine.problem.petab.rows import Row
+from engine.problem.petab.sheets import Column
 
 _NUMBER = re.compile(r"(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _OPERATORS = {
@@ -48,6 +49,9 @@ class Scope:
 
     names: Collection[str]
     aliases: Mapping[str, str]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names or name in self.aliases
 
     def cell(
         self, row: Row, column: Column, local: Mapping[str, Expr] = {}, fallback: Mapping[str, Expr] = {}

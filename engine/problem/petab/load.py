@@ -86,7 +86,7 @@ def _read_aliases(files: Files, model: Model) -> dict[str, str]:
     rows = read_rows(files.tables["mapping"], V2.PETAB_ENTITY_ID, V2.MODEL_ENTITY_ID)
     aliases = {}
     for alias, row in by_identifier(rows, V2.PETAB_ENTITY_ID).items():
-        entity = row.optional(V2.MODEL_ENTITY_ID)
+        entity = row.optional(V2.MODEL_ENTITY_ID, model.symbols)
         if entity in ("", alias):
             continue
         name = entity.replace(".", "_")  # a reaction's local parameter

@@ -51,7 +51,7 @@ def read_measurements(
     """Row k was measured under the protocol named `experiments[k]`."""
     alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, (row, experiment) in enumerate(zip(rows, experiments, strict=True)):
-        alike[experiment, row.required(V1.OBSERVABLE_ID), *map(row.optional, _OVERRIDES)].append(index)
+        alike[experiment, row.required(V1.OBSERVABLE_ID), *map(row.text, _OVERRIDES)].append(index)
 
     measured: dict[str, list[Measured]] = defaultdict(list)
     order: dict[str, list[int]] = defaultdict(list)
@@ -79,7 +79,7 @@ def _overrides(row: Row, observable: Observable, scope: Scope) -> dict[str, Expr
     for column, names in zip(
         _OVERRIDES, (observable.formula_placeholders, observable.noise_placeholders), strict=True
     ):
-        parts = row.parts(column)
+        parts = row.parts(column, scope if names else ())
         if len(parts) != len(names):
             raise row.refusal(
                 f"'{observable.name}' has {len(names)} such placeholders, but the row gives {len(parts)}.",

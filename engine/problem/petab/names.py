@@ -4,6 +4,8 @@ import re
 from collections.abc import Container, Iterable
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+# What pandas, and so the petab library, reads as a blank cell.
+BLANKS = frozenset({"", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"})
 
 
 def unused(name: str, taken: Container[str]) -> str:
@@ -18,7 +20,7 @@ class Identifiers:
     """Hands out identifiers, which must be unique in the whole problem."""
 
     def __init__(self, taken: Iterable[str]) -> None:
-        self._taken = set(taken)
+        self._taken = {*taken, *BLANKS}
 
     def new(self, text: str) -> str:
         name = re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")

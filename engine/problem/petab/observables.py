@@ -99,7 +99,11 @@ def _numbered(kind: str, observable: str, used: Sequence[str], row: Row) -> tupl
 
 
 def _v2_placeholders(row: Row, scope: Scope) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    own, noises = (tuple(row.parts(column)) for column in (V2.OBSERVABLE_PLACEHOLDERS, V2.NOISE_PLACEHOLDERS))
+    used = names_in(f"{row.text(V1.OBSERVABLE_FORMULA)} {row.text(V1.NOISE_FORMULA)}")
+    own = tuple(row.parts(V2.OBSERVABLE_PLACEHOLDERS, [name for name in used if name not in scope]))
+    noises = tuple(
+        row.parts(V2.NOISE_PLACEHOLDERS, [name for name in used if name not in scope and name not in own])
+    )
     seen: set[str] = set()
     for name in (*own, *noises):
         if not IDENTIFIER.fullmatch(name) or name in scope.names or name in seen:

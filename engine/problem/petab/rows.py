@@ -1,48 +1,27 @@
 """The rows of PEtab tables, each of which knows where it stands."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from engine.errors import InputError
-from engine.problem.petab.names import IDENTIFIER
-from engine.tables import read_table
+from engine.problem.petab.names import BLANKS, IDENTIFIER
+from engine.problem.petab.sheets import Column, Sheet
 from engine.tables.cells import is_number
-
-_BLANK = frozenset({"", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"})
-Column = str | int  # a heading of the standard, or a position
-
-
-class Sheet:
-    """One file of a table."""
-
-    def __init__(self, path: Path, required: Sequence[str]) -> None:
-        # PEtab prescribes the decimal point, so 1.234 is never a thousand.
-        self.table = replace(read_table(path, required), decimal_point=True)
-        self.texts = [self.table.texts(column) for column in range(len(self.table.header))]
-        self._positions: dict[str, int | None] = {}
-        for heading in required:
-            if self.position(heading) is None:
-                raise self.table.refusal(f"there is no '{heading}' column. {self.table.listing()}")
-
-    def position(self, column: Column) -> int | None:
-        if isinstance(column, int):
-            return column
-        if column not in self._positions:
-            self._positions[column] = self.table.find(column.casefold())
-        return self._positions[column]
 
 
 class Row:
     def __init__(self, sheet: Sheet, index: int) -> None:
         self.sheet, self._index = sheet, index
 
-    def optional(self, column: Column) -> str:
-        """The cell's text; empty if it is blank or NaN, or if the table lacks the column."""
+    def optional(self, column: Column, ids: Container[str] = ()) -> str:
+        """The cell's text; empty if it is blank or NaN, or if the table lacks the column.
+
+        A word such as NA is not blank where it is one of the `ids` that the cell may name.
+        """
         text = self.text(column)
-        return "" if text in _BLANK else text
+        return "" if text in BLANKS and text not in ids else text
 
     def required(self, column: Column) -> str:
         text = self.text(column)
@@ -66,8 +45,8 @@ class Row:
                 return choice
         raise self.refusal(f"'{text[:60]}' is not one of {', '.join(choices)}.", column)
 
-    def parts(self, column: Column) -> list[str]:
-        text = self.optional(column)
+    def parts(self, column: Column, ids: Container[str] = ()) -> list[str]:
+        text = self.optional(column, ids)
         return [part.strip() for part in text.split(";")] if text else []
 
     def holds_number(self, column: Column) -> bool:
