@@ -90,7 +90,9 @@ class Meter:
         phase, answers, seconds = self._phase, [], []
         phase.serial += self._lap()
         objects = self._registry.share(shared)
-        phase.shared += sum(len(objects.pickled(number)) for number in set(objects.numbers) - self._sent)
+        phase.shared += sum(
+            len(objects.packed(number, pickle.dumps)) for number in set(objects.numbers) - self._sent
+        )
         self._sent.update(objects.numbers)
         for task in tasks:
             phase.sent.append(len(pack_call(function, task)))

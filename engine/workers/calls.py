@@ -14,12 +14,12 @@ class WorkerTraceback(Exception):
 class Parcel:
     """A shared object on a worker, unpacked by the first task that needs it."""
 
-    def __init__(self, pickled: bytes) -> None:
-        self.pickled = pickled
+    def __init__(self, pickled: bytes, buffers: Sequence[memoryview] = ()) -> None:
+        self.pickled, self._buffers = pickled, buffers
 
     @cached_property
     def value(self) -> Any:
-        return pickle.loads(self.pickled)
+        return pickle.loads(self.pickled, buffers=self._buffers)
 
 
 def pack_call(function: Callable[..., Any], task: Any) -> bytes:

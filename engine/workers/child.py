@@ -13,6 +13,7 @@ from pickle import loads
 from multiprocess.connection import Connection
 
 from engine.workers.calls import Parcel, run_call
+from engine.workers.memory import receive
 
 _PR_SET_PDEATHSIG = 1
 
@@ -32,7 +33,7 @@ def _serve(connection: Connection) -> None:
     while True:
         call, numbers, keep, arriving = loads(connection.recv_bytes())
         parcels = {number: parcels[number] for number in keep}
-        parcels.update((number, Parcel(connection.recv_bytes())) for number in arriving)
+        parcels.update((number, receive(connection)) for number in arriving)
         connection.send_bytes(run_call(call, [parcels[number] for number in numbers]))
 
 

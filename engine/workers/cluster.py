@@ -19,6 +19,7 @@ try:
 
     from engine.workers.depot import Depot
     from engine.workers.remote import BUILD, run_on_dask
+    from engine.workers.rota import Rota
 except ImportError as error:
     raise InputError(
         "--scheduler needs Dask, which is not installed. Install EDEN+ again with its extra 'dask': "
@@ -26,6 +27,7 @@ except ImportError as error:
     ) from error
 
 CONNECT_SECONDS = 10
+_PLACES_SECONDS = 0.5  # with no answer for so long, ask again which workers there are
 _log = logging.getLogger(__name__)
 
 
@@ -73,7 +75,7 @@ def _check_builds(client: Client, address: str) -> None:
 
 
 class ClusterPool(Controlled):
-    """`workers` says how work is divided, and so decides the answers. The cluster may have any size."""
+    """Uses all of the cluster's workers, whatever `workers` says."""
 
     def __init__(self, workers: int, address: str) -> None:
         super().__init__()
@@ -82,7 +84,7 @@ class ClusterPool(Controlled):
         self._client = _connect(address)
         self._registry = Registry()
         self._depot = Depot(self._client)
-        self._in_flight: dict[Shared, dict[int, Future]] = {}  # by map, then by task
+        self._in_flight: dict[Shared, Rota] = {}  # by map
         self._waiters = ThreadPoolExecutor(thread_name_prefix="cluster")
 
     def map(
@@ -102,65 +104,67 @@ class ClusterPool(Controlled):
                 finish([replies])
         finally:
             with self._changed:
-                self._recall(self._in_flight.pop(objects, {}))
+                self._recall(self._in_flight.pop(objects, None))
         return [unpack_answer(reply) for reply in replies.result()]
 
     def _collect(self, calls: list[bytes], shared: Shared) -> list[bytes]:
-        futures: dict[int, Future] = {}
-        while True:
-            try:
-                if self._submit(calls, shared, futures):
-                    return self._client.gather([futures[k] for k in range(len(calls))])
-            except CancelledError:
-                continue  # recalled by a pause, or the cluster was restarted
-            except KilledWorker as error:
-                raise WorkerError(
-                    "Workers of the cluster keep dying over the same task, most likely for want of memory."
-                ) from error
-            except OSError as error:
-                raise WorkerError(f"Lost the Dask scheduler at '{self._address}'.") from error
+        rota = Rota(len(calls))
+        try:
+            while True:
+                try:
+                    places = self._wait_for_workers()
+                    while (is_running := self._submit(calls, shared, rota, places)) and rota.has_waiting:
+                        if not rota.wait(_PLACES_SECONDS):
+                            places = self._wait_for_workers()
+                    if is_running:
+                        return rota.in_order(self._client.gather(rota.futures))
+                except CancelledError:
+                    continue  # recalled by a pause, or the cluster was restarted
+        except KilledWorker as error:
+            raise WorkerError(
+                "Workers of the cluster keep dying over the same task, most likely for want of memory."
+            ) from error
+        except OSError as error:
+            raise WorkerError(f"Lost the Dask scheduler at '{self._address}'.") from error
 
-    def _submit(self, calls: list[bytes], shared: Shared, futures: dict[int, Future]) -> bool:
-        """Sends the calls that are not under way. False if a pause came first."""
-        places = self._wait_for_workers()
+    def _submit(self, calls: list[bytes], shared: Shared, rota: Rota, places: dict[str, int]) -> bool:
+        """Sends calls to the workers that have room. False if a pause came first."""
         with self._changed:
             if self._paused:
                 return False
-            self._in_flight[shared] = futures
-            self._depot.forget_unused(shared, places)
-            for k, call in enumerate(calls):
-                if k not in futures or futures[k].cancelled():
-                    futures[k] = self._send(call, shared, places[k % self.workers % len(places)])
+            self._in_flight[shared] = rota
+            self._depot.forget_unused(shared, list(places))
+            rota.hand_out(places, lambda tasks, place: self._send([calls[k] for k in tasks], shared, place))
         try:
             checkpoint()
         except BaseException:  # the map ended before it could know of these futures
             with self._changed:
-                self._recall(self._in_flight.pop(shared, {}))
+                self._recall(self._in_flight.pop(shared, None))
             raise
         return True
 
-    def _send(self, call: bytes, shared: Shared, place: str) -> Future:
+    def _send(self, calls: list[bytes], shared: Shared, place: str) -> Future:
         parcels = self._depot.parcels_on(place, shared)
         return self._client.submit(
-            run_on_dask, BUILD, call, *parcels, workers=place, allow_other_workers=True, pure=False
+            run_on_dask, BUILD, calls, *parcels, workers=place, allow_other_workers=True, pure=False
         )
 
-    def _wait_for_workers(self) -> list[str]:
-        """Their jobs may sit in a queue for hours, so there is no time limit."""
+    def _wait_for_workers(self) -> dict[str, int]:
+        """Each with its threads. Their jobs may sit in a queue for hours, so there is no time limit."""
         said = False
         while True:
             checkpoint()
             if self._client.status != "running":
                 raise ConnectionError
-            if places := sorted(self._client.nthreads()):
+            if places := dict(sorted(self._client.nthreads().items())):
                 return places
             if not said:
                 _log.warning("Waiting for a worker to join the Dask scheduler at %s.", self._address)
                 said = True
             time.sleep(0.5)
 
-    def _recall(self, futures: dict[int, Future]) -> None:
-        unfinished = [future for future in futures.values() if not future.done()]
+    def _recall(self, rota: Rota | None) -> None:
+        unfinished = [future for future in rota.futures if not future.done()] if rota else []
         if unfinished and self._client.status == "running":
             self._client.cancel(unfinished)
 
@@ -168,8 +172,8 @@ class ClusterPool(Controlled):
         """Tasks are pure, so a pause drops those under way, and leaves the cluster to its other users."""
         with self._changed:
             super()._set_paused(paused)
-            for futures in self._in_flight.values() if paused else ():
-                self._recall(futures)
+            for rota in self._in_flight.values() if paused else ():
+                self._recall(rota)
 
     def close(self) -> None:
         self.cancel()

@@ -1,5 +1,6 @@
 """Keeps shared objects on the workers of a Dask cluster."""
 
+import pickle
 import uuid
 
 import dask.config
@@ -40,6 +41,6 @@ class Depot:
         if (number, None) not in self._futures:
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
                 self._futures[number, None] = self._client.submit(
-                    NamedParcel, shared.pickled(number), uuid.uuid4().hex, pure=False
+                    NamedParcel, shared.packed(number, pickle.dumps), uuid.uuid4().hex, pure=False
                 )
         return self._futures[number, None]

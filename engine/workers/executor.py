@@ -19,7 +19,7 @@ def checkpoint() -> None:
 
 
 class Executor(Protocol):
-    workers: int
+    workers: int  # for estimates of time alone: no answer may depend on it
 
     def map(
         self,
@@ -32,12 +32,13 @@ class Executor(Protocol):
         """`function(*shared, task)` for each task, in order. Tasks are pure, so a lost one is redone.
 
         Each shared object goes to a worker once, and stays the same object there while it is in use.
-        Task k prefers worker k modulo `workers`. With `threads`, a local executor uses its own threads.
+        Tasks go to whichever worker is free, so cut them by the work: 20 to 200 ms each, and many.
+        With `threads`, a local executor uses its own threads.
         """
 
 
 class InProcess:
-    """Runs tasks one after another, with the answers that as many real workers would give."""
+    """Runs tasks one after another."""
 
     def __init__(self, workers: int = 1) -> None:
         self.workers = workers

@@ -19,9 +19,22 @@ class LocalPool(Controlled):
         super().__init__()
         self.workers = workers
         self._registry = Registry()
-        self._processes = [WorkerProcess(preload) for _ in range(workers if workers > 1 else 0)]
-        for process in self._processes:
-            process.thread.submit(process.start)
+        self._preload = preload
+        self._processes: list[WorkerProcess] = []
+        self._match_workers()
+
+    def _match_workers(self) -> None:
+        """Starts or ends processes, as `workers` may have been set since the last map."""
+        wanted = self.workers if self.workers > 1 else 0
+        with self._changed:
+            self._processes, spare = self._processes[:wanted], self._processes[wanted:]
+            while len(self._processes) < wanted:
+                process = WorkerProcess(self._preload)
+                process.set_paused(self._paused)
+                process.thread.submit(process.start)
+                self._processes.append(process)
+        for process in spare:
+            process.close()
 
     def map(
         self,
@@ -31,6 +44,7 @@ class LocalPool(Controlled):
         *,
         threads: bool = False,
     ) -> list[Answer]:
+        self._match_workers()
         if self._processes and not threads:
             return self._in_processes(function, shared, tasks)
         if self._processes and len(tasks) > 1:
@@ -47,7 +61,7 @@ class LocalPool(Controlled):
             checkpoint()
             return function(*shared, task)
 
-        with ThreadPoolExecutor(self.workers, "task") as pool, self._gated():
+        with ThreadPoolExecutor(len(self._processes), "task") as pool, self._gated():
             futures = [pool.submit(copy_context().run, run, task) for task in tasks]
             finish(futures)
         return [future.result() for future in futures]
@@ -56,7 +70,7 @@ class LocalPool(Controlled):
         self, function: Callable[..., Any], objects: tuple[Any, ...], tasks: Sequence[Any]
     ) -> list[Any]:
         shared = self._registry.share(objects)
-        backlog = _Backlog(len(tasks), self.workers)
+        backlog = _Backlog(len(tasks), len(self._processes))
         answers: list[Any] = [None] * len(tasks)
 
         def drive(lane: int) -> None:

@@ -18,7 +18,7 @@ _TASK_MODULES = ("engine.fit.learner", "engine.design.advise")
 
 
 class Pool(Executor, Protocol):
-    """An executor that any thread may steer."""
+    """An executor that any thread may steer. A new value of `workers` holds from the next map on."""
 
     def pause(self) -> None: ...
 

@@ -16,6 +16,7 @@ import engine
 from engine.errors import WorkerError
 from engine.workers.cores import ONE_BLAS_THREAD
 from engine.workers.executor import checkpoint
+from engine.workers.memory import Freight
 from engine.workers.shared import Shared
 
 ATTEMPTS = 10  # at a task whose worker dies
@@ -66,20 +67,21 @@ class WorkerProcess:
                     self.start()
                 self._working_on = shared
                 checkpoint()  # after the line above, so that either this raises or `abandon` kills
+                lacking = [number for number in shared.numbers if number not in self._holds]
+                arriving = {number: shared.packed(number, Freight) for number in lacking}
                 try:
-                    return self._exchange(call, shared)
+                    return self._exchange(call, shared, arriving)
                 except (EOFError, OSError):
                     status = self._bury()
         finally:
             self._working_on = None
         raise WorkerError(f"A worker died {ATTEMPTS} times over the same task. {_cause_of_death(status)}")
 
-    def _exchange(self, call: bytes, shared: Shared) -> bytes:
+    def _exchange(self, call: bytes, shared: Shared, arriving: dict[int, Freight]) -> bytes:
         keep = self._holds & shared.alive
-        arriving = {number: shared.pickled(number) for number in shared.numbers if number not in keep}
         self._connection.send_bytes(pickle.dumps((call, shared.numbers, keep, list(arriving))))
-        for pickled in arriving.values():
-            self._connection.send_bytes(pickled)
+        for freight in arriving.values():
+            freight.send(self._connection)
         self._holds = keep.union(arriving)
         return self._connection.recv_bytes()
 

@@ -50,7 +50,7 @@ def keep(parcel: NamedParcel) -> NamedParcel:
     return _HERE.setdefault(parcel.name, parcel)
 
 
-def run_on_dask(build: str, call: bytes, *parcels: NamedParcel) -> bytes:
+def run_on_dask(build: str, calls: list[bytes], *parcels: NamedParcel) -> list[bytes]:
     worker = get_worker()
     if build != BUILD:  # it joined after the cluster was checked
         raise WorkerError(f"The worker {worker.address} has {BUILD}, but this is {build}.")
@@ -64,7 +64,11 @@ def run_on_dask(build: str, call: bytes, *parcels: NamedParcel) -> bytes:
 
     token = gate.set(stop_if_unwanted)
     try:
-        return run_call(call, [keep(parcel) for parcel in parcels])
+        kept, replies = [keep(parcel) for parcel in parcels], []
+        for call in calls:
+            stop_if_unwanted()
+            replies.append(run_call(call, kept))
+        return replies
     finally:
         gate.reset(token)
 

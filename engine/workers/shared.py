@@ -1,12 +1,13 @@
 """Remembers the objects that tasks share, for as long as the caller holds them."""
 
 import itertools
-import pickle
 import sys
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
+
+Packed = TypeVar("Packed")
 
 
 class _Held:
@@ -47,17 +48,17 @@ class Registry:
 
 
 class Shared:
-    """The shared objects of one map. Each is pickled at most once, and only if a worker lacks it."""
+    """The shared objects of one map. Each is packed at most once, and only if a worker lacks it."""
 
     def __init__(self, by_number: list[tuple[int, Any]], alive: frozenset[int]) -> None:
         self.numbers = [number for number, _ in by_number]
         self.alive = alive  # of this map and earlier ones: workers may forget all others
         self._objects = dict(by_number)
-        self._pickles: dict[int, bytes] = {}
+        self._packed: dict[int, Any] = {}
         self._lock = threading.Lock()
 
-    def pickled(self, number: int) -> bytes:
+    def packed(self, number: int, pack: Callable[[Any], Packed]) -> Packed:
         with self._lock:
-            if number not in self._pickles:
-                self._pickles[number] = pickle.dumps(self._objects[number], pickle.HIGHEST_PROTOCOL)
-            return self._pickles[number]
+            if number not in self._packed:
+                self._packed[number] = pack(self._objects[number])
+            return self._packed[number]

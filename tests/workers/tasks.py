@@ -10,6 +10,7 @@ import weakref
 from pathlib import Path
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_info
 
 from engine.errors import InputError
@@ -30,6 +31,28 @@ class Unpicklable(Exception):
 
 def draw(table, offset, seed):
     return np.random.default_rng(seed).choice(table.values, 3).sum() + offset
+
+
+def copy_and_clear(arrays, _):
+    copies = [each.copy() for each in arrays]
+    for each in arrays:
+        each.fill(0)
+    return copies
+
+
+def private_bytes_after_reading(table, _):
+    table.values.sum()
+    memory = psutil.Process().memory_info()
+    return memory.rss - memory.shared
+
+
+def hold_up(folder, count, task):
+    """Task 0 lasts until all but a few of the others are done."""
+    (Path(folder) / f"began{task}").touch()
+    while task == 0 and len(list(Path(folder).glob("began*"))) < 0.7 * count:
+        checkpoint()
+        time.sleep(0.01)
+    return task
 
 
 def whereabouts(_):

@@ -52,6 +52,12 @@ def test_answers_are_those_of_a_plain_loop_in_order(pool, count):
     assert pool.map(*job) == InProcess().map(*job)
 
 
+def test_a_slow_task_does_not_hold_up_its_workers_share_of_the_rest(pool, tmp_path):
+    if pool.workers == 1:
+        pytest.skip("there is no other worker")
+    assert pool.map(tasks.hold_up, (tmp_path, 40), range(40)) == list(range(40))
+
+
 def test_an_exception_comes_back_as_itself_and_the_pool_goes_on(pool):
     with pytest.raises(InputError, match=r"^task 2 is refused$"):
         pool.map(tasks.refuse, (), range(4))

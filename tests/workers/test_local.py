@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from engine.errors import WorkerError
@@ -51,6 +52,36 @@ def test_one_worker_needs_no_process_and_has_one_blas_thread():
     with open_executor(1) as pool:
         assert pids(pool) == [os.getpid()]
         assert pool.map(tasks.blas_threads, (), [0]) == [{1}]
+
+
+def test_the_number_of_workers_may_change_between_maps(pool):
+    before = pids(pool)
+    pool.workers = 3
+    more = pids(pool)
+    assert more[:2] == before and len(set(more)) == 3
+    pool.workers = 1
+    assert pids(pool) == [os.getpid()]
+    assert all(map(is_gone, more))
+
+
+def test_large_arrays_arrive_whole_and_a_worker_that_writes_changes_only_its_own(pool):
+    rng = np.random.default_rng(0)
+    arrays = [
+        rng.random(50_001, np.float32).repeat(3),
+        rng.random(3),
+        np.asfortranarray(rng.random((300, 400))),
+    ]
+    for copies in pool.map(tasks.copy_and_clear, (arrays,), range(2)):
+        assert all(map(np.array_equal, copies, arrays))
+    assert all(each.all() for each in arrays)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process's private memory")
+def test_workers_hold_no_copy_of_a_large_array(pool):
+    table = tasks.Table(10_000_000)
+    before = pool.map(tasks.private_bytes_after_reading, (tasks.Table(),), range(2))
+    after = pool.map(tasks.private_bytes_after_reading, (table,), range(2))
+    assert max(np.subtract(after, before)) < table.values.nbytes / 10
 
 
 def test_workers_have_one_blas_thread(monkeypatch):
