@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.desk.evidence import UnloadableError
 from engine.desk.held import HeldRun
 from engine.desk.orders import check_covers_purchases
 from engine.errors import InputError
+from engine.files import placed
 from engine.link.protocol import Amend, Reply
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet, Series
@@ -20,10 +22,13 @@ if TYPE_CHECKING:
 
 
 def amend(held: HeldRun, request: Amend) -> Reply:
-    from engine.desk.begin import keep_campaign
     from engine.problem.campaign import load_campaign
 
-    state, old, campaign = held.state, held.evidence.problem, load_campaign(Path(request.file))
+    state, campaign = held.state, load_campaign(Path(request.file))
+    try:
+        old = held.evidence.problem
+    except UnloadableError:
+        return _replace_unloadable(held, campaign)
     if campaign.fingerprint == state.fingerprints[-1]:
         return Reply("The campaign is unchanged.")
     for conflict in _conflicts(held, campaign):
@@ -47,8 +52,33 @@ def amend(held: HeldRun, request: Amend) -> Reply:
     }
     changes = [f"{count:,} {what}" for what, count in counts.items()]
     changes += [f"budget {show(budget)}"] * (budget != state.budget) + ["a new prior"] * new_prior
-    kept = keep_campaign(held.run, campaign, f"campaign-{len(state.fingerprints) + 1}")
-    event = ev.Amended(new.title, campaign.fingerprint, *kept, budget, prices, new_prior, ", ".join(changes))
+    return _record(held, campaign, budget, prices, new_prior, ", ".join(changes))
+
+
+def _replace_unloadable(held: HeldRun, campaign: "Campaign") -> Reply:
+    """There is nothing to compare it with, so it need only take the purchases. The fit starts afresh."""
+    state = held.state
+    with placed(f"{campaign.path} does not fit this run"):
+        held.evidence.check_takes(state, campaign)
+    prices = {key: price for key, price in state.prices.items() if key in campaign.problem.experiments}
+    changes = f"it replaces one that no longer loads, and the budget stays {show(state.budget)}"
+    return _record(held, campaign, state.budget, prices, True, changes)
+
+
+def _record(
+    held: HeldRun,
+    campaign: "Campaign",
+    budget: float,
+    prices: dict[str, float],
+    new_prior: bool,
+    changes: str,
+) -> Reply:
+    from engine.desk.begin import keep_campaign
+
+    kept = keep_campaign(held.run, campaign, f"campaign-{len(held.state.fingerprints) + 1}")
+    event = ev.Amended(
+        campaign.problem.title, campaign.fingerprint, *kept, budget, prices, new_prior, changes
+    )
     held.record(event)
     return Reply(f"{event.describe()}.")
 

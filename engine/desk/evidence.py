@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from engine.errors import InputError
 from engine.problem.binding import to_data_set
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from engine.problem.campaign import Campaign
 
 
+class UnloadableError(InputError):
+    """The run's copy of its campaign is refused."""
+
+
 class Evidence:
     """For one version of the campaign. Loading a model is slow, so it waits until something needs it."""
 
@@ -32,7 +37,14 @@ class Evidence:
     def campaign(self) -> Campaign:
         from engine.problem.campaign import load_saved
 
-        return load_saved(self._run.folder.subfolder(self.folder))
+        folder = self._run.folder.subfolder(self.folder)
+        try:
+            return load_saved(folder)
+        except InputError as error:  # a later release may refuse what an earlier one took
+            raise UnloadableError(
+                f"The run's campaign no longer loads: {error} Mend that in your own files, or in a copy of "
+                f"{folder / 'files'}, and give the campaign file to `eden amend`. Results and money stay."
+            ) from None
 
     @property
     def problem(self) -> Problem:
@@ -51,6 +63,18 @@ class Evidence:
 
     def data(self, state: RunState) -> list[DataSet]:
         return [*self.given, *map(self._data_set, state.results)]
+
+    def check_takes(self, state: RunState, campaign: Campaign) -> None:
+        """Raises InputError unless this campaign, in the run's place, would read its results and orders."""
+        other = Evidence(self._run, state)
+        other.campaign = campaign
+        if state.simulated and not campaign.simulated:
+            raise InputError("the run plays the lab itself, which needs [simulated_lab].")
+        names = [data.name for data in other.data(state)]
+        if len(set(names)) < len(names):
+            raise InputError("some of its data have the name of a result.")
+        for order in state.pending:
+            find_experiment(other.problem, order.experiment)
 
     def readings(self, name: str) -> Readings:
         return Readings.from_arrays(self._run.arrays(name))
