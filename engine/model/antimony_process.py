@@ -7,7 +7,7 @@ short inputs runs for hours or overflows the stack.
 import resource
 import sys
 
-REFUSED = 3
+REFUSED, NOT_INSTALLED = 3, 4
 
 
 def translate(file: str, target: str, seconds: str) -> int:
@@ -15,7 +15,10 @@ def translate(file: str, target: str, seconds: str) -> int:
     if not 0 <= resource.getrlimit(resource.RLIMIT_CPU)[1] <= int(seconds):
         # The soft limit ends it with SIGXCPU, which the parent can tell from a kill.
         resource.setrlimit(resource.RLIMIT_CPU, (int(seconds), int(seconds) + 1))
-    import antimony
+    try:
+        import antimony
+    except ImportError:
+        return NOT_INSTALLED
 
     if antimony.loadAntimonyFile(file) >= 0 and antimony.writeSBMLFile(target, antimony.getMainModuleName()):
         return 0

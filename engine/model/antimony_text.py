@@ -13,6 +13,7 @@ from engine.files import locate, placed, read_text
 from engine.model import antimony_process
 from engine.model.formula import check_size
 from engine.model.sbml_document import read_document
+from engine.model.translations import stored_translation
 
 _REMARK_OR_IMPORT = re.compile(
     r'\bimport\s*"(?P<file>[^"\n]*)"|"[^"\n]*"|```.*?(?:```|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*', re.DOTALL
@@ -46,6 +47,8 @@ def antimony_to_sbml(path: Path) -> tuple[str, tuple[Path, ...]]:
         else:
             raise OSError(f"Antimony was killed {_ATTEMPTS} times, most likely for want of memory.")
         message = done.stderr.decode(errors="replace")
+        if done.returncode == antimony_process.NOT_INSTALLED:
+            return stored_translation(path)
         if done.returncode == antimony_process.REFUSED:
             raise InputError(copies.reword(message))
         if done.returncode < 0:
