@@ -10,7 +10,7 @@ from engine.markov.chain import Chain
 from engine.markov.gillespie import Gillespie, place
 from engine.markov.long_run import stationary
 from engine.markov.process import Process
-from engine.model.expr import TIME, evaluate
+from engine.model.expr import TIME, evaluate, number, symbol
 from engine.model.protocol import Change, Protocol
 
 MOST_JUMPS = (
@@ -32,12 +32,13 @@ def draw_counts(
 
     Each time has fresh individuals, so counts are independent, as the multinomial likelihood assumes.
     """
+    protocol = protocol.written_out()
     now = _changed(dict.fromkeys(chain.states, 0.0) | dict(values), protocol.changes, protocol.start)
     start = chain.distribution({state: now[state] for state in chain.states})
     periods = [(protocol.start, chain.process(now))]
     if protocol.preequilibrate:
         start = stationary(periods[0][1], start)
-    for step in protocol.steps:
+    for step in protocol.placed({symbol(name): number(value) for name, value in now.items()}).steps:
         now = _changed(now, step.changes, step.time)
         periods.append((step.time, chain.process(now)))
     return np.array([_count(start, _until(periods, time), individuals, rng) for time in times])

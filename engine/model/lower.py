@@ -10,11 +10,12 @@ import numpy as np
 
 from engine.errors import InputError
 from engine.model.definitions import reachable, resolve
+from engine.model.dosing import with_plain_steps
 from engine.model.equations import Equations, at_start, factor_on, state
 from engine.model.expr import ONE, TIME, Expr, number, substitute, symbol, symbols_in
 from engine.model.landmarks import with_landmarks
 from engine.model.model import Model
-from engine.model.protocol import Change, Protocol
+from engine.model.protocol import INPUT, Change, Protocol
 from engine.model.system import Event, Schedule, System
 from engine.model.variants import Settings
 
@@ -41,10 +42,13 @@ def lower(
     model = replace(model, initial={**model.initial, **{n: symbol(_UNKNOWN + n) for n in unknowns}})
     for protocol in protocols:
         model.check(protocol)
-    courses = _courses(model, protocols or [Protocol()])
-    model = _with_rule_factors(model, courses)
+    model, protocols = with_plain_steps(*_with_rule_factors(model, protocols))
+    courses = _courses(protocols or [Protocol()])
     equations = Equations(model, _stepped_states(model, courses))
     settings = Settings(courses[-1].rows.stop)
+    for course, protocol in zip(courses, protocols, strict=False):
+        for name, value in protocol.inputs:
+            settings.give(INPUT + name, course.rows, value)
     starts = _starting_values(model, courses, settings)
     constants, jumps = _follow_steps(equations, courses, starts, settings)
     system = System(
@@ -67,32 +71,43 @@ def lower(
     ]
 
 
-def _courses(model: Model, protocols: Sequence[Protocol]) -> list[_Course]:
-    def redirect(changes: Iterable[Change]) -> list[Change]:
-        return [
-            replace(c, target=factor_on(c.target).name) if c.target in model.rules else c for c in changes
-        ]
-
+def _courses(protocols: Sequence[Protocol]) -> list[_Course]:
     periods = []
     for protocol in protocols:
         steps: dict[float, list[Change]] = {protocol.start: []} if protocol.preequilibrate else {}
         for step in protocol.steps:
-            steps.setdefault(step.time, []).extend(redirect(step.changes))
+            steps.setdefault(step.time, []).extend(step.changes)
         times = sorted(steps)
         first = -math.inf if protocol.preequilibrate else protocol.start
-        periods.append(([float(first), *times], [redirect(protocol.changes), *(steps[t] for t in times)]))
+        periods.append(([float(first), *times], [list(protocol.changes), *(steps[t] for t in times)]))
     bounds = pairwise(accumulate((len(starts) for starts, _ in periods), initial=0))
     return [_Course(*each, range(*rows)) for each, rows in zip(periods, bounds, strict=True)]
 
 
-def _with_rule_factors(model: Model, courses: list[_Course]) -> Model:
-    targets = {change.target for course in courses for changes in course.changes for change in changes}
-    scaled = [name for name in model.rules if factor_on(name).name in targets]
-    return replace(
+def _with_rule_factors(model: Model, protocols: Sequence[Protocol]) -> tuple[Model, Sequence[Protocol]]:
+    """A rule's value is scaled through a hidden constant, which the protocols then change in its place."""
+    targets = {change.target for protocol in protocols for change in protocol.all_changes}
+    factors = {name: factor_on(name) for name in model.rules if name in targets}
+    if not factors:
+        return model, protocols
+
+    def redirect(changes: Iterable[Change]) -> tuple[Change, ...]:
+        return tuple(replace(c, target=factors[c.target].name) if c.target in factors else c for c in changes)
+
+    scaled = replace(
         model,
-        initial={**model.initial, **{factor_on(name).name: ONE for name in scaled}},
-        rules={**model.rules, **{name: model.rules[name] * factor_on(name) for name in scaled}},
+        initial={**model.initial, **{factor.name: ONE for factor in factors.values()}},
+        rules={**model.rules, **{name: model.rules[name] * factor for name, factor in factors.items()}},
     )
+    return scaled, [
+        replace(
+            protocol,
+            changes=redirect(protocol.changes),
+            steps=tuple(replace(step, changes=redirect(step.changes)) for step in protocol.steps),
+            timed=tuple(replace(step, changes=redirect(step.changes)) for step in protocol.timed),
+        )
+        for protocol in protocols
+    ]
 
 
 def _stepped_states(model: Model, courses: list[_Course]) -> set[str]:

@@ -133,11 +133,16 @@ class Model:
                 raise InputError(f"'{name}' is computed by a rule of the model, so it can only be scaled")
 
     def check(self, protocol: Protocol) -> None:
-        if len(protocol.steps) > limits.STEPS:
-            raise InputError(f"{len(protocol.steps):,} steps are more than the limit of {limits.STEPS:,}")
-        for step in protocol.steps:
-            if not protocol.start <= step.time < math.inf:
-                raise InputError(f"a step at {step.time:g} is not at a time from {protocol.start:g} on")
+        placed = protocol.placed()
+        if (count := len(placed.steps) + len(placed.timed)) > limits.STEPS:
+            raise InputError(f"{count:,} steps are more than the limit of {limits.STEPS:,}")
+        infusions = [step for step in placed.timed if step.at.is_number]
+        for time in (*(step.time for step in placed.steps), *(step.at.value for step in infusions)):
+            if not protocol.start <= time < math.inf:
+                raise InputError(f"a step at {time:g} is not at a time from {protocol.start:g} on")
+        for step in placed.timed:
+            if step.over.is_number and not 0 <= step.over.value < math.inf:
+                raise InputError(f"nothing can be added over a time of {step.over.value:g}")
         for change in protocol.all_changes:
             if change.target not in self._names:
                 raise InputError(f"the model has no '{change.target}'.{nearest(change.target, self.symbols)}")

@@ -14,6 +14,13 @@ class Settings:
     def __init__(self, rows: int) -> None:
         self._rows = rows
         self._columns: dict[bytes, Expr] = {}
+        self._named: dict[str, Floats] = {}
+
+    def give(self, name: str, rows: range, value: float) -> None:
+        """A column of its own, whatever its values. Rows that do not use it hold its first value."""
+        if name not in self._named:
+            self._named[name] = np.full(self._rows, float(value))
+        self._named[name][rows] = value
 
     def merge(self, usual: Expr, variants: Mapping[Expr, list[int]]) -> Expr:
         """A formula that is each variant in its rows, and `usual` in all other rows."""
@@ -35,6 +42,7 @@ class Settings:
     def table(self, used: set[str]) -> tuple[tuple[str, ...], Floats]:
         """The names and the rows of the columns that are used."""
         columns = {s.name: np.frombuffer(data) for data, s in self._columns.items() if s.name in used}
+        columns |= {name: self._named[name] for name in sorted(self._named) if name in used}
         return tuple(columns), np.array(list(columns.values())).reshape(-1, self._rows).T.copy()
 
     def _lift_numbers(self, alike: Mapping[Expr, list[int]]) -> Expr:
