@@ -1,0 +1,135 @@
+"""A perturbation with these values: the one way in which a setting, a dose of a series, a column of a
+result or a covariate reaches the model. Each becomes an input of the protocol, so they share a kernel."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from engine.errors import InputError, nearest
+from engine.model.definitions import reachable, resolve
+from engine.model.expr import substitute, symbols_in
+from engine.model.model import Model
+from engine.model.protocol import Change, Protocol, Step, input_symbol
+from engine.problem.observation import Series
+from engine.problem.problem import Experiment, Problem
+from engine.problem.setting import Setting, Values, as_inputs
+
+
+class Conditions:
+    """What may be given a value under each perturbation, and the series that then results."""
+
+    def __init__(self, model: Model, unknowns: Collection[str], varied: Mapping[str, Sequence[Setting]]):
+        self._model, self._unknowns, self._varied = model, unknowns, varied
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Conditions":
+        return cls(problem.model, {unknown.name for unknown in problem.unknowns}, problem.varied)
+
+    def names(self, perturbation: str) -> list[str]:
+        """The perturbation's `vary` names, then the model's known constants and initial values."""
+        known = (n for n in self._model.symbols if n in self._model.initial and n not in self._unknowns)
+        return list(dict.fromkeys([*(each.name for each in self._varied.get(perturbation, ())), *known]))
+
+    def series(self, series: Series, values: Values) -> Series:
+        """With these values, on top of those that it has."""
+        if not values:
+            return series
+        given = {name: self._checked(series.perturbation, name, value) for name, value in values.items()}
+        protocol = self._protocol(series.protocol, given)
+        return replace(series, protocol=protocol, conditions={**series.conditions, **given})
+
+    def across(self, curves: Sequence[Series], sweep: Mapping[str, Sequence[float]]) -> list[Series]:
+        """The curves at each dose of a series, or at each combination of the doses of several."""
+        points = [dict(zip(sweep, doses, strict=True)) for doses in itertools.product(*sweep.values())]
+        return [self.series(series, point) for point in points for series in curves]
+
+    def require_all(self, curves: Iterable[Series], remedy: str) -> None:
+        """A placeholder must never pass for what was done. In the remedy, {} is the name."""
+        for series in curves:
+            for setting in self._varied.get(series.perturbation, ()):
+                if setting.name not in series.conditions:
+                    lack = f"{series.perturbation!r} varies {setting.name!r}, which has no value here."
+                    raise InputError(f"{lack} {remedy.replace('{}', setting.name)}")
+
+    def _checked(self, perturbation: str, name: str, value: object) -> float | tuple[float, ...]:
+        varied = {setting.name: setting for setting in self._varied.get(perturbation, ())}
+        if name not in varied and (name in self._unknowns or name not in self._model.initial):
+            cause = "an unknown" if name in self._unknowns else "computed by a rule"
+            if name in self._unknowns or name in self._model.rules:
+                raise InputError(f"{name!r} is {cause}, so it cannot be given a value.")
+            raise InputError(
+                f"{name!r} is neither a known quantity of the model nor in the 'vary' of {perturbation!r}."
+                f"{nearest(name, self.names(perturbation))}"
+            )
+        is_profile = name in varied and varied[name].kind == "profile"
+        numbers = as_numbers(name, value, varied[name].size if is_profile else 1)
+        if not all(map(math.isfinite, numbers)):
+            raise InputError(f"{name!r} must be finite.")
+        return numbers if is_profile else numbers[0]
+
+    def _protocol(self, protocol: Protocol, values: Values) -> Protocol:
+        inputs, given = dict(protocol.inputs), as_inputs(values)
+        for name in sorted(given.keys() - inputs.keys()):
+            protocol = self._set_by_input(protocol, name)
+        protocol = replace(protocol, inputs=tuple(sorted((inputs | given).items())))
+        self._model.check(protocol)
+        return protocol
+
+    def _set_by_input(self, protocol: Protocol, name: str) -> Protocol:
+        """The input takes the place of the value that a known quantity starts with."""
+        given = Change(name, "set", input_symbol(name))
+        opening = [step for step in protocol.steps if step.time == protocol.start]
+        later = [*protocol.steps[len(opening) :], *protocol.timed]
+        is_set_later = any(c.target == name and c.kind == "set" for step in later for c in step.changes)
+        if is_set_later and name not in self._model.driven:
+            raise InputError(
+                f"a step of the perturbation sets {name!r}, so one value of it could mean the one before or "
+                "the one after. Give the one that you mean a name in the perturbation's 'vary'."
+            )
+        if any(c.target == name and c.kind == "set" for step in opening for c in step.changes):
+            first = Step(protocol.start, tuple(given if c.target == name else c for c in opening[0].changes))
+            return replace(protocol, steps=(first, *protocol.steps[1:]))
+        changes = [*(change for change in protocol.changes if change.target != name), given]
+        return replace(protocol, changes=tuple(self._following(change, name, changes) for change in changes))
+
+    def _following(self, change: Change, name: str, changes: Sequence[Change]) -> Change:
+        """A formula at the start sees the given value, as it sees any number that is set beside it."""
+        formula, targets = change.written or change.value, {other.target for other in changes}
+        through = {
+            each: value
+            for each, value in {**self._model.initial, **self._model.rules}.items()
+            if value and not value.is_number and each not in targets and each not in self._unknowns
+        }
+        used = reachable(symbols_in([formula]), through) - {change.target}
+        if name not in used:
+            return change
+        beside = {other.target: other.value for other in changes if other.is_plain}
+        meanings = resolve({each: value for each, value in (through | beside).items() if each in used})
+        return replace(change, value=substitute([formula], meanings)[0], written=formula)
+
+
+def as_numbers(name: str, value: object, count: int) -> tuple[float, ...]:
+    numbers = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if len(numbers) != count:
+        wanted = "one number" if count == 1 else f"{count} numbers"
+        raise InputError(f"{name!r} takes {wanted}, not {len(numbers)}.")
+    try:
+        return tuple(float(each) + 0.0 for each in numbers)
+    except (TypeError, ValueError):
+        raise InputError(f"{name!r} takes numbers, not {value!r}.") from None
+
+
+def series_with(problem: Problem, series: Series, values: Values) -> Series:
+    """The series with these values on top of those that it has. No `vary` name may be left without one."""
+    conditions = Conditions.of(problem)
+    series = conditions.series(series, values)
+    conditions.require_all([series], "Give it in a column {}, or with --set {}=VALUE ('set' in a campaign).")
+    return series
+
+
+def condition_names(problem: Problem, experiment: Experiment) -> list[str]:
+    """The `vary` and `series` names that a column of this experiment's result may have."""
+    lanes = dict.fromkeys(series.perturbation for series in experiment.series)
+    varied = (setting.name for lane in lanes for setting in problem.varied.get(lane, ()))
+    return list(dict.fromkeys([*experiment.sweep, *varied]))
