@@ -33,8 +33,7 @@ class Forward:
         """Whether readings of these curves may depend on the unknown."""
         formulas: list[Expr] = []
         for series in curves:
-            changes = [*series.protocol.changes, *(c for step in series.protocol.steps for c in step.changes)]
-            formulas += [*formulas_of(series), *(change.value for change in changes)]
+            formulas += [*formulas_of(series), *series.protocol.formulas]
         return name in self._used_by_model or name in symbols_in(formulas)
 
     @cached_property

@@ -1,7 +1,7 @@
 """Running experiments in silico."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy import special
@@ -62,7 +62,7 @@ class SimulatedLab:
             values = [np.full(len(series.times), truth[series.observable]) for series in curves]
         else:
             values = self._measurements(curves, truth, rng)
-        return _as_readings(curves, values)
+        return _as_readings(curves, values, experiment.sweep)
 
     def score(self, summary: Summary, names: Sequence[str], members: Floats, predicted: Floats) -> Scores:
         """`members` is [member, name] and `predicted` is [some members, reading], on the natural scale."""
@@ -83,13 +83,16 @@ class SimulatedLab:
 
         chain, values = self._simulated.chain, {**self._simulated.chain_values, **truth}
         assert chain is not None
-        lanes = {series.perturbation: series for series in curves}
+        lanes = {(series.perturbation, series.protocol): series for series in curves}
         drawn = {
             lane: draw_counts(chain, values, series.protocol, series.times, series.noise.individuals, rng)
             for lane, series in lanes.items()
         }
         cells = [np.isin(chain.states, summands(series.formula)) for series in curves]
-        return [drawn[s.perturbation] @ cell.astype(float) for s, cell in zip(curves, cells, strict=True)]
+        return [
+            drawn[s.perturbation, s.protocol] @ cell.astype(float)
+            for s, cell in zip(curves, cells, strict=True)
+        ]
 
 
 def _varied(unknown: Unknown, truth: float, rng: np.random.Generator) -> float:
@@ -104,7 +107,7 @@ def _varied(unknown: Unknown, truth: float, rng: np.random.Generator) -> float:
     return float(10**value if unknown.log else value)
 
 
-def _as_readings(curves: Sequence[Series], values: Sequence[Floats]) -> Readings:
+def _as_readings(curves: Sequence[Series], values: Sequence[Floats], swept: Iterable[str]) -> Readings:
     sizes = [len(series.times) for series in curves]
     value = np.concatenate(values)
     read = ~np.isnan(value)
@@ -114,4 +117,5 @@ def _as_readings(curves: Sequence[Series], values: Sequence[Floats]) -> Readings
         time=np.concatenate([series.times for series in curves])[read],
         value=value[read],
         censored=np.zeros(read.sum(), np.int8),
+        conditions={name: np.repeat([s.conditions[name] for s in curves], sizes)[read] for name in swept},
     )

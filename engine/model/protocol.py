@@ -28,6 +28,11 @@ class Change:
     value: Expr
     written: Expr | None = field(default=None, compare=False)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it sets a number, or an input."""
+        return self.kind == "set" and (self.value.is_number or self.value.name.startswith(INPUT))
+
     def applied(self, old: Expr, operand: Expr) -> Expr:
         """The target's new value, from its old one and from what `value` comes to."""
         if self.kind == "set":

@@ -1,23 +1,27 @@
 """What the design aims at: `targets` and [predictions]."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from engine import limits
 from engine.errors import InputError
 from engine.model.expr import symbols_in
 from engine.model.lower import lower
+from engine.problem.conditions import Conditions
 from engine.problem.keys import matching, require, under
 from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbations
 from engine.problem.problem import Prediction
 from engine.problem.readouts import Readouts
-from engine.problem.recipes import merge
+from engine.problem.recipes import Recipe, merge
 from engine.problem.schema import PredictionSpec
 from engine.problem.scope import Scope
+from engine.problem.vary import fixed_sweep
 
-SUMMARIES = ("auc", "max")
+SUMMARIES = ("auc", "max", "min", "time_of_max")
 
 
 def named_targets(keys: Sequence[str], scope: Scope) -> tuple[str, ...]:
@@ -38,6 +42,7 @@ def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
     names = {*scope.unknowns, *(change.target for change in changes)}
     acting = {name for name in names if model.acts_on_dynamics(name)}
     acting.update(symbols_in(change.value for change in changes if change.target in acting))
+    acting.update(symbols_in(f for each in protocols for step in each.timed for f in (step.at, step.over)))
     lasting = [name for name, unknown in scope.unknowns.items() if not unknown.per_result]
     if not lasting:
         raise InputError("every unknown is new for each result, so there is nothing to learn.")
@@ -57,37 +62,55 @@ def build_predictions(
                 _check_summaries(spec)
             series = _curves(name, spec, scope, perturbations, readouts)
             _refuse_fresh_unknowns(series, scope)
-            predictions.append(Prediction(name, series, tuple(spec.summary)))
+            predictions.append(Prediction(name, series, tuple(spec.summary), fixed_sweep(spec.series)))
     return tuple(predictions)
 
 
 def _check_summaries(spec: PredictionSpec) -> None:
     for kind in spec.summary:
-        require(kind, SUMMARIES, "'auc' or 'max'")
+        require(kind, SUMMARIES, "'auc', 'max', 'min' or 'time_of_max'")
         if kind in spec.observe:
             raise InputError(f"{kind!r} is in 'observe' too, and result.json has one place for both.")
         if len(spec.times) < 2:
             raise InputError("a summary needs at least two 'times'.")
+        if spec.times[-1] == np.inf and kind in ("auc", "time_of_max"):
+            raise InputError(f"{kind!r} needs 'times' that end, so it cannot have inf.")
 
 
 def _curves(
     name: str, spec: PredictionSpec, scope: Scope, perturbations: Perturbations, readouts: Readouts
 ) -> tuple[Series, ...]:
-    recipe = perturbations.recipe(spec)
+    named = Recipe()
     if spec.perturbation is not None:
         with under("perturbation"):
             named = perturbations.named(spec.perturbation).recipe
-        if recipe.preequilibrate is not None:
-            named = replace(named, preequilibrate=None)
-        recipe = merge([named, recipe])
+    if spec.preequilibrate is not None:
+        named = replace(named, preequilibrate=None)
+    # A `set` of what the perturbation varies gives that setting its value.
+    values = {each.name: spec.set[each.name] for each in named.varied if each.name in spec.set}
+    own = spec.model_copy(update={"set": {key: spec.set[key] for key in spec.set if key not in values}})
+    for key in (key for key, value in own.set.items() if isinstance(value, list)):
+        with under("set", key):
+            raise InputError("only a profile of the prediction's 'perturbation' takes a list.")
+    recipe = merge([named, perturbations.recipe(own)])
     protocol, times = perturbations.protocol(recipe), np.array(spec.times)
     noise = scope.noise(spec.noise) or readouts.noise
-    return tuple(
+    curves = [
         replace(readout, noise=noise or _if_constant(readout.noise, scope)).series(
             spec.perturbation or name, protocol, times
         )
         for readout in readouts.observed(spec.observe, spec.placeholders, predicted=True)
-    )
+    ]
+    conditions = Conditions(scope.model, scope.unknowns, {spec.perturbation or name: recipe.varied})
+    with under("set"):
+        curves = [conditions.series(series, values) for series in curves]
+    sweep = fixed_sweep(spec.series)
+    if math.prod(map(len, sweep.values())) * len(curves) * len(times) > limits.READINGS:
+        raise InputError(f"this has more values than the limit of {limits.READINGS:,}.")
+    with under("series"):
+        curves = conditions.across(curves, sweep)
+    conditions.require_all(curves, "Give it as set = { {} = VALUE }, or as a 'series'.")
+    return tuple(curves)
 
 
 def _if_constant(noise: Noise | None, scope: Scope) -> Noise:

@@ -2,23 +2,24 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from engine import limits
 from engine.arrays import Floats
 from engine.errors import InputError
-from engine.model.expr import symbol
-from engine.model.protocol import Protocol
-from engine.problem import words
+from engine.model.expr import ZERO, Expr, symbol, symbols_in
+from engine.model.protocol import Protocol, input_symbol
+from engine.problem import vary, words
 from engine.problem.keys import matching, under
 from engine.problem.observation import Noise, Series
-from engine.problem.perturbations import Perturbations
+from engine.problem.perturbations import Perturbation, Perturbations
 from engine.problem.problem import Experiment
 from engine.problem.readouts import Readout, Readouts
 from engine.problem.schema import AssaySpec, ReadingSpec
 from engine.problem.scope import Scope
+from engine.problem.setting import Setting, Values
 from engine.record.money import total
 
 
@@ -27,6 +28,7 @@ class Menu:
 
     def __init__(self, scope: Scope, perturbations: Perturbations, readouts: Readouts) -> None:
         self._scope, self._perturbations, self.readouts = scope, perturbations, readouts
+        self.conditions = perturbations.conditions
         self._grids: dict[bytes, Floats] = {}
         self._series: dict[tuple[str, Readout, int], Series] = {}
 
@@ -41,9 +43,16 @@ class Menu:
                         raise InputError(f"two experiments would have the id {experiment.id!r}.")
         return experiments
 
-    def curves(self, perturbation: str, spec: ReadingSpec) -> tuple[Series, ...]:
-        readouts = self.readouts.measured(spec)
-        return tuple(self._curves(perturbation, readouts, self._grid(spec, len(readouts))))
+    def curves(self, perturbation: str, spec: ReadingSpec, values: Values) -> tuple[Series, ...]:
+        """For what is read without a purchase, under these values."""
+        readouts, sweep = self.readouts.measured(spec), vary.fixed_sweep(spec.series)
+        curves = self._curves(perturbation, readouts, self._grid(spec, len(readouts)))
+        with under("set"):
+            curves = [self.conditions.series(series, values) for series in curves]
+        with under("series"):
+            curves = self.conditions.across(curves, sweep)
+        self.conditions.require_all(curves, "Give it as set = { {} = VALUE }.")
+        return tuple(curves)
 
     def reveal(self, name: str, assay: AssaySpec) -> Experiment:
         with under("reveal"):
@@ -68,7 +77,9 @@ class Menu:
                 groups = [()] if assay.reveal else self._groups(assay)
                 choices = math.comb(len(assay.observe), assay.choose) if assay.choose else 1
                 experiments += len(groups) * choices
-                curves += sum(map(len, groups)) * choices * (assay.choose or len(assay.observe))
+                curves += (
+                    sum(map(len, groups)) * choices * (assay.choose or len(assay.observe)) * _doses(assay)
+                )
                 if experiments > limits.EXPERIMENTS or curves > limits.READINGS:
                     raise InputError(
                         f"with this assay the menu passes the limit of {limits.EXPERIMENTS:,} experiments, "
@@ -88,18 +99,28 @@ class Menu:
     def _offers(self, name: str, assay: AssaySpec) -> Iterator[Experiment]:
         readouts, groups = self.readouts.measured(assay), self._groups(assay)
         size = assay.choose or len(readouts)
+        chosen_times = vary.chosen_times(assay)
+        with under("series"):
+            sweep, chosen_doses = vary.swept(assay.series)
+        vary.joined([*chosen_times, *chosen_doses])
+        choices = _choices(readouts, size, assay)
+        if assay.is_window:
+            assay = assay.model_copy(update={"times": np.ravel(chosen_times[0].placeholder).tolist()})
         times = self._grid(assay, size * max(map(len, groups)))
         paid_times = assay.choose_times or len(set(assay.times))
         own_price = total([assay.price, *[assay.price_per_time] * paid_times])
-        choices = _choices(readouts, size, assay)
         for group in groups:
             parts = [self._perturbations.offered[lane] for lane in group]
-            lanes = [self._curves(lane, readouts, times) for lane in group]
-            price = total([own_price, *(part.price for part in parts)])
+            plain = [self._curves(lane, readouts, times) for lane in group]
+            with under("series"):
+                lanes = [[self.conditions.across([series], sweep) for series in lane] for lane in plain]
+            varied = (each for part in parts for each in part.recipe.varied if each.name not in sweep)
+            free = vary.joined([*varied, *chosen_doses, *chosen_times])
+            price, formula = _price(own_price, parts, free, sweep)
             setups = tuple(dict.fromkeys(setup for part in parts for setup in part.setups))
             stem, opening = f"{_group_label(group)}/{name}", words.lanes([part.words for part in parts])
             for choice, suffix, closing in choices:
-                series = tuple(lane[index] for lane in lanes for index in choice)
+                series = tuple(each for lane in lanes for index in choice for each in lane[index])
                 yield Experiment(
                     stem + suffix,
                     price,
@@ -107,12 +128,14 @@ class Menu:
                     opening + closing,
                     setups,
                     assay.repeat,
-                    assay.choose_times or 0,
                     name,
+                    free,
+                    sweep=sweep,
+                    price_formula=formula,
                 )
 
     def _grid(self, spec: ReadingSpec, curves: int) -> Floats:
-        _limit_readings(len(spec.times) * spec.replicates * curves)
+        _limit_readings(len(spec.times) * spec.replicates * curves * _doses(spec))
         times = np.repeat(spec.times, spec.replicates) + 0.0
         times.flags.writeable = False
         shared = self._grids.setdefault(times.tobytes(), times)
@@ -128,6 +151,23 @@ class Menu:
             )
             for readout in readouts
         ]
+
+
+def _doses(spec: ReadingSpec) -> int:
+    return math.prod(series.choose or len(series.values) for series in spec.series.values())
+
+
+def _price(
+    own: float, parts: Sequence[Perturbation], free: Sequence[Setting], swept: Collection[str]
+) -> tuple[float, Expr | None]:
+    """The least price, and its formula if it depends on settings."""
+    fixed = total([own, *(part.price for part in parts)])
+    varying = sum((part.varying_price for part in parts), ZERO)
+    if varying is ZERO:
+        return fixed, None
+    for name in (name for name in swept if input_symbol(name).name in symbols_in([varying])):
+        raise InputError(f"a perturbation's price depends on {name!r}, which has many values in this series.")
+    return vary.least_price(varying + fixed, free), varying + fixed
 
 
 def _limit_readings(count: int) -> None:

@@ -6,9 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.model.expr import Expr
 from engine.model.lower import lower
 from engine.problem.aims import build_predictions, default_targets, named_targets
 from engine.problem.assays import Menu
+from engine.problem.constraints import build_constraints
 from engine.problem.given import Simulated, build_simulated, read_data, start_experiments
 from engine.problem.keys import require, under
 from engine.problem.observation import Series
@@ -45,6 +47,8 @@ def assemble(
         experiments=menu.experiments(spec.assays),
         setup_prices=perturbations.setup_prices,
         predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
+        varied=perturbations.varied,
+        constraints=build_constraints(spec.constraints, scope, readouts.formulas(), perturbations.varied),
     )
     results = read_data(spec, problem, menu, locate)
     problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
@@ -55,7 +59,7 @@ def assemble(
     with under("simulated_lab"):
         simulated = build_simulated(lab, spec, source, problem, start) if lab else None
     curves = _all_series(problem, simulated)
-    _check_values_are_given(curves, scope)
+    _check_values_are_given(curves, [each.margin for each in problem.constraints], scope)
     with under("targets"):
         targets = named_targets(spec.targets, scope) if spec.targets else default_targets(curves, scope)
     notes = [*(source.chain.notes if source.chain else ()), *_left_to_the_model(source, perturbations)]
@@ -115,11 +119,11 @@ def _all_series(problem: Problem, simulated: Simulated | None) -> list[Series]:
     return list(dict.fromkeys(curves))
 
 
-def _check_values_are_given(curves: list[Series], scope: Scope) -> None:
+def _check_values_are_given(curves: list[Series], margins: list[Expr], scope: Scope) -> None:
     """Writing out the equations shows any symbol that has no value, before a run starts on them."""
     protocols = list({id(series.protocol): series.protocol for series in curves}.values())
     formulas = list(dict.fromkeys(series.formula for series in curves))
     try:
-        lower(scope.model, list(scope.unknowns), protocols, formulas)
+        lower(scope.model, list(scope.unknowns), protocols, formulas + margins)
     except InputError as error:
         raise InputError(f"{error}. A value goes in [known], and an unknown in [parameters].") from None

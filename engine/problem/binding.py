@@ -1,10 +1,12 @@
 """Readings, which know no model, become a data set of one problem."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from engine.errors import InputError
+from engine.problem.conditions import series_with
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
@@ -17,8 +19,16 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
     for series in distinct_series(experiment):
         own = (readings.perturbation == series.perturbation) & (readings.observable == series.observable)
         claimed |= own
-        if own.any():
-            measured.append(_measured(series, readings.select(own)))
+        for values, alike in _by_conditions(readings.select(own)):
+            for swept in (swept for swept in experiment.sweep if swept not in values):
+                raise InputError(
+                    f"'{name}' is a series, so each reading needs its value in a column {swept}."
+                )
+            for profile in (key for key in values if isinstance(series.conditions.get(key), tuple)):
+                raise InputError(
+                    f"{profile} is a profile, which a column cannot give: use --set {profile}=..."
+                )
+            measured.append(_measured(series_with(problem, series, values), alike))
     if not claimed.all():
         stray = claimed.argmin()
         raise InputError(
@@ -30,6 +40,18 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
 
 def distinct_series(experiment: Experiment) -> list[Series]:
     return list({(series.perturbation, series.observable): series for series in experiment.series}.values())
+
+
+def _by_conditions(readings: Readings) -> Iterator[tuple[dict[str, float], Readings]]:
+    """The readings that were taken under the same values, with those values."""
+    if not len(readings):
+        return
+    table = np.column_stack([np.zeros(len(readings)), *readings.conditions.values()])
+    rows, groups = np.unique(np.nan_to_num(table, nan=-np.inf, posinf=np.inf), axis=0, return_inverse=True)
+    members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    for row, own in zip(rows.tolist(), members, strict=True):
+        values = zip(readings.conditions, row[1:], strict=True)
+        yield {name: value for name, value in values if value != -np.inf}, readings.select(own)
 
 
 def _measured(series: Series, readings: Readings) -> Measured:

@@ -5,12 +5,13 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from engine.errors import InputError, nearest
 from engine.model.definitions import reachable, resolve
 from engine.model.expr import substitute, symbols_in
 from engine.model.model import Model
-from engine.model.protocol import Change, Protocol, Step, input_symbol
+from engine.model.protocol import Change, Protocol, Step, TimedStep, input_symbol
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.setting import Setting, Values, as_inputs
@@ -31,7 +32,7 @@ class Conditions:
         known = (n for n in self._model.symbols if n in self._model.initial and n not in self._unknowns)
         return list(dict.fromkeys([*(each.name for each in self._varied.get(perturbation, ())), *known]))
 
-    def series(self, series: Series, values: Values) -> Series:
+    def series(self, series: Series, values: Mapping[str, object]) -> Series:
         """With these values, on top of those that it has."""
         if not values:
             return series
@@ -41,6 +42,8 @@ class Conditions:
 
     def across(self, curves: Sequence[Series], sweep: Mapping[str, Sequence[float]]) -> list[Series]:
         """The curves at each dose of a series, or at each combination of the doses of several."""
+        if not sweep:
+            return list(curves)
         points = [dict(zip(sweep, doses, strict=True)) for doses in itertools.product(*sweep.values())]
         return [self.series(series, point) for point in points for series in curves]
 
@@ -80,7 +83,7 @@ class Conditions:
         """The input takes the place of the value that a known quantity starts with."""
         given = Change(name, "set", input_symbol(name))
         opening = [step for step in protocol.steps if step.time == protocol.start]
-        later = [*protocol.steps[len(opening) :], *protocol.timed]
+        later: list[Step | TimedStep] = [*protocol.steps[len(opening) :], *protocol.timed]
         is_set_later = any(c.target == name and c.kind == "set" for step in later for c in step.changes)
         if is_set_later and name not in self._model.driven:
             raise InputError(
@@ -110,7 +113,9 @@ class Conditions:
 
 
 def as_numbers(name: str, value: object, count: int) -> tuple[float, ...]:
-    numbers = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    numbers: list[Any] = (
+        list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
     if len(numbers) != count:
         wanted = "one number" if count == 1 else f"{count} numbers"
         raise InputError(f"{name!r} takes {wanted}, not {len(numbers)}.")

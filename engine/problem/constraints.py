@@ -1,6 +1,6 @@
 """[constraints], and the model's own, become margins that must stay positive."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 
 from engine.errors import InputError
 from engine.model.expr import ONE, ZERO, Expr, apply, substitute, symbol, symbols_in
@@ -8,15 +8,20 @@ from engine.model.protocol import input_symbol
 from engine.problem.keys import require, under
 from engine.problem.problem import Constraint
 from engine.problem.scope import Scope
+from engine.problem.setting import Setting
 from engine.problem.vary_schema import ConstraintSpec
 
 
 def build_constraints(
-    specs: Mapping[str, ConstraintSpec], scope: Scope, observables: Mapping[str, Expr], varied: Collection[str]
+    specs: Mapping[str, ConstraintSpec],
+    scope: Scope,
+    observables: Mapping[str, Expr],
+    varied: Mapping[str, Sequence[Setting]],
 ) -> tuple[Constraint, ...]:
     """A formula may use observables, and `vary` names: it then binds the perturbations that have them."""
     own = scope.model.constraints
-    meanings = {name: input_symbol(name) for name in varied} | dict(observables)
+    meanings = {each.name: input_symbol(each.name) for settings in varied.values() for each in settings}
+    meanings |= observables
     meanings = {name: formula for name, formula in meanings.items() if name not in scope.symbols}
     constraints = []
     for name, spec in (dict.fromkeys(own, ConstraintSpec()) | dict(specs)).items():
@@ -34,15 +39,8 @@ def build_constraints(
     return tuple(constraints)
 
 
-def _is_truth(formula: Expr) -> bool:
-    if formula.op in ("lt", "le", "eq") or formula in (ZERO, ONE):
-        return True
-    parts = formula.args[1:] if formula.op == "where" else formula.args
-    return formula.op in ("min", "max", "mul", "sub", "where") and all(map(_is_truth, parts))
-
-
 def margin_of(holds: Expr) -> Expr:
-    """Not negative just where the condition holds, and smooth, so that a search can feel the limit coming.
+    """Not negative just where the condition holds, and continuous, so that a search feels the limit coming.
 
     Against a number, it is the share of that limit which is left.
     """
@@ -50,8 +48,18 @@ def margin_of(holds: Expr) -> Expr:
         smaller, larger = holds.args
         limit = next((abs(side.value) for side in holds.args if side.is_number and side.value), 1.0)
         return (larger - smaller) / limit
-    if holds.op in ("min", "mul", "max") and _is_truth(holds):  # "and", and "or"
-        return apply("max" if holds.op == "max" else "min", *map(margin_of, holds.args))
-    if holds.op == "sub" and holds.args[0] is ONE and _is_truth(holds):  # "not"
-        return -margin_of(holds.args[1])
+    if holds.op == "eq" and holds.args[1] is ZERO and _is_truth(holds.args[0]):  # not
+        return -margin_of(holds.args[0])
+    if holds.op == "where" and _is_truth(holds):
+        test, yes, no = holds.args
+        if no is ZERO:  # and
+            return margin_of(test) if yes is ONE else apply("min", margin_of(test), margin_of(yes))
+        if yes is ONE:  # or
+            return apply("max", margin_of(test), margin_of(no))
     return apply("where", holds, 1, -1)
+
+
+def _is_truth(formula: Expr) -> bool:
+    if formula.op == "where":
+        return all(map(_is_truth, formula.args))
+    return formula.op in ("lt", "le", "eq") or formula in (ZERO, ONE)

@@ -3,6 +3,7 @@
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from pydantic import ValidationError
@@ -51,6 +52,7 @@ def check_keys(document: dict[str, Any]) -> CampaignSpec:
 
 def _in_plain_words(fault: Mapping[str, Any]) -> KeyFault:
     keys = tuple(key for key in fault["loc"] if key not in ("[key]", "float"))
+    keys = tuple(key for before, key in pairwise(("", *keys)) if (before, key) != ("at", "numbers"))
     if fault["type"] == "missing":
         return KeyFault(keys[:-1], f"the key {keys[-1]!r} is missing.")
     if fault["type"] == "value_error":

@@ -10,6 +10,7 @@ from engine.decimals import format_number
 from engine.errors import InputError, nearest
 from engine.model.expr import evaluate
 from engine.model.protocol import INPUT
+from engine.problem.binding import distinct_series
 from engine.problem.conditions import Conditions, as_numbers
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment, Problem
@@ -27,7 +28,9 @@ def with_settings(problem: Problem, family: Experiment, values: Values) -> Exper
     if not settings:
         return family
     kinds = {setting.name: setting.kind for setting in family.free}
-    sweep = {name: tuple(np.ravel(settings.get(name, doses)).tolist()) for name, doses in family.sweep.items()}
+    sweep = {
+        name: tuple(np.ravel(settings.get(name, doses)).tolist()) for name, doses in family.sweep.items()
+    }
     own = {name: value for name, value in settings.items() if kinds[name] in ("number", "profile")}
     return replace(
         family,
@@ -49,7 +52,7 @@ def series_of(
     grid = family.series[0].times
     if times is not None:
         grid = np.repeat(np.ravel(np.array(times)), len(grid) // len(np.unique(grid)))
-    for series in {(series.perturbation, series.observable): series for series in family.series}.values():
+    for series in distinct_series(family):
         names = [setting.name for setting in problem.varied.get(series.perturbation, ())]
         given = {name: own[name] for name in names if name in own}
         curves.append(conditions.series(replace(series, times=grid), given))
@@ -66,9 +69,12 @@ def _complete(family: Experiment, values: Values) -> Chosen:
     for setting in family.free:
         if setting.name not in values:
             raise InputError(missing(family, setting))
-        numbers = as_numbers(setting.name, values[setting.name], setting.size)
-        if setting.kind == "times" and not (len(set(numbers)) == len(numbers) and min(numbers) >= 0):
-            raise InputError(f"'{family.id}' takes {setting.size} different times, none of them negative.")
+        given = values[setting.name]
+        if setting.kind == "times" and not len(np.unique(given)) == np.size(given) == setting.size:
+            raise InputError(f"'{family.id}' takes {setting.size} different times.")
+        numbers = as_numbers(setting.name, given, setting.size)
+        if setting.kind == "times" and min(numbers) < 0:
+            raise InputError("a sampling time cannot be negative.")
         if np.isnan(numbers).any():
             raise InputError(f"{setting.name!r} takes numbers, not nan.")
         in_order = list(numbers) if setting.kind == "profile" else sorted(numbers)

@@ -18,6 +18,7 @@ from engine.problem.problem import Experiment, Problem
 from engine.problem.results import read_result
 from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
 from engine.problem.source import Source
+from engine.problem.vary import fixed_sweep
 
 if TYPE_CHECKING:
     from engine.markov.chain import Chain
@@ -69,7 +70,10 @@ def _holder(name: str, entry: DataSpec, spec: CampaignSpec, problem: Problem, me
         for lane in _lanes(entry, assay, problem) or problem.perturbations
         for readout in noisy
     ]
-    return Experiment(name, 0.0, tuple(series), "")
+    with under("set"):
+        series = [menu.conditions.series(each, entry.set) for each in series]
+    sweep = {key: tuple(doses.values) for key, doses in reading.series.items() if key not in entry.set}
+    return Experiment(name, 0.0, tuple(series), "", sweep=sweep)
 
 
 def _assay(entry: DataSpec | StartSpec, spec: CampaignSpec) -> AssaySpec | None:
@@ -98,7 +102,9 @@ def start_experiments(
         with under("start", index):
             name = "start" if len(lab.start) == 1 else f"start {index + 1}"
             name += " data" * (name in problem.experiments)
-            start.append(Experiment(name, 0.0, _start_series(entry, spec, problem, menu), "Start data."))
+            series, assay = _start_series(entry, spec, problem, menu), _assay(entry, spec)
+            sweep = fixed_sweep(entry.series or (assay.series if assay else {}))
+            start.append(Experiment(name, 0.0, series, "Start data.", sweep=sweep))
     return tuple(start)
 
 
@@ -136,7 +142,9 @@ def _start_series(entry: StartSpec, spec: CampaignSpec, problem: Problem, menu: 
     lanes = _lanes(entry, assay, problem) or list(problem.perturbations)
     if len(lanes) > 1 and not (assay and assay.together):
         raise InputError("the key 'perturbation' is missing.")
+    if assay and assay.is_window and not entry.times:
+        raise InputError(f"{entry.assay!r} leaves its times to be chosen, so give the 'times' here.")
     reading = assay.model_copy(update=own) if assay else entry
     if reading.count and (reading.noise or reading.replicates > 1):
         raise InputError("counts take no 'noise' and no 'replicates'.")
-    return tuple(series for lane in lanes for series in menu.curves(lane, reading))
+    return tuple(series for lane in lanes for series in menu.curves(lane, reading, entry.set))

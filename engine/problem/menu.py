@@ -2,28 +2,50 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
-import numpy as np
-
-from engine.decimals import format_number
 from engine.errors import InputError, nearest
+from engine.model.model import Model
+from engine.problem.families import objections, with_settings
 from engine.problem.problem import Experiment, Problem
+from engine.problem.setting import TIMES, Values
+from engine.record.events import Chosen
+from engine.record.ids import parse_settings
 
 _SUGGESTION_POOL = 2_000
 
 
-def find_experiment(problem: Problem, experiment_id: str) -> Experiment:
+def find_experiment(problem: Problem, experiment_id: str, settings: Values | None = None) -> Experiment:
+    """`settings` are what the id stands for. It may spell them out: `@1,4,12` or `@dose=40;times=1,4`."""
     name, at, chosen = experiment_id.partition("@")
     if name not in problem.experiments:
         raise InputError(f"There is no experiment '{name}'.{nearest(name, _most_alike(name, problem))}")
+    family = problem.experiments[name]
+    if settings:
+        return with_settings(problem, family, settings)
     if not at:
-        return problem.experiments[name]
+        return family
+    if not family.free:
+        raise InputError(f"'{name}' has fixed times and settings, so its id takes no '@'.")
+    experiment = with_settings(problem, family, spelled_in(experiment_id))
+    if "=" not in chosen:
+        for objection in objections(family, experiment.settings):
+            raise InputError(objection)
+    return experiment
+
+
+def spelled_in(experiment_id: str) -> Chosen:
+    """The settings that an id spells out."""
+    name, at, chosen = experiment_id.partition("@")
+    if "=" in chosen:
+        return parse_settings(chosen.split(";"))
+    if re.fullmatch("s[0-9a-f]+", chosen):
+        raise InputError(
+            f"'{experiment_id}' stands for no settings that are known here. Use {name} and --set."
+        )
     try:
-        times = [float(time) for time in chosen.split(",")]
+        return {TIMES: [float(time) for time in chosen.split(",")]} if at else {}
     except ValueError:
         raise InputError(f"'{experiment_id}': write the times after '@' as in '@1,4,12'.") from None
-    return with_times(problem.experiments[name], times)
 
 
 def _most_alike(name: str, problem: Problem) -> list[str]:
@@ -45,27 +67,6 @@ def _parts(experiment_id: str) -> list[str]:
     return sorted(re.split("[/:+,]", experiment_id))
 
 
-def with_times(experiment: Experiment, times: Iterable[float]) -> Experiment:
-    """The experiment that reads only these of its times, each with its replicates."""
-    given = [float(time) for time in times]
-    chosen = sorted(set(given))
-    if not experiment.choose_times:
-        raise InputError(f"'{experiment.id}' has fixed times, so its id takes no '@'.")
-    if not len(given) == len(chosen) == experiment.choose_times:
-        raise InputError(f"'{experiment.id}' takes {experiment.choose_times} different times after '@'.")
-    offered = experiment.series[0].times
-    for time in np.setdiff1d(chosen, offered):
-        closest = offered[np.argmin(np.abs(offered - time))]
-        raise InputError(
-            f"'{experiment.id}' does not offer the time {format_number(time)}. "
-            f"The nearest is {format_number(closest)}."
-        )
-    labels = [format_number(time) for time in chosen]
-    kept = offered[np.isin(offered, chosen)]
-    return replace(
-        experiment,
-        id=f"{experiment.id}@{','.join(labels)}",
-        series=tuple(replace(series, times=kept) for series in experiment.series),
-        description=f"{experiment.description} The chosen times are {', '.join(labels)}.",
-        choose_times=0,
-    )
+def with_times(family: Experiment, times: Iterable[float]) -> Experiment:
+    """For a family that has nothing else to choose, and so needs no model."""
+    return with_settings(Problem("", Model("", {}), (), ()), family, {TIMES: list(times)})

@@ -1,6 +1,7 @@
 """Readings: what is measured, how noisy it is, and the values that came back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -59,7 +60,10 @@ class Noise:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """One observable under one protocol. A repeated time is a replicate; inf is the steady state."""
+    """One observable under one protocol. A repeated time is a replicate; inf is the steady state.
+
+    `conditions` are the values that were given on top of the perturbation: settings, or a dose of a series.
+    """
 
     perturbation: str
     protocol: Protocol
@@ -67,6 +71,7 @@ class Series:
     formula: Expr
     noise: Noise
     times: Floats
+    conditions: Mapping[str, float | tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

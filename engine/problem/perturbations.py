@@ -8,13 +8,15 @@ from typing import Literal
 
 from engine import limits
 from engine.errors import InputError
-from engine.model.expr import number
-from engine.model.protocol import Change, Protocol, Step
-from engine.problem import words
+from engine.model.expr import ZERO, Expr, number, substitute, symbol, symbols_in
+from engine.model.protocol import Change, Protocol, Step, TimedStep, input_symbol
+from engine.problem import vary, words
+from engine.problem.conditions import Conditions
 from engine.problem.keys import require, under
 from engine.problem.recipes import Recipe, limit_steps, merge, on_top_of, settle_cross_references
-from engine.problem.schema import CampaignSpec, PerturbationSpec, ProtocolSpec
+from engine.problem.schema import CampaignSpec, PerturbationSpec, ProtocolSpec, StepSpec
 from engine.problem.scope import Scope
+from engine.problem.setting import Setting
 from engine.problem.source import Source, start_probabilities
 from engine.record.money import total
 
@@ -23,11 +25,14 @@ Kind = Literal["set", "scale", "add"]
 
 @dataclass(frozen=True)
 class Perturbation:
+    """It costs `price`, and on top of that `varying_price`, which is a formula of its settings."""
+
     recipe: Recipe
     protocol: Protocol
     price: float
     setups: tuple[str, ...]
     words: str
+    varying_price: Expr = ZERO
 
 
 class Perturbations:
@@ -54,25 +59,33 @@ class Perturbations:
                     if (name := "+".join(names)) in self.offered:
                         raise InputError(f"two perturbations would have the name {name!r}.")
                     self.offered[name] = self._combined(names)
+        self.varied = {name: each.recipe.varied for name, each in self.offered.items() if each.recipe.varied}
+        self.conditions = Conditions(scope.model, scope.unknowns, self.varied)
 
     def named(self, name: str) -> Perturbation:
         return self.offered[require(name, self.offered, "a perturbation")]
 
-    def recipe(self, spec: ProtocolSpec) -> Recipe:
-        changes = [*self._changes("set", spec.set), *self._changes("scale", spec.scale)]
-        steps = []
+    def recipe(self, spec: ProtocolSpec, varied: tuple[Setting, ...] = ()) -> Recipe:
+        changes, steps = vary.changes_of(varied, self._scope)
+        changes += [*self._changes("set", spec.set, varied), *self._changes("scale", spec.scale, varied)]
+        timed: list[TimedStep] = []
         for index, step in enumerate(spec.steps):
             with under("steps", index):
-                made = (*self._changes("set", step.set), *self._changes("scale", step.scale))
-                made += self._changes("add", step.add)
-                steps += [Step(time, made) for time in step.at]
-                limit_steps(len(steps))
+                for each in self._steps(step, varied):
+                    if each.at.is_number and each.over is ZERO:
+                        steps.append(Step(each.at.value, each.changes))
+                    else:
+                        timed.append(each)
+                limit_steps(len(steps) + len(timed))
         with under("start_state"):
             changes += self._start_state(spec)
         if spec.condition is not None:
             with under("condition"):
                 require(spec.condition, self._source.conditions, "a condition of a PEtab problem")
-        return merge([Recipe(tuple(changes), tuple(steps), spec.preequilibrate, spec.condition)])
+        whole = Recipe(
+            tuple(changes), tuple(steps), spec.preequilibrate, spec.condition, tuple(timed), varied
+        )
+        return merge([whole])
 
     def protocol(self, recipe: Recipe) -> Protocol:
         recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
@@ -91,16 +104,62 @@ class Perturbations:
             raise InputError(
                 "'start_state' would be lost, because 'preequilibrate' starts at the steady state."
             )
+        protocol = vary.with_placeholders(protocol, recipe.varied)
         self._scope.model.check(protocol)
         return protocol
 
     def _single(self, name: str, spec: PerturbationSpec) -> Perturbation:
-        recipe = self.recipe(spec)
+        varied = vary.varied(spec.vary, self._scope)
+        recipe = self.recipe(spec, varied)
+        protocol = self.protocol(recipe)
+        with under("price"):
+            price = vary.price_formula(spec.price, varied, self._scope)
+        used = symbols_in(protocol.formulas)
+        for setting in varied:
+            if setting.name not in self._scope.symbols and input_symbol(setting.name).name not in used:
+                with under("vary", setting.name):
+                    require(setting.name, self._scope.symbols, "in the model, and no step or formula uses it")
+        fixed, varying = (price.value, ZERO) if price.is_number else (0.0, price)
         setups = (name,) if spec.setup_price else ()
-        return Perturbation(recipe, self.protocol(recipe), spec.price, setups, words.perturbation(name, spec))
+        return Perturbation(recipe, protocol, fixed, setups, words.perturbation(name, spec), varying)
+
+    def _steps(self, spec: StepSpec, varied: Sequence[Setting]) -> list[TimedStep]:
+        made = (*self._changes("set", spec.set, varied), *self._changes("scale", spec.scale, varied))
+        made += self._changes("add", spec.add, varied)
+        with under("over"):
+            over = self._timing(spec.over, varied)
+        with under("at"):
+            times = [*map(number, spec.at.numbers), *(self._timing(at, varied) for at in spec.at.formulas)]
+            if not all(time.is_number for time in times):
+                for change in (change for change in made if change.target in self._scope.model.compartments):
+                    raise InputError(f"the compartment {change.target!r} can change only at a fixed time.")
+        if over is not ZERO and self._source.states:
+            raise InputError("a chain's rates are constant between steps, so 'over' cannot be used.")
+        return [TimedStep(time, made, over) for time in times]
+
+    def _timing(self, value: float | str, varied: Sequence[Setting]) -> Expr:
+        formula = self._formula(value, varied)
+        for setting in varied:
+            if setting.kind == "profile" and setting.name in symbols_in([formula]):
+                raise InputError(f"{setting.name!r} is a profile, so it cannot say when a step is made.")
+        constants = [each.name for each in varied if each.name not in self._scope.model.changing]
+        (formula,) = substitute([formula], {symbol(name): input_symbol(name) for name in constants})
+        vary.check_timing(formula, varied, self._scope)
+        return formula
+
+    def _formula(self, value: float | str, varied: Sequence[Setting]) -> Expr:
+        new = [setting.name for setting in varied if setting.name not in self._scope.symbols]
+        formula = self._scope.formula(value, new)
+        return (
+            substitute([formula], {symbol(name): input_symbol(name) for name in new})[0] if new else formula
+        )
 
     def _combinations(self, lists: list[list[str]]) -> Iterator[tuple[str, ...]]:
-        steps = {name: len(self.named(name).recipe.steps) for names in lists for name in names}
+        steps = {
+            name: len((own := self.named(name).recipe).steps) + len(own.timed)
+            for names in lists
+            for name in names
+        }
         count = math.prod(map(len, lists))
         if count > limits.EXPERIMENTS:
             raise InputError(f"this makes more combinations than the limit of {limits.EXPERIMENTS:,}.")
@@ -118,16 +177,19 @@ class Perturbations:
             protocol = self.protocol(recipe)
         price = total(part.price for part in parts)
         setups = tuple(setup for part in parts for setup in part.setups)
-        return Perturbation(recipe, protocol, price, setups, " with ".join(part.words for part in parts))
+        varying = sum((part.varying_price for part in parts), ZERO)
+        return Perturbation(recipe, protocol, price, setups, " with ".join(p.words for p in parts), varying)
 
-    def _changes(self, kind: Kind, values: Mapping[str, float | str]) -> tuple[Change, ...]:
+    def _changes(
+        self, kind: Kind, values: Mapping[str, float | str], varied: Sequence[Setting]
+    ) -> tuple[Change, ...]:
         changes = []
         for target, value in values.items():
             with under(kind, target):
                 require(target, self._scope.symbols, "a symbol of the model")
                 if target in self._source.states:
                     raise InputError("a chain's probabilities must sum to 1: use 'start_state' instead.")
-                changes.append(Change(target, kind, self._scope.formula(value)))
+                changes.append(Change(target, kind, self._formula(value, varied)))
                 if kind != "add":
                     self._source.check_rate(target, changes[-1].value.value)
                 if kind != "scale":

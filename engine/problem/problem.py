@@ -10,6 +10,8 @@ from engine.arrays import Floats
 from engine.model.expr import Expr
 from engine.model.protocol import Protocol
 from engine.problem.observation import DataSet, Noise, Series
+from engine.problem.setting import Setting
+from engine.record.events import Chosen
 
 if TYPE_CHECKING:
     from engine.model.model import Model
@@ -52,8 +54,9 @@ class Experiment:
     """One purchase. Experiments that read the same curve hold the same Series object.
 
     `price` leaves out `setups`, the perturbations whose set-up price falls due on first use.
-    With `choose_times`, it stands for every experiment `id@t1,t2,...` that reads so many of its times: they
-    all have this price, and `repeat` counts them together.
+    With anything `free`, it is a *family*: `families.with_settings` makes its experiments, which `repeat`
+    counts together. Its series then hold placeholders, and its price is the least that `price_formula` gives.
+    `sweep` has the doses of an assay's `series`: there is a Series for each.
     """
 
     id: str
@@ -62,17 +65,39 @@ class Experiment:
     description: str
     setups: tuple[str, ...] = ()
     repeat: int = 1
-    choose_times: int = 0
     assay: str = ""
+    free: tuple[Setting, ...] = ()
+    settings: Chosen = field(default_factory=dict)
+    sweep: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    price_formula: Expr | None = None
+
+    @property
+    def choose_times(self) -> int:
+        return sum(setting.size for setting in self.free if setting.kind == "times")
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`margin` must never be negative, for all but the share `risk` of the members. It is watched for as
+    long as the perturbation is read or acted on, and at least `until` that time."""
+
+    name: str
+    margin: Expr
+    risk: float
+    until: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Curves on one grid of times. With `summaries` ("auc", "max") the design aims at those instead."""
+    """Curves on one grid of times. With `summaries`, such as "auc", the design aims at those instead.
+
+    With a `sweep`, each observable has a curve for each of its doses.
+    """
 
     name: str
     series: tuple[Series, ...]
     summaries: tuple[str, ...] = ()
+    sweep: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,3 +118,5 @@ class Problem:
     experiments: Mapping[str, Experiment] = field(default_factory=dict)
     setup_prices: Mapping[str, float] = field(default_factory=dict)
     predictions: tuple[Prediction, ...] = ()
+    varied: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)  # by perturbation, its `vary`
+    constraints: tuple[Constraint, ...] = ()

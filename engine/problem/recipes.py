@@ -8,8 +8,10 @@ from engine import limits
 from engine.errors import InputError
 from engine.model.definitions import reachable, resolve
 from engine.model.expr import Expr, substitute, symbols_in
-from engine.model.protocol import Change, Protocol, Step
+from engine.model.protocol import Change, Protocol, Step, TimedStep
 from engine.problem.scope import Scope
+from engine.problem.setting import Setting
+from engine.problem.vary import joined
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Recipe:
     steps: tuple[Step, ...] = ()
     preequilibrate: bool | None = None
     condition: str | None = None
+    timed: tuple[TimedStep, ...] = ()
+    varied: tuple[Setting, ...] = ()
 
 
 def merge(recipes: Sequence[Recipe]) -> Recipe:
@@ -27,7 +31,8 @@ def merge(recipes: Sequence[Recipe]) -> Recipe:
     by_time: dict[float, list[Change]] = defaultdict(list)
     for step in (step for recipe in recipes for step in recipe.steps):
         by_time[step.time] += step.changes
-    limit_steps(len(by_time))
+    timed = tuple(step for recipe in recipes for step in recipe.timed)
+    limit_steps(len(by_time) + len(timed))
     flags = {recipe.preequilibrate for recipe in recipes} - {None}
     conditions = {recipe.condition for recipe in recipes} - {None}
     if len(flags) > 1 or len(conditions) > 1:
@@ -37,6 +42,8 @@ def merge(recipes: Sequence[Recipe]) -> Recipe:
         tuple(Step(time, _together(by_time[time], f"at time {time:g}")) for time in sorted(by_time)),
         next(iter(flags), None),
         next(iter(conditions), None),
+        timed,
+        joined(setting for recipe in recipes for setting in recipe.varied),
     )
 
 
@@ -65,7 +72,7 @@ def settle_cross_references(changes: Sequence[Change], scope: Scope) -> tuple[Ch
 
     Of any other quantity that changes with it, some would expect the old value and some the new.
     """
-    numbers = {c.target: c.value for c in changes if c.kind == "set" and c.value.is_number}
+    numbers = {c.target: c.value for c in changes if c.is_plain}
     numbers = {name: value for name, value in numbers.items() if name not in scope.unknowns}
     targets = {change.target for change in changes}
 
@@ -80,7 +87,7 @@ def settle_cross_references(changes: Sequence[Change], scope: Scope) -> tuple[Ch
         if used.isdisjoint(targets):
             return change
         meanings = resolve({name: f for name, f in (through | numbers).items() if name in used})
-        return replace(change, value=substitute([change.value], meanings)[0])
+        return replace(change, value=substitute([change.value], meanings)[0], written=change.value)
 
     return tuple(change if change.value.is_number else settled(change) for change in changes)
 
@@ -124,6 +131,7 @@ def on_top_of(base: Protocol, recipe: Recipe, preequilibrate: bool) -> Protocol:
         base,
         steps=tuple(Step(time, tuple(steps[time].values())) for time in sorted(steps)),
         preequilibrate=preequilibrate,
+        timed=base.timed + recipe.timed,
     )
 
 

@@ -4,7 +4,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from engine.problem.values import (
     Amount,
@@ -18,6 +18,15 @@ from engine.problem.values import (
     Positive,
     Section,
     Times,
+)
+from engine.problem.vary_schema import (
+    At,
+    ConstraintSpecs,
+    FormulasOrProfiles,
+    SeriesSpecs,
+    SetValues,
+    VarySpec,
+    Window,
 )
 
 Bounds = Annotated[list[Annotated[float, Field(allow_inf_nan=True)]], Field(min_length=2, max_length=2)]
@@ -75,7 +84,8 @@ def _as_observable(value: Any) -> Any:
 
 
 class StepSpec(Section):
-    at: DistinctTimes
+    at: At
+    over: Level = 0.0
     set: dict[str, Formula] = {}
     scale: dict[str, Formula] = {}
     add: dict[str, Formula] = {}
@@ -84,6 +94,7 @@ class StepSpec(Section):
     def _does_something(self) -> Self:
         if not (self.set or self.scale or self.add):
             raise ValueError("a step needs 'set', 'scale' or 'add'.")
+        self.refuse_with("over", "set scale", "only an 'add' can be spread over a time")
         return self
 
 
@@ -97,7 +108,8 @@ class ProtocolSpec(Section):
 
 
 class PerturbationSpec(ProtocolSpec):
-    price: Amount = 0.0
+    vary: dict[str, VarySpec] = {}
+    price: Level = 0.0
     setup_price: Amount = 0.0
     description: str = ""
 
@@ -115,6 +127,8 @@ class PredictionSpec(ProtocolSpec):
     times: DistinctTimes
     noise: NoiseSpec | None = None
     summary: Names = []
+    series: SeriesSpecs = {}
+    set: FormulasOrProfiles = {}
     placeholders: dict[str, Formula] = {}
 
 
@@ -123,6 +137,7 @@ class ReadingSpec(Section):
 
     observe: Names = []
     times: Times = []
+    series: SeriesSpecs = {}
     replicates: Count = 1
     noise: NoiseSpec | None = None
     count: Count | None = None
@@ -152,12 +167,37 @@ class AssaySpec(ReadingSpec):
     together: Annotated[list[Names], BeforeValidator(_as_groups)] = []
     repeat: Count = 1
     choose_times: Count | None = None
+    min_spacing: Amount = 0.0
     price_per_time: Amount = 0.0
+    _is_window: bool = PrivateAttr(default=False)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take_a_window(cls, table: Any, validate: Any) -> Self:
+        """`times` with no step is a window, of which `times` keeps the two ends."""
+        times = table.get("times") if isinstance(table, dict) else None
+        if not isinstance(times, dict) or "step" in times or not times.keys() <= Window.model_fields.keys():
+            assay: Self = validate(table)
+            if assay.times and assay.choose_times and assay.choose_times > len(assay.times):
+                raise ValueError(
+                    f"'choose_times' is {assay.choose_times}, but 'times' has {len(assay.times)}."
+                )
+            return assay
+        if "choose_times" not in table:
+            raise ValueError("'times' needs a 'step', or the assay a number of times in 'choose_times'.")
+        window = Window.model_validate(times)
+        assay = validate({**table, "times": [window.start, window.stop]})
+        assay._is_window = True
+        return assay
+
+    @property
+    def is_window(self) -> bool:
+        return self._is_window
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
         self.require_price("price_per_time")
-        self.refuse_with("reveal", "only together", "it takes no perturbation")
+        self.refuse_with("reveal", "only together series", "it takes no perturbation")
         self.refuse_with("reveal", "times choose_times price_per_time", "it has no times")
         self.refuse_with("reveal", "observe choose count placeholders", "it reads its parameters directly")
         self.refuse_with("together", "only", "'together' already names the perturbations")
@@ -172,12 +212,13 @@ class AssaySpec(ReadingSpec):
             raise ValueError(f"'choose' is {self.choose}, but 'observe' lists only {len(self.observe)}.")
         if self.choose_times and len(set(self.times)) < len(self.times):
             raise ValueError("'times' cannot repeat with 'choose_times': use 'replicates'.")
-        if self.choose_times and self.choose_times > len(self.times):
-            raise ValueError(f"'choose_times' is {self.choose_times}, but 'times' has {len(self.times)}.")
+        if self.min_spacing and not self.choose_times:
+            raise ValueError("'min_spacing' keeps chosen times apart, so it needs 'choose_times'.")
         return self
 
 
 class StartSpec(ReadingSpec):
+    set: SetValues = {}
     perturbation: str | None = None
     assay: str | None = None
 
@@ -190,6 +231,7 @@ class StartSpec(ReadingSpec):
 
 class DataSpec(Section):
     file: str
+    set: SetValues = {}
     perturbation: str | None = None
     assay: str | None = None
     pool: bool = False
@@ -218,6 +260,7 @@ class CampaignSpec(Section):
     perturbations: dict[Name, PerturbationSpec] = {}
     assays: dict[Name, AssaySpec] = {}
     predictions: dict[Name, PredictionSpec] = {}
+    constraints: ConstraintSpecs = {}
     simulated_lab: LabSpec | None = None
 
     @model_validator(mode="after")

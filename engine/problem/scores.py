@@ -62,5 +62,50 @@ def prediction_variance(
 
 
 def summarise_curve(kind: str, times: Floats, values: Floats) -> Floats:
-    """ "auc" (by the trapezoid rule) or "max" of curves whose last axis is time."""
-    return np.asarray(np.trapezoid(values, times, axis=-1) if kind == "auc" else np.max(values, axis=-1))
+    """A summary of curves whose last axis is time. "auc" is by the trapezoid rule."""
+    if kind == "time_of_max":
+        return _peak_time(times, values)[0]
+    if kind == "auc":
+        return np.asarray(np.trapezoid(values, times, axis=-1))
+    return np.asarray(np.max(values, axis=-1) if kind == "max" else np.min(values, axis=-1))
+
+
+def summary_weights(kind: str, times: Floats, values: Floats) -> Floats:
+    """The derivative of each curve's summary by each of its values."""
+    if kind == "time_of_max":
+        return _peak_time(times, values)[1]
+    if kind == "auc":
+        widths = np.diff(times)
+        return np.broadcast_to((np.append(widths, 0) + np.append(0, widths)) / 2, values.shape)
+    place = np.argmax(values, axis=-1) if kind == "max" else np.argmin(values, axis=-1)
+    return (np.arange(len(times)) == place[..., None]) * 1.0
+
+
+def summary_noise(kind: str | None, noise: Noise) -> Noise | None:
+    """What weighs a summary in D_pred. A time is not in the observable's unit, so its noise cannot."""
+    return None if kind == "time_of_max" else noise
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _peak_time(times: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """The vertex of the parabola through the highest value and its neighbours, and its derivatives.
+
+    So it moves smoothly with the curve, and not in jumps of the grid. A peak at either end is at that end.
+    """
+    top = np.argmax(values, axis=-1)[..., None]
+    around = np.clip(top + np.array([-1, 0, 1]), 0, len(times) - 1)
+    t, y = times[around], np.take_along_axis(values, around, axis=-1)
+    gaps, middles = np.diff(t), (t[..., :-1] + t[..., 1:]) / 2
+    # A parabola's slope is linear in time, and at the middle of each gap it equals the chord's.
+    rise, fall = np.moveaxis(np.diff(y) / gaps, -1, 0)
+    span = middles[..., 1] - middles[..., 0]
+    is_inner = rise > fall
+    peak = np.where(is_inner, middles[..., 0] + span * rise / (rise - fall), t[..., 1])
+    by_rise, by_fall = (
+        -fall * span / (rise - fall) ** 2 / gaps[..., 0],
+        rise * span / (rise - fall) ** 2 / gaps[..., 1],
+    )
+    own = np.where(is_inner[..., None], np.stack([-by_rise, by_rise - by_fall, by_fall], axis=-1), 0.0)
+    weights = np.zeros(values.shape)
+    np.put_along_axis(weights, around, own, axis=-1)
+    return np.where(np.isnan(values).any(axis=-1), np.nan, peak), weights

@@ -63,7 +63,7 @@ def _name(name: str) -> str:
     if not name or name != name.strip() or not name.isprintable() or "@" in name:
         raise ValueError(
             f"{name!r} cannot be a name. A name is printable text with no space at either end, and "
-            "has no @, which marks the chosen times in an experiment's id."
+            "has no @, which marks what was chosen in an experiment's id."
         )
     return name
 
@@ -111,9 +111,18 @@ def _spelled_out(times: Any, file: ValidationInfo) -> Any:
 
 
 Times = Annotated[
-    list[Amount],
+    list[Annotated[float, Field(ge=0, allow_inf_nan=True)]],  # inf is the steady state
     Field(min_length=1, max_length=limits.TIME_POINTS, fail_fast=True),
     BeforeValidator(_spelled_out),
     AfterValidator(sorted),
 ]
 DistinctTimes = Annotated[Times, AfterValidator(_distinct)]
+
+
+def _finite(times: list[float]) -> list[float]:
+    if math.inf in times:
+        raise ValueError("nothing can be done at the time inf. To start at rest, use 'preequilibrate'.")
+    return times
+
+
+FiniteTimes = Annotated[DistinctTimes, AfterValidator(_finite)]

@@ -2,19 +2,21 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
 
 from engine import limits
+from engine.arrays import Floats
 from engine.errors import InputError
 from engine.model.expr import TIME, Expr, evaluate, number, substitute, symbol, symbols_in
-from engine.model.protocol import INPUT, Change, Step, input_symbol
+from engine.model.protocol import INPUT, Change, Protocol, Step, input_symbol
 from engine.problem.keys import require, under
 from engine.problem.schema import AssaySpec
 from engine.problem.scope import Scope
-from engine.problem.setting import TIMES, Setting, input_names, tidy
+from engine.problem.setting import TIMES, Setting, as_inputs, input_names, tidy
 from engine.problem.vary_schema import RangeSpec, SeriesSpecs, VarySpec
 
 _RESERVED = (TIMES, "time", "perturbation", "observable", "value", "experiment")
@@ -30,7 +32,11 @@ def varied(specs: Mapping[str, VarySpec], scope: Scope) -> tuple[Setting, ...]:
             if name in scope.symbols:
                 scope.model.check_settable([name])
             elif spec.at or not name.isidentifier():
-                require(name, scope.symbols, "a quantity of the model" + ", which a profile must be" * bool(spec.at))
+                require(
+                    name,
+                    scope.symbols,
+                    "a quantity of the model" + ", which a profile must be" * bool(spec.at),
+                )
             kind: Literal["profile", "number"] = "profile" if spec.at else "number"
             settings.append(_setting(name, kind, spec, size=len(spec.at) or 1, at=tuple(spec.at)))
     return joined(settings)
@@ -68,6 +74,20 @@ def changes_of(settings: Sequence[Setting], scope: Scope) -> tuple[list[Change],
     return changes, steps
 
 
+def with_placeholders(protocol: Protocol, settings: Sequence[Setting]) -> Protocol:
+    """A profile that begins with the clock also holds from the very start, where initial values see it."""
+    if not settings:
+        return protocol
+    changed = {change.target for change in protocol.changes}
+    firsts = [
+        Change(each.name, "set", input_symbol(input_names(each.name, 1)[0]))
+        for each in settings
+        if each.at[:1] == (protocol.start,) and not protocol.preequilibrate and each.name not in changed
+    ]
+    inputs = as_inputs({setting.name: setting.placeholder for setting in settings})
+    return replace(protocol, changes=(*protocol.changes, *firsts), inputs=tuple(sorted(inputs.items())))
+
+
 def swept(specs: SeriesSpecs) -> tuple[dict[str, tuple[float, ...]], list[Setting]]:
     """The doses of each series, with placeholders for those that are chosen, and the settings of these."""
     chosen = {name: _setting(name, "series", s, size=s.choose) for name, s in specs.items() if s.choose}
@@ -77,6 +97,15 @@ def swept(specs: SeriesSpecs) -> tuple[dict[str, tuple[float, ...]], list[Settin
         for name, spec in specs.items()
     }
     return doses, list(chosen.values())
+
+
+def fixed_sweep(specs: SeriesSpecs) -> dict[str, tuple[float, ...]]:
+    """For what is not bought, and so has nothing to choose."""
+    doses, chosen = swept(specs)
+    for setting in chosen:
+        with under("series", setting.name):
+            raise InputError("nothing is chosen here, so list the doses, as in [0.1, 1, 10].")
+    return doses
 
 
 def chosen_times(assay: AssaySpec) -> list[Setting]:
@@ -140,15 +169,16 @@ def check_timing(formula: Expr, settings: Sequence[Setting], scope: Scope) -> No
             raise InputError("this must be a finite time, and at least 0, for all allowed settings.")
 
 
-def at_extremes(formula: Expr, settings: Sequence[Setting]) -> Any:
+def at_extremes(formula: Expr, settings: Sequence[Setting]) -> Floats:
     """A formula of inputs, at many combinations of their lowest, middle and highest values."""
-    used, levels = set(symbols_in([formula])), {}
+    used = set(symbols_in([formula]))
+    levels: dict[str, Floats] = {}
     for setting in settings:
         names = input_names(setting.name, setting.size) if setting.kind == "profile" else [setting.name]
         ends = setting.nearest(np.linspace(setting.lower, setting.upper, 3))
         levels |= {INPUT + name: ends for name in names if INPUT + name in used}
     if 3 ** len(levels) <= _TRIED:
-        picks = np.array(list(itertools.product(range(3), repeat=len(levels))), int)
+        picks = np.array(list(itertools.product(range(3), repeat=len(levels))), np.int64)
     else:
         picks = np.random.default_rng(0).integers(3, size=(_TRIED, len(levels)))
         picks[:2] = [[0], [2]]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from engine import limits
-from engine.problem.values import Amount, Count, DistinctTimes, Positive, Section
+from engine.problem.values import Amount, Count, FiniteTimes, Positive, Section
 
 DEFAULT_RISK = 0.05
 Numbers = Annotated[list[float], Field(min_length=1, max_length=limits.SETTING_VALUES)]
@@ -32,7 +32,7 @@ class RangeSpec(Section):
 
 
 class VarySpec(RangeSpec):
-    at: DistinctTimes = []
+    at: FiniteTimes = []
 
     @model_validator(mode="before")
     @classmethod
@@ -74,6 +74,39 @@ def _number_or_list(value: Any) -> Any:
 
 
 SetValues = dict[str, Annotated[float | list[float], BeforeValidator(_number_or_list)]]
+FormulasOrProfiles = dict[
+    str, Annotated[Any, BeforeValidator(lambda v: v if isinstance(v, str) else _number_or_list(v))]
+]
+
+
+class StepTimes(Section):
+    """A step's `at`, which may mix numbers and formulas."""
+
+    numbers: FiniteTimes = []
+    formulas: list[str] = []
+
+
+def _as_step_times(value: Any) -> Any:
+    listed = value if isinstance(value, list) else [value]
+    formulas = [each for each in listed if isinstance(each, str)]
+    if not formulas:
+        return {"numbers": value}
+    numbers = [each for each in listed if not isinstance(each, str)]
+    return {"formulas": formulas} | ({"numbers": numbers} if numbers else {})
+
+
+At = Annotated[StepTimes, BeforeValidator(_as_step_times)]
+
+
+class Window(Section):
+    start: Amount = 0.0
+    stop: Amount
+
+    @model_validator(mode="after")
+    def _is_open(self) -> Self:
+        if self.stop <= self.start:
+            raise ValueError(f"'stop' ({self.stop:g}) is not after 'start' ({self.start:g}).")
+        return self
 
 
 class ConstraintSpec(Section):

@@ -1,5 +1,6 @@
 """Experiments in plain words, for the review screen and the order sheet."""
 
+import math
 from collections.abc import Sequence
 
 from engine.decimals import format_number
@@ -18,8 +19,15 @@ def perturbation(name: str, spec: PerturbationSpec) -> str:
     parts += [f"as condition {spec.condition}"] if spec.condition else []
     parts += [f"start in {' or '.join(spec.start_state)}"] if spec.start_state else []
     parts += _changes(spec)
-    parts += [f"{listing(_changes(step))} at {_times(step.at)}" for step in spec.steps]
+    parts += map(_step, spec.steps)
     return f"{name} ({'; '.join(parts)})" if parts else name
+
+
+def _step(step: StepSpec) -> str:
+    times = [_times(step.at.numbers)] if step.at.numbers else []
+    times += [f"t = {', '.join(step.at.formulas)}"] if step.at.formulas else []
+    over = f", evenly over {_value(step.over)}" if step.over else ""
+    return f"{listing(_changes(step))} at {listing(times)}{over}"
 
 
 def lanes(perturbations: Sequence[str]) -> str:
@@ -27,8 +35,15 @@ def lanes(perturbations: Sequence[str]) -> str:
 
 
 def when(assay: AssaySpec) -> str:
-    chosen = f"{assay.choose_times} of " if assay.choose_times else ""
-    return chosen + _times(sorted(set(assay.times))) + _ending(assay)
+    if assay.is_window:
+        first, last = map(format_number, assay.times)
+        times = f"{assay.choose_times} time{'s' * (assay.choose_times != 1)} between {first} and {last}"
+    else:
+        times = (f"{assay.choose_times} of " if assay.choose_times else "") + _times(sorted(set(assay.times)))
+    for name, series in assay.series.items():
+        doses = f"{series.choose} chosen values of {name}" if series.choose else _listed(name, series.values)
+        times += f", for each of {doses}"
+    return times + _ending(assay)
 
 
 def reveal(names: Sequence[str], assay: AssaySpec) -> str:
@@ -42,14 +57,25 @@ def _ending(assay: AssaySpec) -> str:
 
 
 def _times(times: Sequence[float]) -> str:
-    if len(times) > _SHOWN_TIMES:
-        return f"{len(times)} times from {format_number(times[0])} to {format_number(times[-1])}"
-    return f"t = {', '.join(map(format_number, times))}"
+    if times[-1] == math.inf:
+        return listing([*([_times(times[:-1])] if times[:-1] else []), "the steady state"])
+    return _listed("t", times, "times")
+
+
+def _listed(name: str, numbers: Sequence[float], plural: str = "") -> str:
+    if len(numbers) > _SHOWN_TIMES:
+        ends = f"from {format_number(numbers[0])} to {format_number(numbers[-1])}"
+        return f"{len(numbers)} {plural or f'values of {name}'} {ends}"
+    return f"{name} = {', '.join(map(format_number, numbers))}"
+
+
+def _value(value: float | str) -> str:
+    return value if isinstance(value, str) else format_number(value)
 
 
 def _changes(spec: ProtocolSpec | StepSpec) -> list[str]:
     return [
-        template.format(target, value if isinstance(value, str) else format_number(value))
+        template.format(target, _value(value))
         for key, template in CHANGES.items()
         for target, value in getattr(spec, key, {}).items()
     ]

@@ -119,7 +119,7 @@ FAULTS = [
     (assay('observe = ["P"]'), "'times' is missing"),
     (assay("times = [1]"), "'observe' is missing"),
     (assay('observe = ["P"], times = []'), "times: should list at least 1"),
-    (assay('observe = ["P"], times = [1, inf]'), "times[2]: should be a finite number"),
+    (assay('observe = ["P"], times = [1, nan]'), "times[2]: should be at least 0"),
     (assay('observe = ["P"], times = { stop = 1, step = 0 }'), "times.step: should be more than 0"),
     (assay('observe = ["P"], times = { start = 2, stop = 1, step = 1 }'), "is before 'start'"),
     (assay('observe = ["P"], times = { end = 1, step = 1 }'), "assays.x.times: unknown key 'end'"),
@@ -151,7 +151,10 @@ FAULTS = [
     ],
     (prediction('observe = ["P"], perturbation = "inhibit"'), "perturbation: 'inhibit' is not"),
     (prediction('observe = ["P"], perturbation = "low_substrate", set = { S = 2 }'), "two values conflict"),
-    (prediction('observe = ["P"], summary = ["AUC"]'), "summary: 'AUC' is not 'auc' or 'max'. Did you"),
+    (
+        prediction('observe = ["P"], summary = ["AUC"]'),
+        "summary: 'AUC' is not 'auc', 'max', 'min' or 'time_of_max'. Did you",
+    ),
     ({"predictions": 'x = { observe = ["P"], times = [1], summary = ["auc"] }'}, "at least two 'times'"),
     (
         {"top": 'data = [{ file = "none.csv", perturbation = "wild_type" }]'},
