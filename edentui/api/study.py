@@ -149,6 +149,24 @@ class Study:
         self._work_until(lambda state: not state.fit_due)
         return result_of(self._run, self._state())
 
+    def export(
+        self,
+        directory: str | Path,
+        *,
+        petab_version: int | None = None,
+        censored: Any = "mark",
+        force: bool = False,
+    ) -> Path:
+        """Writes the model and all that has been told as a PEtab problem, and gives its YAML file."""
+        from engine.desk.export import export_run  # the petab library is slow to import
+
+        self._work_until(lambda state: not state.fit_due)
+        exported = export_run(self._run, petab_version, censored)
+        path = exported.write(Path(directory), overwrite=force)
+        for note in exported.notes:
+            log.warning(note)
+        return path
+
     @property
     def pending(self) -> list[Proposal]:
         """The orders that await their results, oldest first."""

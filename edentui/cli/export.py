@@ -25,19 +25,9 @@ from engine.record.run import RunDirectory
 @click.option("--force", is_flag=True, help="Replace the files of an earlier export.")
 def export(run: RunDirectory, folder: Path, petab_version: int | None, censored: Any, force: bool) -> None:
     """Write a run's model and data to DIR as a PEtab problem, with the version space as a table."""
-    from engine.desk.evidence import Evidence
-    from engine.exchange.export.write import export_problem
+    from engine.desk.export import export_run
 
-    state = run.state()
-    evidence = Evidence(run, state)
-    estimate, members = {}, {}
-    if state.fits:
-        estimate = run.summary(state.fits[-1])["estimate"]
-        names, vectors = run.version_space(state.fits[-1])
-        members = dict(zip(names, vectors.T, strict=True))
-    exported = export_problem(
-        evidence.problem, evidence.data(state), estimate, members, version=petab_version, censored=censored
-    )
+    exported = export_run(run, petab_version, censored)
     path = exported.write(folder, overwrite=force)
     for line in (f"Wrote a PEtab {exported.version} problem.", *exported.notes):
         click.echo(line, err=True)

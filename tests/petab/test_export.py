@@ -231,10 +231,12 @@ def test_the_command_exports_a_run_with_its_version_space(tmp_path):
     study = edentui.load_campaign(tmp_path / "campaign.toml").start(tmp_path / "run", seed=1)
     while proposal := study.ask():
         study.tell(proposal, {"time": [3], "x": [0.2]})
-    k = study.result()["estimate"]["k"]
+    from_python = study.export(tmp_path / "from Python")
 
     printed = CliRunner().invoke(export, [str(tmp_path / "run"), str(tmp_path / "out")]).stdout
-    expected = stats.norm.logpdf([0.6, 0.35, 0.2], np.exp(-k * np.arange(1, 4)), 0.05).sum()
-    assert evaluate_nominal(load_petab(printed.strip())).llh == pytest.approx(expected)
+    rates = np.linspace(0.4, 0.7, 30_001)[:, None]
+    best = stats.norm.logpdf([0.6, 0.35, 0.2], np.exp(-rates * np.arange(1, 4)), 0.05).sum(axis=1).max()
+    assert evaluate_nominal(load_petab(printed.strip())).llh == pytest.approx(best, abs=1e-3)
+    assert from_python.read_text() == (tmp_path / "out" / "problem.yaml").read_text()  # with all checksums
     members = np.loadtxt(tmp_path / "out" / "version_space.tsv", skiprows=1)
     assert members == pytest.approx(np.loadtxt(tmp_path / "run" / "version_space.csv", skiprows=1), rel=1e-5)

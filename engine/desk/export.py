@@ -1,0 +1,27 @@
+"""A run as it stands, as a PEtab problem."""
+
+from typing import get_args
+
+from engine.desk.evidence import Evidence
+from engine.errors import InputError
+from engine.exchange.export.draft import Censored
+from engine.exchange.export.write import Export, export_problem
+from engine.fit.belief import Belief
+from engine.record.run import RunDirectory
+
+
+def export_run(run: RunDirectory, version: int | None, censored: Censored) -> Export:
+    """The nominal values are the best fit, so that another tool's optimiser starts at its optimum."""
+    if version not in (None, 1, 2):
+        raise InputError(f"The PEtab version is 1 or 2, not {version!r}.")
+    if censored not in get_args(Censored):
+        raise InputError(f"'censored' is one of {', '.join(get_args(Censored))}, not {censored!r}.")
+    state = run.state()
+    evidence = Evidence(run, state)
+    nominal, members = {}, {}
+    if state.fits:
+        belief = Belief.from_arrays(run.belief(state.fits[-1]))
+        nominal = dict(zip(belief.names, belief.best_fit.tolist(), strict=True))
+        members = dict(zip(belief.names, belief.members.T, strict=True))
+    data = evidence.data(state)
+    return export_problem(evidence.problem, data, nominal, members, version=version, censored=censored)
