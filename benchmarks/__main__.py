@@ -11,7 +11,7 @@ from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 
 NAMES = (
     "campaigns", "scores", "designs", "scaling", "solves", "likelihoods", "fits", "sbml_suite", "petab_suite",
-    "markov", "tables", "commands", "dashboard", "faults", "cluster", "installation",
+    "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",
 )  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "figures.md"
 HEAD = """# Figures

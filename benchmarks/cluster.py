@@ -1,181 +1,163 @@
-"""How a round divides into serial and parallel work, and what that means for 12 and 100 cores."""
+"""How a round divides into serial and parallel work, and what that means for 12 and 100 cores.
+
+For another campaign or other settings: `python -m benchmarks.cluster CAMPAIGN [NAME=VALUE ...]`.
+"""
 
 import heapq
-import pickle
+import sys
+import tempfile
 import time
-from collections import defaultdict
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from distributed import LocalCluster
 
-from benchmarks.play import play
+from benchmarks.rounds import Map, Phase, Player
 from campaigns.catalogue import locate
-from engine.design.advise import advise
-from engine.design.situation import Situation
-from engine.fit.learner import learn
-from engine.fit.posterior import Posterior
-from engine.fit.summary import summarise
+from engine.desk.begin import begin
+from engine.desk.held import hold
 from engine.problem.campaign import load_campaign
+from engine.record.changes import check_settings
+from engine.record.events import SettingsChanged
 from engine.record.settings import Settings
-from engine.workers.calls import pack_call
 from engine.workers.cluster import ClusterPool
-from engine.workers.executor import Work
-from engine.workers.shared import Registry
+from engine.workers.executor import Executor
+from engine.workers.local import LocalPool
+from engine.workers.rota import bundle_size
 
 CORES = (12, 100)
-BYTES_PER_SECOND = 125e6  # a 1 Gbit/s link to the engine's host
+LINK_BYTES_PER_SECOND = 125e6  # 1 Gbit/s to the engine's host
+_CHEAP = {"policy": "greedy", "version_space": 200}  # for the rounds that only lead up to the one measured
 _HEAD = """## Clusters
 
-One round half way through `{name}`, at the default settings, divided as for 1, 12 and 100 workers and
-timed task by task on one core. The serial share is the part of one worker's round that is outside all tasks.
-Messages are those of the round with 12 workers. A shared object is sent once, however many tasks use it.
+One round of `{name}`, after {results} results, with {settings}. The real loop plays it on one core, and
+each task is timed. The tasks are the same for any number of workers. The serial share is all that lies
+outside them, the journal included. A shared object is sent once, however many tasks use it.
 
-| Phase | CPU seconds | Serial share | Maps | Largest task | Largest answer | All messages | Shared objects |
+| Phase | CPU seconds | Serial share | Maps | Tasks | Longest task, ms | All messages | Shared objects |
 |---|--:|--:|--:|--:|--:|--:|--:|
 """
 _PROJECTION = """
-**A projection, not a measurement:** the speed-up over one core, if each map lasts as long as its busiest
-worker. That is an upper bound on one server, where threads share Python's lock. With Dask, each map also pays
-the overhead measured on loopback ({latency:.0f} ms, and {per_task:.1f} ms a task), and its messages cross a
-1 Gbit/s link. Each worker adds a search thread to the fit, so the fit gets wider, not shorter.
+**A projection, not a measurement:** the speed-up over one core, if each task goes to the first free worker.
+The engine sends one message at a time, and pays the overhead measured here.
+On one server that is {local.per_map:.2f} ms a map and {local.per_message:.2f} ms a task.
+With Dask on loopback it is {dask.per_map:.0f} ms a map and {dask.per_message:.1f} ms a message: a bundle of
+tasks, or a shared object for one worker.
+Dask's messages also cross a 1 Gbit/s link. It is an upper bound: cores share memory, and tasks that
+run in threads share Python's lock. The targets are 9× on 12 cores and 50× on 100 with Dask, for a round of a
+minute or more.
 
 | Phase | 12 cores, one server | 12 cores, Dask | 100 cores, one server | 100 cores, Dask |
 |---|--:|--:|--:|--:|
 """
 
 
-@dataclass
-class Phase:
-    serial: float = 0.0
-    maps: list[list[float]] = field(default_factory=list)  # the seconds of each task
-    sent: list[int] = field(default_factory=list)
-    received: list[int] = field(default_factory=list)
-    shared: int = 0
+@dataclass(frozen=True)
+class Overhead:
+    """In milliseconds."""
 
-    def seconds(self, cores: int) -> float:
-        return self.serial + sum(_busiest(tasks, cores) for tasks in self.maps)
-
-    def seconds_in_transit(self, latency: float, per_task: float) -> float:
-        volume = sum(self.sent) + sum(self.received) + self.shared
-        return latency * len(self.maps) + per_task * len(self.sent) + volume / BYTES_PER_SECOND
+    per_map: float
+    per_message: float
+    is_remote: bool = False
 
 
-def _busiest(tasks: list[float], cores: int) -> float:
+def _bundles(tasks: int, cores: int, overhead: Overhead) -> list[slice]:
+    bundles, start = [], 0
+    while start < tasks:
+        size = bundle_size(tasks - start, cores) if overhead.is_remote else 1
+        bundles.append(slice(start, start + size))
+        start += size
+    return bundles
+
+
+def map_seconds(work: Map, cores: int, overhead: Overhead) -> float:
+    """Messages leave the engine one after another, and a bundle starts once it and a worker are there."""
+    per_byte = 1 / LINK_BYTES_PER_SECOND if overhead.is_remote else 0.0
+    sent_at = work.packing + work.shared * per_byte
     ends = [0.0] * cores
-    for seconds in tasks:
-        heapq.heapreplace(ends, ends[0] + seconds)
-    return max(ends)
+    for number, bundle in enumerate(_bundles(len(work.seconds), cores, overhead)):
+        messages = 1 + (work.new_objects if overhead.is_remote and number < cores else 0)
+        sent_at += messages * overhead.per_message / 1e3 + sum(work.sent[bundle]) * per_byte
+        heapq.heapreplace(ends, max(ends[0], sent_at) + sum(work.seconds[bundle]))
+    return overhead.per_map / 1e3 + max(ends) + sum(work.received) * per_byte
 
 
-class Meter:
-    """An executor that runs tasks in turn, and books time and bytes to the phase last reported."""
+def _overhead(pool: Executor, is_remote: bool) -> Overhead:
+    def milliseconds(count: int) -> float:
+        started = time.perf_counter()
+        pool.map(abs, (), range(count))
+        return 1e3 * (time.perf_counter() - started)
 
-    def __init__(self, workers: int) -> None:
-        self.workers = workers
-        self.phases: dict[str, Phase] = defaultdict(Phase)
-        self._phase, self._clock = self.phases["fitting"], time.process_time()
-        self._registry, self._sent = Registry(), set()
-
-    def _lap(self) -> float:
-        before, self._clock = self._clock, time.process_time()
-        return self._clock - before
-
-    def enter(self, name: str) -> None:
-        self._phase.serial += self._lap()
-        self._phase = self.phases[name]
-
-    def map(self, function, shared, tasks, *, threads=False):
-        phase, answers, seconds = self._phase, [], []
-        phase.serial += self._lap()
-        objects = self._registry.share(shared)
-        phase.shared += sum(
-            len(objects.packed(number, pickle.dumps)) for number in set(objects.numbers) - self._sent
-        )
-        self._sent.update(objects.numbers)
-        for task in tasks:
-            phase.sent.append(len(pack_call(function, task)))
-            packing = self._lap()
-            phase.serial += packing if self.workers > 1 else 0
-            answers.append(function(*shared, task))
-            seconds.append(self._lap())
-            phase.received.append(len(pickle.dumps(answers[-1])))
-        phase.maps.append(seconds)
-        return answers
+    few, many = (float(np.median([milliseconds(count) for _ in range(7)])) for count in (2, 100))
+    messages = len(_bundles(100, 2, Overhead(0, 0, is_remote)))
+    per_message = (many - few) / (messages - 2)
+    return Overhead(max(few - 2 * per_message, 0.0), per_message, is_remote)
 
 
-def _rounds(name: str) -> dict[int, dict[str, Phase]]:
-    campaign = load_campaign(locate(name))
-    problem, half = campaign.problem, campaign.problem.budget / 2
-    so_far = play(
-        replace(campaign, problem=replace(problem, budget=half)), Settings(policy="greedy", version_space=200)
-    )
-    posterior = Posterior(problem, so_far.posterior.data)
-    before = learn(
-        Posterior(problem, posterior.data[:-1]), None, Settings(version_space=200), (0,), Work(Meter(1))
-    )
-
-    def one_round(workers: int) -> dict[str, Phase]:
-        meter, settings = Meter(workers), Settings(workers=workers)
-        work = Work(meter, lambda progress: meter.enter(progress["phase"]))
-        belief = learn(posterior, before, settings, (1,), work)
-        meter.enter("summing up")
-        summarise(posterior, belief)
-        advise(posterior, belief, Situation(half, tuple(so_far.bought)), lambda: settings, (2,), work)
-        meter.enter("searching")
-        return meter.phases
-
-    return {workers: one_round(workers) for workers in (1, *CORES)}
-
-
-def _dask_overhead() -> tuple[float, float]:
-    """Seconds a map, and seconds a task."""
+def _overheads() -> tuple[Overhead, Overhead]:
+    with closing(LocalPool(2)) as pool:
+        local = _overhead(pool, is_remote=False)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
-        closing(ClusterPool(2, cluster.scheduler_address)) as pool,
+        closing(ClusterPool(2, cluster.scheduler_address)) as remote,
     ):
+        return local, _overhead(remote, is_remote=True)
 
-        def seconds(count: int) -> float:
-            started = time.perf_counter()
-            pool.map(abs, (), range(count))
-            return time.perf_counter() - started
 
-        few, many = (np.median([seconds(count) for _ in range(7)]) for count in (2, 100))
-    per_task = (many - few) / 98
-    return max(few - 2 * per_task, 0.0), per_task
+def _one_round(name: str, results: int, settings: dict) -> dict[str, Phase]:
+    with tempfile.TemporaryDirectory() as scratch:
+        player = Player(begin(Path(scratch), load_campaign(locate(name)), {"seed": 1, **_CHEAP}, True))
+        player.play_until(lambda state: len(state.results) == results - 1)
+        with hold(player.run) as held:
+            held.record(SettingsChanged({key: getattr(Settings, key) for key in _CHEAP} | settings))
+        player.play_until(lambda state: len(state.results) == results)  # so that nothing is left to compile
+        return player.play_until(lambda state: len(state.results) > results)
 
 
 def _size(count: int) -> str:
     return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
 
 
-def _whole(phases: list[Phase]) -> Phase:
-    whole = Phase()
-    for phase in phases:
-        for name, value in vars(phase).items():
-            setattr(whole, name, getattr(whole, name) + value)
-    return whole
+def _row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |\n"
+
+
+def project(name: str, results: int, settings: dict) -> str:
+    phases, (local, dask) = _one_round(name, results, settings), _overheads()
+    phases["whole round"] = Phase(
+        sum(phase.serial for phase in phases.values()),
+        [each for phase in phases.values() for each in phase.maps],
+    )
+    shares, speed_ups = "", ""
+    for title, phase in phases.items():
+        tasks = [seconds for each in phase.maps for seconds in each.seconds]
+        shares += _row(
+            title,
+            f"{phase.seconds:.2f}",
+            f"{phase.serial / phase.seconds:.0%}",
+            len(phase.maps),
+            len(tasks),
+            f"{1e3 * max(tasks, default=0):.0f}",
+            _size(sum(sum(each.sent) + sum(each.received) for each in phase.maps)),
+            _size(sum(each.shared for each in phase.maps)),
+        )
+        projected = [
+            phase.serial + sum(map_seconds(each, cores, overhead) for each in phase.maps)
+            for cores in CORES
+            for overhead in (local, dask)
+        ]
+        speed_ups += _row(title, *(f"{phase.seconds / seconds:.1f}×" for seconds in projected))
+    given = ", ".join(f"{key}={value}" for key, value in settings.items()) or "the default settings"
+    head = _HEAD.format(name=name, results=results, settings=given)
+    return head + shares + _PROJECTION.format(local=local, dask=dask) + speed_ups
 
 
 def measure(quick: bool) -> str:
-    name = "pathway" if quick else "dream7"
-    rounds, (latency, per_task) = _rounds(name), _dask_overhead()
-    for phases in rounds.values():
-        phases["whole round"] = _whole(list(phases.values()))
-    shares, speed_ups = "", ""
-    for phase, alone in rounds[1].items():
-        base, twelve = alone.seconds(1), rounds[12][phase]
-        sizes = [max(twelve.sent, default=0), max(twelve.received, default=0)]
-        sizes += [sum(twelve.sent) + sum(twelve.received), twelve.shared]
-        cells = [phase, f"{base:.2f}", f"{alone.serial / base:.0%}", len(twelve.maps), *map(_size, sizes)]
-        shares += f"| {' | '.join(map(str, cells))} |\n"
-        seconds = [
-            rounds[cores][phase].seconds(cores) + transit
-            for cores in CORES
-            for transit in (0, rounds[cores][phase].seconds_in_transit(latency, per_task))
-        ]
-        speed_ups += f"| {phase} | {' | '.join(f'{base / each:.1f}×' for each in seconds)} |\n"
-    projection = _PROJECTION.format(latency=1e3 * latency, per_task=1e3 * per_task)
-    return _HEAD.format(name=name) + shares + projection + speed_ups
+    return project("pathway", 2, {}) if quick else project("dream7", 5, {})
+
+
+if __name__ == "__main__":
+    print(project(sys.argv[1], 2, check_settings(dict(each.split("=", 1) for each in sys.argv[2:]))))

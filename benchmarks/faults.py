@@ -1,10 +1,12 @@
-"""Kills engines and workers at random moments, and compares each campaign with the undisturbed one."""
+"""Disturbs campaigns at random moments, and compares each with the undisturbed one."""
 
 import random
+import shutil
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -25,11 +27,29 @@ from engine.link.client import send
 from engine.link.protocol import Approve, Resume, Submit
 from engine.problem.campaign import load_campaign
 from engine.problem.menu import find_experiment
+from engine.record.lock import LOCK
 from engine.record.run import RunDirectory
 
 
+@contextmanager
+def _held_still(path: Path) -> Iterator[None]:
+    """A copy is then of one moment."""
+    engines = family(path)[:1]
+    for engine in engines:
+        with suppress(psutil.NoSuchProcess):
+            engine.suspend()
+            until(lambda: engine.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE))  # noqa: B023
+    try:
+        yield
+    finally:
+        for engine in engines:
+            with suppress(psutil.NoSuchProcess):
+                engine.resume()
+
+
 class Saboteur:
-    """Kills a run's engine or one of its workers, on average once in `interval` seconds of its work."""
+    """Kills a run's engine or a worker, deletes its lock, or copies a backup over it. It strikes on average
+    once in `interval` seconds of the run's work."""
 
     def __init__(self, seed: int, kills: int, interval: float) -> None:
         self.kills: Counter[str] = Counter()
@@ -45,7 +65,12 @@ class Saboteur:
             ).state.has_work:
                 break
             workers = family(path)[1:]
-            if workers and self._rng.random() < 0.5:
+            fault = self._rng.choice(["engine", "engine", "worker", "worker", "lock", "backup"])
+            if fault == "lock":
+                self._delete_lock(path)
+            elif fault == "backup":
+                self._restore_backup(path)
+            elif fault == "worker" and workers:
                 with suppress(psutil.NoSuchProcess):
                     self._rng.choice(workers).kill()
                 self._count("worker")
@@ -60,6 +85,25 @@ class Saboteur:
     def _kill_engine(self, path: Path) -> None:
         kill_engine(path)
         self._count("engine")
+        send(RunDirectory(path), Resume())
+
+    def _delete_lock(self, path: Path) -> None:
+        """A second engine starts while the first still works."""
+        first = family(path)
+        (path / LOCK).unlink()
+        self._count("lock")
+        send(RunDirectory(path), Resume())
+        until(lambda: are_gone(first), 60)
+
+    def _restore_backup(self, path: Path) -> None:
+        """Only the engine's own work lies between the copies, so it must come out the same again."""
+        with tempfile.TemporaryDirectory() as backup:
+            with _held_still(path):
+                shutil.copytree(path, backup, dirs_exist_ok=True)
+            time.sleep(self._rng.uniform(0, 2 * self._interval))
+            with _held_still(path):
+                shutil.copytree(backup, path, dirs_exist_ok=True)
+        self._count("backup")
         send(RunDirectory(path), Resume())
 
     def _count(self, victim: str) -> None:
@@ -116,11 +160,14 @@ def measure(quick: bool) -> str:
 
 The `pathway` campaign on two workers, with a simulated and a real lab in turn. Its engine or a worker gets
 `kill -9` at seeded random moments, and straight after approvals and results; a killed engine is resumed.
+At other moments its lock is deleted and a second engine started, or an earlier backup is copied over the run.
 Every belief, proposal, charge and the last result are compared with an undisturbed run. A lost result or a
 process left behind ends the benchmark.
 
 | What | Measured | Target |
 |---|---|---|
-| Kills | {kills.total()}: {kills["engine"]} engines, {kills["worker"]} workers | 200 |
+| Faults | {kills.total()} | 200 |
+| Engines and workers killed | {kills["engine"]} and {kills["worker"]} | |
+| Locks deleted, and backups restored | {kills["lock"]} and {kills["backup"]} | |
 | Campaigns that differ from the undisturbed one | {differing} of {campaigns} | 0 |
 """

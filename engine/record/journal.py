@@ -50,6 +50,13 @@ def decode(line: bytes, number: int) -> Event:
     return event
 
 
+def _take_back(descriptor: int, written: bytes) -> None:
+    """Cuts the file only if it ends with these bytes of ours."""
+    start = os.fstat(descriptor).st_size - len(written)
+    if written and start >= 0 and os.pread(descriptor, len(written) + 1, start) == written:
+        os.ftruncate(descriptor, start)
+
+
 class Journal:
     """Keeps `state` up with the file. Only the holder of the run's lock may append.
 
@@ -113,8 +120,6 @@ class Journal:
                 raise self._lost("another process is writing to it")
             self._require_ending(descriptor, self._torn)
             self._write(descriptor, line)
-            # A backup is unpacked with no regard for locks, and may have come in between.
-            self._require_ending(descriptor, line)
         self._take(line)  # the live state is decoded too, so it cannot differ from a replay
 
     def _write(self, descriptor: int, line: bytes) -> None:
@@ -126,10 +131,12 @@ class Journal:
             while written < len(line):
                 written += os.write(descriptor, line[written:])
             os.fsync(descriptor)
+            # A backup is unpacked with no regard for locks, and may have come in between.
+            self._require_ending(descriptor, line)
         except OSError as error:
-            self._require_ending(descriptor, line[:written])
-            os.ftruncate(descriptor, self._end)
-            error.filename = self._path
+            _take_back(descriptor, line[:written])
+            if not isinstance(error, LostError):
+                error.filename = self._path
             raise
 
     def _require_ending(self, descriptor: int, after_last: bytes) -> None:

@@ -44,6 +44,21 @@ def test_a_record_that_is_still_being_written_is_not_taken_for_a_torn_one(bare_r
     assert names(bare_run.state()) == ["a"]
 
 
+def test_a_backup_that_arrives_within_an_append_is_left_sound(bare_run, monkeypatch):
+    file, journal, write = bare_run.path / JOURNAL, bare_run.journal(), os.write
+    backup = file.read_bytes()
+    journal.append(result("a"))
+
+    def restore_and_write(descriptor, content):
+        file.write_bytes(backup)
+        return write(descriptor, content)
+
+    monkeypatch.setattr(os, "write", restore_and_write)
+    with pytest.raises(LostError, match="replaced"):
+        journal.append(result("b"))
+    assert file.read_bytes() == backup
+
+
 def test_of_writers_that_race_each_is_kept_or_refused(bare_run):
     def write(number):
         with suppress(LostError):
