@@ -19,7 +19,7 @@ from engine.fit.posterior import Posterior
 from engine.model.expr import ZERO, number, symbol
 from engine.model.load import load_model
 from engine.model.model import Model
-from engine.model.protocol import Change, Protocol, Step
+from engine.model.protocol import Change, Protocol, Step, TimedStep, input_symbol
 from engine.problem.observation import DataSet, Measured, Noise, Series
 from engine.problem.petab.load import load_petab
 from engine.problem.problem import Density, Problem, Unknown
@@ -107,6 +107,36 @@ def test_protocols(problem, tmp_path, protocol, version):
     assert round_trip(problem, data, tmp_path).version == version
 
 
+@pytest.mark.parametrize("preequilibrate", [False, True])
+@pytest.mark.parametrize(
+    ("at", "over", "made"),
+    [
+        (number(0.5), number(1.5), change("S", "add", input_symbol("dose"))),
+        (input_symbol("dose") / 8, K, change("S", "add", 5)),
+        (number(0), number(1), change("feed", "add", 1)),
+        (number(1), number(1), change("k", "add", 1)),
+        (K, ZERO, change("S", "add", 5)),
+        (2 * K, ZERO, change("v", "scale", 3)),
+        (K, number(2), change("P", "add", input_symbol("dose"))),
+    ],
+)
+def test_inputs_infusions_and_lags(problem, tmp_path, at, over, made, preequilibrate):
+    start = (change("S", "set", input_symbol("dose")),)
+    protocol = Protocol(
+        start, (), preequilibrate, timed=(TimedStep(at, (made,), over),), inputs=(("dose", 4.0),)
+    )
+    data = [result(protocol), result(replace(protocol, inputs=(("dose", 6.0),)), name="second")]
+    round_trip(problem, [*data, result(name="third")], tmp_path)
+
+
+@pytest.mark.parametrize("model", ["P' = -k*P", "compartment c = 2; species $P in c; P -> ; k", "P = 1 + k"])
+def test_an_infusion_of_what_no_reaction_makes(tmp_path, model):
+    (tmp_path / "own.ant").write_text(f"P = 1; k = 1; {model}")
+    problem = Problem("test", load_model(tmp_path / "own.ant"), (Unknown("k", 0.01, 10, True),), ("k",))
+    protocol = Protocol(timed=(TimedStep(number(0.5), (change("P", "add", 3),), number(2)),))
+    round_trip(problem, [result(protocol)], tmp_path)
+
+
 @pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize(
     "noise",
@@ -178,6 +208,8 @@ def test_censored_readings_are_marked_and_the_user_is_told(problem, tmp_path):
     [
         ([], None, "no readings"),
         ([result(noise=Noise("count", individuals=5))], None, "counts"),
+        ([result(noise=Noise("poisson"))], None, "'first' is poisson"),
+        ([result(Protocol(timed=(TimedStep(K, (change("flux", "scale", 2),)),)))], None, "unknown time"),
         ([result(Protocol(start=-1))], 1, "PEtab 1 cannot express"),
     ],
 )

@@ -9,6 +9,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.errors import InputError
+from engine.exchange.export.dosing import in_plain_steps
 from engine.exchange.export.layout import Layout, lay_out
 from engine.exchange.export.periods import Course, course_of
 from engine.exchange.export.sbml import allow_steps, write_sbml
@@ -82,7 +83,9 @@ def draft_of(
     centre = space.vectors(space.prior.centre[None])[0].tolist()
     values = {**dict(zip(space.names, centre, strict=True)), **nominal, **space.revealed}
     identifiers = Identifiers([*RESERVED, *problem.model.symbols, *(u.name for u in problem.unknowns)])
-    layout = lay_out(problem.model, space, [each.series.protocol for _, each in measured], identifiers)
+    model, plain = in_plain_steps(problem.model, [each for _, each in measured])
+    measured = [(name, each) for (name, _), each in zip(measured, plain, strict=True)]
+    layout = lay_out(model, space, [each.series.protocol for each in plain], identifiers)
     entries = {
         layout.entries[u.name]: Entry(u, values[u.name], u.name not in space.revealed) for u in space.unknowns
     }
@@ -102,6 +105,8 @@ def _expressible(name: str, measured: Measured, censored: Censored) -> Measured:
     series, limited = measured.series, measured.censored != 0
     if series.noise.distribution == "count":
         raise InputError(f"PEtab cannot express counts of individuals, which '{name}' holds.")
+    if (kind := series.noise.distribution) not in ("normal", "laplace"):
+        raise InputError(f"PEtab has only normal and Laplace noise, but that of '{name}' is {kind}.")
     if limited.any() and censored == "refuse":
         raise InputError(
             f"PEtab cannot express censored readings, which only give a floor or a limit: '{name}' has one "

@@ -13,6 +13,7 @@ from engine.fit.space import Space
 from engine.model.expr import ONE, Expr, substitute, symbol
 from engine.model.model import Model
 from engine.model.protocol import Change, Protocol
+from engine.model.system import Event
 from engine.problem.petab.names import BLANKS, IDENTIFIER, Identifiers
 from engine.problem.problem import Unknown
 
@@ -58,7 +59,7 @@ class Layout:
 def lay_out(model: Model, space: Space, protocols: Sequence[Protocol], identifiers: Identifiers) -> Layout:
     targets = dict.fromkeys(change.target for protocol in protocols for change in protocol.all_changes)
     variables = {*model.driven, *model.species, *model.compartments}
-    names = dict.fromkeys((*model.symbols, *(unknown.name for unknown in space.of_problem)))
+    names = dict.fromkeys((*model.initial, *model.symbols, *(unknown.name for unknown in space.of_problem)))
     renamed = {name: identifiers.new(name) for name in names if not _is_usable(name)}
     entries = {}
     for column, unknown in zip(space.names, space.unknowns, strict=True):
@@ -85,6 +86,10 @@ def _rearranged(model: Model, layout: Layout) -> Model:
     def formulas(by_name: Mapping[str, Expr]) -> dict[str, Expr]:
         return {new(name): layout.formula(formula) for name, formula in by_name.items()}
 
+    def event(old: Event) -> Event:
+        assignments = tuple(formulas(dict(old.assignments)).items())
+        return replace(old, trigger=layout.formula(old.trigger), assignments=assignments)
+
     initial = {new(name): value and layout.formula(value) for name, value in model.initial.items()}
     initial = {name: value for name, value in initial.items() if name not in layout.entries.values()}
     rules = formulas(model.rules)
@@ -96,9 +101,7 @@ def _rearranged(model: Model, layout: Layout) -> Model:
         rates=formulas(model.rates),
         flows=formulas(model.flows),
         rules=rules,
-        events=tuple(
-            replace(e, assignments=tuple(formulas(dict(e.assignments)).items())) for e in model.events
-        ),
+        events=tuple(map(event, model.events)),
         species={new(name): replace(s, compartment=new(s.compartment)) for name, s in model.species.items()},
         compartments=tuple(map(new, model.compartments)),
         reactions=tuple(map(new, model.reactions)),

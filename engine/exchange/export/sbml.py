@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import libsbml
 
+from engine.exchange.export.dosing import add_dosing
 from engine.exchange.export.layout import Layout
 from engine.exchange.export.text import formula_text
 from engine.model.expr import TIME, Expr, symbols_in
@@ -19,7 +20,7 @@ def write_sbml(original: Model, layout: Layout, entries: Mapping[str, float]) ->
     sbml = document.getModel()
     left: Condition = {}
     for name, value in layout.model.initial.items():
-        if name.startswith("@") or (name in in_file and value is in_file[name]):
+        if name in in_file and value is in_file[name]:
             continue
         is_parameter = name not in layout.model.species and name not in layout.model.compartments
         if value and not (value.is_number and is_parameter):
@@ -31,6 +32,7 @@ def write_sbml(original: Model, layout: Layout, entries: Mapping[str, float]) ->
     for name in {*left, *(layout.name(unknown.name) for unknown in layout.unknowns)}:
         if not sbml.getElementBySId(name):
             _set_parameter(sbml, name, math.nan)
+    add_dosing(sbml, original, layout)
     for parameter in sbml.getListOfParameters():
         if not parameter.isSetValue():
             # Tools want one, though a rule or condition replaces it wherever it matters.

@@ -17,11 +17,11 @@ _INFIX = {
 _Piece = tuple[str, int]
 
 
-def formula_text(formula: Expr) -> str:
+def formula_text(formula: Expr, as_test: bool = False) -> str:
     pieces: dict[Expr, _Piece] = {}
     for node in walk([formula]):
         pieces[node] = _piece(node, [pieces[arg] for arg in node.args])
-    return _value(pieces[formula], _SUM)
+    return _test(pieces[formula]) if as_test else _value(pieces[formula], _SUM)
 
 
 def _piece(node: Expr, args: list[_Piece]) -> _Piece:
@@ -39,9 +39,12 @@ def _piece(node: Expr, args: list[_Piece]) -> _Piece:
         return f"-{_value(args[0], _ATOM)}", _SUM
     if node.op == "where":
         test, yes, no = args
-        condition = test[0] if test[1] == _TEST else f"{test[0]} != 0"
-        return f"piecewise({_value(yes, _SUM)}, {condition}, {_value(no, _SUM)})", _ATOM
+        return f"piecewise({_value(yes, _SUM)}, {_test(test)}, {_value(no, _SUM)})", _ATOM
     return f"{_function(node.op)}({', '.join(_value(arg, _SUM) for arg in args)})", _ATOM
+
+
+def _test(piece: _Piece) -> str:
+    return piece[0] if piece[1] == _TEST else f"{piece[0]} != 0"
 
 
 def _value(piece: _Piece, level: int) -> str:
