@@ -209,7 +209,7 @@ class Study:
         return self._journal.state
 
     def _evidence(self) -> Evidence:
-        if self._loaded.folder != self._state().campaign:
+        if not self._loaded.is_of(self._state()):
             self._loaded = Evidence(self._run, self._state())
         return self._loaded
 

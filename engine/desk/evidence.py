@@ -29,15 +29,19 @@ class Evidence:
     """For one version of the campaign. Loading a model is slow, so it waits until something needs it."""
 
     def __init__(self, run: RunDirectory, state: RunState) -> None:
-        self.folder = state.campaign
+        self._folder, self._fingerprint = state.campaign, state.fingerprints[-1]
         self._run, self._seed = run, state.settings.seed
         self._data_sets: dict[tuple[str, str | None], DataSet] = {}
+
+    def is_of(self, state: RunState) -> bool:
+        """After a backup is restored, another amendment may take the same folder."""
+        return (self._folder, self._fingerprint) == (state.campaign, state.fingerprints[-1])
 
     @cached_property
     def campaign(self) -> Campaign:
         from engine.problem.campaign import load_saved
 
-        folder = self._run.folder.subfolder(self.folder)
+        folder = self._run.folder.subfolder(self._folder)
         try:
             return load_saved(folder)
         except InputError as error:  # a later release may refuse what an earlier one took

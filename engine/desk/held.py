@@ -41,7 +41,7 @@ class HeldRun:
         from engine.desk.evidence import Evidence
 
         with self.guard:
-            if self._evidence is None or self._evidence.folder != self.state.campaign:
+            if self._evidence is None or not self._evidence.is_of(self.state):
                 self._evidence = Evidence(self.run, self.state)
             return self._evidence
 

@@ -8,7 +8,10 @@ import tarfile
 
 import pytest
 
-from benchmarks.processes import EDEN, are_gone, eden, family, until, wait_for
+import edentui
+from benchmarks.processes import EDEN, QUICK, are_gone, eden, family, until, wait_for, write_pathway
+from engine.desk.handlers import handle
+from engine.desk.held import hold
 from engine.link import protocol as asks
 from engine.link.client import send
 from engine.record.run import RunDirectory
@@ -79,3 +82,15 @@ def test_a_request_to_a_suspended_engine_says_so_and_is_withdrawn_by_an_interrup
     engine.resume()
     eden("pause", proposed)
     assert not RunDirectory(proposed).state().purchases
+
+
+def test_a_study_that_stays_open_follows_a_restored_backup_and_a_new_amendment(tmp_path):
+    file = write_pathway(tmp_path, real_lab=True)
+    original, study = file.read_text(), edentui.load_campaign(file).start(tmp_path / "run", **QUICK)
+    backup = shutil.copytree(study.directory, tmp_path / "backup")
+    for price in 11, 22:
+        shutil.copytree(backup, study.directory, dirs_exist_ok=True)
+        file.write_text(original.replace("product = { price = 100", f"product = {{ price = {price}"))
+        with hold(RunDirectory(study.directory)) as held:
+            handle(held, asks.Amend(str(file)))
+        assert f"charged {price};" in study.tell("wild_type/product", {"time": [2, 4], "P": [1.0, 3.0]})
