@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.fit.forward import forward_of
-from engine.fit.likelihood.allowances import Allowances, constant_of, prices, stretches_of
+from engine.fit.likelihood.allowances import BINDING, Allowances, constant_of, prices, stretches_of
 from engine.fit.likelihood.views import View
 from engine.fit.observer import Observer, Variation
 from engine.fit.space import Space
@@ -66,7 +66,7 @@ class Posterior:
     def allowing(self, allowances: Allowances) -> Posterior:
         """The same data under the noise as a fit has settled it, or with {} as it is stated."""
         other = self._copy()
-        changes = any(allowances.get(key) for key in ("outliers", "inflation", "correlation"))
+        changes = any(allowances.get(key) for key in BINDING)
         other._readings = _Readings(self, allowances) if changes else self._stated
         return other
 

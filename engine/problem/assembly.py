@@ -18,6 +18,7 @@ from engine.problem.perturbations import Perturbations
 from engine.problem.population import read_population
 from engine.problem.problem import Population, Problem
 from engine.problem.readouts import Readouts
+from engine.problem.real_noise import build_real_noise
 from engine.problem.schema import CampaignSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source
@@ -52,6 +53,9 @@ def assemble(
     )
     results = read_data(spec, problem, menu, locate)
     problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
+    if spec.real_noise:
+        with under("real_noise"):
+            problem = replace(problem, real_noise=build_real_noise(spec.real_noise, problem.data))
     lab = spec.simulated_lab
     with under("simulated_lab"):
         start = start_experiments(lab, spec, problem, menu) if lab else ()

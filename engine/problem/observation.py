@@ -18,6 +18,7 @@ from engine.noise.multinomial import Multinomial
 from engine.noise.negative_binomial import NegativeBinomial
 from engine.noise.normal import Normal
 from engine.noise.poisson import Poisson
+from engine.record.reports import Ruling
 
 Distribution = Literal["normal", "laplace", "poisson", "negative_binomial", "binomial", "count", "exact"]
 
@@ -95,3 +96,4 @@ class DataSet:
 
     name: str
     measured: tuple[Measured, ...]
+    rulings: tuple[Ruling, ...] = ()

@@ -10,6 +10,7 @@ from engine.arrays import Floats
 from engine.model.expr import Expr
 from engine.model.protocol import Protocol
 from engine.problem.observation import DataSet, Noise, Series
+from engine.problem.real_noise import RealNoise
 from engine.problem.setting import Setting
 from engine.record.events import Chosen
 
@@ -26,6 +27,11 @@ class Density:
     loc: float = 0.0
     scale: float = 1.0
     of_log10: bool = False
+    stated_for_value: bool = False  # a log-normal density of the value peaks lower than that of its logarithm
+
+    @property
+    def stated_for_log10(self) -> bool:
+        return self.of_log10 and not self.stated_for_value
 
 
 @dataclass(frozen=True)
@@ -118,5 +124,6 @@ class Problem:
     experiments: Mapping[str, Experiment] = field(default_factory=dict)
     setup_prices: Mapping[str, float] = field(default_factory=dict)
     predictions: tuple[Prediction, ...] = ()
+    real_noise: RealNoise = field(default_factory=RealNoise)
     varied: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)  # by perturbation, its `vary`
     constraints: tuple[Constraint, ...] = ()

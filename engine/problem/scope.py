@@ -40,6 +40,12 @@ class Scope:
         if spec is None:
             return None
         with under("noise"):
+            if spec.distribution == "negative_binomial":
+                if (dispersion := self._level(spec, "dispersion")) is ZERO:
+                    raise InputError("'dispersion' must be positive. The smaller, the more counts scatter.")
+                return Noise(spec.distribution, relative=dispersion**-0.5)
+            if spec.distribution != "normal":
+                return Noise(spec.distribution, individuals=spec.trials or 0)
             absolute, relative, log10_sd = (self._level(spec, key) for key in _LEVELS)
             if log10_sd is not ZERO:
                 # No log-normal reading is at or under 0, so such a floor changes nothing.

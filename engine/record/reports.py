@@ -72,6 +72,33 @@ class Misfit(TypedDict):
     data_set: str
     observable: str
     sigmas: float  # root mean square residual, in units of the stated noise
+    time: NotRequired[float]  # of the reading furthest from the fit
+    value: NotRequired[float]
+    expected: NotRequired[float]  # the model's value there
+    widened: NotRequired[float]  # the factor on the width of this series' noise
+
+
+class Outlier(TypedDict):
+    """A reading that counts as a slip, and is kept from the fit."""
+
+    data_set: str
+    perturbation: str
+    observable: str
+    time: float
+    value: float
+    expected: float  # the model's value there
+    reading: int  # its place in the data set, from 0
+
+
+class Ruling(TypedDict):
+    """The user's word on whether a reading is a slip. None stands for any."""
+
+    data_set: str
+    perturbation: str | None
+    observable: str
+    time: float
+    value: float | None
+    slip: bool
 
 
 class Combination(TypedDict):
@@ -92,6 +119,7 @@ class Summary(TypedDict):
     modes: int
     fit: FitProgress
     misfits: list[Misfit]  # where there are any, the intervals are widened to allow for them
+    outliers: NotRequired[list[Outlier]]
     undetermined: list[Combination]
     notes: list[str]
     estimate: dict[str, float]

@@ -16,7 +16,7 @@ from engine.problem.observation import DataSet
 # Prior probabilities. They enter the evidence, so a model pays for each allowance that it needs.
 SLIP_CHANCE = 0.01  # of each reading
 MISFIT_CHANCE = 1e-4  # of each observable in each data set
-DRIFT_CHANCE = 0.05  # of each observable
+DRIFT_CHANCE = 0.1  # of each observable
 
 
 class Inflation(TypedDict):
@@ -31,6 +31,7 @@ class Inflation(TypedDict):
 # "correlation": by observable, the time over which the correlation of its residuals falls to 1/e.
 # "misfits" and "notes", which only tell.
 Allowances = Mapping[str, Any]
+BINDING = ("outliers", "inflation", "correlation")
 
 
 def stretches_of(data_set: DataSet, owner: int, columns: Ints, allowances: Allowances) -> Iterator[Stretch]:

@@ -1,0 +1,87 @@
+"""Whether residuals show serial correlation, and over what time.
+
+The evidence for each correlation time is that of the model made linear around the fit, with its unknowns
+integrated out: restricted likelihood (Patterson and Thompson 1971), which knows that a fit absorbs slow
+noise. The noise's size is integrated out too, or noise that is only overstated would pass for smooth.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Floats
+from engine.fit.likelihood.allowances import DRIFT_CHANCE
+from engine.fit.likelihood.correlation import Drift
+from engine.fit.likelihood.groups import Stretch
+from engine.fit.likelihood.residuals import Label, Residuals, whitener
+
+_FEWEST_PAIRS = 5  # of readings that follow each other
+_FAINTEST = 0.05  # noise widths: smaller residuals are of data without noise
+_HINT = 0.5  # standard errors of the plain autocorrelation, under which the evidence is not worth computing
+_HALF_OCTAVES = np.arange(-1, 13)  # correlation times, from the usual gap: neighbours correlate 0.24 to 0.98
+_SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
+_QUANTILE = 0.6  # of the time's posterior: one value stands for all, and too short a one costs more
+_LOG_ODDS = math.log(DRIFT_CHANCE / (1 - DRIFT_CHANCE))
+
+
+def correlation_times(fit: Residuals, apart: Collection[Label] = ()) -> dict[str, float]:
+    """By observable, for those that drift. They have one time together, if that is the likelier account."""
+    by_observable: dict[str, list[Stretch]] = defaultdict(list)
+    for stretch in fit.positions:
+        label = fit.posterior.data[stretch.owner].name, stretch.series.observable
+        if stretch.can_drift and label not in apart:
+            by_observable[label[1]].append(stretch)
+    found = {name: _weigh(fit, stretches) for name, stretches in by_observable.items()}
+    if len(found) > 1:
+        log_factor, time = _weigh(fit, [stretch for each in by_observable.values() for stretch in each])
+        singly = sum(np.logaddexp(0, _LOG_ODDS + own) for own, _ in found.values())
+        if _LOG_ODDS + log_factor > max(0, singly + len(found) * math.log(1 - DRIFT_CHANCE)):
+            return dict.fromkeys(found, time)
+    return {name: time for name, (log_factor, time) in found.items() if _LOG_ODDS + log_factor > 0}
+
+
+def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
+    """The logarithm of the Bayes factor for drift in these readings, and its correlation time."""
+    timeline = fit.posterior.observer.timeline(stretches)
+    follows, residuals = np.isfinite(timeline.gaps), fit.residuals * fit.trust
+    if follows.sum() < _FEWEST_PAIRS or np.mean(residuals[timeline.positions] ** 2) < _FAINTEST**2:
+        return 0.0, 0.0
+    visits = timeline.gather(residuals)
+    if (visits * np.roll(visits, 1))[follows].sum() < _HINT * math.sqrt(follows.sum()) * np.mean(visits**2):
+        return _LOG_ODDS, 0.0
+
+    rows = fit.rows * fit.trust[:, None]
+    rows = rows @ whitener(np.delete(rows, timeline.positions, axis=0), fit.prior_precision)
+    columns = np.column_stack([rows, residuals])[None]
+    white = columns[0, timeline.positions]
+    # The fit is an optimum, so all else pulls on the unknowns just against these readings.
+    pull = white[:, :-1].T @ white[:, -1]
+    stated = not any(s.form.absolute_varies or s.form.relative_varies for s in stretches)
+    times = 2 ** ((round(2 * math.log2(np.median(timeline.gaps[follows]))) + _HALF_OCTAVES) / 2)
+    evidence = np.empty(len(times))
+    for k, time in enumerate(times):
+        drift, whitened = Drift(timeline, time), columns.copy()
+        drift.whiten(whitened)
+        evidence[k] = _log_evidence(whitened[0, timeline.positions], pull, stated) - drift.log_widths.sum()
+    log_factor = special.logsumexp(evidence) - math.log(len(times)) - _log_evidence(white, pull, stated)
+    chosen = np.searchsorted(np.cumsum(special.softmax(evidence)), _QUANTILE)
+    return float(log_factor), float(times[chosen])
+
+
+def _log_evidence(columns: Floats, pull: Floats, stated: bool) -> float:
+    """Of independent residuals (the last column), with rows (the others) in which all else has precision 1.
+
+    Where the noise's size is `stated`, that is as likely as all other sizes together.
+    """
+    rows, residuals = columns[:, :-1], columns[:, -1]
+    curvatures, axes = np.linalg.eigh(rows.T @ rows)
+    precisions = np.append(_SIZES, 1.0)[:, None] ** -2
+    slopes = precisions * (residuals @ rows @ axes) - pull @ axes
+    curvatures = 1 + precisions * np.maximum(curvatures, 0)
+    each = 0.5 * (len(residuals) * np.log(precisions) - precisions * (residuals @ residuals))[:, 0]
+    each += 0.5 * (slopes**2 / curvatures - np.log(curvatures)).sum(axis=1)
+    weights = np.append(np.full(len(_SIZES), 1 / len(_SIZES)), stated) / (1 + stated)
+    return float(special.logsumexp(each, b=weights))
