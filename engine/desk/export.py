@@ -1,5 +1,6 @@
 """A run as it stands, as a PEtab problem."""
 
+from dataclasses import replace
 from typing import get_args
 
 from engine.desk.evidence import Evidence
@@ -8,6 +9,13 @@ from engine.exchange.export.draft import Censored
 from engine.exchange.export.write import Export, export_problem
 from engine.fit.belief import Belief
 from engine.record.run import RunDirectory
+
+# What a fit may allow for beyond the stated noise. An export has the stated noise alone.
+_NOT_IN_PETAB = {
+    "outliers": "The run's fit left out readings as slips. They are written with the rest.",
+    "correlation": "The run's fit allowed for serial correlation, which PEtab cannot express.",
+    "inflation": "The run's fit widened the noise of data that misfit. The stated noise is written.",
+}
 
 
 def export_run(run: RunDirectory, version: int | None, censored: Censored) -> Export:
@@ -19,9 +27,12 @@ def export_run(run: RunDirectory, version: int | None, censored: Censored) -> Ex
     state = run.state()
     evidence = Evidence(run, state)
     nominal, members = {}, {}
+    notes = []
     if state.fits:
         belief = Belief.from_arrays(run.belief(state.fits[-1]))
         nominal = dict(zip(belief.names, belief.best_fit.tolist(), strict=True))
         members = dict(zip(belief.names, belief.members.T, strict=True))
+        notes = [note for key, note in _NOT_IN_PETAB.items() if belief.noise.get(key)]
     data = evidence.data(state)
-    return export_problem(evidence.problem, data, nominal, members, version=version, censored=censored)
+    export = export_problem(evidence.problem, data, nominal, members, version=version, censored=censored)
+    return replace(export, notes=[*export.notes, *notes])

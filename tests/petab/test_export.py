@@ -22,6 +22,7 @@ from engine.model.model import Model
 from engine.model.protocol import Change, Protocol, Step, TimedStep, input_symbol
 from engine.problem.observation import DataSet, Measured, Noise, Series
 from engine.problem.petab.load import load_petab
+from engine.problem.petab.priors import log_density
 from engine.problem.problem import Density, Problem, Unknown
 
 MODEL = """
@@ -154,7 +155,8 @@ def test_noise_and_priors(problem, tmp_path, noise, version):
         problem.unknowns, load_petab(tmp_path / "problem.yaml").problem.unknowns, strict=True
     ):
         assert replace(read, density=None) == replace(ours, density=None)
-        assert (read.density and read.density.loc) == pytest.approx(ours.density and ours.density.loc)
+        for value in (0.02, 1, 7):
+            assert log_density(read, value) == pytest.approx(log_density(ours, value))
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -2,10 +2,14 @@
 
 import math
 
+import numpy as np
 import pytest
 from petab.v1.priors import Prior
 from petab.v2 import Parameter
+from scipy import stats
 
+from engine.fit.optimise.objective import Objective
+from engine.fit.posterior import Posterior
 from engine.problem.petab import priors
 from engine.problem.petab.load import load_petab
 from engine.problem.problem import Unknown
@@ -47,3 +51,26 @@ def test_one_prior_makes_the_others_uniform_in_version_2(petab_files):
     header = "parameterId lowerBound upperBound estimate priorDistribution priorParameters\n"
     path = petab_files(2, parameter=header + "k 1 5 true _ _\nu -inf inf true normal 0;1")
     assert priors.log_density(load_petab(path).problem.unknowns[0], 2) == pytest.approx(-math.log(4))
+
+
+@pytest.mark.parametrize(
+    ("prior", "density"),
+    [
+        ("log-normal 0;0.5", stats.lognorm(0.5)),
+        ("log-laplace -2;1", stats.loglaplace(1, scale=np.exp(-2))),
+        ("log-uniform 0.5;10", stats.loguniform(0.5, 10)),
+    ],
+)
+def test_the_best_fit_is_the_mode_of_the_values_own_density(petab_files, prior, density):
+    path = petab_files(
+        2,
+        parameter="parameterId lowerBound upperBound estimate priorDistribution priorParameters\n"
+        f"k 0.5 10 true {prior}",
+        observable="observableId observableFormula noiseFormula\ny k 0.5",
+        measurement="observableId time measurement\ny 1 2",
+    )
+    values = np.linspace(0.5, 3, 2501)
+    mode = values[np.argmax(stats.norm.logpdf(2, values, 0.5) + density.logpdf(values))]
+    problem = load_petab(path).problem
+    cost = Objective(Posterior(problem, problem.data), as_stated=True).cost(np.log10(values)[:, None])
+    assert values[np.argmin(cost)] == pytest.approx(mode, rel=2e-3)

@@ -25,6 +25,7 @@ from engine.problem.petab.parameters import Parameters, read_parameters
 from engine.problem.petab.rows import Row, by_identifier, read_rows
 from engine.problem.petab.starts import Starts, treatments_in
 from engine.problem.problem import Problem
+from engine.problem.real_noise import AS_PUBLISHED
 
 _FORMULAS = (V1.OBSERVABLE_FORMULA, V1.NOISE_FORMULA)
 
@@ -74,6 +75,7 @@ def load_petab(yaml: str | Path) -> PetabProblem:
         data=measurements.data,
         perturbations=experiments.protocols,
         observables={name: symbol(name) for name in model.variables} | _settled(measurements.observables),
+        real_noise=AS_PUBLISHED,
     )
     nominal = {u.name: parameters.nominal[u.name] for u in unknowns if u.name in parameters.nominal}
     paths = tuple(dict.fromkeys([*files.all, *(path.absolute() for path in model.files[1:])]))

@@ -16,12 +16,9 @@ FAMILIES: dict[str, tuple[int, Callable[..., Density]]] = {
     "uniform": (2, lambda low, high: Density("uniform", (), low, high - low)),
     "log-uniform": (2, lambda low, high: _log_uniform(low, high)),
     "normal": (2, lambda mean, sd: Density("norm", (), mean, sd)),
-    "log-normal": (2, lambda mean, sd: Density("norm", (), mean / LN10, sd / LN10, of_log10=True)),
+    "log-normal": (2, lambda mean, sd: _of_logarithm("norm", mean / LN10, sd / LN10)),
     "laplace": (2, lambda middle, width: Density("laplace", (), middle, width)),
-    "log-laplace": (
-        2,
-        lambda middle, width: Density("laplace", (), middle / LN10, width / LN10, of_log10=True),
-    ),
+    "log-laplace": (2, lambda middle, width: _of_logarithm("laplace", middle / LN10, width / LN10)),
     "cauchy": (2, lambda middle, width: Density("cauchy", (), middle, width)),
     "chisquare": (1, lambda freedom: Density("chi2", (freedom,))),
     "exponential": (1, lambda scale: Density("expon", (), 0.0, scale)),
@@ -43,10 +40,15 @@ _V1_SCALED = {
 V1_TYPES = (*_V1_NATURAL, *_V1_SCALED)
 
 
+def _of_logarithm(name: str, loc: float, scale: float) -> Density:
+    """The standard states these as densities of the value itself, which decides where the best fit lies."""
+    return Density(name, (), loc, scale, of_log10=True, stated_for_value=True)
+
+
 def _log_uniform(low: float, high: float) -> Density:
     if min(low, high) <= 0:
         raise InputError("the ends of a log-uniform prior must be positive.")
-    return Density("uniform", (), math.log10(low), math.log10(high) - math.log10(low), of_log10=True)
+    return _of_logarithm("uniform", math.log10(low), math.log10(high) - math.log10(low))
 
 
 def v2_density(name: str, parameters: list[float]) -> Density:
@@ -85,7 +87,7 @@ def v1_terms(unknown: Unknown) -> tuple[str, list[float]] | None:
     """The same for version 1, if it has such a prior."""
     family, numbers = v2_terms(unknown)
     scaled = {f"log-{own}": name for name, own in _V1_SCALED.items()}
-    if unknown.log and unknown.density and family in scaled:
+    if unknown.log and unknown.density and unknown.density.stated_for_log10 and family in scaled:
         return scaled[family], [unknown.density.loc, unknown.density.scale]
     natural = {own: name for name, own in _V1_NATURAL.items()}
     return (natural[family], numbers) if family in natural else None
@@ -100,7 +102,7 @@ def with_prior(unknown: Unknown, density: Density) -> Unknown:
     narrowed = replace(unknown, lower=lower, upper=upper, density=density)
     if lower >= upper or not _mass(narrowed) > 0:
         raise InputError("the prior has no weight between the bounds.")
-    is_flat = density.name == "uniform" and density.of_log10 == unknown.log
+    is_flat = density.name == "uniform" and density.of_log10 == unknown.log and not density.stated_for_value
     return replace(narrowed, density=None) if is_flat else narrowed
 
 
