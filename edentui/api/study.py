@@ -6,12 +6,13 @@ import os
 import tempfile
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from campaigns.catalogue import locate
@@ -26,9 +27,9 @@ from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
 from engine.problem import campaign as campaign_file
-from engine.problem.menu import find_experiment
 from engine.problem.results import read_result
 from engine.record.changes import check_amount, check_settings
+from engine.record.events import Chosen
 from engine.record.lock import BusyError
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
@@ -44,6 +45,7 @@ class Measurement:
     perturbation: str
     observable: str
     times: tuple[float, ...]  # a repeated time is a replicate
+    conditions: dict[str, float] = field(default_factory=dict, hash=False)  # its dose, in a series
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Proposal:
     price: float
     description: str
     measurements: tuple[Measurement, ...]
+    settings: Chosen = field(default_factory=dict, hash=False)
 
 
 def load_campaign(name_or_path: str | Path) -> "Campaign":
@@ -93,10 +96,9 @@ class Study:
 
         Once `batch` orders await their results, it gives the oldest of them again.
         """
-        if self._state().simulated and not self._state().ended:
-            self._send(asks.HandOver())
+        self._hand_over()
         if not self._not_handed_out():
-            self._work_until(lambda state: state.ended or state.phase.startswith("awaiting"))
+            self._work_until(_awaits_someone)
         state = self._state()
         if state.proposals and not self._not_handed_out():
             self._send(asks.Approve(state.proposals[0].id))
@@ -107,6 +109,35 @@ class Study:
         self._handed_out.add(proposal.id)
         return proposal
 
+    def proposals(self) -> list[Proposal]:
+        """What the search proposes, without ordering it: to look at, `preview` and `approve`."""
+        self._hand_over()
+        self._work_until(_awaits_someone)
+        return [self._proposal(each.id, each.experiment, each.price) for each in self._state().proposals]
+
+    def preview(
+        self,
+        proposal: Proposal | str,
+        *,
+        instead: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> str:
+        """What `approve` would order, and what that would cost and gain."""
+        return self._send(asks.Approve(_id_of(proposal), instead, True, _plain(settings)))
+
+    def approve(
+        self,
+        proposal: Proposal | str,
+        *,
+        instead: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        despite_risk: bool = False,
+    ) -> Proposal:
+        """Orders one of the `proposals`, with some settings changed, or another experiment in its place."""
+        self._send(asks.Approve(_id_of(proposal), instead, False, _plain(settings), despite_risk))
+        self._handed_out.add(_id_of(proposal))
+        return next(order for order in self.pending if order.id == _id_of(proposal))
+
     def tell(
         self,
         proposal: Proposal | str,
@@ -116,19 +147,36 @@ class Study:
         correct: bool = False,
         pool: bool = False,
         note: str = "",
+        settings: Mapping[str, Any] | None = None,
     ) -> str:
-        """Hands in a table or a file, for a proposal or for any experiment by its id. Says what was read."""
+        """Hands in a table or a file, for a proposal or for any experiment by its id. Says what was read.
+
+        `settings` are what the lab really did, where that is not as ordered.
+        """
         experiment, order = self._identify(proposal)
         amount = None if cost is None else check_amount("cost", cost)
 
         def submit(file: Path) -> str:
-            return self._send(asks.Submit(experiment, str(file), correct, pool, amount, note, proposal=order))
+            return self._send(
+                asks.Submit(
+                    experiment,
+                    str(file),
+                    correct,
+                    pool,
+                    amount,
+                    note,
+                    proposal=order,
+                    settings=_plain(settings),
+                )
+            )
 
         if isinstance(result, str | os.PathLike):
             return submit(Path(result).absolute())
         # Read here first, so that a refusal speaks of the table and not of the file that the run keeps.
         problem, rows = self._evidence().problem, memory_grid(result, "the table").rows
-        readings = read_result(problem, find_experiment(problem, experiment.partition("#")[0]), rows, pool)
+        readings = read_result(
+            problem, self._evidence().experiment(self._state(), experiment.partition("#")[0]), rows, pool
+        )
         if readings.account["missing"] or readings.account["ignored"]:
             log.warning(readings.describe())
         with tempfile.TemporaryDirectory() as scratch:
@@ -170,17 +218,8 @@ class Study:
     @property
     def pending(self) -> list[Proposal]:
         """The orders that await their results, oldest first."""
-        proposals = []
-        for order in self._state().pending:
-            assert order.proposal
-            experiment = find_experiment(self._evidence().problem, order.experiment)
-            wanted = [
-                Measurement(s.perturbation, s.observable, tuple(s.times.tolist())) for s in experiment.series
-            ]
-            proposals.append(
-                Proposal(order.proposal.id, experiment.id, order.cost, experiment.description, tuple(wanted))
-            )
-        return proposals
+        orders = self._state().pending
+        return [self._proposal(o.proposal.id, o.experiment, o.cost) for o in orders if o.proposal]
 
     def close(self) -> None:
         """Ends the workers. They start again if they are needed."""
@@ -191,6 +230,25 @@ class Study:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _proposal(self, proposal_id: str, experiment_id: str, price: float) -> Proposal:
+        experiment = self._evidence().experiment(self._state(), experiment_id)
+        wanted = tuple(
+            Measurement(
+                series.perturbation,
+                series.observable,
+                tuple(series.times.tolist()),
+                {name: np.asarray(series.conditions[name]).item() for name in experiment.sweep},
+            )
+            for series in experiment.series
+        )
+        return Proposal(
+            proposal_id, experiment.id, price, experiment.description, wanted, experiment.settings
+        )
+
+    def _hand_over(self) -> None:
+        if self._state().simulated and not self._state().ended:
+            self._send(asks.HandOver())
 
     def _identify(self, proposal: Proposal | str) -> tuple[str, str | None]:
         """The experiment, and the order if one is named."""
@@ -242,6 +300,19 @@ class Study:
                 Server(held).running() as server,
             ):
                 Loop(held, self._rounds, server.report).run(condition)
+
+
+def _awaits_someone(state: RunState) -> bool:
+    return state.ended or state.phase.startswith("awaiting")
+
+
+def _id_of(proposal: Proposal | str) -> str:
+    return proposal.id if isinstance(proposal, Proposal) else proposal
+
+
+def _plain(settings: Mapping[str, Any] | None) -> Chosen:
+    """NumPy's numbers and arrays, and tuples, as JSON has them."""
+    return {name: np.asarray(value).tolist() for name, value in (settings or {}).items()}
 
 
 def _close(rounds: Rounds) -> None:

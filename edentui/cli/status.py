@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from edentui.cli.runs import run_argument, say
+from engine.record.ids import spell_settings
 from engine.record.money import show
 from engine.record.result import strict
 from engine.record.run import RunDirectory, Snapshot
@@ -33,7 +34,9 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
     # A proposal that the engine is about to approve itself awaits nobody.
     proposals = [_entry(proposal) for proposal in state.proposals if state.needs_approval]
     orders = [
-        Proposal(order.proposal.id, order.experiment, order.cost) for order in state.pending if order.proposal
+        Proposal(order.proposal.id, order.experiment, order.cost, settings=order.settings)
+        for order in state.pending
+        if order.proposal
     ]
     summary = run.summary(state.fits[-1]) if state.fits else None
     return {
@@ -60,7 +63,12 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _entry(proposal: Proposal) -> dict[str, Any]:
-    return {"id": proposal.id, "experiment": proposal.experiment, "price": proposal.price}
+    return {
+        "id": proposal.id,
+        "experiment": proposal.experiment,
+        "price": proposal.price,
+        "settings": strict(proposal.settings),
+    }
 
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
@@ -77,6 +85,8 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
     for label, entries in (("Proposed", facts["proposals"]), ("On order", facts["orders"])):
         for entry in entries:
             yield f"{label}  {entry['id']}  {entry['experiment']}  {show(entry['price'])}"
+            if settings := state.settings_of.get(entry["experiment"]):
+                yield f"          {spell_settings(settings)}"
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
-from edentui.cli.decide import reason_option
+from edentui.cli.decide import reason_option, set_option
 from edentui.cli.runs import RunCommand, ask_engine, completing, run_argument
 from engine.errors import InputError
 from engine.link import protocol as asks
+from engine.record.events import Chosen
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
 
@@ -30,6 +31,7 @@ def _ordered_or_all(run: RunDirectory, state: RunState) -> list[str]:
 @click.option("--pool", is_flag=True, help="Treat several subjects as replicates.")
 @click.option("--note", default="", help="Kept in the journal.")
 @click.option("--preview", is_flag=True, help="Only say what would be read and charged.")
+@set_option("What the lab really did, where that is not as ordered: dose=40.")
 def submit(
     run: RunDirectory,
     experiment: str,
@@ -39,12 +41,16 @@ def submit(
     pool: bool,
     note: str,
     preview: bool,
+    settings: Chosen,
 ) -> None:
     """Hand in a lab result as CSV, TSV or xlsx. It is safely stored when this returns.
 
     EXPERIMENT is an experiment's id, ordered or not, or the id of the proposal that it was ordered by.
     """
-    ask_engine(run, asks.Submit(experiment, str(file.absolute()), correct, pool, cost, note, preview))
+    ask_engine(
+        run,
+        asks.Submit(experiment, str(file.absolute()), correct, pool, cost, note, preview, settings=settings),
+    )
 
 
 @click.command(cls=RunCommand)

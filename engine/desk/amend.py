@@ -1,6 +1,7 @@
 """Takes an edited campaign file into a run, unless it would change what the data in hand mean."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,7 @@ def amend(held: HeldRun, request: Amend) -> Reply:
     repriced = {
         key
         for key, e in old.experiments.items()
-        if key in new.experiments and new.experiments[key].price != e.price
+        if key in new.experiments and _price(new.experiments[key]) != _price(e)
     }
     prices = {key: price for key, price in state.prices.items() if key in new.experiments.keys() - repriced}
     new_prior = _prior(old) != _prior(new)
@@ -105,7 +106,7 @@ def _conflicts(held: HeldRun, campaign: "Campaign") -> Iterator[str]:
             yield f"drops {name}, which has been bought"
         if _meaning(old.experiments[name]) != _meaning(new.experiments[name]):
             yield f"changes the protocol, observables or noise of {name}, which has been bought"
-        find_experiment(new, purchase.experiment)  # its chosen times must still be on offer
+        find_experiment(new, purchase.experiment, purchase.settings)  # it must still have these settings
 
 
 def _equations(problem: Problem, old: Problem) -> Any:
@@ -125,14 +126,22 @@ def _keeps_the_lab(old: "Campaign", new: "Campaign") -> bool:
     return old.simulated.truth.items() <= new.simulated.truth.items() and starts[0] == starts[1]
 
 
+def _price(experiment: Experiment) -> Any:
+    return experiment.price_formula or experiment.price
+
+
 def _prior(problem: Problem) -> Any:
     population = problem.population
     return problem.unknowns, population and (population.names, population.vectors.tobytes())
 
 
 def _meaning(experiment: Experiment) -> set[Any]:
-    """Not the times: a result has its own."""
-    return set(map(_reading, experiment.series))
+    """Not the times, and not the placeholders of its settings: a result has its own."""
+    free = experiment.free or experiment.sweep
+    return {
+        _reading(replace(s, protocol=replace(s.protocol, inputs=())) if free else s)
+        for s in experiment.series
+    }
 
 
 def _reading(series: Series) -> Any:

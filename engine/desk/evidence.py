@@ -31,7 +31,7 @@ class Evidence:
     def __init__(self, run: RunDirectory, state: RunState) -> None:
         self._folder, self._fingerprint = state.campaign, state.fingerprints[-1]
         self._run, self._seed = run, state.settings.seed
-        self._data_sets: dict[tuple[str, str | None], DataSet] = {}
+        self._data_sets: dict[tuple[str, str | None, str], DataSet] = {}
 
     def is_of(self, state: RunState) -> bool:
         """After a backup is restored, another amendment may take the same folder."""
@@ -78,15 +78,18 @@ class Evidence:
         if len(set(names)) < len(names):
             raise InputError("some of its data have the name of a result.")
         for order in state.pending:
-            find_experiment(other.problem, order.experiment)
+            other.experiment(state, order.experiment)
+
+    def experiment(self, state: RunState, experiment_id: str) -> Experiment:
+        return find_experiment(self.problem, experiment_id, state.settings_of.get(experiment_id))
 
     def readings(self, name: str) -> Readings:
         return Readings.from_arrays(self._run.arrays(name))
 
     def _data_set(self, result: Purchase) -> DataSet:
-        key = result.name, result.readings
+        key = result.name, result.readings, result.experiment
         if key not in self._data_sets:
-            experiment = find_experiment(self.problem, result.experiment)
+            experiment = find_experiment(self.problem, result.experiment, result.settings)
             readings = Readings.from_arrays(self._run.readings(result))
             self._data_sets[key] = to_data_set(self.problem, experiment, readings, result.name)
         return self._data_sets[key]

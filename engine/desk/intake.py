@@ -7,17 +7,18 @@ from pathlib import Path
 
 from engine import limits
 from engine.desk.held import HeldRun
+from engine.desk.settings import as_done
 from engine.errors import InputError
 from engine.link.protocol import Reply, Retract, Submit
 from engine.problem.binding import to_data_set
-from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment
 from engine.problem.readings import Readings
 from engine.problem.results import read_result
+from engine.problem.setting import TIMES
 from engine.record import events as ev
 from engine.record.changes import check_amount
-from engine.record.ids import base_id
-from engine.record.money import show
+from engine.record.ids import base_id, spell_settings
+from engine.record.money import show, total
 from engine.record.run import digest
 from engine.record.state import Proposal, Purchase, RunState
 
@@ -28,9 +29,10 @@ class _Delivery:
     readings: Readings
     content: bytes
     request: Submit
+    notes: list[str]
 
     def reply(self, outcome: str, *warnings: str) -> Reply:
-        return Reply(f"{self.readings.describe()} {outcome}", list(warnings))
+        return Reply(f"{self.readings.describe()} {outcome}", [*self.notes, *warnings])
 
 
 def submit(held: HeldRun, request: Submit) -> Reply:
@@ -60,22 +62,28 @@ def _proposed_experiments(state: RunState) -> dict[str, str]:
 
 def _find_order(held: HeldRun, experiment_id: str, proposal_id: str | None) -> Proposal | None:
     """What the result answers: the oldest order for it, or else an open proposal."""
-    state, problem = held.state, held.evidence.problem
+    state, evidence = held.state, held.evidence
     orders = [Proposal(p.proposal.id, p.experiment, p.cost) for p in state.pending if p.proposal]
     orders += [
-        Proposal(p.id, p.experiment, held.evidence.price(state, find_experiment(problem, p.experiment)))
+        Proposal(p.id, p.experiment, evidence.price(state, evidence.experiment(state, p.experiment)))
         for p in state.proposals
     ]
     alike = [
         o for o in orders if base_id(o.experiment) == base_id(experiment_id) and proposal_id in (None, o.id)
     ]
+    doses = {o.experiment for o in alike if state.settings_of.get(o.experiment, {}).keys() - {TIMES}}
+    if len(doses) > 1 and experiment_id not in doses:
+        listing = ", ".join(f"{o.id} ({spell_settings(state.settings_of[o.experiment])})" for o in alike)
+        raise InputError(
+            f"Which order is this the result of? Give one's id in place of {experiment_id}: {listing}."
+        )
     return min(alike, key=lambda order: order.experiment != experiment_id, default=None)
 
 
 def _read(held: HeldRun, experiment_id: str, request: Submit) -> _Delivery:
     """From a private copy, so that the file that is kept is the very one that was read."""
     problem, file = held.evidence.problem, Path(request.file)
-    experiment = find_experiment(problem, experiment_id)
+    experiment = held.evidence.experiment(held.state, experiment_id)
     try:
         if not file.is_file():
             raise InputError(f"{file}: there is no such file.")
@@ -87,9 +95,10 @@ def _read(held: HeldRun, experiment_id: str, request: Submit) -> _Delivery:
         copy = Path(scratch, file.name)
         copy.write_bytes(content)
         readings = read_result(problem, experiment, copy, request.pool, name=str(file))
+    experiment, readings, notes = as_done(problem, experiment, readings, request.settings)
     # What the fit would refuse must not be recorded.
     to_data_set(problem, experiment, readings, experiment.id)
-    return _Delivery(experiment, readings, content, request)
+    return _Delivery(experiment, readings, content, request, notes)
 
 
 def _receive(held: HeldRun, delivery: _Delivery, order: Proposal | None, named: bool) -> Reply:
@@ -99,7 +108,7 @@ def _receive(held: HeldRun, delivery: _Delivery, order: Proposal | None, named: 
     used_up = order is None and len(earlier) >= experiment.repeat
     if used_up or (not named and any(result.name in alike for result in earlier)):
         return _again(held, earlier, delivery)
-    price = order.price if order else held.evidence.price(state, experiment)
+    price = _price(held, experiment, order)
     same = [purchase for purchase in state.purchases if purchase.name in alike]
     if order is None and any(
         p.status == "retracted" and p.cost and p.experiment == experiment.id for p in same
@@ -113,10 +122,23 @@ def _receive(held: HeldRun, delivery: _Delivery, order: Proposal | None, named: 
     if request.preview:
         return delivery.reply(f"It would be recorded as {name} and charged {show(cost)}.", *warnings)
     stored = _keep(held, delivery)
-    held.record(ev.Received(name, experiment.id, order.id if order else None, cost, *stored, request.note))
+    held.record(
+        ev.Received(
+            name, experiment.id, order.id if order else None, cost, *stored, request.note, experiment.settings
+        )
+    )
     return delivery.reply(
         f"Recorded as {name} and charged {show(cost)}; {show(state.left)} is left.", *warnings
     )
+
+
+def _price(held: HeldRun, done: Experiment, order: Proposal | None) -> float:
+    """An order keeps its price, but for what other settings add to it or take off."""
+    state, evidence = held.state, held.evidence
+    if order is None:
+        return evidence.price(state, done)
+    as_ordered = evidence.price(state, evidence.experiment(state, order.experiment))
+    return max(total([order.price, evidence.price(state, done), -as_ordered]), 0.0)
 
 
 def _handed_in_before(held: HeldRun, delivery: _Delivery) -> set[str]:
@@ -138,27 +160,35 @@ def _again(held: HeldRun, earlier: list[Purchase], delivery: _Delivery) -> Reply
                 f"It is already recorded as {result.name}, and is not counted or charged again."
             )
     raise InputError(
-        f"There is already a result for {delivery.experiment.id}, and this one differs in its numbers "
-        "or cost. Hand it in with --correct to replace the earlier one. Nothing was charged."
+        f"There is already a result for {delivery.experiment.id}, and this one differs in its numbers, "
+        "settings or cost. Hand it in with --correct to replace the earlier one. Nothing was charged."
     )
 
 
 def _is_same(held: HeldRun, result: Purchase, delivery: _Delivery) -> bool:
     same_cost = delivery.request.cost in (None, result.cost)
-    return same_cost and Readings.from_arrays(held.run.readings(result)) == delivery.readings
+    same_settings = not delivery.request.settings or delivery.experiment.settings == result.settings
+    return (
+        same_cost and same_settings and Readings.from_arrays(held.run.readings(result)) == delivery.readings
+    )
 
 
 def _correct(held: HeldRun, result: Purchase, delivery: _Delivery) -> Reply:
     request = delivery.request
     if _is_same(held, result, delivery):
         return delivery.reply(f"That is what {result.name} already holds.")
-    cost = result.cost if request.cost is None else request.cost
+    done = delivery.experiment
+    cost = (
+        _price(held, done, Proposal("", result.experiment, result.cost))
+        if request.cost is None
+        else request.cost
+    )
     charge = (
         "nothing more charged" if cost == result.cost else f"a cost of {show(cost)}, not {show(result.cost)}"
     )
     if request.preview:
         return delivery.reply(f"It would replace {result.name}, with {charge}.")
-    held.record(ev.Corrected(result.name, cost, *_keep(held, delivery), request.note))
+    held.record(ev.Corrected(result.name, cost, *_keep(held, delivery), request.note, done.settings, done.id))
     return delivery.reply(f"It replaces {result.name}, with {charge}.")
 
 

@@ -4,6 +4,8 @@ import tempfile
 from pathlib import Path
 
 from engine.desk.held import HeldRun
+from engine.desk.review import broken_constraints, gain_in_words
+from engine.desk.settings import to_order
 from engine.errors import InputError, nearest
 from engine.link.protocol import Approve, Budget, Fail, Price, Reject, Reply, Restore
 from engine.problem.menu import find_experiment
@@ -18,17 +20,27 @@ from engine.record.state import Proposal, RunState
 def approve(held: HeldRun, request: Approve) -> Reply:
     state = held.state
     proposal = _open_proposal(state, request.proposal)
-    experiment = find_experiment(held.evidence.problem, request.experiment or proposal.experiment)
-    if experiment.id != proposal.experiment:
+    experiment = to_order(held, proposal.experiment, request.experiment, request.settings)
+    is_changed = experiment.id != proposal.experiment
+    if is_changed:
         _check_pick(state, experiment, proposal)
     price = held.evidence.price(state, experiment)
     if price > state.left:
         raise InputError(f"{experiment.id} costs {show(price)}, and {show(state.left)} is left.")
+    # A proposal can outlast the fit that it was made for. One that the engine approves itself never does.
+    risks = broken_constraints(held, experiment) if is_changed or state.needs_approval else []
     if request.preview:
         left = show(total([state.left, -price]))
-        return Reply(f"{experiment.description} It would cost {show(price)} and leave {left}.")
-    sheet = "" if state.simulated else f" Its sheet is {_write_sheets(held, experiment, proposal.id)}."
-    event = ev.Approved(proposal.id, experiment.id, price, _reprice_others(held, proposal, experiment.id))
+        gain = gain_in_words(held, experiment, proposal) if is_changed else ""
+        outcome = f"{experiment.description} It would cost {show(price)} and leave {left}. {gain}"
+        return Reply(outcome.strip(), [f"With it, {risk}." for risk in risks], needs_confirming=bool(risks))
+    if risks and not request.despite_risk:
+        raise InputError(
+            f"Not ordered: with {experiment.id}, {'; '.join(risks)}. To order it anyway, add --despite-risk."
+        )
+    sheet = "" if state.simulated else f" Its sheet is {_write_sheets(held, experiment, proposal.id, risks)}."
+    repriced = _reprice_others(held, proposal, experiment.id)
+    event = ev.Approved(proposal.id, experiment.id, price, repriced, experiment.settings, risks)
     held.record(event)
     dearer = experiment.id == proposal.experiment and price > proposal.price
     warnings = (
@@ -43,7 +55,7 @@ def _reprice_others(held: HeldRun, decided: Proposal, *ordered: str) -> dict[str
     for other in held.state.proposals:
         if other is not decided:
             price = held.evidence.price(
-                held.state, find_experiment(held.evidence.problem, other.experiment), before
+                held.state, held.evidence.experiment(held.state, other.experiment), before
             )
             before.append(other.experiment)
             if price != other.price:
@@ -68,8 +80,6 @@ def _open_proposal(state: RunState, proposal_id: str) -> Proposal:
 
 
 def _check_pick(state: RunState, experiment: Experiment, replaced: Proposal) -> None:
-    if experiment.choose_times:
-        raise InputError(f"Give the {experiment.choose_times} sampling times too: {experiment.id}@T1,T2,...")
     name = base_id(experiment.id)
     bought = sum(base_id(purchase.experiment) == name for purchase in state.pending + state.results)
     if bought >= experiment.repeat:
@@ -79,19 +89,19 @@ def _check_pick(state: RunState, experiment: Experiment, replaced: Proposal) -> 
         raise InputError(f"{name} is already proposed as {others[0]}. Approve that one.")
 
 
-def _write_sheets(held: HeldRun, experiment: Experiment, proposal_id: str) -> str:
+def _write_sheets(held: HeldRun, experiment: Experiment, proposal_id: str, risks: list[str]) -> str:
     from engine.lab.sheets import write_order
 
     folder = f"orders/{proposal_id}"
     with tempfile.TemporaryDirectory() as scratch:
-        sheet, *_ = write_order(held.evidence.problem, experiment, proposal_id, Path(scratch))
+        sheet, *_ = write_order(held.evidence.problem, experiment, proposal_id, Path(scratch), risks)
         held.run.folder.copy_in(Path(scratch), folder)
     return str(held.run.folder.location / folder / sheet.name)
 
 
 def reject(held: HeldRun, request: Reject) -> Reply:
     proposal = _open_proposal(held.state, request.proposal)
-    # With other sampling times it would come straight back, so the whole experiment goes.
+    # With other settings it would come straight back, so the whole experiment goes.
     name = base_id(proposal.experiment)
     held.record(ev.Rejected(proposal.id, name, request.reason, _reprice_others(held, proposal)))
     return Reply(f"Rejected {name}. It is not offered again unless it is restored.")
@@ -136,6 +146,8 @@ def check_covers_purchases(state: RunState, budget: float) -> None:
 def set_price(held: HeldRun, request: Price) -> Reply:
     name = find_experiment(held.evidence.problem, base_id(request.experiment)).id
     reply = _announce(held, ev.PriceSet(name, check_amount("price", request.price)))
+    if held.evidence.problem.experiments[name].price_formula is not None:
+        reply.warnings.append("That is now its price at any settings. `eden amend` can change its formula.")
     if any(base_id(order.experiment) == name for order in held.state.pending):
         reply.warnings.append("What is on order keeps its price. Give its real cost with the result.")
     return reply

@@ -2,6 +2,7 @@
 
 from engine.desk.held import HeldRun
 from engine.problem.problem import Experiment
+from engine.record.state import Proposal
 
 
 def broken_constraints(held: HeldRun, experiment: Experiment) -> list[str]:
@@ -16,3 +17,7 @@ def broken_constraints(held: HeldRun, experiment: Experiment) -> list[str]:
     belief = Belief.from_arrays(held.run.belief(state.fits[-1]))
     members = Members.of(Posterior(held.evidence.problem, []), belief)
     return [verdict.describe() for verdict in broken([members], experiment)]
+
+
+def gain_in_words(held: HeldRun, experiment: Experiment, replaced: Proposal) -> str:
+    return ""

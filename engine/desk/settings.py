@@ -45,14 +45,20 @@ def as_done(
     columns = dict(readings.conditions)
     for name, value in changes.items():
         if name in family.sweep:
-            raise InputError(f"The doses of a series are those of the result's column {name}: write them there.")
+            raise InputError(
+                f"The doses of a series are those of the result's column {name}: write them there."
+            )
         if name in columns or name not in own:
             columns[name] = _agreeing(name, as_numbers(name, value, 1)[0], columns, len(readings))
+    settings = dict(ordered.settings)
     for name, kind in kinds.items():
         given = np.unique(columns.get(name, ()))
         if kind == "number" and len(given) == 1:
             own[name] = float(given[0])
-    done = with_settings(problem, family, changed(ordered.settings, own)) if own else ordered
+        elif kind == "number" and len(given) and not np.isnan(given).any():
+            settings.pop(name, None)  # each row has its own
+    settings = changed(settings, own)
+    done = ordered if settings == ordered.settings else with_settings(problem, family, settings)
     notes = objections(family, {name: value for name, value in done.settings.items() if name in own})
     notes = [f"{note} It is recorded as it was done." for note in notes]
     if done.free and done.price_formula is not None:

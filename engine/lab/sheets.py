@@ -3,25 +3,29 @@
 import math
 import shlex
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from engine.decimals import format_number
-from engine.model.expr import ZERO, Expr
-from engine.model.protocol import Change, Protocol
+from engine.lab.procedure import in_words, procedure
+from engine.model.expr import ZERO
 from engine.problem.observation import Noise, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.results import is_reveal
-from engine.problem.words import CHANGES
+from engine.problem.setting import TIMES
 from engine.tables.write import Row, csv_bytes, printable, workbook_bytes
 
-_SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^"}
 _LISTED_TIMES = 100
+_DEVIATIONS = ["- If a setting was not as ordered, say what it was: add --set NAME=VALUE to the command."]
 
 
-def write_order(problem: Problem, experiment: Experiment, proposal_id: str | int, folder: Path) -> list[Path]:
+def write_order(
+    problem: Problem, experiment: Experiment, proposal_id: str | int, folder: Path, risks: Sequence[str] = ()
+) -> list[Path]:
     """Writes order.txt, result.csv and result.xlsx. A file that is there stays: it may be filled in."""
-    lines, table = order_lines(problem, experiment, proposal_id), blank_table(experiment)
+    lines, table = order_lines(problem, experiment, proposal_id, risks), blank_table(experiment)
     makers = {
         "order.txt": lambda: "".join(f"{line}\n" for line in lines).encode(),
         "result.csv": lambda: csv_bytes(table),
@@ -43,18 +47,28 @@ def blank_table(experiment: Experiment) -> list[Row]:
         return [["parameter", "value", "experiment"], *rows]
     lanes = _lanes(experiment)
     observables = list(dict.fromkeys(series.observable for series in experiment.series))
-    table: list[Row] = [["perturbation", "time", *observables, "experiment"]]
+    table: list[Row] = [["perturbation", *experiment.sweep, "time", *observables, "experiment"]]
     for lane, curves in lanes.items():
-        times: Counter[float] = Counter()
+        by_doses: dict[tuple[Any, ...], Counter[tuple[str, float]]] = defaultdict(Counter)
         for series in curves:
-            times |= Counter(series.times.tolist())
-        table += [[lane, time, *[""] * len(observables), experiment.id] for time in sorted(times.elements())]
+            doses: tuple[Any, ...] = tuple(series.conditions[name] for name in experiment.sweep)
+            by_doses[doses].update((series.observable, time) for time in series.times.tolist())
+        for doses, counts in by_doses.items():
+            times: Counter[float] = Counter()
+            for (_, time), count in counts.items():
+                times[time] = max(times[time], count)
+            cells = [time if math.isfinite(time) else "inf" for time in sorted(times.elements())]
+            table += [[lane, *doses, cell, *[""] * len(observables), experiment.id] for cell in cells]
     return table if len(lanes) > 1 else [row[1:] for row in table]
 
 
-def order_lines(problem: Problem, experiment: Experiment, proposal_id: str | int) -> list[str]:
+def order_lines(
+    problem: Problem, experiment: Experiment, proposal_id: str | int, risks: Sequence[str] = ()
+) -> list[str]:
     lines = [f"Order {proposal_id}: {experiment.id}", f"Campaign: {problem.title}", ""]
     lines += textwrap.wrap(experiment.description, 100)
+    for risk in risks:
+        lines += ["", *textwrap.wrap(f"WARNING: this was ordered although {risk}.", 100)]
     if not is_reveal(experiment):
         lines += ["", "WHAT TO DO", *_procedure(problem, experiment)]
     lines += ["", "WHAT TO MEASURE", *_measurements(experiment)]
@@ -64,6 +78,7 @@ def order_lines(problem: Problem, experiment: Experiment, proposal_id: str | int
         "- Fill in result.xlsx or result.csv, in the model's units: nothing is converted.",
         "- Leave a failed reading empty. For one past a detection limit, write the limit: <0.1 or >500.",
         "- Add a row for a further replicate. If a sample was taken at another time, write that time.",
+        *_DEVIATIONS * bool(experiment.settings.keys() - {TIMES}),
         f"- Then run: eden submit RUN {shlex.quote(experiment.id)} FILE",
     ]
     return list(map(printable, lines))
@@ -89,36 +104,8 @@ def _procedure(problem: Problem, experiment: Experiment) -> list[str]:
         )
     for number, (name, curves) in enumerate(lanes.items(), start=1):
         lines.append(f"- Lane {number}, {name}:" if len(lanes) > 1 else f"- Perturbation {name}:")
-        lines += [f"    {k}. {step}" for k, step in enumerate(_steps(curves[0].protocol), start=1)]
+        lines += [f"    {line}" for line in procedure(problem, curves[0], experiment.sweep)]
     return lines
-
-
-def _steps(protocol: Protocol) -> list[str]:
-    steps = [f"From the very start: {_changes(protocol.changes)}."] if protocol.changes else []
-    if protocol.preequilibrate:
-        steps.append("Wait until the system is at its steady state.")
-    unchanged = "" if protocol.changes or protocol.steps else " Change nothing."
-    steps.append(f"Start the clock at time {format_number(protocol.start)}.{unchanged}")
-    for step in protocol.steps:
-        order = "after" if protocol.read_after_steps or step.time == protocol.start else "before"
-        steps.append(
-            f"At time {format_number(step.time)}: {_changes(step.changes)}. "
-            f"Take any sample of that time {order} this."
-        )
-    return steps
-
-
-def _changes(changes: tuple[Change, ...]) -> str:
-    return "; ".join(CHANGES[change.kind].format(change.target, _formula(change.value)) for change in changes)
-
-
-def _formula(formula: Expr, nested: bool = False) -> str:
-    if not formula.args:
-        return format_number(formula.value) if formula.is_number else formula.name.lstrip("@")
-    if formula.op in _SIGNS:
-        text = f" {_SIGNS[formula.op]} ".join(_formula(part, nested=True) for part in formula.args)
-        return f"({text})" if nested else text
-    return f"{'-' if formula.op == 'neg' else formula.op}({', '.join(map(_formula, formula.args))})"
 
 
 def _measurements(experiment: Experiment) -> list[str]:
@@ -149,5 +136,5 @@ def _noise(noise: Noise) -> str:
         return " The value will be taken as exact."
     levels = {"absolute" if noise.scale == "linear" else f"{noise.scale} scale": noise.absolute}
     levels["relative"] = noise.relative
-    stated = [f"{_formula(level)} ({kind})" for kind, level in levels.items() if level is not ZERO]
+    stated = [f"{in_words(level)} ({kind})" for kind, level in levels.items() if level is not ZERO]
     return f" The design counts on noise of {' and '.join(stated)}."

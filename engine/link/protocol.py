@@ -61,6 +61,8 @@ class Approve(Request):
     proposal: str
     experiment: str | None = None  # to be ordered in its place
     preview: bool = False  # only say what would be ordered and charged
+    settings: dict[str, Any] = field(default_factory=dict)  # those to change
+    despite_risk: bool = False  # the second confirmation, for what breaks a constraint
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Submit(Request):
     note: str = ""
     preview: bool = False  # only say what would be read and charged
     proposal: str | None = None  # the order that it answers, where the experiment alone leaves doubt
+    settings: dict[str, Any] = field(default_factory=dict)  # what the lab did, where that is not as ordered
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,7 @@ class HandOver(Request):
 class Reply:
     message: str
     warnings: list[str] = field(default_factory=list)
+    needs_confirming: bool = False  # of a preview: the order would take `despite_risk`
 
 
 _REQUESTS = {kind.__name__: kind for kind in Request.__subclasses__()}

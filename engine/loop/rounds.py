@@ -145,14 +145,22 @@ class Rounds:
         state, evidence = held.state, held.evidence
         order = state.pending[0]
         assert evidence.lab and order.proposal
-        experiment = find_experiment(evidence.problem, order.experiment)
+        experiment = evidence.experiment(state, order.experiment)
         earlier = [p for p in state.purchases if p.status != "pending"]
         readings = evidence.lab.run(
             experiment, sum(base_id(p.experiment) == base_id(experiment.id) for p in earlier)
         )
         stored = held.run.store_arrays(readings.to_arrays())
         name = evidence.name_for(state, experiment)
-        return ev.Received(name, experiment.id, order.proposal.id, order.cost, stored, len(readings))
+        return ev.Received(
+            name,
+            experiment.id,
+            order.proposal.id,
+            order.cost,
+            stored,
+            len(readings),
+            settings=experiment.settings,
+        )
 
 
 def situation_of(state: RunState) -> Situation:
@@ -174,9 +182,16 @@ def _offers(held: HeldRun, advice: Advice | None, situation: Situation) -> list[
     offers: list[ev.Offer] = []
     made = sum(len(search.offers) for search in held.state.searches)
     for option in advice["chosen"] if advice else ():
-        experiment = find_experiment(held.evidence.problem, option["experiment"])
+        experiment = find_experiment(held.evidence.problem, option["experiment"], option.get("settings"))
         before = (*situation.pending, *(offer["experiment"] for offer in offers))
         price = held.evidence.price(held.state, experiment, before)
         if total([price, *(offer["price"] for offer in offers)]) <= situation.left:
-            offers.append(ev.Offer(id=f"p{made + len(offers) + 1}", experiment=experiment.id, price=price))
+            offers.append(
+                ev.Offer(
+                    id=f"p{made + len(offers) + 1}",
+                    experiment=experiment.id,
+                    price=price,
+                    settings=experiment.settings,
+                )
+            )
     return offers

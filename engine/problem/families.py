@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from engine.decimals import format_number
 from engine.errors import InputError, nearest
-from engine.model.expr import evaluate
+from engine.model.expr import evaluate, symbols_in
 from engine.model.protocol import INPUT
 from engine.problem.binding import distinct_series
 from engine.problem.conditions import Conditions, as_numbers
@@ -23,8 +24,11 @@ _LONGEST_SPELLING = 32  # of the times from a window, in an id
 
 
 def with_settings(problem: Problem, family: Experiment, values: Values) -> Experiment:
-    """Values need not be allowed ones, since a result records what was done: see `objections`."""
-    settings = _complete(family, values)
+    """With only some of them, it is a narrower family.
+
+    Values need not be allowed ones, since a result records what was done: see `objections`.
+    """
+    settings = _in_order(family, values)
     if not settings:
         return family
     kinds = {setting.name: setting.kind for setting in family.free}
@@ -32,17 +36,32 @@ def with_settings(problem: Problem, family: Experiment, values: Values) -> Exper
         name: tuple(np.ravel(settings.get(name, doses)).tolist()) for name, doses in family.sweep.items()
     }
     own = {name: value for name, value in settings.items() if kinds[name] in ("number", "profile")}
+    price = _price(family, own)
     return replace(
         family,
         id=f"{family.id}@{_label(family, settings)}",
-        price=_price(family, own),
+        price=family.price if price is None else price,
         series=tuple(series_of(problem, family, own, sweep, settings.get(TIMES))),
         description=f"{family.description} {_in_words(settings)}",
-        free=(),
+        free=tuple(setting for setting in family.free if setting.name not in settings),
         settings=settings,
         sweep=sweep,
-        price_formula=None,
+        price_formula=family.price_formula if price is None else None,
     )
+
+
+def changed(settings: Chosen, changes: Chosen) -> Chosen:
+    """`T[2]` is the second of the values of T."""
+    new = dict(settings)
+    for name, value in changes.items():
+        if not (entry := re.fullmatch(r"(.+)\[(\d{1,9})\]", name)):
+            new[name] = value
+            continue
+        numbers, place = new.get(entry[1]), int(entry[2])
+        if not (isinstance(numbers, list) and 1 <= place <= len(numbers)):
+            raise InputError(f"There is no {name} to change. The values of a list are counted from 1.")
+        new[entry[1]] = [*numbers[: place - 1], *as_numbers(name, value, 1), *numbers[place:]]
+    return new
 
 
 def series_of(
@@ -59,16 +78,14 @@ def series_of(
     return conditions.across(curves, sweep)
 
 
-def _complete(family: Experiment, values: Values) -> Chosen:
+def _in_order(family: Experiment, values: Values) -> Chosen:
     names = [setting.name for setting in family.free]
     for name in values:
         if name not in names:
             has = f"Its settings are {', '.join(names)}." if names else "It has none."
             raise InputError(f"'{family.id}' has no setting '{name}'.{nearest(name, names)} {has}")
     settings: Chosen = {}
-    for setting in family.free:
-        if setting.name not in values:
-            raise InputError(missing(family, setting))
+    for setting in (setting for setting in family.free if setting.name in values):
         given = values[setting.name]
         if setting.kind == "times" and not len(np.unique(given)) == np.size(given) == setting.size:
             raise InputError(f"'{family.id}' takes {setting.size} different times.")
@@ -93,16 +110,19 @@ def _label(family: Experiment, settings: Chosen) -> str:
     """Chosen times alone are spelled out. Anything else gets a code, which the journal can look up."""
     if list(settings) == [TIMES]:
         spelled = ",".join(map(format_number, np.ravel(settings[TIMES])))
-        if family.free[0].values or len(spelled) <= _LONGEST_SPELLING:
+        if family.free[-1].values or len(spelled) <= _LONGEST_SPELLING:
             return spelled
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return f"s{digest[:_CODE_LENGTH]}"
 
 
-def _price(family: Experiment, own: Values) -> float:
+def _price(family: Experiment, own: Values) -> float | None:
+    """None while it depends on a setting that is still free."""
     if family.price_formula is None:
         return family.price
     inputs = {INPUT + name: value for name, value in as_inputs(own).items()}
+    if not inputs.keys() >= set(symbols_in([family.price_formula])):
+        return None
     price = tidy(evaluate([family.price_formula], inputs)[0])
     if not 0 <= price < np.inf:
         raise InputError(f"With these settings the price of '{family.id}' would be {price:g}.")
@@ -118,7 +138,7 @@ def _in_words(settings: Chosen) -> str:
 def objections(family: Experiment, settings: Values) -> list[str]:
     """Where these settings are outside what the campaign allows. A value between two steps is not."""
     found = []
-    for setting in family.free:
+    for setting in (setting for setting in family.free if setting.name in settings):
         numbers = np.ravel(settings[setting.name])
         what = "the time " if setting.kind == "times" else f"{setting.name} = "
         for value in numbers:

@@ -37,7 +37,7 @@ def spelled_in(experiment_id: str) -> Chosen:
     """The settings that an id spells out."""
     name, at, chosen = experiment_id.partition("@")
     if "=" in chosen:
-        return parse_settings(chosen.split(";"))
+        return parse_settings([chosen])
     if re.fullmatch("s[0-9a-f]+", chosen):
         raise InputError(
             f"'{experiment_id}' stands for no settings that are known here. Use {name} and --set."

@@ -95,9 +95,11 @@ class Approved(Event):
     price: float
     repriced: dict[str, float] = field(default_factory=dict)  # other proposals, where it moves a set-up price
     settings: Chosen = field(default_factory=dict)
+    despite: list[str] = field(default_factory=list)  # the constraints that it is known to break, in words
 
     def describe(self) -> str:
-        return f"Ordered {self.proposal} {self.experiment} ({show(self.price)})"
+        although = f", although {'; '.join(self.despite)}" if self.despite else ""
+        return f"Ordered {self.proposal} {self.experiment} ({show(self.price)}){although}"
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ class Corrected(Event):
     original: str | None = None
     note: str = ""
     settings: Chosen = field(default_factory=dict)  # what the lab really did
+    experiment: str | None = None  # the id that stands for them, where they have changed
 
     def describe(self) -> str:
         return f"Corrected {_delivered(self)}"

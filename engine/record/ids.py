@@ -1,5 +1,6 @@
 """Experiment ids and settings, for code that must not load a solver."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from engine.decimals import format_number
@@ -20,9 +21,9 @@ def spell_settings(settings: Mapping[str, float | Sequence[float]]) -> str:
 
 
 def parse_settings(texts: Iterable[str]) -> dict[str, float | list[float]]:
-    """Each as it is typed after --set: `dose=40`, or for a list `T=300,549,310`."""
+    """As typed after --set: `dose=40`, `dose=40,start=2`, or for a list `T=300,549,310`."""
     settings: dict[str, float | list[float]] = {}
-    for text in texts:
+    for text in (part for whole in texts for part in re.split(r"[,;](?=[^,;]*=)", whole)):
         name, _, value = (part.strip() for part in text.partition("="))
         try:
             numbers = [float(number) for number in value.strip("[]").split(",")]

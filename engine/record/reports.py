@@ -137,6 +137,17 @@ class Scores(TypedDict):
     members_pred: Band | None
 
 
+class Falloff(TypedDict):
+    """How the gain changes as one number of the settings is moved, and the others stay."""
+
+    name: str  # as --set takes it: "dose", or "T[2]"
+    chosen: float
+    values: list[float]
+    gains: list[float]  # each over the gain at the chosen value
+    prices: list[float]
+    barred: list[str]  # the constraint that the value would break, or ""
+
+
 class Option(TypedDict):
     experiment: str
     description: str
@@ -145,6 +156,9 @@ class Option(TypedDict):
     gain_pred: float | None
     pins: dict[str, float]  # the unknowns that it narrows most, each with the factor on its interval's width
     then: list[str]  # what would follow it
+    settings: NotRequired[dict[str, float | list[float]]]
+    falloff: NotRequired[list[Falloff]]
+    limited_by: NotRequired[list[str]]  # the constraints without which other settings would gain more
 
 
 class Advice(TypedDict):

@@ -54,7 +54,8 @@ def strict(value: Any) -> Any:
 
 def _entry(purchase: Purchase) -> dict[str, Any]:
     lost = {} if purchase.status == "done" else {"status": purchase.status}
-    return {"id": purchase.experiment, "price": purchase.cost, **lost}
+    settings = {"settings": purchase.settings} if purchase.settings else {}
+    return {"id": purchase.experiment, "price": purchase.cost, **lost, **settings}
 
 
 def write_result(run: RunDirectory, result: dict[str, Any]) -> None:

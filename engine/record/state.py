@@ -174,7 +174,11 @@ class RunState:
     def _note_settings(self, event: ev.Event) -> None:
         if isinstance(event, ev.Proposed):
             self.settings_of |= {p.experiment: p.settings for p in self.proposals if p.settings}
-        elif isinstance(event, ev.Approved | ev.Received) and event.settings:
+        elif (
+            isinstance(event, ev.Approved | ev.Received | ev.Corrected)
+            and event.experiment
+            and event.settings
+        ):
             self.settings_of[event.experiment] = event.settings
 
     def _change_circumstances(self, event: ev.Event) -> None:
@@ -194,7 +198,9 @@ class RunState:
             case ev.Received():
                 self._receive(event)
             case ev.Corrected():
-                self._take_readings(self._result(event.name), event)
+                result = self._result(event.name)
+                result.experiment = event.experiment or result.experiment
+                self._take_readings(result, event)
                 self.proposals = []  # they rest on wrong data
             case ev.Retracted():
                 self._write_off(self._result(event.name), "retracted", event)

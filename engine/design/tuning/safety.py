@@ -62,7 +62,12 @@ class Members:
         start, end = protocol.start, max(protocol.start, horizon, constraint.until or 0.0, *steps, *read)
         onsets = np.unique([start, *steps])
         following = onsets[:_MOST_STEPS_FOLLOWED, None] + (end - start) * _AFTER_A_STEP
-        parts = [np.linspace(start, end, count), onsets, np.nextafter(onsets, np.inf), following[following < end]]
+        parts = [
+            np.linspace(start, end, count),
+            onsets,
+            np.nextafter(onsets, np.inf),
+            following[following < end],
+        ]
         if len(read) < len(series.times):
             parts += [start + _TOWARDS_REST, np.array([np.inf])]
         return np.unique(np.concatenate(parts))
