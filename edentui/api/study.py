@@ -6,7 +6,7 @@ import os
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +31,7 @@ from engine.problem.results import read_result
 from engine.record.changes import check_amount, check_settings
 from engine.record.events import Chosen
 from engine.record.lock import BusyError
+from engine.record.profiles import ProfileReport
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
@@ -87,7 +88,7 @@ class Study:
         self._run = run
         self._journal = run.journal()
         self._loaded = Evidence(run, self._journal.state)
-        self._rounds = Rounds(scheduler)
+        self._scheduler, self._rounds = scheduler, Rounds(scheduler)
         self._handed_out: set[str] = set()
         weakref.finalize(self, _close, self._rounds)
 
@@ -196,6 +197,32 @@ class Study:
         """The content of result.json, from all that has been told."""
         self._work_until(lambda state: not state.fit_due)
         return result_of(self._run, self._state())
+
+    def slip(
+        self,
+        data_set: str,
+        observable: str,
+        time: float,
+        verdict: str,
+        *,
+        value: float | None = None,
+        perturbation: str | None = None,
+    ) -> str:
+        """Overrules the fit on one reading: "keep" it, "drop" it as a slip, or undo either with "auto"."""
+        number = None if value is None else float(value)
+        return self._send(asks.Rule(data_set, observable, str(time), verdict, number, perturbation))
+
+    def profile(self, *names: str | Sequence[str]) -> dict[str, ProfileReport]:
+        """By unknown: `values`, `nllh` and `interval95`. With no names, for every unknown."""
+        from engine.loop.profiling import profile_run
+        from engine.workers.executor import Work
+        from engine.workers.pool import open_executor
+
+        self._work_until(lambda state: not state.fit_due)
+        self.close()  # one pool of workers at a time
+        listed = [name for each in names for name in ([each] if isinstance(each, str) else each)]
+        with threadpool_limits(1), open_executor(self._state().settings.workers, self._scheduler) as executor:
+            return profile_run(self._run, listed, Work(executor))
 
     def export(
         self,

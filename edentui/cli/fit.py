@@ -33,7 +33,7 @@ def fit(
     from engine.workers.executor import Work
     from engine.workers.pool import open_executor
 
-    posterior = _posterior(source, seed)
+    posterior = load_posterior(source, seed)
     answer: dict[str, Any] = {}
     with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
         estimation = Estimation(posterior, seed, Work(executor, reporter.progress), seconds)
@@ -57,7 +57,7 @@ def fit(
         click.echo(json.dumps({"nllh": best.nllh, "estimate": best.values, "interval90": None, **answer}))
 
 
-def _posterior(source: str, seed: int) -> "Posterior":
+def load_posterior(source: str, seed: int) -> "Posterior":
     from engine.fit.posterior import Posterior
 
     if Path(source).suffix.lower() in (".yaml", ".yml"):

@@ -38,6 +38,7 @@ SECTIONS = {
         "submit": ("submit:submit", "Hand in a lab result."),
         "fail": ("submit:fail", "Record that an ordered experiment gave no result."),
         "retract": ("submit:retract", "Take a result out of the fit."),
+        "slip": ("slip:slip", "Overrule the fit on whether a reading is a slip."),
         "restore": ("decide:restore", "Put a rejected experiment back on the menu."),
         "budget": ("amend:budget", "Change a run's budget."),
         "price": ("amend:price", "Change an experiment's price."),
@@ -51,6 +52,7 @@ SECTIONS = {
         "simulate": ("simulate:simulate", "Simulate a model and print CSV."),
         "evaluate": ("evaluate:evaluate", "Evaluate a PEtab problem at its nominal values."),
         "fit": ("fit:fit", "Estimate the unknowns from the data in hand."),
+        "profile": ("profile:profile", "Give profile likelihoods and confidence intervals."),
         "markov": ("markov:markov", "Analyse a Markov chain."),
     },
     "Set up": {

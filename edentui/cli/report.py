@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from edentui.cli.profile import profile
 from edentui.cli.runs import run_argument
 from engine.errors import InputError
 from engine.record.run import RunDirectory
@@ -19,7 +20,8 @@ REPORT = "report.html"
     type=click.Path(dir_okay=False, path_type=Path),
     help=f"Write to this file, not to RUN/{REPORT}.",
 )
-def report(run: RunDirectory, output: Path | None) -> None:
+@click.option("--profiles", is_flag=True, help="First compute the profile likelihood of every unknown.")
+def report(run: RunDirectory, output: Path | None, profiles: bool) -> None:
     """Write a run's report as one HTML file that needs no other, and print its path.
 
     The run need not be finished.
@@ -28,6 +30,8 @@ def report(run: RunDirectory, output: Path | None) -> None:
 
     if output and output.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite a lab result
         raise InputError(f"--output must name an .html file, not '{output}'.")
+    if profiles:
+        click.get_current_context().invoke(profile, source=str(run.path))
     page = render(run).encode()
     path = output or run.path / REPORT
     try:

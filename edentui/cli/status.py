@@ -54,6 +54,7 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
         "results": [result.name for result in state.results],
         "excluded": state.excluded,
         "misfits": strict(summary["misfits"]) if summary else [],
+        "outliers": strict(summary.get("outliers", [])) if summary else [],
         "notes": summary["notes"] if summary else [],
         "error": state.failure,
         "title": state.title,
@@ -72,7 +73,7 @@ def _entry(proposal: Proposal) -> dict[str, Any]:
 
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
-    from edentui.terminal.wording import misfit
+    from edentui.terminal.wording import misfit, slip
 
     facts, state, path = status_of(run, snapshot), snapshot.state, shlex.quote(str(run.path))
     yield f"{state.title} ({run.path})"
@@ -90,6 +91,7 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])
+    yield from (f"Slip      {slip(found)}" for found in facts["outliers"])
     yield from (f"Note      {note}" for note in facts["notes"])
     if state.failure:
         yield f"Error     {state.failure}"

@@ -56,6 +56,8 @@ SECTIONS: dict[str, list[Action]] = {
                lambda view: view.state.results, _NO_RESULTS),
         Action("R", "Retract", "Take a result out of the fit", lab.retract, "",
                lambda view: view.state.results, _NO_RESULTS),
+        Action("S", "Slip", "Overrule the fit on whether a reading is a slip", lab.rule, "",
+               lambda view: view.summary, "There is no fit yet."),
         Action("u", "Restore", "Offer a rejected experiment again", steering.restore, "",
                lambda view: view.state.excluded, "No experiment is set aside."),
         Action("B", "Budget", "Change the budget", lab.budget),

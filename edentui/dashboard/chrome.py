@@ -116,6 +116,9 @@ def _notices(view: View) -> Iterator[tuple[str, str, str]]:
         worst = wording.misfit(max(misfits, key=lambda found: found["sigmas"]))
         more = f", and {len(misfits) - 1} more" if len(misfits) > 1 else ""
         yield "MISFIT", "red", f"{worst}{more}. See page 3."
+    if view.summary and (outliers := view.summary.get("outliers")):
+        more = f", and {len(outliers) - 1} more" if len(outliers) > 1 else ""
+        yield "SLIP", "yellow", f"{wording.slip(outliers[-1])}{more}. See page 3."
 
 
 def _standing(view: View) -> str:

@@ -72,6 +72,27 @@ async def retract(talk: Conversation) -> None:
         )
 
 
+async def rule(talk: Conversation) -> None:
+    """The form begins with the latest slip, if there is one."""
+    summary = talk.look().summary
+    slips = summary.get("outliers", []) if summary else []
+    slip = {key.replace("_", " "): str(value) for key, value in slips[-1].items()} if slips else {}
+    fields = [Field(name, slip.get(name, "")) for name in ("data set", "observable", "time")]
+    fields += [Field(name, slip.get(name, ""), "any") for name in ("value", "perturbation")]
+
+    def request(typed: Values) -> ask.Rule:
+        try:
+            value = float(typed["value"]) if typed["value"] else None
+        except ValueError:
+            raise InputError(f"The value must be a number, not {typed['value']!r}.") from None
+        named = typed["data set"], typed["observable"], typed["time"]
+        return ask.Rule(*named, typed["verdict"], value, typed["perturbation"] or None)
+
+    intro = "keep fits the reading, drop keeps it from the fit, and auto lets the fit decide."
+    verdict = Field("verdict", "keep" if slips else "drop")
+    await talk.form("Rule on a reading", intro, [*fields, verdict], "rule", request)
+
+
 async def budget(talk: Conversation) -> None:
     await talk.form(
         "Change the budget",

@@ -69,6 +69,11 @@ class Findings(Panel):
         lines = [safe(f"{wording.misfit(found)}.", "red") for found in view.summary["misfits"]]
         if lines:
             lines.insert(0, Text(f"No parameters explain all the data. {wording.MISFIT_CAUTION}", "bold red"))
+        if outliers := view.summary.get("outliers"):
+            lines.append(
+                Text("These readings count as slips, and are kept from the fit. S overrules.", "bold yellow")
+            )
+            lines += [safe(f"{wording.slip(found)}.", "yellow") for found in outliers]
         lines += [
             safe(f"Predicted {kind} of {observable} in {name}: {value} (90%: {low} to {high})")
             for name, observable, kind, value, low, high in wording.predicted_summaries(view.summary)

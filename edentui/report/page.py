@@ -11,10 +11,12 @@ import jinja2
 from edentui.report import charts
 from edentui.report.drawing import house_style
 from edentui.report.panels import gallery
+from edentui.report.profiles import profile_panels
 from edentui.report.purchases import stories
 from edentui.terminal import text, wording
 from engine.record.curves import Curve
 from engine.record.events import Fitted
+from engine.record.profiles import stored_profiles
 from engine.record.reports import Summary
 from engine.record.run import RunDirectory
 
@@ -71,7 +73,13 @@ def _findings(run: RunDirectory, fits: Sequence[Fitted]) -> dict[str, Any]:
         "unknowns_drawn": len(drawn),
         "intervals": [charts.intervals(reports) for reports in by_scale if reports],
         "planes": _planes(run, fit, summary),
-        "measured": gallery([c for c in curves if c.kind == "measured"], lambda c: c.source, misfits),
+        "profiles": profile_panels(stored_profiles(run, fit)),
+        "measured": gallery(
+            [c for c in curves if c.kind == "measured"],
+            lambda c: c.source,
+            misfits,
+            summary.get("outliers", []),
+        ),
         "hidden": gallery(_hidden_states(curves), lambda curve: curve.perturbation),
         "predicted": gallery([c for c in curves if c.kind == "prediction"], lambda curve: curve.source),
         "summaries": wording.predicted_summaries(summary),

@@ -11,6 +11,7 @@ from edentui.report.drawing import BLUE, GREEN, INK, PURPLE, RED, as_image
 from edentui.terminal.text import number
 from engine.arrays import Floats
 from engine.record.curves import Curve
+from engine.record.reports import Outlier
 
 MOST_PANELS = 240  # of each kind: past this, a page is slow to make and nobody reads it
 _COLOURS = {"measured": BLUE, "hidden": PURPLE, "prediction": GREEN}
@@ -40,13 +41,24 @@ class Easel:
         self._axes.tick_params(labelsize=8, length=2.5, pad=2)
         self._axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
-    def draw(self, curve: Curve, misfit: bool, lanes: Sequence[Curve] = ()) -> str:
+    def draw(
+        self, curve: Curve, misfit: bool, lanes: Sequence[Curve] = (), slips: Sequence[Outlier] = ()
+    ) -> str:
         """`lanes` share its vertical scale: the point of one gel is to compare them."""
         for artist in [*self._axes.lines, *self._axes.collections]:
             artist.remove()
         times, read_at = self._place_times(curve)
         self._draw_model(times, curve)
         self._draw_readings(read_at, curve, RED if misfit else INK)
+        for slip in slips:
+            if (slip["data_set"], slip["perturbation"], slip["observable"]) == (
+                curve.source,
+                curve.perturbation,
+                curve.observable,
+            ):
+                self._axes.plot(
+                    min(slip["time"], times.max()), slip["value"], "x", color=RED, markersize=8, zorder=4
+                )
         shown = [part for each in (curve, *lanes) for part in (each.bands.ravel(), each.readings[1])]
         self._axes.set_ylim(_limits(np.concatenate(shown)))
         return as_image(self._figure)
@@ -102,7 +114,10 @@ def _limits(values: Floats) -> tuple[float, float]:
 
 
 def gallery(
-    curves: Sequence[Curve], group: Callable[[Curve], str], misfits: Collection[tuple[str, str]] = ()
+    curves: Sequence[Curve],
+    group: Callable[[Curve], str],
+    misfits: Collection[tuple[str, str]] = (),
+    slips: Sequence[Outlier] = (),
 ) -> Gallery:
     """If there are too many, the misfits are kept, and then an equal number from each group."""
 
@@ -118,7 +133,7 @@ def gallery(
         for curve in filter(kept.__contains__, members):
             caption = f"{curve.observable} · {curve.perturbation}" if several else curve.observable
             lanes = [other for other in members if other.observable == curve.observable]
-            panel = Panel(caption, easel.draw(curve, is_misfit(curve), lanes), is_misfit(curve))
+            panel = Panel(caption, easel.draw(curve, is_misfit(curve), lanes, slips), is_misfit(curve))
             panels.setdefault(name, []).append(panel)
     return Gallery(panels, len(curves) - len(kept))
 

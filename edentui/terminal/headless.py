@@ -4,7 +4,7 @@ import shlex
 import sys
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from rich import box
@@ -15,6 +15,7 @@ from rich.table import Column, Table
 from edentui.terminal import wording
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, price, safe
 from engine.record import events as ev
+from engine.record.profiles import ProfileReport
 from engine.record.reports import Progress, Summary
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
@@ -104,6 +105,7 @@ class Reporter:
             summary = self._run.summary(event)
             for found in summary["misfits"]:
                 self.say(f"  Misfit: {wording.misfit(found)}.", "red")
+            self._note(f"Slip: {wording.slip(found)}." for found in summary.get("outliers", []))
             self._note(summary["notes"])
         if self._run and isinstance(event, ev.Proposed) and event.advice:
             self._note(self._run.advice(event.advice)["notes"])
@@ -175,6 +177,12 @@ def _print_intervals(console: Console, summary: Summary) -> None:
         _print_table(console, "Predictions with 90% intervals", ("Quantity", *headings[1:4]), predicted)
 
 
+def print_profiles(profiles: Mapping[str, ProfileReport]) -> None:
+    rows = [(name, number(each["best"], 4), *wording.profile_ends(each)) for name, each in profiles.items()]
+    title = "95% confidence intervals from the profile likelihood"
+    _print_table(_Stderr(), title, ("Unknown", "Best fit", "From", "To"), rows)
+
+
 def _print_purchases(console: Console, state: RunState) -> None:
     rows = [
         (
@@ -211,6 +219,10 @@ def _print_table(
 def _print_cautions(console: _Stderr, summary: Summary) -> None:
     for remark in wording.remarks(summary):
         console.say(remark, "yellow")
+    if outliers := summary.get("outliers"):
+        console.say(wording.SLIP_CAUTION, "yellow")
+        for outlier in outliers:
+            console.say(f"  {wording.slip(outlier)}.", "yellow")
     if summary["misfits"]:
         console.say("Warning: no parameters explain all the data.", "bold red")
         for found in summary["misfits"]:

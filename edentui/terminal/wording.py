@@ -3,10 +3,14 @@
 from typing import Any
 
 from edentui.terminal.text import counted, estimate_and_interval, number, percent
-from engine.record.reports import Combination, Misfit, ParameterReport, Progress, Summary
+from engine.record.profiles import ProfileReport
+from engine.record.reports import Combination, Misfit, Outlier, ParameterReport, Progress, Summary
 from engine.record.state import Purchase, RunState
 
 MISFIT_CAUTION = "The intervals are widened to allow for this. Check the data, the noise and the model."
+SLIP_CAUTION = (
+    "Slips are kept from the fit. Correct the result if it is mistyped, or overrule with `eden slip`."
+)
 
 
 def activity(progress: Progress) -> str:
@@ -22,7 +26,24 @@ def activity(progress: Progress) -> str:
 
 def misfit(found: Misfit) -> str:
     size = number(found["sigmas"], 2)
-    return f"'{found['observable']}' in '{found['data_set']}' is off by {size} times its noise"
+    where = f", most {_moment(found['time'])}" if "time" in found else ""
+    return f"'{found['observable']}' in '{found['data_set']}' is off by {size} times its noise{where}"
+
+
+def slip(found: Outlier) -> str:
+    return (
+        f"'{found['observable']}' {_moment(found['time'])} in '{found['data_set']}' reads "
+        f"{number(found['value'], 6)}, where the model has {number(found['expected'])}"
+    )
+
+
+def _moment(time: float | None) -> str:
+    """JSON has null for the infinite time of a steady state."""
+    return "at the steady state" if time is None or time == float("inf") else f"at time {number(time, 6)}"
+
+
+def profile_ends(profile: ProfileReport) -> list[str]:
+    return ["open" if end is None else number(end, 4) for end in profile["interval95"]]
 
 
 def combination(found: Combination) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -66,7 +67,9 @@ class Evidence:
         return [*self.problem.data, *(self.lab.start_data() if self.lab else ())]
 
     def data(self, state: RunState) -> list[DataSet]:
-        return [*self.given, *map(self._data_set, state.results)]
+        data = [*self.given, *map(self._data_set, state.results)]
+        rulings = (tuple(r for r in state.rulings if r["data_set"] == each.name) for each in data)
+        return [replace(each, rulings=own) if own else each for each, own in zip(data, rulings, strict=True)]
 
     def check_takes(self, state: RunState, campaign: Campaign) -> None:
         """Raises InputError unless this campaign, in the run's place, would read its results and orders."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from engine.desk import amend, intake, orders, steering
+from engine.desk import amend, intake, orders, rulings, steering
 from engine.desk.held import HeldRun
 from engine.link import protocol as asks
 from engine.link.protocol import Reply, Request
@@ -24,6 +24,7 @@ _HANDLERS: dict[type[Request], Callable[[HeldRun, Any], Reply]] = {
     asks.Price: orders.set_price,
     asks.Submit: intake.submit,
     asks.Retract: intake.retract,
+    asks.Rule: rulings.rule,
     asks.Amend: amend.amend,
 }
 

@@ -132,6 +132,10 @@ def _manner(series: Series) -> str:
 def _noise(noise: Noise) -> str:
     if noise.distribution == "count":
         return f" At each time, count the states of {noise.individuals} fresh individuals."
+    if noise.distribution == "binomial":
+        return f" Each reading is the number of successes in {noise.individuals:,} trials."
+    if noise.kind.is_count:
+        return " Each reading is a raw count: a whole number, not scaled or averaged."
     if noise.distribution == "exact":
         return " The value will be taken as exact."
     levels = {"absolute" if noise.scale == "linear" else f"{noise.scale} scale": noise.absolute}

@@ -106,6 +106,18 @@ class Retract(Request):
 
 
 @dataclass(frozen=True)
+class Rule(Request):
+    """On whether a reading is a slip."""
+
+    data_set: str
+    observable: str
+    time: str  # as text, because JSON has no infinity for a steady state
+    verdict: str  # "keep", "drop" or "auto"
+    value: float | None = None
+    perturbation: str | None = None
+
+
+@dataclass(frozen=True)
 class Budget(Request):
     amount: float
     add: bool = False

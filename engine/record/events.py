@@ -183,6 +183,23 @@ class OrderFailed(Event):
 
 
 @dataclass(frozen=True)
+class Ruled(Event):
+    """The operator's word on whether a reading is a slip."""
+
+    data_set: str
+    perturbation: str
+    observable: str
+    time: float | None  # None is the steady state
+    value: float
+    verdict: str  # "keep", "drop" or "auto"
+
+    def describe(self) -> str:
+        when = "the steady state" if self.time is None else f"time {self.time:g}"
+        fate = {"keep": "is fitted", "drop": "counts as a slip", "auto": "is left to the fit"}[self.verdict]
+        return f"The reading {self.value:g} of {self.observable} at {when} in {self.data_set} {fate}"
+
+
+@dataclass(frozen=True)
 class BudgetSet(Event):
     budget: float
 

@@ -42,6 +42,7 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
         "budget": state.budget,
         "seed": state.settings.seed,
         "misfits": summary["misfits"],
+        "outliers": summary.get("outliers", []),
         "notes": [*behind, *summary["notes"]],
     }
     return strict(result)

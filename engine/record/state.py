@@ -6,6 +6,7 @@ from typing import Literal
 from engine.record import events as ev
 from engine.record.ids import base_id
 from engine.record.money import total
+from engine.record.reports import Ruling
 from engine.record.settings import Settings
 
 Task = Literal["run_lab", "fit", "approve", "design", "end"]
@@ -56,6 +57,7 @@ class RunState:
     excluded: dict[str, str] = field(default_factory=dict)  # experiments that are not offered, and why
     prices: dict[str, float] = field(default_factory=dict)  # in place of the menu's
     settings_of: dict[str, ev.Chosen] = field(default_factory=dict)  # an id always means the same ones
+    rulings: list[Ruling] = field(default_factory=list)  # on single readings
     spent: float = 0.0
     revision: int = 0  # counts the changes that call for a new fit
     fit_due: bool = True
@@ -206,6 +208,10 @@ class RunState:
                 self._write_off(self._result(event.name), "retracted", event)
                 self._call_for_fit()
                 self.proposals = []
+            case ev.Ruled():
+                self._rule(event)
+                self._call_for_fit()
+                self.proposals = []
             case ev.OrderFailed():
                 self._write_off(self._order(event.proposal), "failed", event)
             case ev.BudgetSet():
@@ -222,6 +228,18 @@ class RunState:
                 self.settings = replace(self.settings, **event.changes)
                 if _SHAPE_THE_BELIEF & event.changes.keys():
                     self._call_for_fit()
+
+    def _rule(self, event: ev.Ruled) -> None:
+        ruling = Ruling(
+            data_set=event.data_set,
+            perturbation=event.perturbation,
+            observable=event.observable,
+            time=float("inf") if event.time is None else event.time,
+            value=event.value,
+            slip=event.verdict == "drop",
+        )
+        self.rulings = [other for other in self.rulings if {**other, "slip": ruling["slip"]} != ruling]
+        self.rulings += [ruling] * (event.verdict != "auto")
 
     def _is_as_proposed(self, event: ev.Approved) -> bool:
         proposed = [(p.id, p.experiment, p.price, p.settings) for p in self.proposals]

@@ -1,5 +1,7 @@
 """Settles what the noise really is: first the slips, then the misfits, then any drift in the rest."""
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,9 +41,14 @@ class Settled:
     noise: dict[str, Any]
 
 
-def settle(posterior: Posterior, optima: Scored, seed: Sequence[int], work: Work) -> Settled:
-    """`optima` are the posterior's, the best first. What it allows for already is judged afresh."""
-    return _Settling(posterior, optima, seed, work).run()
+def settle(
+    posterior: Posterior, optima: Scored, seed: Sequence[int], work: Work, deadline: float = math.inf
+) -> Settled:
+    """`optima` are the posterior's, the best first. What it allows for already is judged afresh.
+
+    After the `deadline`, of `time.time()`, it makes only local searches.
+    """
+    return _Settling(posterior, optima, seed, work).run(deadline)
 
 
 class _Settling:
@@ -54,12 +61,14 @@ class _Settling:
         self._ruled = np.isin(np.arange(posterior.observer.size), list(ruled))
         self._dropped = np.array([position for position, is_slip in ruled.items() if is_slip], int)
 
-    def run(self) -> Settled:
+    def run(self, deadline: float) -> Settled:
         fit = self._without_slips()
         # What looks like a slip or a misfit may be a false optimum, and slips may hide each other.
         new_slips, missed = (~fit.kept & self._given.kept & ~self._ruled).any(), self._missed(fit)
-        if len(fit.point) and (new_slips or missed):
-            self._search_harder(fit.posterior.allowing({}), fit.point, "robust" if missed else "working")
+        if len(fit.point) and (new_slips or missed) and time.time() < deadline:
+            self._search_harder(
+                fit.posterior.allowing({}), fit.point, "robust" if missed else "working", deadline
+            )
             fit = self._without_slips(again=True)
         fit, blamed = self._with_misfits_widened(fit)
 
@@ -133,10 +142,10 @@ class _Settling:
         self._starts = np.vstack([points[:2], self._starts])
         return Residuals(posterior, points[0])
 
-    def _search_harder(self, posterior: Posterior, best: Floats, view: View) -> None:
+    def _search_harder(self, posterior: Posterior, best: Floats, view: View, deadline: float) -> None:
         seed, known = (*self._seed, 1), np.vstack([best, self._starts])
         search = CooperativeSearch(posterior, known, seed, self._work, centred=True, view=view)
-        search.persist(*_HARDER)
+        search.persist(*_HARDER, deadline)
         self._starts = np.vstack([search.best.points, self._starts])
 
     def _missed(self, fit: Residuals) -> list[Label]:
@@ -189,11 +198,11 @@ def _notes(fit: Residuals, correlation: Mapping[str, float], blamed: Mapping[Lab
             f"No parameters explain {len(blamed)} of the {len(fit.groups)} series, so their readings count "
             "for less. The intervals are wider for it, but a wrong model can be further off still."
         )
-    for time in dict.fromkeys(correlation.values()):
-        names = [name for name, own in correlation.items() if own == time]
+    for span in dict.fromkeys(correlation.values()):
+        names = [name for name, own in correlation.items() if own == span]
         listed = ", ".join(names) if len(names) <= 4 else f"{len(names)} observables"
         notes.append(
-            f"The residuals of {listed} drift: readings less than about {time:.2g} apart in time err "
+            f"The residuals of {listed} drift: readings less than about {span:.2g} apart in time err "
             "together, as they also do where a model is slightly wrong. Intervals and proposals allow for it."
         )
     return notes

@@ -1,6 +1,7 @@
 """Cooperative scatter search (Villaverde et al. 2012): threads that differ, and pool their finds."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -141,10 +142,10 @@ class CooperativeSearch:
             self._recheck_accuracy()
         self._work.report(Progress(phase="fitting", fraction=min(fraction, 1.0), fit=self.progress()))
 
-    def persist(self, patience: float, most_seconds: float) -> None:
+    def persist(self, patience: float, most_seconds: float, deadline: float = math.inf) -> None:
         """Goes on until so many epochs in a row are idle, or so many counted seconds are spent."""
-        while self.idle_epochs < patience and self.seconds_of_work < most_seconds:
-            self.advance((self.epochs + 1) / (self.epochs + 1 + patience - self.idle_epochs))
+        while self.idle_epochs < patience and self.seconds_of_work < most_seconds and time.time() < deadline:
+            self.advance((self.epochs + 1) / (self.epochs + 1 + patience - self.idle_epochs), deadline)
 
     def _count_modes(self, optima: Scored) -> int:
         """Optima are one mode unless the line between them rises more than costs swing within a mode."""

@@ -1,0 +1,46 @@
+"""eden profile"""
+
+import json
+from pathlib import Path
+
+import click
+
+from edentui.cli.steer import scheduler_option
+from engine.record.run import MARKER, RunDirectory
+from engine.workers.cores import usable_cores
+
+
+@click.command()
+@click.argument("source", metavar="RUN|CAMPAIGN|PETAB.yaml")
+@click.argument("names", nargs=-1)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, help="Of the fit, unless a run has one. Default: 0."
+)
+@click.option("--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use.")
+@scheduler_option
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print values, nllh and interval95 by unknown on stdout."
+)
+def profile(
+    source: str, names: tuple[str, ...], seed: int, workers: int | None, scheduler: str | None, as_json: bool
+) -> None:
+    """Give the profile likelihood and the 95% confidence interval of the NAMES, or of every unknown.
+
+    A run's profiles are kept for its report.
+    """
+    from edentui.cli.fit import load_posterior
+    from edentui.terminal.headless import Reporter, print_profiles
+    from engine.loop.profiling import profile_data, profile_run
+    from engine.workers.executor import Work
+    from engine.workers.pool import open_executor
+
+    posterior = None if Path(source, MARKER).exists() else load_posterior(source, seed)
+    with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
+        work = Work(executor, reporter.progress)
+        if posterior is None:
+            found = profile_run(RunDirectory(source), names, work)
+        else:
+            found = profile_data(posterior, names, seed, work)
+    print_profiles(found)
+    if as_json:
+        click.echo(json.dumps(found))
