@@ -29,11 +29,9 @@ def measure(quick: bool) -> str:
         rows = []
         for name in campaigns:
             pair = found[name, baseline], found[name, "mcts"]
-            rows.append(f"| {name} | {ratios(*pair)} | {ratios(*pair, 'linearised')} |")
-        head = (
-            f"| {baseline.title()} / look-ahead | D_param | D_pred | Linearised D_param | Linearised D_pred |"
-        )
-        return "\n".join([head, "|---|---|---|---|---|", *rows])
+            rows.append(f"| {name} | {ratios(*pair)} |")
+        head = f"| {baseline.title()} / look-ahead | D_param | D_pred |"
+        return "\n".join([head, "|---|---|---|", *rows])
 
     held = ", ".join(f"{name} {coverage(found[name, 'mcts'])}" for name in campaigns)
     return f"""## Designs on the other campaigns

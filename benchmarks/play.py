@@ -3,13 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from engine.design.advise import advise
-from engine.design.cholesky import GROUP
-from engine.design.oracles import Oracles
-from engine.design.situation import Situation
-from engine.fit.accuracy import LADDER
+from engine.design.situation import Rival, Situation
 from engine.fit.belief import Belief
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
@@ -45,13 +40,19 @@ def play(campaign: Campaign, settings: Settings) -> Played:
         belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
         fitted = time.process_time()
         situation = Situation(left, tuple(bought), count=settings.batch)
-        advice = advise(posterior, belief, situation, lambda: settings, (settings.seed, len(bought), 1), work)
+        advice = advise(
+            [Rival("", 1.0, posterior, belief)],
+            situation,
+            lambda: settings,
+            (settings.seed, len(bought), 1),
+            work,
+        )
         seconds["fit"] += fitted - started
         seconds["design"] += time.process_time() - fitted
-        if advice is None:
+        if not (advice and advice["chosen"]):
             break
         for option in advice["chosen"]:
-            experiment = find_experiment(problem, option["experiment"])
+            experiment = find_experiment(problem, option["experiment"], option.get("settings"))
             readings = lab.run(experiment, bought.count(experiment.id))
             data.append(to_data_set(problem, experiment, readings, f"{len(bought)} {experiment.id}"))
             bought.append(experiment.id)
@@ -62,25 +63,3 @@ def play(campaign: Campaign, settings: Settings) -> Played:
     open_targets = [name for name in problem.targets if name not in posterior.space.revealed]
     covered = [intervals[name][0] <= truth[name] <= intervals[name][1] for name in open_targets]
     return Played(bought, scores["d_param"], scores["d_pred"], covered, posterior, belief, seconds)
-
-
-def linearised_errors(campaign: Campaign, bought: list[str]) -> tuple[float, float]:
-    """The D_param and D_pred to expect from these purchases, with the model made linear around the truth.
-
-    Free of the noise in any one run's readings, it resolves far smaller differences between designs.
-    """
-    problem, truth = campaign.problem, campaign.simulated.truth
-    posterior = Posterior(problem, [*problem.data, *SimulatedLab(campaign, 0).start_data()])
-    vector = np.array([[truth[name.partition("[")[0]] for name in posterior.names]])
-    oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vector, LADDER[2]), GROUP)
-    precision, size, prior = oracles.precision[0].copy(), len(oracles.unknowns), posterior.space.prior
-    for name in bought:
-        precision += oracles.information(list(oracles.rows(find_experiment(problem, name).series).values()))[
-            0
-        ]
-    covariance, pull = np.linalg.inv(precision)[:size, :size], prior.pull[:size, :size]
-    bias = covariance @ pull @ (prior.centre - posterior.space.points(vector)[0])[:size]
-    errors = covariance - covariance @ pull @ covariance + np.outer(bias, bias)
-    aims = oracles.prediction_rows()[0, :, :size]
-    d_pred = np.sum((aims @ errors) * aims) / max(len(aims), 1)
-    return float(np.diag(errors) @ posterior.space.target_weights[:size]), float(d_pred)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from campaigns.catalogue import locate
 from engine.design.advise import advise
-from engine.design.situation import Situation
+from engine.design.situation import Rival, Situation
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
@@ -48,7 +48,13 @@ def _round(perturbations: int = 300, times: int = 200, members: int = 5_000) -> 
         started, posterior = time.process_time(), Posterior(campaign.problem, data)
         belief = learn(posterior, None, settings, (0,), work)
         summarise(posterior, belief)
-        advise(posterior, belief, Situation(campaign.problem.budget), lambda: settings, (1,), work)
+        advise(
+            [Rival("", 1.0, posterior, belief)],
+            Situation(campaign.problem.budget),
+            lambda: settings,
+            (1,),
+            work,
+        )
         return time.process_time() - started
 
     seconds = min(run(), run())

@@ -38,7 +38,7 @@ def measure(quick: bool) -> str:
 
     def row(title: str, key: str) -> str:
         own = found[key]
-        return f"| {title} | {len(own)} | {medians(own)} | {medians(own, 'linearised')} | {coverage(own)} |"
+        return f"| {title} | {len(own)} | {medians(own)} | {coverage(own)} |"
 
     def gain(title: str, kind: str) -> str:
         own = found[f"{kind} mcts"]
@@ -47,17 +47,16 @@ def measure(quick: bool) -> str:
     return f"""## Scores on DREAM7
 
 Medians with 95% bootstrap intervals, on seeds from {FIRST_SEED}, with {MEMBERS:,} members and {WALKS:,} walks so
-that the study takes minutes. *Linearised* errors are the means to expect from what was bought, with the model
-made linear around the truth; they are free of one run's luck with the noise.
+that the study takes minutes.
 
-| Policy | Seeds | D_param | D_pred | Linearised D_param | Linearised D_pred | 90% intervals hold |
-|---|---|---|---|---|---|---|
+| Policy | Seeds | D_param | D_pred | 90% intervals hold |
+|---|---|---|---|---|
 {row("Look-ahead", "mcts")}
 {row("Greedy gain per credit", "greedy")}
 {row("Random", "random")}
-| Target | 48 | 0.0371 | 0.0035 | | | 85–95% |
-| The paper's one run | 1 | 0.0371 | 0.0016 | | | |
-| The challenge's winner | 1 | 0.0229 | 0.0024 | | | |
+| Target | 48 | 0.0371 | 0.0035 | 85–95% |
+| The paper's one run | 1 | 0.0371 | 0.0016 | |
+| The challenge's winner | 1 | 0.0229 | 0.0024 | |
 
 The published runs are not strictly comparable: the prior is ours, the start-up data are simulated, and prices
 and time grids come from the R package pauwels2014 and the DREAM6 winners' write-up, not from the organisers.
@@ -66,8 +65,8 @@ Ratios of errors, seed by seed (geometric means with 95% intervals):
 
 | Ratio | D_param | D_pred | Target | 90% intervals hold |
 |---|---|---|---|---|
-| Greedy / look-ahead, linearised | {ratios(found["greedy"], found["mcts"], "linearised")} | 1 or more | |
-| `--batch 3` / one at a time, linearised | {ratios(found["batch"], found["mcts"], "linearised")} | 1.25 or less | {coverage(found["batch"])} |
+| Greedy / look-ahead | {ratios(found["greedy"], found["mcts"])} | 1 or more | |
+| `--batch 3` / one at a time | {ratios(found["batch"], found["mcts"])} | 1.25 or less | {coverage(found["batch"])} |
 {gain(f"Random / look-ahead, {others} truths moved by up to ±0.5 decades", "truths")}
 {gain(f"Random / look-ahead, {others} generated networks of six genes", "networks")}
 """  # noqa: E501

@@ -11,11 +11,16 @@ from engine.record import events as ev
 from engine.record.curves import Curve, to_arrays
 from engine.record.folder import Folder
 from engine.record.journal import JOURNAL, encode
-from engine.record.reports import Band, Branch, Option, ParameterReport, TreeReport
+from engine.record.reports import Band, Branch, Option, Outcome, ParameterReport, ResultRange, TreeReport
 from engine.record.run import FORMAT, MARKER, RunDirectory
 from engine.record.settings import Settings
 
 PRICE = 400.0
+RESULTS = [
+    ResultRange(level="low", reading="A at 5", low=0.1, high=0.3, chance=0.4),
+    ResultRange(level="high", reading="A at 5", low=2, high=9, chance=0.6),
+]
+ANY_RESULT = ResultRange(level="any", reading="A at 5", low=0.1, high=9, chance=1)
 
 
 def experiment(number: int) -> str:
@@ -33,20 +38,21 @@ def tree(walks: int = 2000) -> TreeReport:
                 experiment=experiment(10 * depth + n),
                 price=PRICE,
                 visits=visits // (n + 2),
-                mean_reward=0.6 - n / 10,
-                best_reward=0.7 - n / 10,
-                children=branches(depth + 1, visits // (n + 2)) if depth < 2 else [],
+                left_param=0.2 + n / 10,
+                left_pred=0.05 + n / 10,
+                outcomes=[
+                    Outcome(**result, next=branches(depth + 1, visits // (n + 2)))
+                    for result in (RESULTS if depth == 1 else [ANY_RESULT] if depth == 0 else [])
+                ],
             )
             for n in range(3)
         ]
 
-    halves = [walks // 2] * 2
     return TreeReport(
         walks=walks,
         planned_walks=2000,
         nodes=731,
         depth=3,
-        walks_by_worker=halves,
         leaders=branches(0, walks),
     )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.play import linearised_errors, play
+from benchmarks.play import play
 from engine.problem.campaign import load_campaign
 from engine.record.settings import Settings
 from engine.workers.cores import usable_cores
@@ -24,7 +24,6 @@ class Trial:
 @dataclass(frozen=True)
 class Outcome:
     scores: tuple[float, float]  # D_param and D_pred
-    linearised: tuple[float, float]
     covered: list[bool]
 
 
@@ -41,9 +40,7 @@ def _outcome(trial: Trial) -> Outcome:
         }
         campaign = replace(campaign, simulated=replace(campaign.simulated, truth=moved))
     played = play(campaign, trial.settings)
-    return Outcome(
-        (played.d_param, played.d_pred), linearised_errors(campaign, played.bought), played.covered
-    )
+    return Outcome((played.d_param, played.d_pred), played.covered)
 
 
 def run_all(groups: dict[object, list[Trial]]) -> dict[object, list[Outcome]]:
@@ -58,16 +55,16 @@ def _bootstrapped(values: np.ndarray, statistic: Callable[..., np.ndarray], digi
     return f"{statistic(values, axis=0):{digits}} ({low:{digits}}–{high:{digits}})"
 
 
-def medians(outcomes: Sequence[Outcome], field: str = "scores") -> str:
+def medians(outcomes: Sequence[Outcome]) -> str:
     """Two table cells, with 95% intervals."""
-    columns = np.array([getattr(outcome, field) for outcome in outcomes]).T
+    columns = np.array([outcome.scores for outcome in outcomes]).T
     return " | ".join(_bootstrapped(column, np.median, ".4f") for column in columns)
 
 
-def ratios(above: Sequence[Outcome], below: Sequence[Outcome], field: str = "scores") -> str:
+def ratios(above: Sequence[Outcome], below: Sequence[Outcome]) -> str:
     """Two table cells: geometric means of the ratios seed by seed, with 95% intervals."""
     count = min(len(above), len(below))
-    top, bottom = (np.array([getattr(outcome, field) for outcome in side[:count]]) for side in (above, below))
+    top, bottom = (np.array([outcome.scores for outcome in side[:count]]) for side in (above, below))
     columns = np.log(top / bottom).T
     return " | ".join(
         _bootstrapped(column, lambda x, axis: np.exp(x.mean(axis)), ".2f") for column in columns

@@ -39,6 +39,7 @@ _SETTINGS = {
     "recommend": "Which first step is proposed.",
     "batch": "Experiments in flight at once.",
     "policy": "The tree search, or a baseline.",
+    "least_gain": "Propose no more once all the money left would remove less than this share of the errors.",
 }
 
 

@@ -11,8 +11,9 @@ from edentui.dashboard.look import facts, meter, side_by_side
 from edentui.dashboard.panel import Live, Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
+from edentui.terminal import wording
 from edentui.terminal.text import number, percent, price, safe
-from engine.record.reports import Branch
+from engine.record.reports import Branch, Outcome
 
 Path = tuple[str, ...]
 
@@ -24,31 +25,17 @@ def _why_no_tree(view: View) -> str:
 
 class SearchFigures(Panel):
     def watches(self, view: View) -> object:
-        return view.tree, view.walk_rates, view.is_searching, view.status == "paused", _why_no_tree(view)
+        return view.tree, view.walk_rate, view.is_searching, view.status == "paused", _why_no_tree(view)
 
     def draw(self, view: View, width: int) -> Text:
         if not (tree := view.tree):
             return Text(_why_no_tree(view), "dim")
-        rates = (
-            [0.0] * len(view.walk_rates) if view.is_searching and view.status == "paused" else view.walk_rates
-        )
+        rate = 0.0 if view.is_searching and view.status == "paused" else view.walk_rate
         walks = facts(("walks", f"{tree['walks']:,} of {tree['planned_walks']:,}"))
-        shape = [("per second", f"{sum(rates):,.0f}" if rates else "-"), ("nodes", f"{tree['nodes']:,}")]
-        counts = tree["walks_by_worker"]
-        share = max(tree["planned_walks"] / max(len(counts), 1), *counts, 1)
-        workers = [
-            Text.assemble(
-                (f"worker {n + 1:<{len(str(len(counts)))}} ", "dim"),
-                meter(count / share, 8, "cyan" if view.is_searching else "blue"),
-                f" {count:>6,}",
-                (f" {rates[n]:>6,.0f}/s" if rates else "", "dim"),
-            )
-            for n, count in enumerate(counts)
-        ]
         walks.append("  now" if view.is_searching else "  last search", "dim italic")
-        return Text("\n").join(
-            [walks, facts(*shape, ("depth", str(tree["depth"]))), *side_by_side(workers, width)]
-        )
+        shape = [("per second", "-" if rate is None else f"{rate:,.0f}"), ("nodes", f"{tree['nodes']:,}")]
+        legend = Text("left: the share of today's error to expect once all is spent", "dim")
+        return Text("\n").join([walks, facts(*shape, ("depth", str(tree["depth"]))), legend])
 
 
 class FitFigures(Panel):
@@ -73,14 +60,17 @@ class FitFigures(Panel):
 
 
 class Node(NamedTuple):
+    """An experiment, or with no `branch` one kind of result of the experiment above it."""
+
     path: Path
-    branch: Branch
+    branch: Branch | None
+    outcome: Outcome | None
     is_open: bool
     share: float  # of the visits of the most visited first step
 
 
 class SearchTree(Rows[Node], Live):
-    """The leading experiments. Each opens to show what would best follow it."""
+    """The leading experiments. Each opens to show its possible results, and what would best follow each."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,space", "toggle_branch", show=False),
@@ -92,9 +82,9 @@ class SearchTree(Rows[Node], Live):
         Column("experiment", 20, grow=4),
         Column("price", 6, right=True, needs=46),
         Column("visits", 6, right=True),
-        Column("", 6, grow=1, needs=73),
-        Column("mean reward", 11, right=True, needs=57),
-        Column("best", 8, right=True, needs=67),
+        Column("", 6, grow=1, needs=84),
+        Column("D_param left", 12, right=True, needs=58),
+        Column("D_pred left", 11, right=True, needs=71),
     )
 
     def __init__(self) -> None:
@@ -112,19 +102,25 @@ class SearchTree(Rows[Node], Live):
     def _unfolded(self, branches: Sequence[Branch], above: Path, most: int) -> Iterator[Node]:
         for branch in branches:
             path = (*above, branch["experiment"])
-            yield Node(path, branch, path in self._open, branch["visits"] / most)
-            if path in self._open:
-                yield from self._unfolded(branch["children"], path, most)
+            yield Node(path, branch, None, path in self._open, branch["visits"] / most)
+            for place, outcome in enumerate(branch["outcomes"] if path in self._open else ()):
+                below = path if outcome["level"] == "any" else (*path, str(place))
+                if below != path:
+                    yield Node(below, None, outcome, True, 0)
+                yield from self._unfolded(outcome["next"], below, most)
 
     def identity(self, item: Node) -> Path:
         return item.path
 
     def cells(self, item: Node) -> Sequence[Cell]:
-        branch = item.branch
-        handle = " " if not branch["children"] else "▾" if item.is_open else "▸"
-        name = Text.assemble("  " * (len(item.path) - 1), (f"{handle} ", "cyan"), safe(branch["experiment"]))
-        rewards = (f"{branch['mean_reward']:#.4g}", f"{branch['best_reward']:#.4g}")
-        return name, price(branch["price"]), f"{branch['visits']:,}", partial(meter, item.share), *rewards
+        indent, branch = "  " * (len(item.path) - 1), item.branch
+        if branch is None:
+            assert item.outcome
+            return safe(f"{indent}if {wording.result_range(item.outcome, brief=True)}", "yellow"), *[""] * 5
+        handle = " " if not branch["outcomes"] else "▾" if item.is_open else "▸"
+        name = Text.assemble(indent, (f"{handle} ", "cyan"), safe(branch["experiment"]))
+        left = (wording.share_left(branch["left_param"]), wording.share_left(branch["left_pred"]))
+        return name, price(branch["price"]), f"{branch['visits']:,}", partial(meter, item.share), *left
 
     def action_toggle_branch(self) -> None:
         self.action_set_open(not (self.current and self.current.is_open))
@@ -133,13 +129,15 @@ class SearchTree(Rows[Node], Live):
         self.action_toggle_branch()
 
     def action_set_open(self, opened: bool) -> None:
-        """Opening a branch opens its whole best sequence."""
-        if not (self.current and self.view):
+        """Opening an experiment opens the best sequence after it, as far as no result branches it."""
+        if not (self.current and self.current.branch and self.view):
             return
         path, branch = self.current.path, self.current.branch
         self._open.discard(path)
-        while opened and branch["children"]:
+        while opened and branch["outcomes"]:
             self._open.add(path)
-            branch = branch["children"][0]
+            if len(branch["outcomes"]) > 1:
+                break
+            branch = branch["outcomes"][0]["next"][0]
             path = (*path, branch["experiment"])
         self.redraw(self.view)

@@ -25,7 +25,7 @@ class View:
     progress: Progress | None
     summary: Summary | None
     tree: TreeReport | None  # of the search under way, or else of the last one
-    walk_rates: list[float]  # each worker's walks per second in that search
+    walk_rate: float | None  # walks per second in that search
     trouble: str = ""  # why the run can no longer be read
 
     @property
@@ -63,8 +63,8 @@ class Watcher:
         self._run, self._read = run, read
         self._summary: tuple[Fitted, Summary] | None = None
         self._advice: Callable[[str], Advice] = lru_cache(1)(run.advice)
-        self._count: tuple[float, list[int]] = (0.0, [])
-        self._rates: list[float] = []
+        self._count: tuple[float, int | None] = (0.0, None)
+        self._rate: float | None = None
         self.view = self._look()
 
     def refresh(self) -> None:
@@ -79,9 +79,9 @@ class Watcher:
         working = snapshot.status in ("fitting", "designing", "paused")
         progress = snapshot.progress if working else None
         tree = progress.get("tree") if progress else None
-        rates = self._live_rates(tree["walks_by_worker"] if tree else [])
+        rate = self._live_rate(tree["walks"] if tree else None)
         if tree is None:
-            tree, rates = self._last_search(state)
+            tree, rate = self._last_search(state)
         if state.fits and not (self._summary and self._summary[0] == state.fits[-1]):
             self._summary = state.fits[-1], self._run.summary(state.fits[-1])
         summary = self._summary[1] if self._summary else None
@@ -94,21 +94,20 @@ class Watcher:
             progress,
             summary,
             tree,
-            rates,
+            rate,
         )
 
-    def _last_search(self, state: RunState) -> tuple[TreeReport | None, list[float]]:
-        search = next((search for search in reversed(state.searches) if search.advice), None)
-        if not (search and search.advice and (tree := self._advice(search.advice)["tree"])):
-            return None, []
-        return tree, [walks / search.seconds for walks in tree["walks_by_worker"] if search.seconds > 0]
+    def _last_search(self, state: RunState) -> tuple[TreeReport | None, float | None]:
+        for search in reversed(state.searches):
+            if search.offers and search.advice:
+                tree = self._advice(search.advice)["tree"]
+                return tree, tree["walks"] / search.seconds if tree and search.seconds > 0 else None
+        return None, None
 
-    def _live_rates(self, walks: list[int]) -> list[float]:
+    def _live_rate(self, walks: int | None) -> float | None:
         """Counts come in bursts, so a rate stands until they move again."""
         now, (then, before) = time.monotonic(), self._count
         if walks != before:
-            same_search = len(walks) == len(before) and sum(walks) > sum(before)
-            pairs = zip(walks, before, strict=True) if same_search else ()
-            self._rates = [max(new - old, 0) / (now - then) for new, old in pairs]
+            self._rate = (walks - before) / (now - then) if walks and before and walks > before else None
             self._count = now, walks
-        return self._rates
+        return self._rate

@@ -2,9 +2,19 @@
 
 from typing import Any
 
-from edentui.terminal.text import counted, estimate_and_interval, number, percent
+from edentui.terminal.text import counted, estimate_and_interval, number, percent, price
 from engine.record.profiles import ProfileReport
-from engine.record.reports import Combination, Misfit, Outlier, ParameterReport, Progress, Summary
+from engine.record.reports import (
+    Combination,
+    Misfit,
+    Option,
+    Outlier,
+    ParameterReport,
+    Progress,
+    ResultRange,
+    Stop,
+    Summary,
+)
 from engine.record.state import Purchase, RunState
 
 MISFIT_CAUTION = "The intervals are widened to allow for this. Check the data, the noise and the model."
@@ -106,3 +116,63 @@ def change(gain: float | None) -> str:
 
 def changes(param: float | None, pred: float | None) -> str:
     return f"D_param {change(param)}" + ("" if pred is None else f", D_pred {change(pred)}")
+
+
+def expected(option: Option) -> str:
+    """Its gains, each with its Monte Carlo error where that shows."""
+
+    def one(name: str, gain: float, error: float | None) -> str:
+        return f"{name} {change(gain)}" + (f" ± {100 * error:.0f}" if error and error >= 0.005 else "")
+
+    parts = [one("D_param", option["gain_param"], option.get("gain_param_error"))]
+    if option["gain_pred"] is not None:
+        parts.append(one("D_pred", option["gain_pred"], option.get("gain_pred_error")))
+    if (models := option.get("gain_models")) is not None:
+        parts.append(one("doubt between models", models, None))
+    return ", ".join(parts)
+
+
+def share_left(share: float | None) -> str:
+    return "" if share is None else f"{number(100 * share, 3)}%"
+
+
+def result_range(found: ResultRange, brief: bool = False) -> str:
+    """Such as `y at 5 is low, 0.1 to 0.3 (49%)`."""
+    span = " to ".join(dict.fromkeys([number(found["low"], 3), number(found["high"], 3)]))
+    value = span if found["level"] == "middle" else found["level"] if brief else f"{found['level']}, {span}"
+    return f"{found['reading']} is {value} ({percent(found['chance'])})"
+
+
+def follow_ups(option: Option) -> list[str]:
+    """What would be bought next: a line for each kind of result that changes it."""
+    found = option.get("follow_ups", [])
+    if len(found) > 1:
+        return [f"if {result_range(each)}: {each['experiment']}" for each in found]
+    if found:
+        return [f"{found[0]['experiment']}, whether the result is high or low"]
+    return [" → ".join(option["then"])] if option["then"] else []
+
+
+_REMEDIES = {
+    "experiment": "{}, which cannot be bought now",
+    "observable": "an assay that reads {}",
+    "unknown": "a direct measurement of {}",
+}
+
+
+def stop(found: Stop) -> list[str]:
+    """Why the money left is not spent, what is still unknown, and what would tell."""
+    gains = f"{share_left(found['gain'])} of D_param"
+    gains += "" if found["gain_pred"] is None else f" and {share_left(found['gain_pred'])} of D_pred"
+    lines = [
+        f"Nothing more is proposed: the {price(found['left'])} left would remove about {gains} "
+        f"(least-gain is {share_left(found['least_gain'])})."
+    ]
+    if unknown := ", ".join(f"{name} ({percent(share)})" for name, share in found["unknown"].items()):
+        lines.append(f"Still unknown, with their shares of D_param: {unknown}.")
+    remedies = (
+        f"{_REMEDIES[r['kind']].format(r['name'])} (D_param {change(r['gain'])})" for r in found["remedies"]
+    )
+    if telling := "; ".join(remedies):
+        lines.append(f"What would tell: {telling}.")
+    return lines

@@ -1,42 +1,73 @@
-"""How much of each step a problem with so many unknowns can afford. Seconds are nominal, on one core."""
+"""How much of each step a problem can afford. Seconds are nominal, on one core: work is only counted."""
 
 import numpy as np
 
-from engine.design.cholesky import GROUP
+from engine.design.criteria.cholesky import GROUP
 
-PAPER_WALKS = 20_000
-_LONGEST_SHORTLIST = 96
-_MOST_ORACLES = 32
-_SHORTLIST_NUMBERS = 2**23
-_SEARCH_SECONDS = 2.5
+SHORTLIST = 24  # experiments whose results are simulated, unless a large batch needs more
+LONG_LIST = 96
+_MOST_LINEAR_MEMBERS = 32
+_MOST_PARTICLES, _FEWEST_PARTICLES = 1024, 128
+_MOST_SCENARIOS = 256  # a share of the error is then known to a few points
+_TABLE_NUMBERS = 2**23  # of all information matrices together
+_SCENARIO_TABLES = 2**14  # scenarios times simulated results: 64 MB of log-likelihoods
+_SOLVING_SECONDS = 1.0
+_SEARCH_SECONDS = 0.25
+_FEWEST_WALKS = 100
 
 
-def oracle_count(unknowns: int) -> int:
-    affordable = 2 * _SHORTLIST_NUMBERS // (_LONGEST_SHORTLIST * max(unknowns, 1) ** 2)
-    return int(np.clip(affordable // GROUP * GROUP, GROUP, _MOST_ORACLES))
+def _in_groups(count: float, most: int) -> int:
+    return int(np.clip(count // GROUP * GROUP, GROUP, most))
+
+
+def linear_members(unknowns: int) -> int:
+    return _in_groups(2 * _TABLE_NUMBERS / (LONG_LIST * max(unknowns, 1) ** 2), _MOST_LINEAR_MEMBERS)
+
+
+def particle_count(solve_seconds: float) -> int:
+    """`solve_seconds` are for one member and all the experiments."""
+    return int(np.clip(_SOLVING_SECONDS / (solve_seconds + 1e-12), _FEWEST_PARTICLES, _MOST_PARTICLES))
+
+
+def scenario_count(unknowns: int, results: int, solve_seconds: float) -> int:
+    with_gradients = solve_seconds * (2 + unknowns / 4) + 1e-12
+    by_cost = max(_SOLVING_SECONDS / with_gradients, 2 * GROUP)
+    by_size = 2**17 / max(unknowns, 1) ** 2
+    return _in_groups(min(by_cost, by_size, max(_SCENARIO_TABLES / results, 4 * GROUP)), _MOST_SCENARIOS)
 
 
 def _group_seconds(unknowns: int) -> float:
-    """To value one set of experiments for one group of oracles. Large matrices outgrow the cache."""
+    """To value one set of experiments for one group of members. Large matrices outgrow the cache."""
     return unknowns**2 * (unknowns / 3 + 40) * 1.3e-10 * min(1 + (unknowns / 100) ** 2, 4) + 1e-6
 
 
-def walk_seconds(unknowns: int) -> float:
-    return oracle_count(unknowns) / GROUP * _group_seconds(unknowns) + 2e-5
+def set_seconds(unknowns: int) -> float:
+    """To value one set of experiments for all scenarios."""
+    return scenario_count(unknowns, 1, 0) / GROUP * _group_seconds(unknowns) + 1e-4
 
 
-def default_walks(unknowns: int) -> int:
-    return int(np.clip(round(_SEARCH_SECONDS / walk_seconds(unknowns), -3), 1_000, PAPER_WALKS))
+def default_walks(unknowns: int, candidates: int) -> int:
+    """A round with more unknowns takes longer to fit, and so may take longer to design."""
+    seconds = _SEARCH_SECONDS * max(unknowns / 10, 1)
+    walks = round(seconds / _walk_seconds(unknowns, candidates), -1)
+    return int(np.clip(walks, _FEWEST_WALKS, 50 * candidates + _FEWEST_WALKS))
 
 
-def shortlist_size(unknowns: int) -> int:
-    return int(np.clip(0.04 / walk_seconds(unknowns), _LONGEST_SHORTLIST / 2, _LONGEST_SHORTLIST))
+def _walk_seconds(unknowns: int, candidates: int) -> float:
+    """About one walk in five adds a node, which values a set for each candidate."""
+    return set_seconds(unknowns) * max(candidates, 1) / 5
 
 
 def screened_size(unknowns: int) -> int:
-    """How many experiments are valued exactly on the way to the shortlist."""
-    return int(np.clip(0.15 / _group_seconds(unknowns), 2 * _LONGEST_SHORTLIST, 50_000))
+    """How many experiments get their linear value on the way to the shortlist."""
+    return int(np.clip(0.15 / _group_seconds(unknowns), 2 * LONG_LIST, 50_000))
 
 
-def exchange_trials(unknowns: int) -> int:
-    return int(np.clip(0.012 / walk_seconds(unknowns), 12, _LONGEST_SHORTLIST))
+def exchange_trials(unknowns: int, planned: int) -> int:
+    """Each tries one more experiment in a plan of so many."""
+    return int(np.clip(0.1 / (set_seconds(unknowns) * (2 * planned + SHORTLIST)), 2, SHORTLIST))
+
+
+def design_seconds(unknowns: int, candidates: int) -> float:
+    """Rough, for all but the solves: the plan costs about as much as the tree."""
+    return 2 * default_walks(unknowns, candidates) * _walk_seconds(unknowns, candidates)

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.cholesky import GROUP
-from engine.design.effort import default_walks, walk_seconds
-from engine.design.information import split_into_blocks, total_information
-from engine.design.oracles import Oracles, marginalise
+from engine.design import effort
+from engine.design.criteria.aim import Aim
+from engine.design.criteria.blocks import split_into_blocks, total_information
+from engine.design.criteria.cholesky import GROUP
+from engine.design.criteria.linearisation import Linearisation, lasting_unknowns, marginalise
+from engine.design.criteria.scales import PredictionScale
 from engine.fit.accuracy import LADDER
-from engine.fit.belief import Belief
 from engine.fit.effort import default_members, fit_seconds, measure_cost
+from engine.fit.likelihood.future import FutureReadings
 from engine.fit.posterior import Posterior
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Problem
@@ -19,6 +21,9 @@ from engine.problem.problem import Problem
 _STILL_OPEN = 0.1  # of the prior's width, however much is bought
 _ENDLESS_REPEATS = 1e3
 _MOST_PURCHASES = 20
+_SWEEP, _ZOOMS = 32, 2  # points along an unknown's range, and times that the steepest step is swept again
+_JUMP = 0.25  # of a step's change: a smooth curve keeps about 1/1000 of it after the zooms
+_READABLE = 0.1  # noise widths
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,12 @@ def estimate_round(problem: Problem) -> RoundCost:
     made_up = [DataSet(menu[k].id, tuple(map(_made_up, menu[k].series))) for k in drawn]
     posterior = Posterior(problem, [*problem.data, *made_up])
     cost = measure_cost(posterior.tuned(LADDER[0]), _typical_points(posterior))
-    members, size = default_members(cost), len(problem.unknowns)
+    members, size, shortlist = default_members(cost), len(problem.unknowns), min(len(menu), effort.SHORTLIST)
     screening = len(problem.perturbations) * 40 * cost.linearisation / len(posterior.data)
-    search = min(default_walks(size) + 10_000, 4 * len(menu) ** 3) * walk_seconds(size)
-    return RoundCost(members, default_walks(size), fit_seconds(cost, members) + screening + search)
+    walks = effort.default_walks(size, shortlist)
+    return RoundCost(
+        members, walks, fit_seconds(cost, members) + screening + effort.design_seconds(size, shortlist)
+    )
 
 
 def _made_up(series: Series) -> Measured:
@@ -48,26 +55,60 @@ def _made_up(series: Series) -> Measured:
 
 
 def undeterminable(problem: Problem) -> list[str]:
-    """The unknowns that stay open at every draw tried, even if the whole menu is bought many times."""
-    posterior = Posterior(problem, problem.data)
-    if not any(not unknown.per_result for unknown in posterior.space.free_unknowns):
+    """The unknowns that stay open at every draw tried, even if the whole menu is bought many times, and
+    that no reading jumps with."""
+    posterior = Posterior(problem, problem.data).tuned(LADDER[3])
+    if not (unknowns := lasting_unknowns(posterior)):
         return []
-    vectors = posterior.space.vectors(_typical_points(posterior))
-    oracles = Oracles(posterior, Belief.of_one_mode(posterior.names, vectors, LADDER[3]), GROUP)
-    blocks = split_into_blocks(oracles, list(problem.experiments.values()))
-    prior = posterior.space.prior
-    size = len(oracles.unknowns)
-    sd, bought = prior.sd[:size], total_information(oracles, blocks.blocks)
-    information = (marginalise(oracles.precision + bought, size) - prior.pull[:size, :size]) * np.outer(
-        sd, sd
+    typical = _typical_points(posterior)
+    columns = np.flatnonzero(_widths_left(posterior, typical) > _STILL_OPEN).tolist()
+    if columns:  # a reading may be steep only far from the prior's middle
+        anywhere = posterior.space.prior.sample(np.random.default_rng(1), 3 * GROUP)
+        widths = _widths_left(posterior, anywhere)
+        columns = [column for column in columns if widths[column] > _STILL_OPEN]
+    return [
+        unknowns[k].name for k in columns if not any(_jumps(posterior, point, k) for point in typical[:4])
+    ]
+
+
+def _widths_left(posterior: Posterior, points: Floats) -> Floats:
+    """For each unknown the least, over the points, of its width as a share of the prior's."""
+    members, prior = posterior.space.vectors(points), posterior.space.prior
+    linear = Linearisation(posterior, members, Aim(), PredictionScale(posterior, members, Aim()))
+    size, blocks = (
+        len(linear.unknowns),
+        split_into_blocks(linear, list(posterior.problem.experiments.values())),
     )
+    precision = marginalise(linear.precision + total_information(linear, blocks.blocks), size)
+    information = (precision - prior.pull[:size, :size]) * np.outer(prior.sd[:size], prior.sd[:size])
     strengths, directions = np.linalg.eigh(information)
     # Strengths this far under the largest are the solver's error.
     strengths = np.where(strengths > 1e-13 * strengths[:, -1:], strengths, 0)
-    widths = np.sqrt((directions**2 / (1 + _ENDLESS_REPEATS * strengths[:, None])).sum(axis=2))
-    return [
-        u.name for u, width in zip(oracles.unknowns, widths.min(axis=0), strict=True) if width > _STILL_OPEN
-    ]
+    return np.sqrt((directions**2 / (1 + _ENDLESS_REPEATS * strengths[:, None])).sum(axis=2)).min(axis=0)
+
+
+@np.errstate(all="ignore")
+def _jumps(posterior: Posterior, point: Floats, column: int) -> bool:
+    """Whether some reading, made or on the menu, steps as this unknown alone crosses its range."""
+    problem, space = posterior.problem, posterior.space
+    offered = [s for experiment in problem.experiments.values() for s in experiment.series]
+    every = dict.fromkeys([*offered, *(m.series for data_set in problem.data for m in data_set.measured)])
+    if not (curves := [series for series in every if series.noise.distribution != "exact"]):
+        return False
+    future, points = FutureReadings(posterior, curves), np.tile(point, (_SWEEP, 1))
+    points[:, column] = np.sort(space.prior.sample(np.random.default_rng(2), _SWEEP)[:, column])
+    steps: list[float] = []
+    for _ in range(1 + _ZOOMS):
+        values = future.plan.solve(space.for_new_result(space.vectors(points)), posterior.accuracy).values
+        means, widths = future.moments(values, curves)
+        changes = np.nan_to_num(np.abs(np.diff(means, axis=0)), posinf=0)
+        if not steps:
+            noise = np.fmax(np.nanmean(widths, axis=0), 1e-100)
+            reading = int((changes.max(axis=0) ** 2 / (changes.sum(axis=0) + noise) / noise).argmax())
+        steepest = int(changes[:, reading].argmax())
+        steps.append(changes[steepest, reading] / noise[reading])
+        points[:, column] = np.linspace(points[steepest, column], points[steepest + 1, column], _SWEEP)
+    return bool(steps[-1] > max(_JUMP * steps[0], _READABLE))
 
 
 def _typical_points(posterior: Posterior) -> Floats:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from engine.design.situation import Situation
+from engine.design.situation import Rival, Situation
 from engine.desk.held import HeldRun
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
@@ -127,9 +127,9 @@ class Rounds:
 
             began, advice = time.monotonic(), None
             if situation.left >= 0:
+                posterior = self._posterior(evidence.problem, data)
                 advice = advise(
-                    self._posterior(evidence.problem, data),
-                    Belief.from_arrays(run.belief(fit)),
+                    [Rival(ev.SOLE_MODEL, 1.0, posterior, Belief.from_arrays(run.belief(fit)))],
                     situation,
                     lambda: state.settings,
                     (settings.seed, fit.round, _DESIGN),
@@ -174,6 +174,9 @@ def situation_of(state: RunState) -> Situation:
         excluded=frozenset(state.excluded),
         count=state.free_places,
         prices=dict(state.prices),
+        paid_for=tuple(sorted({*state.paid_for, *(p.experiment for p in state.proposals)})),
+        settings={p.experiment: p.settings for p in state.pending}
+        | {p.experiment: p.settings for p in state.proposals},
     )
 
 

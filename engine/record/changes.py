@@ -49,6 +49,9 @@ def _check(name: str, value: Any) -> Any:
         wanted, found = "on or off", _SWITCH.get(text)
     elif name in CHOICES:
         wanted, found = f"one of {', '.join(CHOICES[name])}", text if text in CHOICES[name] else None
+    elif name == "least_gain":
+        wanted, number = "a share from 0 to under 1, such as 0.005", _number(text)
+        found = float(number) if 0 <= number < 1 else None
     elif name in _WHOLE_RANGES:
         low, high = _WHOLE_RANGES[name]
         wanted = f"a whole number from {low}" + ("" if name == "seed" else f" to {high:,}")

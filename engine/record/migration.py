@@ -47,6 +47,16 @@ def _summary(summary: Stored) -> Stored:
 
 
 def _advice(advice: Stored) -> Stored:
+    """Its tree had no results in it, and rewards from which no error follows."""
+
+    def branch(old: Stored) -> Stored:
+        following = list(map(branch, old["children"]))
+        outcome = {"level": "any", "reading": "", "low": 0, "high": 0, "chance": 1, "next": following}
+        kept = {key: old[key] for key in ("experiment", "price", "visits")}
+        return kept | {"left_param": None, "left_pred": None, "outcomes": [outcome] if following else []}
+
+    if tree := advice["tree"]:
+        return advice | {"tree": tree | {"leaders": list(map(branch, tree["leaders"]))}}
     return advice
 
 

@@ -3,13 +3,31 @@
 from typing import Literal, NotRequired, TypedDict
 
 
+class ResultRange(TypedDict):
+    """Some of an experiment's possible results, told by the one reading that varies most between them."""
+
+    level: str  # "low", "middle" or "high"; or "any", where the result changes nothing
+    reading: str
+    low: float  # nine in ten of them lie between these
+    high: float
+    chance: float
+
+
+class FollowUp(ResultRange):
+    experiment: str  # what would be bought next
+
+
+class Outcome(ResultRange):
+    next: list["Branch"]  # the leading few
+
+
 class Branch(TypedDict):
     experiment: str
     price: float
     visits: int
-    mean_reward: float
-    best_reward: float
-    children: list["Branch"]  # the leading few
+    left_param: float | None  # the share of today's D_param to expect once all the money is spent
+    left_pred: float | None
+    outcomes: list[Outcome]
 
 
 class TreeReport(TypedDict):
@@ -17,7 +35,6 @@ class TreeReport(TypedDict):
     planned_walks: int
     nodes: int
     depth: int
-    walks_by_worker: list[int]
     leaders: list[Branch]
 
 
@@ -152,8 +169,12 @@ class Option(TypedDict):
     experiment: str
     description: str
     price: float  # with any set-up price that falls due
-    gain_param: float  # the share of D_param that it is expected to remove
+    gain_param: float  # the share of D_param that it alone is expected to remove
     gain_pred: float | None
+    gain_param_error: NotRequired[float]  # Monte Carlo standard errors
+    gain_pred_error: NotRequired[float | None]
+    gain_models: NotRequired[float | None]  # the share of the doubt between models
+    follow_ups: NotRequired[list[FollowUp]]  # from low results to high ones
     pins: dict[str, float]  # the unknowns that it narrows most, each with the factor on its interval's width
     then: list[str]  # what would follow it
     settings: NotRequired[dict[str, float | list[float]]]
@@ -161,8 +182,28 @@ class Option(TypedDict):
     limited_by: NotRequired[list[str]]  # the constraints without which other settings would gain more
 
 
+class Remedy(TypedDict):
+    """An "experiment" that cannot be bought now, an "observable" that no assay reads, or an "unknown"."""
+
+    kind: str
+    name: str
+    gain: float  # roughly, the share of D_param that measuring it would remove
+
+
+class Stop(TypedDict):
+    """Why nothing is proposed, though money is `left`: the gains from all of it are under `least_gain`."""
+
+    left: float
+    least_gain: float
+    gain: float
+    gain_pred: float | None
+    unknown: dict[str, float]  # the targets that make most of D_param, with their shares
+    remedies: list[Remedy]
+
+
 class Advice(TypedDict):
     chosen: list[Option]  # to be bought together
     runners_up: list[Option]
     tree: TreeReport | None
     notes: list[str]
+    stop: NotRequired[Stop | None]

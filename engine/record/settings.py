@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 POLICIES = ("mcts", "greedy", "random")
-REWARDS = ("log", "product", "param", "pred")  # "product" is the paper's equation 4
+REWARDS = ("log", "product", "param", "pred", "information")  # "product" is the paper's equation 4
 TREE_POLICIES = ("uct", "ucb-tuned", "epsilon-greedy")
 RECOMMENDATIONS = ("best", "mean", "visits")
 
@@ -24,6 +24,7 @@ class Settings:
     recommend: str = "best"
     batch: int = 1
     policy: str = "mcts"
+    least_gain: float = 0.005
 
 
 def as_typed(settings: Mapping[str, object]) -> str:

@@ -22,9 +22,9 @@ async def test_every_page_shows_its_figures(dashboard, simulated, size):
         )
         await user.sees("D_param against the truth", "members 0.512  estimate 0.256", "members 4.61")
         await user.press("2")
-        await user.sees("2,000 of 2,000", "per second 4,000", "nodes 731", "depth 3", "worker 2")
+        await user.sees("2,000 of 2,000", "per second 4,000", "nodes 731", "depth 3", "20%")
         await user.sees("thread 2 best 99.25", "members 500 of 500", "acceptance 37%")
-        assert re.search(r"strain0/pair:A\+B0 +400 +1,000 .* 0.6000 +0.7000", user.screen)
+        assert re.search(r"strain0/pair:A\+B0 +400 +1,000 .*20% +5%", user.screen)
         await user.press("3")
         await user.sees("No misfit")
         assert re.search(r"k45 +45 +22.5 +90 +90% .*\n.k44", user.screen)
@@ -57,7 +57,8 @@ async def test_a_real_lab_says_that_its_curves_are_a_spread(dashboard, lab):
 async def test_the_tree_opens_on_the_best_sequence_and_stays_open_as_it_grows(dashboard, simulated):
     async with dashboard(simulated.run) as user:
         await user.press("2", "down", "enter")
-        await user.sees("▾ strain0/pair:A+B1", "  ▾ strain1/pair:A+B0", "      strain2/pair:A+B0")
+        await user.sees("▾ strain0/pair:A+B1", "  ▾ strain1/pair:A+B0", "        strain2/pair:A+B0")
+        await user.sees("if A at 5 is low (40%)", "if A at 5 is high (60%)", "D_param left")
         grown = tree(3000)
         grown["leaders"].reverse()
         user.play_engine("designing", {"phase": "searching", "fraction": 0.75, "tree": grown})
@@ -80,7 +81,7 @@ async def test_walks_per_second_come_from_the_live_counts(dashboard, simulated, 
         for clock.now, walks in [(100.0, 400), (102.0, 1000)]:
             user.play_engine("designing", {"phase": "searching", "fraction": 0.5, "tree": tree(walks)})
             await user.refresh()
-        await user.sees("per second 300", "150/s")
+        await user.sees("per second 300")
 
 
 async def test_each_way_of_not_running_looks_different(dashboard, simulated):

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.play import play
 from engine.design.advise import advise
 from engine.design.preview import undeterminable
-from engine.design.situation import Situation
+from engine.design.situation import Rival, Situation
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.record.settings import RECOMMENDATIONS, REWARDS, Settings
@@ -23,7 +23,9 @@ def advice(campaign, settings=SMALL, left=None, **situation):
     posterior = Posterior(problem, problem.data)
     belief = learn(posterior, None, SMALL, (0,), work)
     read = settings if callable(settings) else lambda: settings
-    return advise(posterior, belief, Situation(left or problem.budget, **situation), read, (1,), work)
+    return advise(
+        [Rival("", 1.0, posterior, belief)], Situation(left or problem.budget, **situation), read, (1,), work
+    )
 
 
 def chosen(*arguments, **options):
@@ -71,7 +73,7 @@ def test_the_next_proposal_allows_for_those_pending_and_rejected(sums):
 def test_a_changed_horizon_and_walk_count_apply_to_the_search_in_progress(sums):
     reads = iter([replace(SMALL, walks=10**6)] * 4)
     tree = advice(sums, lambda: next(reads, replace(SMALL, horizon=1, walks=77)))["tree"]
-    assert (tree["depth"], tree["walks"], tree["walks_by_worker"]) == (1, 77, [39, 38])
+    assert (tree["depth"], tree["walks"]) == (1, 77)
 
 
 def test_a_rough_reading_that_tells_explanations_apart_beats_a_precise_one(campaign_from):
@@ -130,7 +132,8 @@ def test_a_repeat_is_bought_when_it_is_the_best_use_of_the_money(campaign_from):
         good = { price = 1, observe = ["x"], times = [1], repeat = 2 }
         late = { price = 1, observe = ["x"], times = [5], repeat = 3 }""",
     )
-    assert play(campaign, SMALL).bought == ["wild_type/good", "wild_type/good", "wild_type/late"]
+    assert play(campaign, SMALL).bought == ["wild_type/good"] * 2  # a late reading would remove 0.2%
+    assert play(campaign, replace(SMALL, least_gain=0)).bought == [*["wild_type/good"] * 2, "wild_type/late"]
 
 
 def test_a_strain_is_built_only_if_enough_experiments_share_its_price(campaign_from):
@@ -139,7 +142,7 @@ def test_a_strain_is_built_only_if_enough_experiments_share_its_price(campaign_f
         """budget = 7
         parameters = { "?" = { bounds = [-1, 1] } }
         observables = { A.formula = "gain * a", B.formula = "gain * b" }
-        noise = { absolute = 1 }
+        noise = { absolute = 0.7 }
         perturbations = { plain.price = 0, bright = { price = 0, setup_price = 5, set = { gain = 99 } } }
         assays = { look = { price = 1, observe = ["A", "B"], choose = 1, times = [1], repeat = 7 } }""",
     )
@@ -210,7 +213,7 @@ def test_triage_of_a_huge_menu_keeps_the_best_experiment(campaign_from, monkeypa
         perturbations = {{ {starts} }}
         assays = {{ x = {{ price = 1, observe = ["x"], times = {{ start = 0, stop = 3, step = 0.1 }} }} }}""",
     )
-    monkeypatch.setattr("engine.design.candidates.screened_size", lambda unknowns: 5)
+    monkeypatch.setattr("engine.design.effort.screened_size", lambda unknowns: 5)
     assert chosen(campaign) == ["x257/x"]  # the largest start, 300
 
 

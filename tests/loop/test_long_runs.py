@@ -105,7 +105,7 @@ def test_steering_a_search_in_progress_on_the_one_core_allowed(calm, tmp_path):
     assert run.state().settings.workers == 1
     searching(path)
     send(run, asks.Set({"workers": 2}))
-    until(lambda: len(searching(path)["walks_by_worker"]) == 2)
+    until(lambda: len(family(path)) >= 3 and searching(path))
     processes = family(path)
     threads = [thread.id for process in processes for thread in process.threads()]
     assert len(processes) >= 3

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.cholesky import GROUP, pack
-from engine.design.criterion import Aim, Criterion
-from engine.design.oracles import Oracles
+from engine.design.criteria.cholesky import GROUP, pack
+from engine.design.criteria.linearisation import Linearisation
 from engine.kernel.build import aligned_zeros
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment
@@ -27,13 +26,13 @@ class Blocks:
     parts: list[tuple[int, ...]]
 
 
-def split_into_blocks(oracles: Oracles, experiments: Sequence[Experiment]) -> Blocks:
+def split_into_blocks(linear: Linearisation, experiments: Sequence[Experiment]) -> Blocks:
     users: dict[Series, list[int]] = defaultdict(list)
     whole: list[tuple[Block, tuple[int, ...]]] = []
-    fresh = [unknown.name for unknown in oracles.posterior.space.of_problem if unknown.per_result]
+    fresh = [unknown.name for unknown in linear.posterior.space.of_problem if unknown.per_result]
     for index, experiment in enumerate(experiments):
         # Curves that share a per-result unknown tell more together than apart.
-        if any(oracles.posterior.forward.depends_on(name, experiment.series) for name in fresh):
+        if any(linear.posterior.forward.depends_on(name, experiment.series) for name in fresh):
             whole.append((experiment.series, (index,)))
         else:
             for series in experiment.series:
@@ -50,32 +49,31 @@ def split_into_blocks(oracles: Oracles, experiments: Sequence[Experiment]) -> Bl
     return Blocks([block for block, _ in found], list(map(tuple, parts)))
 
 
-def matrix_numbers(oracles: Oracles) -> int:
-    return len(oracles.members) * oracles.size * (oracles.size + 1) // 2
+def matrix_numbers(linear: Linearisation) -> int:
+    return len(linear.members) * linear.size * (linear.size + 1) // 2
 
 
-def build_criterion(
-    oracles: Oracles, aim: Aim, base: Floats, blocks: Blocks, executor: Executor
-) -> Criterion:
-    table, start = _empty_table(oracles, len(blocks.blocks)), 0
-    for part in executor.map(_tabulate, (oracles,), in_tasks(oracles, blocks.blocks), threads=True):
+def information_table(linear: Linearisation, blocks: Sequence[Block], executor: Executor) -> Floats:
+    """A packed matrix for each block and member."""
+    table, start = empty_table(linear, len(blocks)), 0
+    for part in executor.map(_tabulate, (linear,), in_tasks(linear, blocks), threads=True):
         table[start : (start := start + len(part))] = part
-    return Criterion(aim, base, table, blocks.parts)
+    return table
 
 
-def total_information(oracles: Oracles, blocks: Sequence[Block]) -> Floats:
-    total = np.zeros_like(oracles.precision)
-    for task in in_tasks(oracles, blocks):
-        total += sum(_matrices(oracles, task))
+def total_information(linear: Linearisation, blocks: Sequence[Block]) -> Floats:
+    total = np.zeros_like(linear.precision)
+    for task in in_tasks(linear, blocks):
+        total += sum(_matrices(linear, task))
     return total
 
 
-def _matrices(oracles: Oracles, blocks: Sequence[Block]) -> Iterator[Floats]:
-    rows = oracles.rows(list({series: None for block in blocks for series in block}))
-    return (oracles.information([rows[series] for series in block]) for block in blocks)
+def _matrices(linear: Linearisation, blocks: Sequence[Block]) -> Iterator[Floats]:
+    rows = linear.rows(list({series: None for block in blocks for series in block}))
+    return (linear.information([rows[series] for series in block]) for block in blocks)
 
 
-def in_tasks(oracles: Oracles, blocks: Sequence[Block]) -> list[list[Block]]:
+def in_tasks(linear: Linearisation, blocks: Sequence[Block]) -> list[list[Block]]:
     """Each holds whole perturbations where it can, since each is one solve."""
     tasks: list[list[Block]] = [[]]
     numbers = 0
@@ -86,19 +84,19 @@ def in_tasks(oracles: Oracles, blocks: Sequence[Block]) -> list[list[Block]]:
             numbers = 0
         tasks[-1].append(block)
         readings = sum(len(series.times) for series in block)
-        numbers += matrix_numbers(oracles) + readings * len(oracles.members) * oracles.size
+        numbers += matrix_numbers(linear) + readings * len(linear.members) * linear.size
     return tasks
 
 
-def _empty_table(oracles: Oracles, count: int) -> Floats:
-    entries = oracles.size * (oracles.size + 1) // 2
-    return aligned_zeros(count * matrix_numbers(oracles)).reshape(
-        count, len(oracles.members) // GROUP, entries, GROUP
+def empty_table(linear: Linearisation, count: int) -> Floats:
+    entries = linear.size * (linear.size + 1) // 2
+    return aligned_zeros(count * matrix_numbers(linear)).reshape(
+        count, len(linear.members) // GROUP, entries, GROUP
     )
 
 
-def _tabulate(oracles: Oracles, blocks: Sequence[Block]) -> Floats:
-    table = _empty_table(oracles, len(blocks))
-    for matrices, out in zip(_matrices(oracles, blocks), table, strict=True):
+def _tabulate(linear: Linearisation, blocks: Sequence[Block]) -> Floats:
+    table = empty_table(linear, len(blocks))
+    for matrices, out in zip(_matrices(linear, blocks), table, strict=True):
         pack(matrices, out)
     return table

@@ -44,14 +44,15 @@ def variances(
 ) -> Floats:
     """[change, group, unknown, lane]: the diagonal of the inverse of base plus some matrices of the table.
 
-    A change lists k to add matrix k, and ~k to take it away. One more "unknown" comes last: the summed
-    variance of the linear functions in `aims`, whose rows number a multiple of ROWS.
+    A change lists k to add matrix k, and ~k to take it away. Two more "unknowns" come last: the summed
+    variance of the linear functions in `aims`, whose rows number a multiple of ROWS, and half the logarithm
+    of the matrix's determinant.
     """
     groups, entries, _ = base.shape
     needed = GROUP * (entries + (size + 2 * ROWS + 1) * (size + ROWS + 1))
     if len(getattr(_scratch, "memory", ())) < needed:
         _scratch.memory = aligned_zeros(needed)
-    out = np.empty((len(changes), groups, size + 1, GROUP))
+    out = np.empty((len(changes), groups, size + 2, GROUP))
     ends = np.fromiter(accumulate(map(len, changes), initial=0), np.int64)
     picks = np.fromiter(chain.from_iterable(changes), np.int64)
     aim_rows = aims.shape[1] // size
@@ -72,7 +73,7 @@ def _variances(
     entries = size * (size + 1) // 2
     factor = _Factor(total.at(entries), size)
     with loop(groups) as group, loop(changes) as change:
-        own = out.at((change * groups + group) * (size + 1))
+        own = out.at((change * groups + group) * (size + 2))
         # A stretch at a time, so that the sum stays in registers while the matrices stream past.
         with loop(0, entries, _STRETCH) as first:
             places = [minimum(first + offset, entries - 1) for offset in range(_STRETCH)]
@@ -87,6 +88,7 @@ def _variances(
         factor.decompose(total)
         factor.write_inverse_diagonal(own)
         own[size] = factor.summed_variance(aims.at(group * aim_rows * size), aim_rows)
+        own[size + 1] = factor.half_log_determinant()
 
 
 class _Factor:
@@ -146,3 +148,9 @@ class _Factor:
         with loop(0, count, ROWS) as top, loop(self._size) as column:
             self._substitute([aims[(top + k) * self._size + column] for k in range(ROWS)], 0, column, squares)
         return sum(squares[1:], squares[0].get())
+
+    def half_log_determinant(self) -> Value:
+        total = Var(0.0, _VECTOR)
+        with loop(self._size) as column:
+            total.set(total - maths.log(self._inverse[column]))
+        return total.get()

@@ -10,7 +10,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """`setups` are those not paid yet. Offers with one `stock_name` share their `stock`."""
+    """A quote, and how often it may be taken up. Offers with one `stock_name` share their `stock`."""
 
     price: float
     setups: tuple[tuple[str, float], ...]
@@ -18,11 +18,11 @@ class Offer:
     stock: int
 
 
-class Basket:
-    """Moves bought out of one budget. A set-up is paid once, by the first move that needs it."""
+class Budget:
+    """Money, and the moves bought out of it. A set-up is paid once, by the first move that needs it."""
 
-    def __init__(self, offers: Sequence[Offer], budget: float, moves: Iterable[int] = ()) -> None:
-        self.offers, self.left = offers, budget + _ROUNDING * budget
+    def __init__(self, offers: Sequence[Offer], money: float, moves: Iterable[int] = ()) -> None:
+        self.offers, self.left = offers, money + _ROUNDING * money
         self.moves: list[int] = []
         self._paid: set[str] = set()
         self._taken: dict[str, int] = {}

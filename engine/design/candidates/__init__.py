@@ -1,0 +1,1 @@
+"""What can be bought, at what price, and which of it deserves a close look."""

@@ -1,0 +1,73 @@
+"""A rough first value for every block of a huge menu, from a few of its readings and a few members."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from engine.arrays import Floats
+from engine.design.candidates.budget import Budget
+from engine.design.criteria.blocks import Block, in_tasks, split_into_blocks
+from engine.design.criteria.linearisation import Linearisation
+from engine.problem.problem import Experiment
+from engine.workers.executor import Executor
+
+_TIMES = 8  # of each series
+_TAKEN_AGAIN = 0.7
+
+
+def triage(
+    linear: Linearisation, experiments: Sequence[Experiment], budget: Budget, count: int, executor: Executor
+) -> list[int]:
+    """Those whose blocks gain most per credit. A block counts for less each time it is taken, for variety."""
+    blocks = split_into_blocks(linear, experiments)
+    rewards = _rough_rewards(linear, blocks.blocks, executor).tolist()
+
+    def rank(move: int) -> tuple[float, int]:
+        return -sum(rewards[part] for part in blocks.parts[move]) / (budget.price(move) + 1e-100), move
+
+    waiting, kept = sorted(map(rank, range(len(experiments)))), list[int]()
+    while len(kept) < count:
+        stale = heapq.heappop(waiting)
+        if (fresh := rank(stale[1])) > stale:
+            heapq.heappush(waiting, fresh)
+            continue
+        kept.append(fresh[1])
+        for part in blocks.parts[fresh[1]]:
+            rewards[part] *= _TAKEN_AGAIN
+    return sorted(kept)
+
+
+def _rough_rewards(linear: Linearisation, blocks: Sequence[Block], executor: Executor) -> Floats:
+    fresh = np.linalg.inv(linear.fresh_precision)
+    covariance = np.array([linalg.block_diag(each, fresh) for each in np.linalg.inv(linear.precision)])
+    aims = np.pad(linear.prediction_rows, ((0, 0), (0, 0), (0, linear.fresh)))
+    shared = linear, covariance, aims
+    return np.concatenate(executor.map(_value_each, shared, in_tasks(linear, blocks), threads=True))
+
+
+def _value_each(linear: Linearisation, covariance: Floats, aims: Floats, blocks: Sequence[Block]) -> Floats:
+    """Woodbury's identity gives the variance that a few rows remove without a matrix of the full size."""
+    thinned = {
+        s: replace(s, times=s.times[::-1][:: 1 + len(s.times) // _TIMES]) for block in blocks for s in block
+    }
+    rows = linear.rows(list(thinned.values()))
+    weights = np.pad(linear.target_weights, (0, covariance.shape[1] - len(linear.unknowns)))
+    nothing = np.zeros(len(covariance))
+    errors = np.einsum("nii,i->n", covariance, weights), np.einsum("nri,nri->n", aims @ covariance, aims)
+    now = np.array([*errors, nothing, nothing])
+    rewards = []
+    for block in blocks:
+        own = np.concatenate(
+            [rows[thinned[s]] * (len(s.times) / len(thinned[s].times)) ** 0.5 for s in block], axis=1
+        )
+        pulls = own @ covariance
+        spreads, directions = np.linalg.eigh(pulls @ own.transpose(0, 2, 1))
+        removed = directions.transpose(0, 2, 1) @ pulls / np.sqrt(1 + np.abs(spreads))[..., None]
+        param = (removed**2 @ weights).sum(axis=1)
+        pred = ((removed @ aims.transpose(0, 2, 1)) ** 2).sum(axis=(1, 2))
+        gains = np.array([param, pred, nothing, 0.5 * np.log1p(np.abs(spreads)).sum(axis=1)])
+        rewards.append(linear.aim.value(now - gains, now).mean())
+    return np.array(rewards)

@@ -1,0 +1,1 @@
+"""What a set of experiments is worth: the linear value, and the value from simulated results."""

@@ -1,0 +1,159 @@
+"""Plays an experiment out: a result for each particle, and how well each explains those of the scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.arrays import Floats
+from engine.design.criteria.linearisation import EXACT, SOLVER_NOISE
+from engine.design.criteria.particles import Particles
+from engine.design.criteria.scales import NoiseScale
+from engine.fit.accuracy import is_proportional
+from engine.fit.likelihood.future import FutureReadings
+from engine.fit.posterior import Posterior
+from engine.problem.observation import Series
+
+Table = NDArray[np.float32]
+_COMPONENTS = 12  # of a result, for regression and for branching; the likelihood uses every reading
+_LEAST_LOG_RATIO = -1e30  # sums of these stay finite in single precision
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """`log_ratios` has a table [scenario, particle] for each repeat: the log-likelihood of the scenario's
+    result under the particle, less that under the scenario's own truth.
+
+    `components` [particle, component] are the principal components of each particle's first result, in
+    noise widths. `lead` [scenario] is the reading that weighs most in them: that of `observable` at `time`.
+    """
+
+    log_ratios: list[Table]
+    components: Floats
+    lead: Floats
+    observable: str
+    time: float | None
+    reweights: bool  # if not, the linear value alone judges it
+
+
+class Readings:
+    """What one rival's members would read on some curves. Each has its own draw of per-result unknowns."""
+
+    def __init__(
+        self, posterior: Posterior, members: Floats, curves: Sequence[Series], rng: np.random.Generator
+    ) -> None:
+        space = posterior.space
+        vectors = space.for_new_result(members)
+        if fresh := [column for column, unknown in enumerate(space.of_problem) if unknown.per_result]:
+            drawn = space.fresh_prior.sample(rng, len(members))
+            vectors[:, fresh] = np.where([space.of_problem[k].log for k in fresh], 10**drawn, drawn)
+        self._curves, self._future = curves, FutureReadings(posterior, curves)
+        self._values = self._future.plan.solve(vectors, posterior.accuracy).values
+        # A failed solve takes another's curves, so that failing tells nothing.
+        failed = ~(np.abs(self._values) < 1e100).all(axis=1)
+        self._values[failed] = 1.0 if failed.all() else rng.choice(self._values[~failed], failed.sum())
+        least = SOLVER_NOISE * posterior.accuracy.atol
+        for series in filter(is_proportional, curves):
+            own = self._values[:, self._future.positions(series)]
+            own[np.abs(own) < least] = least
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self._future.draw(self._values, self._curves, rng)
+
+    def log_likelihoods(self, results: Floats) -> Floats:
+        return self._future.log_likelihoods(results, self._values, self._curves)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self._future.moments(self._values, self._curves)
+
+
+class Revealed:
+    """The same for exact readings of unknowns, which count as very sharp ones on the searched scale."""
+
+    def __init__(self, posterior: Posterior, members: Floats, curves: Sequence[Series]) -> None:
+        columns = [posterior.names.index(series.formula.name) for series in curves]
+        self._log = np.array([posterior.space.unknowns[column].log for column in columns])
+        self._values = members[:, columns]
+        self._points = self._searched(self._values)
+        self._widths = self._points.std(axis=0) / EXACT + 1e-12 * np.abs(self._points[0]) + 1e-100
+
+    def _searched(self, values: Floats) -> Floats:
+        return np.where(self._log, np.log10(np.abs(values) + 1e-300), values)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self._values
+
+    def log_likelihoods(self, results: Floats) -> Floats:
+        return -0.5 * (((self._searched(results)[:, None] - self._points) / self._widths) ** 2).sum(axis=2)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self._values, self._widths * np.where(
+            self._log, np.log(10) * self._values, np.ones_like(self._values)
+        )
+
+
+def sources(
+    particles: Particles, curves: Sequence[Sequence[Series]], rng: np.random.Generator
+) -> list[Readings | Revealed]:
+    """One for each rival, from its own curves, which are all exact or all noisy."""
+    exact = curves[0][0].noise.distribution == "exact"
+    return [
+        Revealed(posterior, members, own) if exact else Readings(posterior, members, own, rng)
+        for posterior, members, own in zip(particles.posteriors, particles.members, curves, strict=True)
+    ]
+
+
+def noise_scale(readers: Sequence[Readings | Revealed]) -> NoiseScale:
+    means, widths = (np.vstack(each) for each in zip(*(reader.moments() for reader in readers), strict=True))
+    return NoiseScale.through(widths.min(axis=0), widths.mean(axis=0), np.abs(means).mean(axis=0))
+
+
+@np.errstate(all="ignore")
+def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, tuple[int, ...]]) -> Results:
+    """The task has the experiment's curves under each rival, the repeats that are wanted, and a seed."""
+    curves, repeats, seed = task
+    rng, scenarios = np.random.default_rng(seed), particles.scenarios
+    readers = sources(particles, curves, rng)
+    first = np.vstack([reader.draw(rng) for reader in readers])
+    log_ratios = [_log_ratios(readers, first, scenarios)]
+    for _ in range(1, repeats):
+        if any(len(posterior.space.fresh_prior.sd) for posterior in particles.posteriors):
+            readers = sources(particles, curves, rng)
+        log_ratios.append(_log_ratios(readers, np.vstack([r.draw(rng) for r in readers]), scenarios))
+
+    if not (reweights := not any(map(_has_free_scale, particles.posteriors, curves))):
+        log_ratios = [np.full_like(log_ratios[0], _LEAST_LOG_RATIO)]
+
+    scaled = np.nan_to_num(noise_scale(readers)(first), posinf=0, neginf=0)
+    components, loadings = _principal(scaled - scaled.mean(axis=0), rng)
+    lead = int(np.abs(loadings).argmax())
+    observable, time = [(s.observable, float(time)) for s in curves[0] for time in s.times][lead]
+    timed = None if isinstance(readers[0], Revealed) else time
+    return Results(log_ratios, components, first[scenarios, lead], observable, timed, reweights)
+
+
+def _has_free_scale(posterior: Posterior, curves: Sequence[Series]) -> bool:
+    """Whether the curves have a per-result unknown with bounds and no density, such as a blot's scale.
+    Drawing it between those bounds would make the result seem to tell an absolute amount."""
+    free = (u for u in posterior.space.of_problem if u.per_result and u.density is None)
+    return any(posterior.forward.depends_on(unknown.name, curves) for unknown in free)
+
+
+def _log_ratios(
+    readers: Sequence[Readings | Revealed], results: Floats, scenarios: NDArray[np.int64]
+) -> Table:
+    table = np.hstack([reader.log_likelihoods(results[scenarios]) for reader in readers])
+    own = table[np.arange(len(scenarios)), scenarios]
+    table -= own[:, None]
+    table[~np.isfinite(own)] = 0
+    return np.clip(table, _LEAST_LOG_RATIO, -_LEAST_LOG_RATIO).astype(np.float32)
+
+
+def _principal(centred: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The leading components, and the first one's loadings, by a range finder (Halko et al. 2011)."""
+    sketch = centred.T @ (centred @ rng.standard_normal((centred.shape[1], _COMPONENTS)))
+    basis = np.linalg.qr(sketch)[0]
+    projected = centred @ basis
+    axes = np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
+    return projected @ axes, basis @ axes[:, 0]

@@ -1,0 +1,78 @@
+"""The tree in the operator's terms: experiments by name, results as high or low, errors as shares."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from engine.design.candidates.plan import ranked
+from engine.design.candidates.screening import Candidates
+from engine.design.criteria.aim import PARAM, PRED, shares
+from engine.design.policies.game import Position
+from engine.design.policies.selection import RECOMMENDATIONS
+from engine.design.policies.tree import Decision, Tree
+from engine.record.reports import Branch, FollowUp, Outcome, ResultRange, TreeReport
+
+Node = Decision[Position]
+_SHOWN = (8, 2, 1)  # moves at each depth
+
+
+class Account:
+    def __init__(self, candidates: Candidates, rule: str) -> None:
+        self._candidates, self._scores = candidates, RECOMMENDATIONS[rule]
+        self._now = candidates.space.criterion.losses_now.mean(axis=2)[:, 0]
+
+    def tree(self, tree: Tree[Position], planned: int, recommended: int | None = None) -> TreeReport:
+        leaders = self._branches(tree.root, 0, [] if recommended is None else [recommended])
+        return TreeReport(
+            walks=tree.root.walks, planned_walks=planned, nodes=tree.nodes, depth=tree.depth, leaders=leaders
+        )
+
+    def _branches(self, node: Node, depth: int, first: Sequence[int] = ()) -> list[Branch]:
+        left = shares(node.losses.mean(axis=2), self._now[:, None])
+        budget = self._candidates.space.budget(node.states[0].path[:-1])
+        return [
+            Branch(
+                experiment=self._candidates.experiments[node.moves[choice]].id,
+                price=budget.price(node.moves[choice]),
+                visits=int(node.visits[choice]),
+                left_param=_rounded(left[PARAM, choice]),
+                left_pred=_rounded(left[PRED, choice]) if self._now[PRED] else None,
+                outcomes=self._outcomes(node, choice, depth + 1) if depth + 1 < len(_SHOWN) else [],
+            )
+            for choice in list(dict.fromkeys([*first, *ranked(self._scores(node))]))[: _SHOWN[depth]]
+        ]
+
+    def _outcomes(self, node: Node, choice: int, depth: int) -> list[Outcome]:
+        branches = self._low_to_high(node, choice)
+        ranges = self._ranges(node, choice, [[branch] for branch in branches])
+        return [
+            Outcome(**own, next=self._branches(b, depth)) for own, b in zip(ranges, branches, strict=True)
+        ]
+
+    def follow_ups(self, node: Node, choice: int, recommended: Callable[[Node], int]) -> list[FollowUp]:
+        """Neighbouring results that lead to one purchase are told as one."""
+        branches = self._low_to_high(node, choice)
+        runs = [(move, list(run)) for move, run in groupby(branches, lambda b: b.moves[recommended(b)])]
+        ranges = self._ranges(node, choice, [run for _, run in runs])
+        names = [self._candidates.experiments[move].id for move, _ in runs]
+        return [FollowUp(**own, experiment=name) for own, name in zip(ranges, names, strict=True)]
+
+    def _low_to_high(self, node: Node, choice: int) -> list[Node]:
+        lead = np.nan_to_num(self._candidates.simulated.results[node.moves[choice]].lead)
+        return sorted(node.branches.get(choice, ()), key=lambda branch: float(lead[branch.scenarios].mean()))
+
+    def _ranges(self, node: Node, choice: int, runs: Sequence[Sequence[Node]]) -> list[ResultRange]:
+        results, ranges = self._candidates.simulated.results[node.moves[choice]], []
+        reading = results.observable + ("" if results.time is None else f" at {results.time:g}")
+        levels = ["any"] if len(runs) == 1 else ["low", *["middle"] * (len(runs) - 2), "high"]
+        for level, run in zip(levels, runs, strict=False):
+            values = np.sort(np.nan_to_num(results.lead[np.concatenate([b.scenarios for b in run])]))
+            low, high = (_rounded(values[k]) for k in (len(values) // 20, -1 - len(values) // 20))
+            chance = _rounded(len(values) / len(node.scenarios))
+            ranges.append(ResultRange(level=level, reading=reading, low=low, high=high, chance=chance))
+        return ranges
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.3g}")

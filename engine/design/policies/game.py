@@ -1,0 +1,103 @@
+"""The one-player game that the tree searches.
+
+A move is worth the errors left once all the money is spent: on the path to it, on the move, and then on the
+plan for as long as the money lasts. So a dear experiment is weighed against what else the money buys.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.design.candidates.budget import Budget
+from engine.design.candidates.plan import ranked, without
+from engine.design.candidates.screening import Candidates
+from engine.design.policies.outcomes import group_results
+from engine.design.policies.tree import Expansion
+
+_SPARES = 12  # moves that may take up money which the plan no longer can
+_MOST_MOVES = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Position:
+    """`path` has been bought, and `rest` is planned to follow."""
+
+    path: tuple[int, ...]
+    rest: tuple[int, ...]
+
+
+class Game:
+    """The first `batch` moves are ordered together, so no result comes between them."""
+
+    def __init__(self, candidates: Candidates, horizon: int, step_budget: float, batch: int) -> None:
+        self._space, self._horizon, self._step_budget, self._batch = (
+            candidates.space,
+            horizon,
+            step_budget,
+            batch,
+        )
+        space, plan, simulated = candidates.space, candidates.plan, candidates.simulated
+        self._results = [each.components[simulated.particles.scenarios] for each in simulated.results]
+        self.start = Position((), tuple(plan))
+        self.worth_now = space.worth(space.moves)
+        others = [move for move in ranked(space.worth(space.moves, plan)) if move not in plan]
+        self._moves = list(dict.fromkeys([*ranked(self.worth_now)[:_SPARES], *plan, *others]))[:_MOST_MOVES]
+        cheapest = sorted(others, key=lambda move: space.offers[move].price)
+        self._spares = [*others[:_SPARES], *cheapest[: _SPARES // 3]]
+        self._now = space.criterion.losses_now.mean(axis=2)[:, 0]
+        # Moves differ by a fraction of what one purchase gains.
+        self.scale = max(space.reward(plan) / max(len(plan), 1) / 4, 1e-9)
+
+    def value(self, losses: Floats) -> Floats:
+        return self._space.criterion.aim.value(losses, self._now)
+
+    def moves(self, position: Position) -> list[int]:
+        if len(position.path) >= self._horizon:
+            return []
+        return Budget(self._space.offers, self._step_budget, position.path).allowed(self._moves)
+
+    def expand(self, position: Position, scenarios: Ints) -> Expansion[Position]:
+        path, moves = position.path, self.moves(position)
+        rest = self._most_useful_first(position, scenarios)
+        following = [
+            Position((*path, move), self._completed((*path, move), without(rest, [move]))) for move in moves
+        ]
+        changes = [_difference(rest, [each.path[-1], *each.rest]) for each in following]
+        distinct = {change: place for place, change in enumerate(dict.fromkeys(changes))}
+        losses = self._space.criterion.losses(list(distinct), [*path, *rest], scenarios)
+        return Expansion(
+            self._groups(path, scenarios), moves, following, losses[:, [distinct[c] for c in changes]]
+        )
+
+    def _groups(self, path: tuple[int, ...], scenarios: Ints) -> list[Ints]:
+        if len(path) < self._batch:
+            return [np.arange(len(scenarios))]
+        arrived = path if len(path) == self._batch else path[-1:]
+        return group_results(np.hstack([self._results[move][scenarios] for move in dict.fromkeys(arrived)]))
+
+    def _most_useful_first(self, position: Position, scenarios: Ints) -> list[int]:
+        """By what these scenarios would lose without each, per credit."""
+        held, distinct = [*position.path, *position.rest], list(dict.fromkeys(position.rest))
+        if len(distinct) < 2:
+            return list(position.rest)
+        losses = self._space.criterion.losses([(), *((~move,) for move in distinct)], held, scenarios)
+        values = self.value(losses.mean(axis=2))
+        lost = self._space.per_credit(values[0] - values[1:], self._space.refunds(held, distinct))
+        order = [distinct[k] for k in ranked(lost)]
+        return sorted(position.rest, key=order.index)
+
+    def _completed(self, path: tuple[int, ...], rest: Sequence[int]) -> tuple[int, ...]:
+        budget, most = self._space.budget(path), self._space.most
+        for move in rest:
+            if len(budget.moves) < most and budget.allows(move):
+                budget.add(move)
+        for move in budget.allowed(self._spares) if len(budget.moves) < len(path) + len(rest) else ():
+            if len(budget.moves) < most and budget.allows(move):
+                budget.add(move)
+        return tuple(budget.moves[len(path) :])
+
+
+def _difference(held: Sequence[int], wanted: Sequence[int]) -> tuple[int, ...]:
+    return (*sorted(without(wanted, held)), *(~move for move in sorted(without(held, wanted))))

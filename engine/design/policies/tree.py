@@ -1,0 +1,153 @@
+"""Monte-Carlo tree search (the paper's Algorithm 2) with chance nodes. It knows nothing of ODEs.
+
+A fixed set of scenarios flows down the tree, as in DESPOT (Somani et al. 2013). A *decision* holds those that
+gave like results so far, and picks one move for them all. After each move a *chance* node sorts them by its
+result. A walk draws a scenario as the truth, and follows the moves that the tree policy picks and the
+results that this truth gives, until it leaves the tree. That is where the tree grows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.design.policies.selection import TREE_POLICIES, Statistics
+from engine.workers.executor import Executor
+
+State = TypeVar("State")
+_MOST_AT_ONCE = 16  # nodes that grow in parallel; they cannot see each other's values
+_WIDENING = 0.7  # below the root, a decision tries this times √walks of its moves
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion(Generic[State]):
+    """`groups` have the places, among the scenarios, of those with like results. Each of the next `moves`
+    leads to one of `states`, and as things stand ends in `losses` [kind of loss, move, scenario]."""
+
+    groups: list[Ints]
+    moves: list[int]
+    states: list[State]
+    losses: Floats
+
+
+class Rules(Protocol[State]):
+    start: State
+    scale: float  # a typical difference between values
+
+    def value(self, losses: Floats) -> Floats:
+        """Of mean losses, whose first axis is their kind."""
+
+    def moves(self, state: State) -> list[int]: ...
+
+    def expand(self, state: State, scenarios: Ints) -> Expansion[State]: ...
+
+
+class Decision(Statistics, Generic[State]):
+    """Its choices are the moves, in the order of their first values. `places` are its scenarios' among
+    those of the decision above. A choice that has been expanded has `branches`."""
+
+    def __init__(self, rules: Rules[State], expansion: Expansion[State], above: Ints, places: Ints) -> None:
+        self._rules, self.places, self.scenarios = rules, places, above[places]
+        losses = expansion.losses[:, :, places]
+        order = np.argsort(-rules.value(losses.mean(axis=2)), kind="stable")
+        self.moves, self.states = [expansion.moves[k] for k in order], [expansion.states[k] for k in order]
+        self.losses = losses[:, order]
+        self.branches: dict[int, list[Decision[State]]] = {}
+        super().__init__(len(order))
+        self._revalue()
+        self.first_values = self.values  # before any result was played out
+
+    def _revalue(self) -> None:
+        count, totals = len(self.scenarios), self.losses.sum(axis=2)
+        self.values = self._rules.value(totals / count)
+        # [choice, scenario]: the value to all the other scenarios.
+        self.jackknife = self._rules.value((totals[..., None] - self.losses) / max(count - 1, 1))
+        self.variances = self.jackknife.var(axis=1) * count**2
+
+    def standard_errors(self, choice: int) -> Floats:
+        """Of each value's difference from this choice's. Shared truths and noise make them small."""
+        return (self.jackknife - self.jackknife[choice]).std(axis=1) * math.sqrt(len(self.scenarios) - 1)
+
+    def expected_losses(self) -> Floats:
+        """[kind of loss, scenario] under the best choice. That flatters, as it was picked for these very
+        scenarios. Picking for each from the others alone errs as much the other way, so take the mean."""
+        left_out = self.losses[:, self.jackknife.argmax(axis=0), np.arange(len(self.scenarios))]
+        return (self.losses[:, self.values.argmax()] + left_out) / 2
+
+    def back_up(self, choice: int) -> None:
+        for branch in self.branches[choice]:
+            self.losses[:, choice, branch.places] = branch.expected_losses()
+        self._revalue()
+
+
+Trail = list[tuple[Decision[State], int]]
+
+
+class Tree(Generic[State]):
+    """A value only grows as a move is explored, so the `baseline` move gets as many walks as any other."""
+
+    def __init__(self, rules: Rules[State], scenarios: int, policy: str, baseline: int | None = None) -> None:
+        self._rules, self._select = rules, TREE_POLICIES[policy]
+        everyone = np.arange(scenarios)
+        self.root = Decision(rules, rules.expand(rules.start, everyone), everyone, everyone)
+        self._baseline = self.root.moves.index(baseline) if baseline in self.root.moves else None
+        self.nodes, self.depth = 1 + len(self.root.moves), 1
+
+    def grow(self, most_walks: int, rng: np.random.Generator, executor: Executor) -> None:
+        """Walks until enough nodes wait to be expanded, and expands them in parallel."""
+        waiting: list[Trail[State]] = []
+        for _ in range(min(most_walks, 2 * _MOST_AT_ONCE + self.root.walks // 8)):
+            trail = self._walk(int(rng.integers(len(self.root.scenarios))), rng)
+            node, choice = trail[-1]
+            if choice not in node.branches and (len(trail) == 1 or node.visits[choice] > 1):
+                node.branches[choice] = []
+                if self._rules.moves(node.states[choice]):
+                    waiting.append(trail)
+            if len(waiting) == _MOST_AT_ONCE:
+                break
+        tasks = [(node.states[choice], node.scenarios) for *_, (node, choice) in waiting]
+        for trail, found in zip(
+            waiting, executor.map(_expand, (self._rules,), tasks, threads=True), strict=True
+        ):
+            self._attach(trail, found)
+
+    def _walk(self, truth: int, rng: np.random.Generator) -> Trail[State]:
+        trail: Trail[State] = []
+        node: Decision[State] | None = self.root
+        while node:
+            choice = self._choose(node, rng)
+            node.visit(choice)
+            trail.append((node, choice))
+            node = next((b for b in node.branches.get(choice, ()) if truth in b.scenarios), None)
+        return trail
+
+    def _choose(self, node: Decision[State], rng: np.random.Generator) -> int:
+        # At the root every move is tried: a pilot looks worst until its results are played out.
+        is_root = node is self.root
+        if node.tried < len(node.moves) and (
+            is_root or node.tried <= _WIDENING * math.sqrt(node.walks) - 1 or not node.tried
+        ):
+            return node.tried
+        choice = self._select(node, self._rules.scale, rng)
+        if is_root and self._baseline is not None and node.visits[self._baseline] < node.visits[choice]:
+            return self._baseline
+        return choice
+
+    def _attach(self, trail: Sequence[tuple[Decision[State], int]], found: Expansion[State]) -> None:
+        node, choice = trail[-1]
+        node.branches[choice] = [
+            Decision(self._rules, found, node.scenarios, group) for group in found.groups
+        ]
+        self.nodes += len(found.groups) * (1 + len(found.moves))
+        self.depth = max(self.depth, len(trail) + 1)
+        for above, taken in reversed(trail):
+            above.back_up(taken)
+
+
+def _expand(rules: Rules[State], task: tuple[State, Ints]) -> Expansion[State]:
+    return rules.expand(*task)
