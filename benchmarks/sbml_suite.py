@@ -16,14 +16,14 @@ from engine.solve.reference import solve_reference
 from engine.solve.runs import Accuracy
 
 SUITE = Path(__file__).parents[2] / "shared" / "data" / "sbml-test-suite"
-ACCURACY = Accuracy(rtol=1e-9, atol=1e-14)
+ACCURACY = Accuracy(rtol=1e-9, atol=1e-12, relative=True)
 Simulate = Callable[[Path, Floats, list[str]], Floats]
 
 
 def by_default_path(path: Path, times: Floats, observe: list[str]) -> Floats:
     import edentui
 
-    return edentui.load_model(path).simulate(times, observe, rtol=ACCURACY.rtol, atol=ACCURACY.atol)
+    return edentui.load_model(path).simulate(times, observe, rtol=ACCURACY.rtol)
 
 
 def by_reference(path: Path, times: Floats, observe: list[str]) -> Floats:
@@ -85,7 +85,7 @@ def measure(quick: bool) -> str:
         [
             "## SBML test suite\n",
             f"Every {'tenth ' * quick}case of our part of the suite, at rtol {ACCURACY.rtol:g} "
-            f"and atol {ACCURACY.atol:g}. A case is right if all its values are within its own tolerances.\n",
+            "and no atol. A case is right if all its values are within its own tolerances.\n",
             "| Path | Cases | Right | Refused | Failed | Wrong | Target | Missed |",
             "|---|---|---|---|---|---|---|---|",
             *rows,

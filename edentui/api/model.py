@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,10 +16,10 @@ from engine.arrays import Floats
 from engine.errors import InputError, SolveError, nearest
 from engine.files import CHAIN_SUFFIXES
 from engine.model import load
-from engine.model.expr import TIME, evaluate
+from engine.model.expr import evaluate
 from engine.model.model import Model as SymbolicModel
 from engine.model.protocol import Protocol
-from engine.solve.runs import Accuracy
+from engine.solve.runs import PRECISE, Accuracy
 from engine.solve.simulator import Request, Simulator
 from engine.solve.solver import Plan
 from engine.workers.cores import usable_cores
@@ -28,7 +27,6 @@ from engine.workers.cores import usable_cores
 if TYPE_CHECKING:
     from engine.markov.chain import Chain, Start
 
-_LEAST_ATOL = 1e-24
 _CHUNK = 256  # solves in one call: enough to fill the lanes, and few enough to share out and to interrupt
 
 
@@ -65,25 +63,23 @@ class Model:
         parameters: Mapping[str, ArrayLike] | None = None,
         rtol: float = 1e-6,
         atol: float | None = None,
-        max_steps: int = Accuracy.max_steps,
+        max_steps: int = PRECISE.max_steps,
     ) -> Floats:
         """Values as [time, observed formula], from a start at time 0. The time inf is the steady state.
 
         `observe` defaults to `variables`. `parameters` sets constants and initial values. With arrays of n
         values among them the answer is [n, time, formula], and a failed solve is NaN; a single failed solve
-        raises SolveError. `atol` defaults to `rtol` / 100, times the smallest initial value under 1,
-        and shrinks further for a solve in which some curve stays near it.
+        raises SolveError. Each state is followed to `rtol` of its own size, however small, unless `atol`
+        gives a size under which it does not matter.
         """
         grid = _times(times)
         texts = self.variables if observe is None else _texts(observe)
         columns = self._columns({} if parameters is None else parameters)
         is_batch = any(column.ndim for column in columns.values())
         vectors = np.column_stack(np.broadcast_arrays(*columns.values())) if columns else np.empty((1, 0))
-        simulator, plan = _prepare(self._model, tuple(columns), texts, grid.tobytes())
-        accuracy = _accuracy(
-            rtol, rtol / 100 * _scale(simulator, columns) if atol is None else atol, max_steps
-        )
-        values, failed_at = _solve(plan, vectors, accuracy, (len(texts), len(grid)), refine=atol is None)
+        plan = _plan(self._model, tuple(columns), texts, grid.tobytes())
+        accuracy = _accuracy(rtol, atol, max_steps)
+        values, failed_at = _solve(plan, vectors, accuracy, (len(texts), len(grid)))
         if is_batch:
             return values
         if not math.isnan(failed_at[0]):
@@ -153,39 +149,26 @@ def _simulator(model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, .
 
 
 @lru_cache(maxsize=16)
-def _prepare(
-    model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], times: bytes
-) -> tuple[Simulator, Plan]:
+def _plan(model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], times: bytes) -> Plan:
     """Remembered, since scripts call `simulate` again and again with other values."""
     simulator = _simulator(model, names, texts)
     requests = [Request(Protocol(), model.formula(text), np.frombuffer(times)) for text in texts]
-    return simulator, simulator.plan(requests, len(names))
+    return simulator.plan(requests, len(names))
 
 
-def _scale(simulator: Simulator, columns: Mapping[str, Floats]) -> float:
-    """A model in moles per litre may never come near 1, and would be all error at the usual tolerance."""
-    initial = evaluate(simulator.system.initial, {TIME.name: 0.0, **columns})
-    sizes = np.abs(np.concatenate([[1.0], *map(np.ravel, initial)]))
-    return max(sizes[sizes > 0].min(), _LEAST_ATOL)
-
-
-def _accuracy(rtol: float, atol: float, max_steps: int) -> Accuracy:
-    if not (1e-15 <= rtol < 1 and 0 < atol < math.inf and max_steps >= 1):
+def _accuracy(rtol: float, atol: float | None, max_steps: int) -> Accuracy:
+    if not (1e-15 <= rtol < 1 and (atol is None or 0 < atol < math.inf) and max_steps >= 1):
         raise InputError("rtol must be from 1e-15 to under 1, and atol and max_steps must be positive")
-    return Accuracy(rtol, atol, int(max_steps))
+    return Accuracy(rtol, atol or rtol / 1000, int(max_steps), relative=atol is None)
 
 
-def _solve(
-    plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, int], refine: bool
-) -> tuple[Floats, Floats]:
+def _solve(plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, int]) -> tuple[Floats, Floats]:
     values, failed_at = np.empty((len(vectors), *shape)), np.full(len(vectors), np.nan)
 
     def solve_chunk(first: int) -> None:
         rows = slice(first, first + _CHUNK)
         solution = plan.solve(vectors[rows], accuracy, retry=True)
         values[rows], failed_at[rows] = solution.values.reshape(-1, *shape), solution.failed_at[:, 0]
-        if refine:
-            _refine(plan, vectors[rows], values[rows], accuracy)
 
     chunks = range(0, len(vectors) if values.size else 0, _CHUNK)
     if len(chunks) == 1:
@@ -196,26 +179,11 @@ def _solve(
     return values.swapaxes(1, 2), failed_at
 
 
-def _refine(plan: Plan, vectors: Floats, values: Floats, accuracy: Accuracy) -> None:
-    """Solves again where a whole curve is so small that it may be the solver's error."""
-    rows = np.arange(len(vectors))
-    sizes = np.abs(values).max(axis=2)
-    while (
-        accuracy.atol > _LEAST_ATOL
-        and (small := ((sizes > 0) & (sizes < 1e3 * accuracy.atol)).any(axis=1)).any()
-    ):
-        rows, accuracy = rows[small], replace(accuracy, atol=accuracy.atol * 1e-6)
-        solution = plan.solve(vectors[rows], accuracy)
-        solved = np.isnan(solution.failed_at[:, 0])
-        rows = rows[solved]
-        values[rows] = solution.values[solved].reshape(-1, *values.shape[1:])
-        sizes = np.abs(values[rows]).max(axis=2)
-
-
 def _failure(name: str, time: float, times: Floats) -> str:
     if time >= times[times < math.inf].max(initial=0) and math.inf in times:
         return f"the solve of '{name}' failed at time {time:.6g}, without reaching a steady state"
     return (
         f"the solve of '{name}' failed at time {time:.6g}: the solution blows up or is undefined there, "
+        "a state grows back from under 1e-280, an observed difference is lost in rounding error, "
         "or it needs more steps than are allowed"
     )

@@ -19,7 +19,7 @@ from engine.errors import InputError
     "--start", metavar="STATE", help="Where a chain starts; or A=0.7,B=0.3. Default: its first state."
 )
 @click.option("--rtol", type=float, default=1e-8, show_default=True, help="Relative tolerance.")
-@click.option("--atol", type=float, help="Absolute tolerance. Default: fitted to the initial values.")
+@click.option("--atol", type=float, help="Absolute tolerance. Default: none; every state is followed down.")
 @click.option("--max-steps", type=int, default=1_000_000, show_default=True, help="Steps before giving up.")
 def simulate(
     path: Path,

@@ -1,6 +1,9 @@
 """Picks the loosest solver tolerances whose error the readings cannot notice."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -9,7 +12,7 @@ from engine.fit.posterior import Posterior
 from engine.model.expr import ZERO
 from engine.problem.observation import Series
 from engine.problem.scores import prediction_variance
-from engine.solve.runs import Accuracy
+from engine.solve.runs import PRECISE, Accuracy
 from engine.solve.simulator import Request
 from engine.solve.solver import Plan
 
@@ -20,6 +23,9 @@ LADDER = (
     Accuracy(1e-7, 1e-15, 100_000),
     Accuracy(1e-9, 1e-22, 500_000),
 )
+_RELATIVE = [Accuracy(rung.rtol, rung.rtol / 100, 4 * rung.max_steps, relative=True) for rung in LADDER]
+_BY_COST = (*LADDER[:3], *_RELATIVE[:2], LADDER[3], *_RELATIVE[2:])  # roughly
+_PROBES, _PROBING_RTOL, _PROBING_STEPS = 8, 1e-5, 20_000  # draws from the prior, and how they are solved
 _UNNOTICED = 0.02  # summed squares of the solver's error, in noise widths
 _UNNOTICED_EACH = 1e-4  # their mean, for a curve that has not been read
 
@@ -32,7 +38,11 @@ def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy 
         errors, widths, _ = observer.details(exact)
         return (((rough - exact)[:, : observer.size] * widths) ** 2 / (1 + errors)).sum(axis=1) < _UNNOTICED
 
-    return _climb(observer.plan, posterior.space.vectors(points), unnoticed, loosest)
+    space = posterior.space
+    unprobed = _PROBES if loosest is LADDER[0] else 0
+    probes = np.concatenate([points, space.prior.sample(np.random.default_rng(0), _PROBES)[:unprobed]])
+    loosest = _minding_small_states(observer.plan, space.vectors(probes), loosest)
+    return _climb(observer.plan, space.vectors(points), unnoticed, loosest)
 
 
 def accuracy_for_curves(
@@ -51,11 +61,12 @@ def accuracy_for_curves(
             fine &= errors.mean(axis=1) < _UNNOTICED_EACH
             if is_proportional(series):
                 largest = np.abs(exact[:, own]).max(axis=1)
-                fine &= (largest == 0) | (largest > 1e5 * accuracy.atol)
+                fine &= (largest == 0) | (largest > 1e5 * accuracy.floor)
         return fine
 
     plan = posterior.forward.simulator.plan(requests, len(posterior.space.of_problem))
-    return _climb(plan, posterior.space.for_new_result(vectors), unnoticed, loosest)
+    vectors = posterior.space.for_new_result(vectors)
+    return _climb(plan, vectors, unnoticed, _minding_small_states(plan, vectors, loosest))
 
 
 def is_proportional(series: Series) -> bool:
@@ -66,11 +77,33 @@ def is_proportional(series: Series) -> bool:
 def _climb(
     plan: Plan, vectors: Floats, unnoticed: Callable[[Floats, Floats, Accuracy], Bools], loosest: Accuracy
 ) -> Accuracy:
-    for rung in range(LADDER.index(loosest), len(LADDER) - 1):
-        exact = plan.solve(vectors, LADDER[min(rung + 2, len(LADDER) - 1)]).values
+    @cache
+    def exact_to(rtol: float) -> Floats:
+        return plan.solve(vectors, replace(PRECISE, rtol=rtol, max_steps=100_000)).values
+
+    for accuracy in _BY_COST:
+        if accuracy.rtol > loosest.rtol or accuracy.floor > loosest.floor:
+            continue
+        exact = exact_to(max(10.0 ** round(math.log10(accuracy.rtol) - 2.3), PRECISE.rtol))
         with np.errstate(all="ignore"):
-            fine = unnoticed(plan.solve(vectors, LADDER[rung]).values, exact, LADDER[rung])
+            fine = unnoticed(plan.solve(vectors, accuracy).values, exact, accuracy)
         solvable = np.isfinite(exact).all(axis=1)
         if 2 * fine[solvable].sum() >= solvable.sum():
-            return LADDER[rung]
-    return LADDER[-1]
+            return accuracy
+    return _BY_COST[-1]
+
+
+def _minding_small_states(plan: Plan, vectors: Floats, loosest: Accuracy) -> Accuracy:
+    """Relative, if at any of the vectors the noise of a state under `atol` grows into a gross error.
+
+    One is enough: a search would shun that region, and so never learn that the best fit lies there.
+    """
+    if loosest.relative:
+        return loosest
+    probing = replace(loosest, rtol=_PROBING_RTOL, max_steps=_PROBING_STEPS)
+    rough, exact = (plan.solve(vectors, replace(probing, relative=each)) for each in (False, True))
+    size = np.abs(np.nan_to_num(exact.values, posinf=0, neginf=0))
+    gross = 0.1 * size + 1e-3 * size.max(axis=1, keepdims=True, initial=0) + 1e3 * loosest.atol
+    with np.errstate(invalid="ignore"):
+        is_wrong = np.isfinite(exact.values) & ~(np.abs(rough.values - exact.values) <= gross)
+    return replace(loosest, relative=bool(is_wrong[np.isnan(rough.failed_at).all(axis=1)].any()))

@@ -1,6 +1,7 @@
 """The true curves, at tolerances far tighter than any fit's."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,13 +11,10 @@ from engine.fit.forward import forward_of
 from engine.model.expr import Expr
 from engine.problem.observation import Series
 from engine.problem.problem import Problem
-from engine.solve.runs import Accuracy
+from engine.solve.runs import PRECISE
 from engine.solve.simulator import Request
 
-# Relative noise sees the errors of tiny values. A rate that cancels to rounding error cannot meet such an
-# absolute tolerance, and gets the second.
-_FINE = Accuracy(rtol=1e-10, atol=1e-30, max_steps=100_000)
-_FORGIVING = Accuracy(rtol=1e-10, atol=1e-13, max_steps=2_000_000)
+_FINE = replace(PRECISE, rtol=1e-10)
 
 Part = tuple[Series, Expr]  # a series, and its formula or one of its noise levels
 
@@ -42,7 +40,5 @@ def _solve(problem: Problem, truth: Mapping[str, float], parts: Sequence[Part]) 
     simulator = forward_of(problem, [series for series, _ in parts]).simulator
     vector = np.array([[truth[unknown.name] for unknown in problem.unknowns]])
     plan = simulator.plan([Request(s.protocol, formula, s.times) for s, formula in parts], vector.size)
-    values = plan.solve(vector, _FINE).values[0]
-    if not np.isfinite(values).all():
-        values = np.where(np.isfinite(values), values, plan.solve(vector, _FORGIVING, retry=True).values[0])
+    values = plan.solve(vector, _FINE, retry=True).values[0]
     return np.split(values, np.cumsum([len(series.times) for series, _ in parts])[:-1])

@@ -22,15 +22,16 @@ from engine.kernel.values import (
 from engine.solve.crossings import Crossings
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
-from engine.solve.lanes import BATCH, Batch, Lanes, Step
+from engine.solve.lanes import BATCH, Batch, Lanes, Step, copy
 from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.methods import interpolate
-from engine.solve.runs import DIP
+from engine.solve.runs import OFF_POLE
+from engine.solve.scales import FixedScales, RelativeScales
 from engine.solve.segments import Attendant
 from engine.solve.tangents import follow_with_tangents
 
 _MOST_REJECTIONS = 50  # in a row
-_OVERSHOT = 1e4  # the squared error that a step through zero counts as
+_OVERSHOT = 1e4  # the squared error that a step through zero, or over a pulse, counts as
 
 
 @kernel(INTS, INTS, INTS, *BATCH)
@@ -44,7 +45,7 @@ def integrator(variant: Variant, model: Buffer, matrix: Buffer, runs: Buffer, *b
             Attendant(lanes, lane).attend()
         running = lanes.status.equals(Status.RUNNING)
         with when(any_lane(running)):
-            driver.method.first_rates(any_lane(stopped))
+            driver.method.first_rates(any_lane(stopped | driver.scales.moved))
             driver.attempt(running)
 
 
@@ -52,12 +53,15 @@ class Driver:
     def __init__(self, lanes: Lanes, method: Explicit | Implicit) -> None:
         self.lanes, self.method = lanes, method
         self.rtol, self.atol = lanes.batch.rtol, lanes.batch.atol
+        self.scales = (RelativeScales if lanes.variant.relative else FixedScales)(lanes, method)
 
     def attempt(self, running: Value) -> None:
         """One step in every running lane, accepted or not."""
         lanes = self.lanes
         with when(any_lane(running & lanes.h.equals(0.0))):
+            self._leave_poles(running & lanes.h.equals(0.0))
             lanes.h.set(select(lanes.h.equals(0.0), self._first_step(), lanes.h))
+        self.scales.begin()
         left = lanes.stop - lanes.time
         arrives = lanes.h * 1.05 >= left
         h = select(arrives, left, lanes.h)
@@ -72,16 +76,30 @@ class Driver:
             error = select(accepted & ~(of_tangents[0] <= error), of_tangents[0], error)
             accepted = running & (error <= 1.0)
         self._resize(h, error, accepted)
+        is_read = lanes.sample_time <= step.end[lanes.n]
         self._sample(step, accepted)
         if crossings:
             crossings.shorten_states()
             arrives |= crossings.found
+        self.scales.keep_books(step, accepted, is_read)
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
         self.method.accept(accepted)
         lanes.batch.tallies[Tally.STEPS] += across_lanes("add", running.to(INT))
         status = self.method.verdict(h, accepted, sums, of_tangents, self._status(accepted & arrives))
+        status = self.scales.verdict(status)
         lanes.status.set(select(running, crossings.verdict(status) if crossings else status, lanes.status))
+
+    def _leave_poles(self, starting: Value) -> None:
+        """A law like x' = k / x has an infinite rate at zero, and a finite one just above it."""
+        lanes, found = self.lanes, Var(0, BOOL * self.lanes.count)
+        with loop(lanes.n) as i:
+            at_pole = starting & lanes.state[i].equals(0.0) & lanes.rates(0)[i].equals(math.inf)
+            lanes.rows.nudged[i] = select(at_pole, OFF_POLE, lanes.state[i])
+            found.set(found | at_pole)
+        with when(any_lane(found)):
+            copy(lanes.n, lanes.rows.nudged, lanes.state)
+            lanes.evaluate(lanes.state, lanes.rates(0))
 
     def _first_step(self) -> Value:
         """A fraction of the time in which the state would change by its own size."""
@@ -96,43 +114,50 @@ class Driver:
 
     def _measure_states(self, step: Step, running: Value) -> list[Value]:
         """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
-        lanes = self.lanes
+        lanes, small = self.lanes, self.lanes.rows.small
         sums = [Var(0.0, step.h.type) for _ in range(self.method.state_terms)]
         dips = Var(0, BOOL * lanes.count)
+        self.scales.prepare(step)
+        rtol = self.rtol * lanes.strictness
         with loop(lanes.n) as i:
-            lanes.rows.scale[i] = scale = self.atol + self.rtol * maximum(
-                abs(step.end[i]), abs(step.start[i])
-            )
+            size = maximum(abs(step.end[i]), abs(step.start[i]))
+            lanes.rows.scale[i] = scale = self.scales.floor(i) + rtol * size
             # The second term makes an overflow NaN, where it would have had no error at all.
             self.method.add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
-            dips.set(dips | self._dips(step, i))
+            dips.set(dips | _dips(step, i))
         with when(any_lane(dips & running & (sums[0] <= lanes.n))):
-            sums[0].set(select(self._overshoots_zero(step), sums[0] + _OVERSHOT * lanes.n, sums[0]))
+            overshoots = self._stop_at_zero(step, running & (sums[0] <= lanes.n))
+            sums[0].set(select(overshoots, sums[0] + _OVERSHOT * lanes.n, sums[0]))
+        with when(lanes.model.leaps.differs(0)):
+            call(lanes.model.leaps, lanes.rows.constants, step.end, step.start, small)
+            sums[0].set(select(small[0] > 0.0, sums[0] + _OVERSHOT * lanes.n, sums[0]))
         with when(lanes.model.outside_domain.differs(0)):
-            small = lanes.rows.small
-            small[0], small[1] = self.atol, self.rtol
+            small[0], small[1] = self.scales.highest_floor(), self.rtol
             call(lanes.model.outside_domain, lanes.rows.constants, step.end, small, small.at(2))
             sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
         return [total * (1.0 / lanes.n) for total in sums]
 
-    def _dips(self, step: Step, i: Value) -> Value:
-        return (step.start[i] >= 0.0) & (step.end[i] < self.atol * -DIP)
-
-    def _overshoots_zero(self, step: Step) -> Value:
-        """Whether a state is still falling below zero, though at zero it would have stopped.
+    def _stop_at_zero(self, step: Step, is_good: Value) -> Value:
+        """Finds states that have gone below zero, though at zero they would have stopped.
 
         A saturated rate, such as x / (K + x), is so steady on both sides that a step across shows no error.
+        A state within its floor is put at zero. Gives the lanes in which one is further down, and falling.
         """
-        lanes, found = self.lanes, Var(0, BOOL * self.lanes.count)
+        lanes, overshoots = self.lanes, Var(0, BOOL * self.lanes.count)
         at_zero, at_end = lanes.rows.probes, lanes.rows.probes.at(lanes.model.rate_rows)
+        point = lanes.rows.nudged
         with loop(lanes.n) as i:
-            step.point[i] = select(self._dips(step, i), 0.0, step.end[i])
-        step.point[lanes.n] = step.end[lanes.n]
-        lanes.evaluate(step.point, at_zero)
+            point[i] = select(_dips(step, i), 0.0, step.end[i])
+        point[lanes.n] = step.end[lanes.n]
+        lanes.evaluate(point, at_zero)
         lanes.evaluate(step.end, at_end)
         with loop(lanes.n) as i:
-            found.set(found | (self._dips(step, i) & (at_zero[i] >= 0.0) & (at_end[i] < 0.0)))
-        return found
+            stops = is_good & _dips(step, i) & (at_zero[i] >= 0.0)
+            is_barely = step.end[i] >= -self.scales.floor(i)
+            overshoots.set(overshoots | (stops & ~is_barely & (at_end[i] < 0.0)))
+            step.end[i] = select(stops & is_barely, 0.0, step.end[i])
+            self.scales.moved.set(self.scales.moved | (stops & is_barely))
+        return overshoots
 
     def _sample(self, step: Step, accepted: Value) -> None:
         """A sample at the very end of the step is left to what comes next, which may be an event."""
@@ -171,3 +196,7 @@ class Driver:
         stalled = ~(lanes.h > abs(lanes.time) * 1e-15) | (lanes.rejections > _MOST_REJECTIONS)
         status = select(arrived, Status.ARRIVED, select(stalled, Status.FAILED, Status.RUNNING))
         return select(lanes.steps > lanes.batch.max_steps, Status.FAILED, status)
+
+
+def _dips(step: Step, i: Value) -> Value:
+    return (step.start[i] >= 0.0) & (step.end[i] < 0.0)

@@ -13,6 +13,8 @@ from engine.model.system import System
 from engine.solve import events
 from engine.solve.functions import FunctionWriter, stored
 from engine.solve.powers import ATOL, RTOL, guard_powers
+from engine.solve.pulses import at_step_start, leap_over_pulse
+from engine.solve.singularities import soften
 from engine.solve.switches import Freezer
 
 
@@ -88,8 +90,11 @@ def _shifts(writer: FunctionWriter, freezer: Freezer, rates: Sequence[Expr]) -> 
 def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     writer = FunctionWriter(system, lanes)
     freezer, rates, triggers = freeze(system)
+    leaps = leap_over_pulse(rates, writer.states, freezer.is_line)
+    rates, is_singular = soften(rates, writer.states)
     rates, outside = guarded(rates, writer.states, gradients)
     writer.constant_row(freezer.next_break)
+    singular_row = -1 if is_singular is ZERO else writer.constant_row(is_singular)
     outputs: dict[str, Sequence[Expr]] = {"rates": rates, "initial": system.initial, "jumps": system.jumps}
     if system.events:
         outputs["events"] = events.after_firing(system.events, writer.states)
@@ -105,6 +110,8 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
         _write_watch(writer, freezer)
     if outside is not ZERO:
         writer.vector("outside_domain", [outside], [ATOL, RTOL])
+    if leaps is not ZERO:
+        writer.vector("leaps", [leaps], at_step_start([*writer.states, TIME]))
     for name, formulas in outputs.items():
         (writer.vector if name == "rates" else writer.scalar)(name, formulas)
     writer.scalar("prepare", list(writer.constants))
@@ -112,6 +119,7 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     return {
         "states": len(rates),
         "constants": len(writer.constants),
+        "singular_row": singular_row,
         "rate_rows": len(outputs.pop("rates")),
         "map_rows": max(len(shifts), *map(len, outputs.values())),
         "blocks": -(-len(directions) // writer.block),

@@ -45,6 +45,11 @@ class Explicit(Method):
         self._take_stages(step, evaluate)
         return step
 
+    def respond(self, step: Step, change: Buffer, out: Buffer) -> None:
+        """How far a change in the rates moves the states in one step."""
+        with loop(self.lanes.n) as i:
+            out[i] = step.h * change[i]
+
     def prepare_tangents(self, step: Step) -> None:
         """Each stage has already left its derivatives beside its rates."""
         if self.lanes.variant.single:

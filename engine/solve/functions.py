@@ -20,6 +20,7 @@ from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT, INT, Type, Value, constant, lane_numbers, select
 from engine.model.definitions import depending_on
 from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
+from engine.model.protocol import INPUT
 from engine.model.system import System
 from engine.solve.events import flags
 from engine.solve.switches import on_entry
@@ -70,8 +71,9 @@ def dynamics_of(system: System) -> list[Expr]:
 
 
 def unknowns_in(formulas: Sequence[Expr], system: System) -> list[int]:
+    """Those that gradients are taken by. An input is a column that the experimenter chooses."""
     used = set(symbols_in(formulas))
-    return [k for k, name in enumerate(system.unknowns) if name in used]
+    return [k for k, name in enumerate(system.unknowns) if name in used and not name.startswith(INPUT)]
 
 
 class FunctionWriter:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import INT, Operand, Value, any_lane, maximum, select
+from engine.kernel.values import INT, Operand, Value, any_lane, maximum, minimum, select
 from engine.solve.lanes import SLOTS, Lanes, Step
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate, weighted
 from engine.solve.tableaus import GAMMA, RODAS
 
 _SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
+_LONGEST_UNIT = 1e9  # where even the fastest rate constant is under 1, its inverse is the unit, up to this
 _STEADY_SEARCH = (1e3, 1e20)  # the least and the most time that it takes
 _IDLE_BREAKS = 100  # that change nothing; then the rest will not either, as with a repeated dose of zero
 
@@ -29,6 +30,7 @@ class Implicit(Method):
         super().__init__(lanes)
         self._factors = lanes.rows.matrix.at(lanes.n)
         self._theta = lanes.variable(lanes.h.type)  # where the interpolant is checked; 1 if nowhere
+        self._fastest = lanes.variable(lanes.h.type)  # rate constant, by the Jacobian's pivots
 
     def _rates(self, stage: int) -> Buffer:
         return self.lanes.rates(stage if self.lanes.variant.gradients else 0)
@@ -44,7 +46,9 @@ class Implicit(Method):
         call(table.matrix, lanes.rows.matrix_constants, lanes.state, lanes.state, lanes.rows.matrix)
         shift = (1 / GAMMA) / h
         place, done = Var(0, INT), Var(0, INT)
+        self._fastest.set(1 / _LONGEST_UNIT)
         with loop(lanes.n) as pivot:
+            self._fastest.set(maximum(self._fastest, abs(factors[place])))
             beside, below = table.pivot_shapes[2 * pivot], table.pivot_shapes[2 * pivot + 1]
             factors[place] = inverse = 1.0 / (factors[place] + shift)
             row, column = factors.at(place + 1), factors.at(place + 1 + beside)
@@ -111,6 +115,14 @@ class Implicit(Method):
                 step.stages[self._CHECK][i] = select(inside, step.stages[self._CHECK][i], 0.0)
         return step
 
+    def respond(self, step: Step, change: Buffer, out: Buffer) -> None:
+        """How far a change in the rates moves the states in one step. A stiff state soon forgets it."""
+        with loop(self.lanes.n) as i:
+            out[i] = 0.0
+        call(self.lanes.matrix.solve, self._factors, change, out)
+        with loop(self.lanes.n) as i:
+            out[i] *= 1 / GAMMA
+
     def prepare_tangents(self, step: Step) -> None:
         lanes = self.lanes
         for stage, slope in enumerate(self.tableau.time_slopes):
@@ -155,7 +167,8 @@ class Implicit(Method):
         lanes = self.lanes
         elapsed = lanes.time - lanes.segment_start
         searching = accepted & status.equals(Status.RUNNING) & ~(lanes.sample_time < math.inf)
-        steps_ahead = maximum(elapsed, lanes.batch.rtol / _SLOWEST_PACE) / h
+        slowest = _SLOWEST_PACE * minimum(self._fastest, 1.0)
+        steps_ahead = maximum(elapsed, lanes.batch.rtol / slowest) / h
         at_rest = sum(of_tangents[1:], sums[1]) * steps_ahead * steps_ahead <= 1.0
         lanes.calm.set(select(accepted & ~at_rest, 0, lanes.calm))
         unbroken = select(lanes.stop.equals(math.inf), elapsed, 0.0)

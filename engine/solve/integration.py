@@ -18,13 +18,14 @@ from engine.solve.equations import model_library
 from engine.solve.lanes import SAVED_HEAD, Batch, regions, saved_size
 from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
 from engine.solve.matrices import matrix_library
-from engine.solve.runs import WORK_PER_SECOND, Accuracy
+from engine.solve.runs import LEAST, WORK_PER_SECOND, Accuracy
 from engine.solve.timetable import Timetable
 from engine.workers.executor import checkpoint
 
 GIVEN_UP = -np.inf
 # From these tolerances up, the rounding and the range of single precision do sensitivities no harm.
 _SINGLE_RTOL, _SINGLE_ATOL = 1e-5, 1e-14
+_FIRST_SHRINK = 1e-4  # of atol, for a solve in doubt; each further one is the square of the last
 _scratch = threading.local()
 
 
@@ -93,17 +94,18 @@ class Integration:
         self._usual = Variant(
             lanes, implicit=False, block=facts["block"], single=False, switches=facts["switches"]
         )
-        self.saved_size: int = saved_size(self.model, facts["block"])
-        self._stages: dict[tuple[bool, bool], _Stage | None] = {}
+        self.saved_size: int = saved_size(self.model, replace(self._usual, relative=True))
+        self._stages: dict[tuple[bool, bool, bool], _Stage | None] = {}
 
-    def _stage(self, implicit: bool, single: bool) -> _Stage | None:
+    def _stage(self, implicit: bool, single: bool, relative: bool) -> _Stage | None:
         """None if the implicit method's factors would be too large."""
-        if (implicit, single) not in self._stages:
+        key = implicit, single, relative
+        if key not in self._stages:
             matrix = matrix_library.compile(*self._key) if implicit else None
-            variant = replace(self._usual, implicit=implicit, single=single)
+            variant = replace(self._usual, implicit=implicit, single=single, relative=relative)
             is_possible = matrix is None or matrix.facts is not None
-            self._stages[implicit, single] = _Stage(variant, self._library, matrix) if is_possible else None
-        return self._stages[implicit, single]
+            self._stages[key] = _Stage(variant, self._library, matrix) if is_possible else None
+        return self._stages[key]
 
     def run(
         self,
@@ -122,23 +124,35 @@ class Integration:
             *(vectors, vectors.shape[1], reached.size, statuses, reached, saved, samples, tangents, tallies),
             *(None, accuracy.rtol, accuracy.atol, min(accuracy.max_steps, sys.maxsize), None),
         )
-        followers, leaders = timetable.followers, timetable.leaders
-        if len(followers):  # they wait until their leaders have found the steady state
-            records = saved[: reached.size * self.saved_size].reshape(*reached.shape, -1)
-            statuses[:, followers], records[:, leaders] = Status.FREE, 0.0
-        work = self._run_both(timetable.packed_runs, batch)
-        if len(followers):
-            records[:, followers] = records[:, leaders]
-            has_settled = records[:, followers, SAVED_HEAD + self.model.states] == np.inf
-            statuses[:, followers] = np.where(has_settled, Status.STIFF, Status.NEW)
-            work += self._run_both(timetable.packed_runs, batch)
+        work, shrink = self._run_new(timetable, batch, accuracy.relative), _FIRST_SHRINK
+        while tallies[Status.DOUBTED]:
+            statuses[statuses == Status.DOUBTED], tallies[Status.DOUBTED] = Status.NEW, 0
+            batch, shrink = batch._replace(atol=max(batch.atol * shrink, LEAST)), shrink**2
+            work += self._run_new(timetable, batch, accuracy.relative)
         if tallies[Status.STIFF] or tallies[Status.GIVEN_UP]:
             reached[(statuses == Status.GIVEN_UP) | (statuses == Status.STIFF)] = GIVEN_UP
         return work
 
-    def _run_both(self, runs: Packed, batch: Batch) -> float:
-        single = self.model.single_tangent != 0 and batch.rtol >= _SINGLE_RTOL and batch.atol >= _SINGLE_ATOL
-        explicit = self._stage(False, single)
+    def _run_new(self, timetable: Timetable, batch: Batch, relative: bool) -> float:
+        """Runs that share a pre-equilibration wait until their leader has found the steady state."""
+        followers, leaders, statuses = timetable.followers, timetable.leaders, batch.statuses
+        if not len(followers):
+            return self._run_both(timetable.packed_runs, batch, relative)
+        size = saved_size(self.model, replace(self._usual, relative=relative))
+        records = batch.saved[: statuses.size * size].reshape(*statuses.shape, -1)
+        before = statuses[:, followers]
+        records[statuses == Status.NEW] = 0.0
+        statuses[:, followers] = Status.FREE
+        work = self._run_both(timetable.packed_runs, batch, relative)
+        records[:, followers] = records[:, leaders]
+        has_settled = records[:, followers, SAVED_HEAD + self.model.states] == np.inf
+        statuses[:, followers] = np.where((before == Status.NEW) & has_settled, Status.STIFF, before)
+        return work + self._run_both(timetable.packed_runs, batch, relative)
+
+    def _run_both(self, runs: Packed, batch: Batch, relative: bool) -> float:
+        is_rough = batch.rtol >= _SINGLE_RTOL and batch.atol >= _SINGLE_ATOL and not relative
+        single = is_rough and self.model.single_tangent != 0 and self.model.singular_row < 0
+        explicit = self._stage(False, single, relative)
         work = explicit.run(runs, batch) if explicit else 0.0
-        implicit = self._stage(True, False) if batch.tallies[Status.STIFF] else None
+        implicit = self._stage(True, False, relative) if batch.tallies[Status.STIFF] else None
         return work + implicit.run(runs, batch) if implicit else work

@@ -77,13 +77,13 @@ class Holder:
     def exchange(self, save: bool) -> None:
         """Moves the lane's progress to or from its job's record."""
         lanes, lane = self.lanes, self.lane
-        record = self.batch.saved.at(lanes.job[lane] * saved_size(self.model, lanes.variant.block))
+        record = self.batch.saved.at(lanes.job[lane] * saved_size(self.model, lanes.variant))
         for place, variable in enumerate([lanes.period, lanes.sample, lanes.steps, lanes.h]):
             if save:
                 record[place] = variable[lane]
             else:
                 variable[lane] = record[place]
-        rows = state_rows(self.model)
+        rows = state_rows(self.model, lanes.variant)
         parts = [(rows, self.state, record.at(SAVED_HEAD))]
         if lanes.variant.gradients:
             tangents = record.at(SAVED_HEAD + rows).rows(lanes.variant.block)
@@ -109,6 +109,9 @@ class Holder:
         lanes.job[lane], lanes.vector[lane], lanes.run[lane] = job, job // runs.runs, run
         lanes.chatter[lane], lanes.calm[lane] = 0, 0
         lanes.horizon[lane] = runs.end[runs.first_period[run + 1] - 1]
+        if lanes.variant.relative:
+            with loop(lanes.n) as i:
+                lanes.rows.exponent.lane(lane)[i] = math.inf
         if lanes.variant.implicit:
             self.exchange(save=False)
             self.become(Status.ENTERING)
@@ -117,6 +120,8 @@ class Holder:
                 lanes.period[lane], lanes.sample[lane] = first, runs.first_sample[first]
                 self.become(Status.BEGUN)
         else:
+            with loop(lanes.n + 1, state_rows(self.model, lanes.variant)) as row:
+                self.state[row] = 0.0
             copy(self.model.event_count, self.model.initially_true, self.state.at(lanes.n + 1))
             self.begin_period(runs.first_period[run], "initial")
         if lanes.variant.gradients:

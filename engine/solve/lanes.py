@@ -36,22 +36,23 @@ BATCH = Batch(FLOATS, INT, INT, INTS, FLOATS, FLOATS, FLOATS, FLOATS, INTS, FLOA
 SAVED_HEAD = 4  # period, sample, steps and step size
 
 
-def state_rows(model: Any) -> Any:
-    """The states, the time, and the events' flags."""
-    return model.states + 1 + 2 * model.event_count
+def state_rows(model: Any, variant: Variant) -> Any:
+    """The states, the time, the events' flags, and for relative scales each state's debt and its peak."""
+    return model.states + 1 + 2 * model.event_count + model.states * (2 * variant.relative)
 
 
-def saved_size(model: Any, block: int) -> Any:
-    return SAVED_HEAD + state_rows(model) + model.states * model.blocks * block
+def saved_size(model: Any, variant: Variant) -> Any:
+    return SAVED_HEAD + state_rows(model, variant) + model.states * model.blocks * variant.block
 
 
 def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, int]]:
     """The workspace: the number of rows in each part, and their width. Sizes may be numbers or Values."""
     n, lanes = model.states, variant.lanes
     wide = {
-        "state": state_rows(model),
+        "state": state_rows(model, variant),
         "point": n + 1,
         "end": n + 1,
+        "nudged": n + 1,
         "margins": 3 * model.margin_count,
         "scale": n,
         "small": 3,
@@ -61,6 +62,8 @@ def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, i
         "dense": 5 * n,
         "mapped": model.map_rows,
     }
+    if variant.relative:
+        wide |= {"floor": n, "rounding": n, "exponent": n, "first_rates": n}
     if variant.single:
         wide["single_rates"] = SLOTS * model.rate_rows
     if variant.implicit:
@@ -121,6 +124,7 @@ class Lanes:
         self.sample, self.steps = self.variable(INT), self.variable(INT)
         self.segment_start, self.stop, self.horizon = (self.variable(FLOAT) for _ in range(3))
         self.sample_time = self.variable(FLOAT)
+        self.strictness = self.variable(FLOAT, 1.0)  # a factor on the tolerances
         self.h = self.variable(FLOAT)  # zero until the segment's first step is chosen
         self.last_error, self.stiffness = self.variable(FLOAT), self.variable(FLOAT)
         self.rejections, self.chatter = self.variable(INT), self.variable(INT)  # in a row

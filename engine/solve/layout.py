@@ -14,13 +14,14 @@ class Status(IntEnum):
     STIFF = 1  # saved for the implicit method
     FAILED = 2
     GIVEN_UP = 3  # left to the reference solver
-    DONE = 4
-    FREE = 5
-    ARRIVED = 6  # at the end of a segment
-    BEGUN = 7  # at a moment whose events and samples are still to come
-    ENTERING = 8  # about to start a segment
-    RUNNING = 9
-    IDLE = 10
+    DOUBTED = 4  # to be solved again with a smaller atol
+    DONE = 5
+    FREE = 6
+    ARRIVED = 7  # at the end of a segment
+    BEGUN = 8  # at a moment whose events and samples are still to come
+    ENTERING = 9  # about to start a segment
+    RUNNING = 10
+    IDLE = 11
 
 
 class Tally(IntEnum):
@@ -39,6 +40,7 @@ class Variant:
     block: int  # unknowns whose sensitivities make one vector; zero without gradients
     single: bool  # whether the steps of sensitivities are taken in single precision
     switches: bool  # for events, watched conditions and breaks that depend on unknowns
+    relative: bool = False  # as in Accuracy
 
     @property
     def gradients(self) -> bool:
@@ -55,6 +57,7 @@ class ModelTable:
 
     states: int
     constants: int
+    singular_row: int  # the constant that tells whether a rate is singular; -1 if none can be
     rate_rows: int  # the rates, then the derivatives that their tangent needs
     map_rows: int  # the most that any function but `rates` and `margins` gives
     blocks: int
@@ -68,6 +71,7 @@ class ModelTable:
     jumps: int
     rates: int
     outside_domain: int
+    leaps: int  # whether a step has leapt over a pulse
     initial_tangent: int
     jumps_tangent: int
     rates_tangent: int

@@ -13,11 +13,12 @@ from engine.model.system import System
 from engine.solve import sparse
 from engine.solve.equations import freeze, guarded
 from engine.solve.functions import FunctionWriter, in_parts, stored
+from engine.solve.singularities import soften
 
 
 def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any] | None:
     writer = FunctionWriter(system, lanes)
-    rates, _ = guarded(freeze(system)[1], writer.states, for_slopes=True)
+    rates, _ = guarded(soften(freeze(system)[1], writer.states)[0], writer.states, for_slopes=True)
     entries = jacobian(rates, writer.states)
     pivots = sparse.eliminate(len(rates), entries)
     if pivots is None:

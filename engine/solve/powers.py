@@ -69,6 +69,12 @@ def _split(base: Expr, varying: set[Expr]) -> tuple[Expr, Expr]:
     return base, factor
 
 
+def without_factors(formula: Expr, varying: set[Expr]) -> Expr:
+    """What varies in a formula, less constant factors and signs."""
+    core, _ = _split(formula, varying)
+    return without_factors(core.args[0], varying) if core.op == "neg" else core
+
+
 def _log2_of_size(x: Expr) -> Expr:
     """Finite at zero, so that zero times it is zero."""
     size = apply("abs", x)

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from engine.arrays import Floats, Ints
 
-DIP = 1e-3  # of atol: a step that takes a state further below zero is asked whether it may
+LEAST = (
+    1e-280  # a state that falls lower has underflowed; its rates and errors need the decades that are left
+)
+REGROWTH = 300.0  # e-folds of growth that might bring such a state back into view
+AGES = 1e10  # after so long a search for a steady state, a tail like 1 / t is left to `atol`
+OFF_POLE = 1e-30  # where a state starts if its rate is infinite at zero
 WORK_PER_SECOND = 2e10  # of Solution.work, on one recent core with its lanes full; roughly
 
 
@@ -25,9 +30,23 @@ class Run:
 
 @dataclass(frozen=True)
 class Accuracy:
+    """With `relative`, each state is followed to `rtol` of its own size, however small it gets.
+
+    Then `atol` is only a first guess at what a state that rises from zero can afford. See scales.py.
+    """
+
     rtol: float = 1e-6
     atol: float = 1e-8
     max_steps: int = 100_000
+    relative: bool = False
+
+    @property
+    def floor(self) -> float:
+        """A state that is not far above this is noise."""
+        return LEAST if self.relative else self.atol
+
+
+PRECISE = Accuracy(rtol=1e-9, atol=1e-12, max_steps=1_000_000, relative=True)  # for values that are reported
 
 
 @dataclass(frozen=True, eq=False)

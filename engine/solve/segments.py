@@ -9,6 +9,9 @@ from engine.solve.jobs import Holder
 from engine.solve.lanes import Lanes, copy
 from engine.solve.layout import Status
 
+# Near a singularity a step errs by far more than its estimate, and the slope by a lag cancels to a remainder.
+_SINGULAR_RTOL = 1e-8
+
 
 class Attendant(Holder):
     """Brings a stopped lane to RUNNING, or to IDLE when no job is left."""
@@ -77,6 +80,9 @@ class Attendant(Holder):
         lanes.segment_start[lane], lanes.stop[lane] = self.now, stop
         lanes.sample_time[lane] = self.runs.sample_time[lanes.sample[lane]]
         lanes.last_error[lane], lanes.stiffness[lane], lanes.rejections[lane] = 0.0, 0.0, 0
+        with when(self.model.singular_row >= 0):
+            is_singular = lanes.rows.constants.lane(lane)[self.model.singular_row].differs(0.0)
+            lanes.strictness[lane] = select(is_singular, minimum(_SINGULAR_RTOL / self.batch.rtol, 1.0), 1.0)
         lanes.calm[lane] += end.equals(math.inf)
         status = select(self.now < stop, Status.RUNNING, select(self.now < end, Status.FAILED, Status.BEGUN))
         if not lanes.variant.implicit:  # only long steps can show that a state is steady

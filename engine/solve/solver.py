@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +13,13 @@ from engine.arrays import Bools, Floats
 from engine.kernel.build import Kernel
 from engine.kernel.tables import Packed
 from engine.model.system import Schedule, System
+from engine.solve.cancellation import Cancellation, cancelling_readouts
 from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
 from engine.solve.integration import GIVEN_UP, Integration, scratch
 from engine.solve.readouts import read_out, shapes_of
 from engine.solve.runs import Accuracy, Run, Solution
+from engine.solve.switches import failing_on_nan
 from engine.solve.timetable import Timetable
 
 _CHUNK_FLOATS = 2**20  # of intermediate results at a time
@@ -29,13 +31,13 @@ class Solver:
     """Solvers and plans may be shared between threads, and pickled."""
 
     def __init__(self, system: System, schedules: Sequence[Schedule]) -> None:
-        self.system, self.schedules = system, schedules
+        self._given, self.system, self.schedules = system, failing_on_nan(system), schedules
         self.is_compiled = can_compile(system)
-        self.shapes = shapes_of(system)
+        self.shapes, self.cancelling = shapes_of(system), cancelling_readouts(system)
         self._integrations: dict[bool, Integration] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Solver, (self.system, self.schedules)
+        return Solver, (self._given, self.schedules)
 
     def plan(self, runs: Sequence[Run], positions: int) -> Plan:
         return Plan(self, runs, positions)
@@ -56,6 +58,7 @@ class Plan:
         self._timetable = Timetable(solver.system, solver.schedules, solver.shapes, runs, positions)
         self._width = int(self._timetable.columns.max(initial=-1)) + 1
         self._unread = np.setdiff1d(np.arange(positions), self._timetable.readings.position)
+        self._cancellation = Cancellation(*solver.cancelling, runs, positions)
         self._routes: dict[bool, _Route] = {}
         # The kernels check no index.
         filled = self._timetable.readings.position
@@ -70,6 +73,15 @@ class Plan:
     ) -> Solution:
         """With `retry`, what the compiled methods fail gets a second, slow try by the reference solver."""
         vectors = np.ascontiguousarray(vectors, np.float64)
+        solution = self._solve_once(vectors, accuracy, gradients, retry)
+        if not (accuracy.relative and self._cancellation.is_possible):
+            return solution
+        again = partial(self._solve_once, gradients=gradients, retry=False)
+        work = solution.work + self._cancellation.refine(solution, again, vectors, accuracy)
+        self._blank_failures(solution)
+        return replace(solution, work=work)
+
+    def _solve_once(self, vectors: Floats, accuracy: Accuracy, gradients: bool, retry: bool) -> Solution:
         count, width = vectors.shape
         if width < self._width:
             raise IndexError(f"the runs read {self._width} columns, but the vectors have {width}")

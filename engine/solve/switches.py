@@ -5,9 +5,12 @@ A segment ends at a break, which the clock foresees, or where a watched conditio
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 
+from engine.model.definitions import depending_on
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, symbol, walk, where
+from engine.model.system import System
 
 SEGMENT = symbol("@segment")  # the time at which the segment began
 NEVER = number(math.inf)
@@ -29,6 +32,22 @@ def wave_marks(rates: Sequence[Expr]) -> list[Expr]:
     """Formulas that jump at the peaks and zeros of each wave that may be sharpened into a train of pulses."""
     sharpened = walk(node for node in walk(rates) if node.op in _SHARPENERS)
     return [_quarter_turns(node) for node in sharpened if node.op in ("sin", "cos")]
+
+
+def failing_on_nan(system: System) -> System:
+    """A comparison with NaN is false, so an undefined lag or threshold would pass for one never reached."""
+    roots = [*system.rates, *(event.trigger for event in system.events)]
+    varying = depending_on([TIME, *map(symbol, system.states)], roots)
+    comparisons = [node for node in walk(roots) if node.op in ("lt", "le") and node in varying]
+    limits = {
+        arg: None for node in comparisons for arg in node.args if arg not in varying and not arg.is_number
+    }
+    moving = [k for k, rate in enumerate(system.rates) if rate is not ZERO]
+    if not limits or not moving:
+        return system
+    rates = list(system.rates)
+    rates[moving[0]] += sum((where(apply("eq", limit, limit), 0, math.nan) for limit in limits), ZERO)
+    return replace(system, rates=tuple(rates))
 
 
 class Freezer:
@@ -127,6 +146,9 @@ class Freezer:
         floor = where(falls, -1 - passed, passed)
         rounded = {"floor": floor, "ceil": floor + 1, "trunc": floor + apply("lt", floor, 0)}[op]
         return self.at_entry(where(flat, apply(op, offset), rounded))
+
+    def is_line(self, node: Expr) -> bool:
+        return self._line(node) is not None
 
     def _varies(self, node: Expr) -> bool:
         line = self._line(node)

@@ -27,7 +27,7 @@ def follow_with_tangents(
         with loop(lanes.model.blocks) as block:
             tangents = method.step_tangents(step.h[lane].to(kind * 1), lane, block)
             typical = lanes.rows.typical[lane * lanes.model.blocks + block].to(kind)
-            relative = lanes.batch.rtol.to(kind) * typical
+            relative = (lanes.batch.rtol * lanes.strictness[lane]).to(kind) * typical
             with loop(lanes.n) as i:
                 scale = lanes.rows.scale.lane(lane)[i].to(kind) + relative * abs(tangents.end[i])
                 method.add_terms(sums, tangents, i, typical / scale)

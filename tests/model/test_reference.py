@@ -133,7 +133,7 @@ def solve(model, times, readout="x"):
     [
         ("x' = x^2; x = 1", 1),
         ("x' = sqrt(1.5 - time); x = 0", 1.5),
-        ("x' = 1 / x; x = 0", 0),
+        ("x' = -1 / x; x = 0", 0),
         ("x = 0; at time > 1: x = 1\nat x == 1: x = 2\nat x == 2: x = 1", 1),
         ("x' = 1; x = 0; at x > 1: x = 1", 1),
     ],

@@ -1,23 +1,19 @@
 """CVODE, one step at a time and in silence."""
 
 import contextlib
-import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any, TextIO
 
 import numpy as np
 
 from engine.arrays import Bools, Floats
-from engine.errors import SolveError
 from engine.model.expr import Expr, walk
-from engine.solve.runs import DIP, Accuracy
 
-_SHORTEST = 8 * sys.float_info.epsilon  # relative to the time; CVODE will not start on a shorter span
-_MOST_STALLED = 60  # steps in a row that hardly move the clock
 _SPARSE_FROM = 100  # states
 _turn = threading.Lock()  # CVODE holds the GIL, so taking turns costs nothing
 
@@ -54,10 +50,13 @@ def sparsity_of(rates: Sequence[Expr], states: Sequence[Expr]) -> Bools | None:
     return pattern
 
 
-class Stepper:
-    """Root finding is not CVODE's own, which sees only a change of sign between a step's ends."""
+Rates = Callable[[float, Floats], list[float]]
 
-    def __init__(self, accuracy: Accuracy, sparsity: Bools | None) -> None:
+
+class Cvode:
+    """Its clock starts from zero, where it is finest. A failed step gives None."""
+
+    def __init__(self, rtol: float, atol: Floats, sparsity: Bools | None) -> None:
         from sksundae.cvode import CVODE  # slow to import, and most models never come here
 
         # A callback that led back to this object would make a cycle, and keep CVODE's memory and file open.
@@ -67,49 +66,46 @@ class Stepper:
             out[:] = current.rates(time, state)
 
         large = {} if sparsity is None else {"sparsity": sparsity, "linsolver": "sparse"}
-        self._cvode = CVODE(fill, rtol=accuracy.rtol, atol=accuracy.atol, max_conv_fails=50, **large)
-        self._stalled, self._dip = 0, -DIP * accuracy.atol
+        self._cvode = CVODE(fill, rtol=rtol, atol=atol, max_conv_fails=50, **large)
 
-    def restart(self, time: float, state: list[float], rates: Callable[[float, Floats], list[float]]) -> None:
-        self.time, self._state, self._current.rates, self._is_running = time, state, rates, False
+    def start(self, rates: Rates, state: Floats, aim: float, end: float) -> None:
+        """The first step is much shorter than `aim`, and none goes beyond `end`."""
+        self._current.rates, self._aim, self._end, self._time = rates, aim, end, 0.0
+        self._cvode.init_step(0.0, state)
 
-    def step(self, end: float) -> None:
-        time, state = self.time, self._state
-        self._step(end)
-        while self._overshoots_zero(state):
-            halfway = (time + self.time) / 2
-            self.restart(time, state, self._current.rates)
-            self._step(halfway)
+    def step(self) -> tuple[float, Floats] | None:
+        result = self._cvode.step(self._aim, "onestep", self._end)
+        self._aim = self._end
+        if result.success and result.t == self._time:  # after interpolating, it repeats the last step
+            result = self._cvode.step(self._end, "onestep", self._end)
+        self._time = result.t
+        return (result.t, result.y) if result.success else None
 
-    def _overshoots_zero(self, before: list[float]) -> bool:
-        """Whether a state is still falling below zero, though at zero it would have stopped."""
-        if min(self._state, default=0) >= self._dip:
-            return False
-        after = np.array(self._state)
-        dips = (np.array(before) >= 0) & (after < self._dip)
-        if not dips.any():
-            return False
-        at_zero, at_end = (np.array(self._current.rates(self.time, x)) for x in (after * ~dips, after))
-        return bool((dips & (at_zero >= 0) & (at_end < 0)).any())
-
-    def _step(self, end: float) -> None:
-        if not self._state or end - self.time <= _SHORTEST * abs(end):
-            self.time, self._is_running = end, False
-            return
-        if not self._is_running:
-            self._cvode.init_step(self.time, np.array(self._state))
-            self._is_running = True
-        result = self._cvode.step(end, "onestep", end)
-        if result.success and result.t == self.time:  # after interpolating, it repeats the last step
-            result = self._cvode.step(end, "onestep", end)
-        state = result.y.tolist()
-        self._stalled = self._stalled + 1 if result.t - self.time <= _SHORTEST * abs(self.time) else 0
-        if not result.success or not math.isfinite(sum(state)) or self._stalled > _MOST_STALLED:
-            raise SolveError("the solution is not finite, or changes too abruptly to be followed")
-        self.time, self._state = result.t, state
-
-    def state_at(self, time: float) -> list[float]:
+    def state_at(self, time: float) -> Floats:
         """At any time within the last step."""
-        if time == self.time or not self._is_running:
-            return self._state
-        return self._cvode.step(time).y.tolist()
+        return self._cvode.step(time).y
+
+
+class ScipyBdf:
+    """The same, more slowly, where CVODE cannot be installed, as on Arm."""
+
+    def __init__(self, rtol: float, atol: Floats, sparsity: Bools | None) -> None:
+        self._options = {"rtol": max(rtol, 1e-13), "atol": atol, "jac_sparsity": sparsity}  # SciPy's least
+
+    def start(self, rates: Rates, state: Floats, aim: float, end: float) -> None:
+        from scipy.integrate import BDF
+
+        self._bdf = BDF(rates, 0.0, state, end, first_step=aim * 1e-3, **self._options)
+
+    def step(self) -> tuple[float, Floats] | None:
+        try:
+            self._bdf.step()
+        except (ValueError, RuntimeError):  # its matrix is not finite, or is singular
+            return None
+        return None if self._bdf.status == "failed" else (self._bdf.t, self._bdf.y)
+
+    def state_at(self, time: float) -> Floats:
+        return self._bdf.dense_output()(time)
+
+
+Method: type[Cvode | ScipyBdf] = Cvode if find_spec("sksundae") else ScipyBdf

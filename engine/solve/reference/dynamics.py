@@ -10,8 +10,10 @@ from engine.arrays import Floats
 from engine.kernel.calculus import directional
 from engine.model.definitions import depending_on
 from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, walk
+from engine.solve.pulses import at_step_start, leap_over_pulse
 from engine.solve.reference.code import Program
 from engine.solve.reference.switches import Switches, Watch, corners_in, jumps_in
+from engine.solve.singularities import soften
 from engine.solve.switches import wave_marks
 
 _NEGATIVE_SLACK = 1000  # in absolute tolerances: so far below zero, a state may be zero but for the error
@@ -42,8 +44,14 @@ class Dynamics:
         of_states = depending_on(varying[1:], stops)
         self.switches = Switches([*jumps_in(watched, varying), *corners], fixed, varying)
         self.foreseen = Switches([stop for stop in stops if stop not in of_states], fixed, varying)
-        self.locked_rates = Program(rates, [*fixed, *self.switches.nodes], varying)
-        self.rates = Program(rates, fixed, varying) if self.switches.nodes else self.locked_rates
+        locked, states = [*fixed, *self.switches.nodes], varying[1:]
+        finite, is_singular = soften(rates, states)
+        self.may_be_singular = is_singular is not ZERO
+        self.locked_rates = Program(finite, locked, varying)
+        self.rates = Program(finite, fixed, varying) if self.switches.nodes else self.locked_rates
+        leaps = leap_over_pulse(rates, states, lambda _: False)
+        *states_before, time_before = at_step_start([*states, TIME])
+        self.leaps = Program([leaps], locked, [time_before, *states_before, *varying])
         self.conditions = Program(conditions, fixed, varying)
 
     def sliding(self, before: Sequence[float], after: Sequence[float]) -> "Dynamics":
@@ -91,6 +99,10 @@ class Stretch:
         self.watch = Watch(dynamics.switches, fixed, point)
         self.applies = all(dynamics.conditions.bind(fixed)(point))
         self._locked_rates = dynamics.locked_rates.bind([*fixed, *self.watch.held])
+        self._leaps = dynamics.leaps.bind([*fixed, *self.watch.held])
+
+    def leaps(self, before: list[float], after: list[float]) -> bool:
+        return self._leaps([*before, *after])[0] > 0
 
     def following(self, point: list[float]) -> list[Dynamics]:
         """The dynamics that may apply after the switch at this point, the first by preference."""

@@ -12,10 +12,11 @@ from engine.errors import SolveError
 from engine.model.expr import TIME, ZERO, evaluate, symbol
 from engine.model.system import Schedule, System
 from engine.solve.reference.code import Program
-from engine.solve.reference.cvode import Stepper, silence, sparsity_of
+from engine.solve.reference.cvode import silence, sparsity_of
 from engine.solve.reference.dynamics import Dynamics, Stretch, without_slack
 from engine.solve.reference.events import EventCode, Events
-from engine.solve.runs import Accuracy
+from engine.solve.reference.stepper import Stepper
+from engine.solve.runs import AGES, Accuracy
 from engine.workers.executor import checkpoint
 
 _STEADY_TESTS = [10.0**power for power in range(2, 17)]  # how long after the last change of protocol
@@ -75,7 +76,7 @@ class _Simulation:
         self.points = np.empty((len(times), code.width))  # at each reading: time, constants and states
         self._code, self._unknowns, self._accuracy = code, unknowns, accuracy
         self._unread: list[float] = times[::-1].tolist()
-        self._events, self._stepper = Events(code.events), Stepper(accuracy, code.sparsity)
+        self._events, self._stepper = Events(code.events), Stepper(accuracy, code.sparsity, len(code.moving))
         self._constants: list[float] = []
         self._state: list[float] = []
         self._stretch: Stretch
@@ -119,7 +120,7 @@ class _Simulation:
         point = [self.time, *(self._state[k] for k in self._code.moving)]
         stretches = (Stretch(d, fixed, point, self._accuracy.atol) for d in (*preferred, self._code.dynamics))
         self._stretch = next(stretch for stretch in stretches if stretch.applies)
-        self._stepper.restart(self.time, point[1:], self._stretch.rates)
+        self._stepper.restart(self.time, point[1:], self._stretch)
 
     def _advance(self, end: float, is_read: bool = True) -> None:
         """To `end`, taking the readings before it. Events at `end` itself are left to the caller."""
@@ -169,13 +170,19 @@ class _Simulation:
             self._advance(begin + duration, is_read=False)
             self._fire()
             self._widen(self._state)
-            tolerances = self._accuracy.atol + self._accuracy.rtol * np.abs(self._state)
+            tolerances = self._steady_floors(duration) + self._accuracy.rtol * np.abs(self._state)
             change = np.nanmax((self._highest - self._lowest) / tolerances, initial=0)
             is_growing = change > 2 * last_change and duration < _SLOWEST_DRIFT
             if duration >= _SOONEST_STEADY and change <= _STEADY_TOLERANCES and not is_growing:
                 return
             last_change = change
         raise SolveError("there is no steady state")
+
+    def _steady_floors(self, duration: float) -> Floats:
+        floors = np.full(len(self._state), self._accuracy.atol)
+        if duration < AGES:
+            floors[self._code.moving] = self._stepper.floors.values
+        return floors
 
     def _state_at(self, time: float) -> list[float]:
         state = self._state.copy()
