@@ -98,7 +98,7 @@ class Loop:
     def _heed(self, state: RunState) -> None:
         if _premises(state) != self._premises:
             self._abandoned = True
-        self._rounds.set_paused(state.paused)
+        self._rounds.heed(state)
 
     def _gate(self) -> None:
         while self._held.state.paused and not (self._abandoned or self._interrupted):
@@ -118,8 +118,8 @@ class Loop:
 def _premises(state: RunState) -> Any:
     """What the next fit or search rests on. A search takes up a new horizon, walks or step budget itself."""
     if state.fit_due:
-        return "fit", state.revision, state.settings.workers
-    fixed = replace(state.settings, horizon=0, walks=None, step_budget=None, approve=False)
+        return "fit", state.revision
+    fixed = replace(state.settings, horizon=0, walks=None, step_budget=None, approve=False, workers=0)
     return "design", state.revision, state.stopping, fixed, situation_of(state)
 
 

@@ -41,30 +41,31 @@ class Rounds:
         self._scheduler = scheduler
         self._opened = ExitStack()
         self._pool: Pool | None = None
-        self._paused = False
         self._last_posterior: tuple[Problem, Sequence[DataSet], Posterior] | None = None
 
     def close(self) -> None:
         self._pool = None
         self._opened.close()
 
-    def set_paused(self, paused: bool) -> None:
-        self._paused, pool = paused, self._pool
-        if pool:
-            pool.pause() if paused else pool.resume()
+    def heed(self, state: RunState) -> None:
+        """A pause or a new number of workers takes effect within the work under way."""
+        if pool := self._pool:
+            pool.workers = state.settings.workers
+            pool.pause() if state.paused else pool.resume()
 
     def prepare(self, held: HeldRun) -> None:
         """What is slow the first time, and so is best done without the guard."""
         if held.state.task in ("fit", "design"):
-            self._executor(held, held.state.settings.workers)
+            self._executor(held)
             _ = held.evidence.given
 
-    def _executor(self, held: HeldRun, workers: int) -> Pool:
-        if self._pool is None or self._pool.workers != workers:
-            self.close()
-            self._pool = self._opened.enter_context(open_executor(workers, self._scheduler))
+    def _executor(self, held: HeldRun) -> Pool:
+        if self._pool is None:
+            self._pool = self._opened.enter_context(
+                open_executor(held.state.settings.workers, self._scheduler)
+            )
             with held.guard:
-                self.set_paused(self._paused)
+                self.heed(held.state)
         return self._pool
 
     def _posterior(self, problem: Problem, data: Sequence[DataSet]) -> Posterior:
@@ -86,7 +87,7 @@ class Rounds:
             began = time.monotonic()
             posterior = self._posterior(evidence.problem, data)
             previous = Belief.from_arrays(run.belief(start)) if start else None
-            work = Work(self._executor(held, settings.workers), report)
+            work = Work(self._executor(held), report)
             belief = learn(posterior, previous, settings, (settings.seed, number, _FIT), work)
             found = summarise(posterior, belief)
             summary, lab = found.summary, evidence.lab
@@ -133,7 +134,7 @@ class Rounds:
                     situation,
                     lambda: state.settings,
                     (settings.seed, fit.round, _DESIGN),
-                    Work(self._executor(held, settings.workers), report),
+                    Work(self._executor(held), report),
                 )
             seconds = round(time.monotonic() - began, 2)
             stored = run.store_json(advice) if advice else None
