@@ -1,0 +1,189 @@
+"""Turns each family into a few experiments, which then compete with the rest of the menu."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.design.candidates.menu import Menu
+from engine.design.criteria.cholesky import GROUP
+from engine.design.criteria.valuation import Valuation
+from engine.design.tuning.attempt import FULL, QUICK, Attempt, Bench, Effort, Find, Goal, landscape, search
+from engine.design.tuning.falloff import falloff
+from engine.design.tuning.safety import Members
+from engine.design.tuning.templates import open_forward
+from engine.fit.likelihood.future import FutureReadings
+from engine.problem.families import with_settings
+from engine.problem.problem import Experiment
+from engine.record.ids import base_id
+from engine.record.reports import Option
+
+_MOST_TUNED, _MOST_IN_FULL = 96, 4  # families; the others keep what a quick search found
+_MEMBERS, _PARTICLES = 2 * GROUP, 192
+_LARGE_MODEL = 24  # unknowns, past which half the members must do
+_PLANNED, _MOST_COPIES, _MOST_NUMBERS = 3, 12, 48  # purchases of one family that are chosen together
+_MOST_RESTARTS = 4
+_COMPLEMENTS = 3  # places in a batch for which other families are tuned again
+
+
+class Tuner:
+    def __init__(self, valuation: Valuation, menu: Menu, models: Sequence[Members]) -> None:
+        self._valuation, self._menu, self._models = valuation, menu, models
+        self._by_regression: set[str] = set()
+        self.barred: list[str] = []  # the families that no settings make safe
+
+    @cached_property
+    def _bench(self) -> Bench:
+        valuation = self._valuation
+        particles = valuation.particles(_PARTICLES, GROUP * len(valuation.rivals))
+        return Bench(
+            linears=valuation.linearisations(_MEMBERS if valuation.size <= _LARGE_MODEL else GROUP),
+            forwards=[open_forward(posterior.problem) for posterior in valuation.posteriors],
+            models=self._models,
+            particles=particles,
+            pending=np.concatenate(
+                [self._pending(k, each) for k, each in enumerate(particles.members)], axis=1
+            ),
+            aim=valuation.aim,
+            weights=valuation.quantities.weights,
+        )
+
+    def _pending(self, rival: int, members: Floats) -> Floats:
+        valuation, posterior = self._valuation, self._valuation.posteriors[rival]
+        curves = [s for e in valuation.given for s in valuation.bound(e, rival).series if s.perturbation]
+        if not curves:
+            return np.empty((2, len(members), 0))
+        future = FutureReadings(posterior, curves)
+        values = future.plan.solve(posterior.space.for_new_result(members), posterior.accuracy).values
+        means, deviations = future.moments(values, curves)
+        return np.array([means, deviations**2])
+
+    def finalists(self, families: Sequence[Experiment], money: float) -> list[Experiment]:
+        """`money` is the most that one purchase may cost."""
+        if len(families) > _MOST_TUNED:
+            rewards = self._valuation.linear(families, GROUP).rewards([(k,) for k in range(len(families))])
+            families = self._best(families, rewards.tolist(), _MOST_TUNED)
+        found: list[Experiment] = []
+        leaders = families
+        if len(families) > _MOST_IN_FULL:
+            finds = self._run([(each, self._goals(each, money)[0]) for each in families], QUICK)
+            leaders = self._best(families, [find.score for find in finds], _MOST_IN_FULL)
+            found += [
+                e
+                for each, find in zip(families, finds, strict=True)
+                if each not in leaders
+                for e in self._made(each, find)
+            ]
+        found += self._in_full(leaders, money)
+        found += self._complements(leaders, found, money)
+        tuned = {base_id(experiment.id) for experiment in found}
+        self.barred = [family.id for family in families if family.id not in tuned]
+        return list({experiment.id: experiment for experiment in found}.values())
+
+    def _in_full(self, families: Sequence[Experiment], money: float) -> list[Experiment]:
+        wanted = [(family, goal) for family in families for goal in self._goals(family, money)]
+        finds = self._run(wanted, FULL)
+        curved = {family for (family, _), find in zip(wanted, finds, strict=True) if not find.is_linear}
+        again = [
+            k for k, (family, _) in enumerate(wanted) if family in curved or len(self._valuation.rivals) > 1
+        ]
+        others = [(wanted[k][0], replace(wanted[k][1], by_regression=True)) for k in again]
+        other_finds = self._run(others, FULL, [finds[k].design[None] for k in again])
+        linear = [
+            e for (family, _), find in zip(wanted, finds, strict=True) for e in self._made(family, find)
+        ]
+        regressed = [
+            e for (family, _), find in zip(others, other_finds, strict=True) for e in self._made(family, find)
+        ]
+        self._by_regression |= {experiment.id for experiment in regressed}
+        return linear + regressed
+
+    def _complements(
+        self, families: Sequence[Experiment], found: Sequence[Experiment], money: float
+    ) -> list[Experiment]:
+        """For a batch: the settings that add most to the best buys of the other families."""
+        valuation, more = self._valuation, list[Experiment]()
+        for _ in range(min(self._menu.situation.count, len(families), _COMPLEMENTS) - 1):
+            if not (open_ := [e for e in (*found, *more) if base_id(e.id) in {each.id for each in families}]):
+                break
+            rewards = valuation.linear(open_, GROUP).rewards([(k,) for k in range(len(open_))])
+            (best,) = self._best(open_, rewards.tolist(), 1)
+            valuation, families = valuation.after([best]), [f for f in families if f.id != base_id(best.id)]
+            later = Tuner(valuation, self._menu, self._models)
+            finds = later._run([(family, self._goals(family, money)[0]) for family in families], FULL)
+            more += [
+                e for family, find in zip(families, finds, strict=True) for e in self._made(family, find)
+            ]
+        return more
+
+    def _best(
+        self, experiments: Sequence[Experiment], gains: Sequence[float], count: int
+    ) -> list[Experiment]:
+        """By turns, the best for its price and the best at any price."""
+        costs = np.array([self._menu.prices.price(experiment) for experiment in experiments])
+        rankings = [
+            np.argsort(-np.array(gains) / each, kind="stable")
+            for each in (costs + 1e-9 * costs.max() + 1e-100, 1)
+        ]
+        return [experiments[k] for k in dict.fromkeys(np.array(rankings).T.ravel().tolist())][:count]
+
+    def _goals(self, family: Experiment, money: float) -> list[Goal]:
+        """The best single purchase, the best for its price, and the best few together."""
+        situation, offer = self._menu.situation, self._menu.offer(family)
+        setups = sum(price for _, price in offer.setups)
+        goals = [Goal(money - setups)]
+        if self._priced(family).price_formula is not None:
+            goals.append(Goal(money - setups, per_price=True))
+        affordable = min(offer.stock, int((situation.left - setups) / (offer.price + 1e-100) + 1e-9))
+        wanted = min(affordable, max(situation.count, _PLANNED))
+        copies = min(wanted, _MOST_COPIES, _MOST_NUMBERS // sum(setting.size for setting in family.free))
+        if copies > 1:
+            each = min(money - setups, (situation.left - setups) / wanted)
+            goals.append(Goal(each * copies, copies, wanted / copies))
+        return goals
+
+    def _priced(self, family: Experiment) -> Experiment:
+        """A price that was set by hand holds at any settings."""
+        by_hand = self._menu.situation.prices.get(family.id)
+        return family if by_hand is None else replace(family, price=by_hand, price_formula=None)
+
+    def _bound(self, family: Experiment) -> list[Experiment]:
+        return [self._priced(self._valuation.bound(family, k)) for k in range(len(self._valuation.rivals))]
+
+    def _run(
+        self, wanted: Sequence[tuple[Experiment, Goal]], effort: Effort, starts: Sequence[Floats] = ()
+    ) -> list[Find]:
+        """For each, the best of a few searches: more, the more numbers there are beside the times."""
+        attempts, owners = [], []
+        for place, (family, goal) in enumerate(wanted):
+            numbers = sum(setting.size for setting in family.free if setting.kind != "times")
+            is_first = effort is FULL and goal == Goal(goal.money)
+            for restart in range(min(1 + numbers // 3, _MOST_RESTARTS) if is_first else 1):
+                seed = (*self._valuation.seed, zlib.crc32(family.id.encode()), place, restart)
+                attempts.append(
+                    Attempt(self._bound(family), goal, effort, seed, starts[place] if starts else None)
+                )
+                owners.append(place)
+        finds = self._valuation.executor.map(search, (self._bench,), attempts) if attempts else []
+        return [
+            max(
+                (find for find, owner in zip(finds, owners, strict=True) if owner == place),
+                key=lambda f: f.score,
+            )
+            for place in range(len(wanted))
+        ]
+
+    def _made(self, family: Experiment, find: Find) -> list[Experiment]:
+        return [with_settings(self._valuation.problem, family, settings) for settings in find.purchases]
+
+    def explain(self, option: Option) -> None:
+        """Adds how the gain of this experiment alone falls off around its settings, and what limits it."""
+        if not option.get("settings"):
+            return
+        family = self._valuation.problem.experiments[base_id(option["experiment"])]
+        goal = Goal(self._menu.situation.left, by_regression=option["experiment"] in self._by_regression)
+        land, _ = landscape(self._bench, self._bound(family), goal)
+        option["falloff"], option["limited_by"] = falloff(self._bench, land, option["settings"])
