@@ -74,6 +74,13 @@ def _show(facts: Mapping[str, Any]) -> None:
     say()
     say(counted(len(facts["experiments"]), "experiment"))
     _table(["assay", "experiments", "price"], map(_assay_row, facts["assays"]))
+    if facts["settings"]:
+        say()
+        say("The search chooses")
+        rows = ([each["name"], str(each["numbers"]), each["allowed"]] for each in facts["settings"])
+        _table(["setting", "numbers", "allowed"], rows)
+    for each in facts["constraints"]:
+        say(f"The constraint '{each['name']}' must hold for all but {100 * each['risk']:g}% of the members.")
     if facts["setup_prices"]:
         say(f"Paid once: {', '.join(f'{name} {price(due)}' for name, due in facts['setup_prices'].items())}.")
     say()

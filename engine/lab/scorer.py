@@ -1,5 +1,6 @@
 """D_param and D_pred, against the truth."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.lab.truth import true_values
 from engine.problem.problem import Problem
-from engine.problem.scores import error_scale, prediction_variance, summarise_curve
+from engine.problem.scores import error_scale, prediction_variance, summarise_curve, summary_noise
 from engine.record.reports import Band, Scores, Summary
 
 _HUGE = 1e300  # a sum over all members of anything less is still finite
@@ -64,14 +65,19 @@ class Scorer:
 
     def _reported_aims(self, reports: Mapping[str, Any]) -> list[Floats]:
         aims = []
-        for prediction, series in self._predicted:
-            report = reports[prediction.name]
-            summaries = [[report[kind][series.observable]] for kind in prediction.summaries]
-            aims += summaries or [report[series.observable]]
+        for prediction in self._problem.predictions:
+            report, doses = reports[prediction.name], Counter[str]()
+            for series in prediction.series:
+                name, dose = series.observable, doses[series.observable]
+                doses[name] += 1
+                summaries = [np.ravel(report[kind][name])[[dose]] for kind in prediction.summaries]
+                aims += summaries or [np.reshape(report[name], (-1, len(series.times)))[dose]]
         return [np.array(aim, float) for aim in aims]
 
     def _d_pred(self, aims: Sequence[Floats]) -> Floats:
-        noises = [series.noise for each, series in self._predicted for _ in range(len(each.summaries) or 1)]
+        noises = [
+            summary_noise(kind, s.noise) for each, s in self._predicted for kind in each.summaries or [None]
+        ]
         errors = [
             (values - true) ** 2 / prediction_variance(noise, true, self._truth)
             for values, true, noise in zip(aims, self.true_aims, noises, strict=True)

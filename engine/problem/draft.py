@@ -47,6 +47,8 @@ def _equations(path: Path) -> dict[str, object]:
         "left_out": _with_bounds({name: values[name] for name in values if name not in unknowns}),
         "observe": observable,
         "absolute": _rounded(0.01 * min(sizes, default=1.0)),
+        "limit": format_number(_rounded(100 * max(sizes, default=1.0))),
+        "constraints": list(model.constraints),
         "parameter": next(iter(unknowns)),
         "state": states[0] if states else None,
     }
@@ -92,7 +94,7 @@ def _petab(path: Path) -> dict[str, object]:
     for measured in (measured for data_set in problem.data for measured in data_set.measured):
         series = measured.series
         observable = petab.observables[series.observable]
-        times = sorted({time for time in series.times.tolist() if 0 <= time < math.inf})
+        times = sorted({time for time in series.times.tolist() if time >= 0})
         if series.observable not in assays or len(times) > len(assays[series.observable][0]):
             open_names = [name for name in observable.placeholders if name not in observable.inherited]
             assays[series.observable] = (times or [10.0], open_names)

@@ -1,18 +1,22 @@
 """A campaign summed up as plain JSON, for `eden check`."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
+from engine.problem import words
 from engine.problem.campaign import Campaign
 from engine.problem.prices import PriceList
 from engine.problem.problem import Problem, Unknown
+from engine.problem.setting import Setting, tidy
+from engine.problem.vary import at_extremes
 
 
 def overview(campaign: Campaign) -> dict[str, Any]:
     problem = campaign.problem
     menu: list[dict[str, Any]] = [
         {"id": name, "price": PriceList(problem).price(experiment), "description": experiment.description}
+        | ({"settings": list(map(_setting, experiment.free))} if experiment.free else {})
         for name, experiment in problem.experiments.items()
     ]
     return {
@@ -24,6 +28,8 @@ def overview(campaign: Campaign) -> dict[str, Any]:
         "assays": _assays(problem),
         "setup_prices": dict(problem.setup_prices),
         "experiments": menu,
+        "settings": _distinct_settings(problem),
+        "constraints": [{"name": each.name, "risk": each.risk} for each in problem.constraints],
         "predictions": [prediction.name for prediction in problem.predictions],
         "data_sets": len(problem.data),
         "readings": sum(len(each.values) for data_set in problem.data for each in data_set.measured),
@@ -50,12 +56,25 @@ def _unknown(unknown: Unknown, problem: Problem) -> dict[str, Any]:
     }
 
 
+def _setting(setting: Setting) -> dict[str, Any]:
+    return {"name": setting.name, "numbers": setting.size, "allowed": words.allowed(setting)}
+
+
+def _distinct_settings(problem: Problem) -> list[dict[str, Any]]:
+    settings = dict.fromkeys(each for experiment in problem.experiments.values() for each in experiment.free)
+    return list(map(_setting, settings))
+
+
 def _assays(problem: Problem) -> list[dict[str, Any]]:
-    prices = defaultdict(list)
+    experiments, prices = Counter(each.assay for each in problem.experiments.values()), defaultdict(list)
     for experiment in problem.experiments.values():
         prices[experiment.assay].append(experiment.price)
+        if experiment.price_formula is not None:
+            prices[experiment.assay].append(
+                tidy(at_extremes(experiment.price_formula, experiment.free).max())
+            )
     return [
-        {"name": name, "experiments": len(own), "lowest_price": min(own), "highest_price": max(own)}
+        {"name": name, "experiments": experiments[name], "lowest_price": min(own), "highest_price": max(own)}
         for name, own in prices.items()
     ]
 

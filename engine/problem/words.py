@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from engine.decimals import format_number
 from engine.problem.schema import AssaySpec, PerturbationSpec, ProtocolSpec, StepSpec
+from engine.problem.setting import Setting
 
 _SHOWN_TIMES = 8
 CHANGES = {"set": "set {} to {}", "scale": "multiply {} by {}", "add": "add {1} to {0}"}
@@ -44,6 +45,20 @@ def when(assay: AssaySpec) -> str:
         doses = f"{series.choose} chosen values of {name}" if series.choose else _listed(name, series.values)
         times += f", for each of {doses}"
     return times + _ending(assay)
+
+
+def allowed(setting: Setting) -> str:
+    """What the search may choose for it."""
+    lower, upper = format_number(setting.lower), format_number(setting.upper)
+    if not setting.values:
+        text = f"{lower} to {upper}" + (f" in steps of {format_number(setting.step)}" if setting.step else "")
+    elif len(setting.values) > _SHOWN_TIMES:
+        text = f"any of {len(setting.values):,} values from {lower} to {upper}"
+    else:
+        text = f"any of {', '.join(map(format_number, setting.values))}"
+    if setting.at:
+        text += f", changing at {_times(setting.at)}"
+    return text + (f", at least {format_number(setting.spacing)} apart" if setting.spacing else "")
 
 
 def reveal(names: Sequence[str], assay: AssaySpec) -> str:

@@ -10,7 +10,7 @@ from campaigns import catalogue
 from engine.errors import InputError
 from engine.lab.simulated import SimulatedLab
 from engine.problem.campaign import load_campaign
-from engine.problem.menu import with_times
+from engine.problem.families import with_settings
 from engine.problem.results import read_result
 
 
@@ -65,8 +65,10 @@ def test_the_labs_results_read_back_as_a_real_labs_would(name):
     lab, menu = SimulatedLab(campaign, 0), list(campaign.problem.experiments.values())
     lab.check()
     for experiment in (menu[0], menu[-1]):
+        placeholders = {setting.name: setting.placeholder for setting in experiment.free}
         if experiment.choose_times:
-            experiment = with_times(experiment, experiment.series[0].times[: experiment.choose_times])
+            placeholders["times"] = np.unique(experiment.series[0].times)[: experiment.choose_times]
+        experiment = with_settings(campaign.problem, experiment, placeholders)
         readings = lab.run(experiment, 0)
         assert read_result(campaign.problem, experiment, readings.to_table()) == readings
 

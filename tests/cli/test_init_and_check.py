@@ -34,7 +34,7 @@ def test_a_draft_loads_as_written_and_with_its_examples_switched_on(models, tmp_
     (tmp_path / "draft.toml").write_text(draft, "utf-8")
     plain = load_campaign("draft.toml")
     assert plain.simulated is None
-    switched_on = re.sub(r"^# (?=\[|\w+ = )(?!off)", "", draft, flags=re.MULTILINE)
+    switched_on = re.sub(r"^# (?=\[|[\w.]+ = )(?!off)", "", draft, flags=re.MULTILINE)
     (tmp_path / "full.toml").write_text(switched_on, "utf-8")
     full = load_campaign("full.toml")
     assert full.simulated and full.problem.predictions

@@ -85,7 +85,7 @@ class _Slopes:
             np.ascontiguousarray(solution.gradients[..., :unknowns]),
             np.tile(np.arange(count), len(points)),
         )
-        rows = linear.whitened(self._future, self._template.curves, solution.values, gradients, members)
+        rows = linear.whitened(self._future, solution.values, gradients, members)
         self._sizes = [each.shape[1] for each in rows.values()]
         return np.concatenate(list(rows.values()), axis=1).reshape(
             len(points), count, -1, linear.size + linear.fresh

@@ -100,7 +100,8 @@ class Template:
     def read(self, at_points: Floats, which: Ints, purchases: Floats) -> Floats:
         """From [point, member, reading, ...] to [purchase, member, reading, ...], for all its doses.
 
-        They come dose by dose, and then in the order that they had. Chosen times are interpolated between those that were solved.
+        They come dose by dose, and then in the order that they had.
+        Chosen times are interpolated between those that were solved.
         """
         members, rest = at_points.shape[1], at_points.shape[3:]
         if not (axis := self._layout.times):
