@@ -1,9 +1,7 @@
 """Ask and tell: a campaign driven from Python, on the same loop and journal as `eden run`."""
 
-import csv
 import logging
-import os
-import tempfile
+import re
 import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from campaigns.catalogue import locate
+from edentui.api.told import listed, told_files
 from engine.desk.begin import begin, check_start
 from engine.desk.evidence import Evidence
 from engine.desk.handlers import handle
@@ -27,16 +26,16 @@ from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
 from engine.problem import campaign as campaign_file
-from engine.problem.results import read_result
 from engine.record.changes import check_amount, check_settings
 from engine.record.events import Chosen
 from engine.record.lock import BusyError
+from engine.record.options import Options
 from engine.record.profiles import ProfileReport
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
 from engine.tables import TableSource
-from engine.tables.grids import memory_grid
+from engine.tables.cells import as_text
 
 log = logging.getLogger("edentui")
 
@@ -149,42 +148,53 @@ class Study:
         pool: bool = False,
         note: str = "",
         settings: Mapping[str, Any] | None = None,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
+        ignore: str | Sequence[str] = (),
+        only: Mapping[str, Any] | None = None,
+        time_unit: str | None = None,
+        time_zero: str | None = None,
+        plate: TableSource | None = None,
+        new: bool = False,
+        preview: bool = False,
     ) -> str:
         """Hands in a table or a file, for a proposal or for any experiment by its id. Says what was read.
 
-        `settings` are what the lab really did, where that is not as ordered.
+        `settings` are what the lab really did, where that is not as ordered. The options after it are those
+        of `eden submit`. A `plate` map may also be a dict, such as {"A1": "blank", "A2-A4": "wild_type"}.
         """
         experiment, order = self._identify(proposal)
         amount = None if cost is None else check_amount("cost", cost)
-
-        def submit(file: Path) -> str:
-            return self._send(
-                asks.Submit(
-                    experiment,
-                    str(file),
-                    correct,
-                    pool,
-                    amount,
-                    note,
-                    proposal=order,
-                    settings=_plain(settings),
-                )
+        with told_files() as files:
+            options = Options(
+                {name: listed(headings) for name, headings in (columns or {}).items()},
+                listed(ignore),
+                {
+                    heading: as_text(value if isinstance(value, str) else float(value))
+                    for heading, value in (only or {}).items()
+                },
+                time_unit,
+                None if time_zero is None else str(time_zero),
+                None if plate is None else files.plate_map(plate),
+                pool,
             )
-
-        if isinstance(result, str | os.PathLike):
-            return submit(Path(result).absolute())
-        # Read here first, so that a refusal speaks of the table and not of the file that the run keeps.
-        problem, rows = self._evidence().problem, memory_grid(result, "the table").rows
-        readings = read_result(
-            problem, self._evidence().experiment(self._state(), experiment.partition("#")[0]), rows, pool
-        )
-        if readings.account["missing"] or readings.account["ignored"]:
-            log.warning(readings.describe())
-        with tempfile.TemporaryDirectory() as scratch:
-            file = Path(scratch, "told.csv")
-            with file.open("w", encoding="utf-8", newline="") as stream:
-                csv.writer(stream).writerows(rows)
-            return submit(file)
+            file, look = files.result(result), files.look() if preview else None
+            request = asks.Submit(
+                experiment,
+                file,
+                correct,
+                vars(options),
+                amount,
+                note,
+                preview,
+                order,
+                _plain(settings),
+                new,
+                look,
+            )
+            message = self._send(request)
+        if re.search(r"Left out: |[1-9][\d,]* missing", message):
+            log.warning(message)
+        return message
 
     def fail(
         self, proposal: Proposal | str, *, refund: bool = False, exclude: bool = False, reason: str = ""

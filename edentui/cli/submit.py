@@ -1,6 +1,7 @@
 """eden submit, fail and retract"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,7 +9,7 @@ from edentui.cli.decide import reason_option, set_option
 from edentui.cli.runs import RunCommand, ask_engine, completing, run_argument
 from engine.errors import InputError
 from engine.link import protocol as asks
-from engine.record.events import Chosen
+from engine.record.options import Options, parse_columns, parse_only
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
 
@@ -30,27 +31,54 @@ def _ordered_or_all(run: RunDirectory, state: RunState) -> list[str]:
 @click.option("--cost", type=float, help="What it really cost, if that is not its price.")
 @click.option("--pool", is_flag=True, help="Treat several subjects as replicates.")
 @click.option("--note", default="", help="Kept in the journal.")
-@click.option("--preview", is_flag=True, help="Only say what would be read and charged.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME=HEADING",
+    help="The column or block that holds an observable, a quantity of the model, or time.",
+)
+@click.option("--ignore", multiple=True, metavar="HEADING", help="A column that varies and does not matter.")
+@click.option("--only", multiple=True, metavar="HEADING=VALUE", help="Read only the rows that have this.")
+@click.option("--time-unit", metavar="UNIT", help="The file's unit of time, where it names none.")
+@click.option("--time-zero", metavar="TIME", help="When the experiment began, by the file's clock.")
+@click.option("--plate", type=click.Path(path_type=Path), metavar="MAP", help="What is in each well.")
+@click.option("--new", is_flag=True, help="The readings are new, though the run holds the same numbers.")
+@click.option("--preview", is_flag=True, help="Only show what would be read and charged.")
+@click.option("--json", "as_json", is_flag=True, help="With --preview: print the readings as JSON.")
 @set_option("What the lab really did, where that is not as ordered: dose=40.")
 def submit(
     run: RunDirectory,
     experiment: str,
     file: Path,
-    correct: bool,
-    cost: float | None,
+    columns: tuple[str, ...],
+    ignore: tuple[str, ...],
+    only: tuple[str, ...],
+    time_unit: str | None,
+    time_zero: str | None,
+    plate: Path | None,
     pool: bool,
-    note: str,
-    preview: bool,
-    settings: Chosen,
+    as_json: bool,
+    **fields: Any,
 ) -> None:
     """Hand in a lab result as CSV, TSV or xlsx. It is safely stored when this returns.
 
-    EXPERIMENT is an experiment's id, ordered or not, or the id of the proposal that it was ordered by.
+    EXPERIMENT is an experiment's id, ordered or not, or the id of the proposal that it was ordered by. With
+    --plate it may be `all`: every order that has wells on the plate.
     """
-    ask_engine(
-        run,
-        asks.Submit(experiment, str(file.absolute()), correct, pool, cost, note, preview, settings=settings),
+    plate_file = None if plate is None else str(plate.absolute())
+    options = Options(
+        parse_columns(columns), ignore, parse_only(only), time_unit, time_zero, plate_file, pool
     )
+    request = asks.Submit(experiment, str(file.absolute()), options=vars(options), **fields)
+    if request.preview:
+        from edentui.cli.preview import preview
+
+        preview(run, request, as_json)
+    elif as_json:
+        raise InputError("--json goes with --preview.")
+    else:
+        ask_engine(run, request)
 
 
 @click.command(cls=RunCommand)

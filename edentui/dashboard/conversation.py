@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
+from rich.console import RenderableType
 from textual.app import App
 
 from edentui.dashboard.dialogs import Confirm, Field, Form
@@ -63,7 +64,13 @@ class Conversation:
 
         return await self.app.push_screen_wait(Picker(title, first, menu, query))
 
-    async def tell_after_preview(self, request: Approve | Submit, title: str, verb: str) -> bool:
+    async def tell_after_preview(
+        self,
+        request: Approve | Submit,
+        title: str,
+        verb: str,
+        plots: Callable[[], Sequence[RenderableType]] = tuple,
+    ) -> bool:
         """Only the engine knows what a file holds, or what set-up price falls due."""
         dialog = Confirm(title, verb)
         confirmed = self.app.push_screen(dialog, wait_for_dismiss=True)
@@ -74,7 +81,7 @@ class Conversation:
             asked.cancel()
             return False
         try:
-            dialog.put(asked.result().message, asked.result().warnings)
+            dialog.put(asked.result().message, asked.result().warnings, plots())
         except TROUBLES:
             dialog.action_answer(None)
             raise

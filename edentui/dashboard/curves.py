@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
-import numpy as np
 from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
@@ -16,7 +15,7 @@ from edentui.dashboard.look import announce, band_style, is_ascii
 from edentui.dashboard.panel import Live
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import TROUBLES, View
-from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.curve_plot import curve_plot
 from edentui.terminal.text import safe
 from engine.record.curves import Curve
 
@@ -26,8 +25,6 @@ _KINDS = {  # a group of curves is of the first kind that it holds
     "measured": ("●", "green"),
     "hidden": ("·", "dim"),
 }
-_MARKERS = {0: ("●", "data"), -1: ("▼", "at most"), 1: ("▲", "at least")}  # by censoring
-_MEMBERS_DRAWN = 3
 
 
 class Entry(NamedTuple):
@@ -55,23 +52,6 @@ class Observables(Entries):
     TITLE = "Observables"
 
 
-def _with_finite_times(curve: Curve) -> tuple[Curve, str]:
-    """A steady state has the time infinity. It is drawn past the last time, or as a level if it is alone."""
-    times, readings = curve.times, curve.readings.copy()
-    steady = np.isinf(readings[0])
-    if np.isinf(times).all():
-        readings[0] = 0.5
-        bands, members = (np.repeat(values[:, :1], 2, axis=1) for values in (curve.bands, curve.members))
-        return replace(
-            curve, times=np.arange(2.0), bands=bands, members=members, readings=readings
-        ), "steady state"
-    if not steady.any():
-        return curve, "time"
-    finite = times[np.isfinite(times)]
-    readings[0, steady] = finite[-1] + (np.ptp(finite) or 1) / 10
-    return replace(curve, readings=readings), "time, then the steady state"
-
-
 class CurvePlot(Widget):
     entry: Entry | None = None
     log_y = False
@@ -80,22 +60,8 @@ class CurvePlot(Widget):
         if self.entry is None:
             return ""
         [curve] = self.entry.curves
-        curve, x_label = _with_finite_times(curve)
-        low, median, high = curve.bands
-        band = band_style(self.app)
-        layers: list[Layer] = [Band(curve.times, low, high, "5-95%", band)]
-        if band != "dim":  # without colours, they could not be told from the median
-            for n, member in enumerate(curve.members[:_MEMBERS_DRAWN]):
-                layers.append(Line(curve.times, member, "" if n else "members", "dim blue"))
-        layers.append(Line(curve.times, median, "median", "cyan"))
-        times, values, censoring = curve.readings
-        for side, (marker, label) in _MARKERS.items():
-            if (chosen := censoring == side).any():
-                colour = "red" if self.entry.kind == "misfit" else "yellow"
-                layers.append(Points(times[chosen], values[chosen], label, colour, marker))
-        return Plot(
-            layers, x_label=x_label, log_y=self.log_y, height=self.size.height, ascii=is_ascii(self.app)
-        )
+        plot = curve_plot(curve, band_style(self.app), "red" if self.entry.kind == "misfit" else "yellow")
+        return replace(plot, log_y=self.log_y, height=self.size.height, ascii=is_ascii(self.app))
 
 
 class Curves(Container, Live):
@@ -155,7 +121,8 @@ class Curves(Container, Live):
         self._plot.entry = entry = self._observables.current
         if entry:
             kind = "hidden state" if entry.kind == "hidden" else entry.kind
-            self._plot.border_title = safe(f"{entry.name} ({kind}) in {entry.curves[0].source}")
+            unit = f", in {entry.curves[0].unit}" if entry.curves[0].unit else ""
+            self._plot.border_title = safe(f"{entry.name} ({kind}{unit}) in {entry.curves[0].source}")
             self._plot.border_subtitle = "press l for linear" if self._plot.log_y else "press l for log"
         self._plot.refresh()
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
+from rich.console import Group, RenderableType
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -63,8 +64,9 @@ class Confirm(Dialog[bool]):
     def contents(self) -> Iterable[Widget]:
         yield VerticalScroll(self._body)
 
-    def put(self, text: str, warnings: Sequence[str]) -> None:
-        self._body.update(Text("\n").join([paragraphs(text), *(paragraphs(w, "yellow") for w in warnings)]))
+    def put(self, text: str, warnings: Sequence[str], plots: Sequence[RenderableType] = ()) -> None:
+        words = Text("\n").join([paragraphs(text), *(paragraphs(w, "yellow") for w in warnings)])
+        self._body.update(Group(words, *plots) if plots else words)
         self._is_stated = True
 
     def action_agree(self) -> None:

@@ -1,20 +1,22 @@
 """Actions of life in the lab: results, failures, second thoughts, and money."""
 
-from pathlib import Path
-
 from edentui.dashboard.conversation import Conversation, Values
 from edentui.dashboard.dialogs import Field, Form
+from edentui.dashboard.handing_in import hand_in_file, typed_path
 from edentui.dashboard.picker import Choice
 from engine.decimals import format_number
 from engine.errors import InputError
 from engine.link import protocol as ask
 from engine.record.changes import check_amount
+from engine.record.options import Options
 
 _REASON, _OFFER_AGAIN = Field("reason", hint="optional"), Field("offer again", "yes")
 
 
 async def hand_in(talk: Conversation) -> None:
-    if choice := await talk.pick_from_menu("Hand in the result of", _orders(talk)):
+    orders = _orders(talk)
+    together = [Choice(ask.ALL_ORDERS, "all orders on one plate")] if len(orders) > 1 else []
+    if choice := await talk.pick_from_menu("Hand in the result of", [*orders, *together]):
         await _submit(talk, "Hand in a result", choice, correct=False)
 
 
@@ -25,21 +27,25 @@ async def correct(talk: Conversation) -> None:
 
 async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool) -> None:
     async def submit(typed: Values) -> bool:
+        plate = typed_path(typed["plate map"]) if typed["plate map"] else None
+        if choice.value == ask.ALL_ORDERS and plate is None:
+            raise InputError("Give the plate map, which says which wells are whose.")
         request = ask.Submit(
             choice.value,
-            _file(typed["file"]),
+            typed_path(typed["file"]),
             correct=correct,
-            pool=_yes(typed, "pool subjects"),
+            options=vars(Options(plate=plate, pool=_yes(typed, "pool subjects"))),
             cost=_amount(typed, "actual cost") if typed["actual cost"] else None,
             note=typed["note"],
         )
-        return await talk.tell_after_preview(request, "What the file holds", "hand it in")
+        return await hand_in_file(talk, request)
 
     fields = [
         Field("file", hint="CSV, TSV or xlsx; the right arrow completes", is_file=True),
         Field("actual cost", hint="if it differs"),
         Field("note", hint="optional"),
         Field("pool subjects", "no"),
+        Field("plate map", hint="for a plate reader's export", is_file=True),
     ]
     intro = f"{choice.name}\nYou see what was read before anything is recorded."
     await talk.app.push_screen_wait(Form(title, intro, fields, "preview", submit))
@@ -124,15 +130,6 @@ def _orders(talk: Conversation) -> list[Choice]:
 
 def _results(talk: Conversation) -> list[Choice]:
     return [Choice(done.name, done.name, done.note, done.cost) for done in talk.look().state.results[::-1]]
-
-
-def _file(text: str) -> str:
-    if not text:
-        raise InputError("Give the file with the readings.")
-    try:
-        return str(Path(text.strip("'\"")).expanduser().absolute())  # a dropped file comes in quotes
-    except RuntimeError:
-        raise InputError(f"'{text}' is in the home of an unknown user.") from None
 
 
 def _yes(typed: Values, name: str) -> bool:

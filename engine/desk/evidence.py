@@ -94,7 +94,8 @@ class Evidence:
         if key not in self._data_sets:
             experiment = find_experiment(self.problem, result.experiment, result.settings)
             readings = Readings.from_arrays(self._run.readings(result))
-            self._data_sets[key] = to_data_set(self.problem, experiment, readings, result.name)
+            data = to_data_set(self.problem, experiment, readings, result.name)
+            self._data_sets[key] = replace(data, caveats=result.caveats)
         return self._data_sets[key]
 
     def price(self, state: RunState, experiment: Experiment, also_bought: Sequence[str] = ()) -> float:

@@ -1,43 +1,29 @@
 """Lab results: taking them in, correcting and retracting them."""
 
-import re
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import replace
 
-from engine import limits
+from engine.desk.delivery import Delivery, look, read
 from engine.desk.held import HeldRun
-from engine.desk.settings import as_done
 from engine.errors import InputError
-from engine.link.protocol import Reply, Retract, Submit
-from engine.problem.binding import to_data_set
+from engine.link.protocol import ALL_ORDERS, Reply, Retract, Submit
 from engine.problem.problem import Experiment
 from engine.problem.readings import Readings
-from engine.problem.results import read_result
+from engine.problem.results import is_reveal
+from engine.problem.results.plate_map import NotOnPlateError
 from engine.problem.setting import TIMES
 from engine.record import events as ev
 from engine.record.changes import check_amount
 from engine.record.ids import base_id, spell_settings
 from engine.record.money import show, total
-from engine.record.run import digest
 from engine.record.state import Proposal, Purchase, RunState
-
-
-@dataclass(frozen=True)
-class _Delivery:
-    experiment: Experiment
-    readings: Readings
-    content: bytes
-    request: Submit
-    notes: list[str]
-
-    def reply(self, outcome: str, *warnings: str) -> Reply:
-        return Reply(f"{self.readings.describe()} {outcome}", [*self.notes, *warnings])
 
 
 def submit(held: HeldRun, request: Submit) -> Reply:
     if request.cost is not None:
         check_amount("cost", request.cost)
+    if request.experiment == ALL_ORDERS and request.options.get("plate"):
+        return _submit_plate(held, request)
     spec, proposal_id = request.experiment, request.proposal
     known = _proposed_experiments(held.state)
     if proposal_id is None and spec in known and spec not in held.evidence.problem.experiments:
@@ -47,12 +33,50 @@ def submit(held: HeldRun, request: Submit) -> Reply:
     answered = [p for p in held.state.results if p.proposal and p.proposal.id == proposal_id]
     if request.correct:
         result = answered[0] if answered else _find_result(held.state, spec)
-        return _correct(held, result, _read(held, result.experiment, request))
+        return _correct(
+            held, result, read(held, result.experiment, request, result.proposal and result.proposal.id)
+        )
     if answered:
-        return _again(held, answered, _read(held, spec, request))
+        return _again(held, answered, read(held, spec, request, proposal_id))
     order = _find_order(held, spec, proposal_id)
     experiment_id = order.experiment if order and "@" not in spec else spec
-    return _receive(held, _read(held, experiment_id, request), order, named=proposal_id is not None)
+    return _receive(
+        held, read(held, experiment_id, request, order and order.id), order, named=proposal_id is not None
+    )
+
+
+def _submit_plate(held: HeldRun, request: Submit) -> Reply:
+    """For every order that has wells on it. All are read before any is recorded."""
+    if request.correct or request.cost is not None or request.settings:
+        raise InputError(
+            f"A correction, a cost or a setting is of one order, so name it in place of '{ALL_ORDERS}'."
+        )
+    deliveries: dict[str, Delivery] = {}
+    orders = {p.proposal.id: p.experiment for p in held.state.pending if p.proposal}
+    for order, experiment in orders.items():
+        if not is_reveal(held.evidence.experiment(held.state, experiment)):
+            with suppress(NotOnPlateError):
+                delivery = read(held, experiment, replace(request, look=None), order)
+                delivery.check_new(held, beside=[each.data for each in deliveries.values()])
+                deliveries[order] = delivery
+    if not deliveries:
+        raise InputError(
+            f"The plate map has no wells of any order. On order: {', '.join(orders.values()) or 'nothing'}."
+        )
+    lines, warnings = [], []
+    for order, delivery in deliveries.items():
+        reply = _receive(held, delivery, _find_order(held, orders[order], order), named=True)
+        lines.append(f"{order}: {reply.message}")
+        warnings += reply.warnings
+    warnings += (
+        look(held, list(deliveries.values()), request.look) if request.look and request.preview else []
+    )
+    warnings += [
+        f"{order} ({each}) has no wells on this plate."
+        for order, each in orders.items()
+        if order not in deliveries
+    ]
+    return Reply("\n".join(lines), warnings)
 
 
 def _proposed_experiments(state: RunState) -> dict[str, str]:
@@ -80,33 +104,12 @@ def _find_order(held: HeldRun, experiment_id: str, proposal_id: str | None) -> P
     return min(alike, key=lambda order: order.experiment != experiment_id, default=None)
 
 
-def _read(held: HeldRun, experiment_id: str, request: Submit) -> _Delivery:
-    """From a private copy, so that the file that is kept is the very one that was read."""
-    problem, file = held.evidence.problem, Path(request.file)
-    experiment = held.evidence.experiment(held.state, experiment_id)
-    try:
-        if not file.is_file():
-            raise InputError(f"{file}: there is no such file.")
-        with file.open("rb") as stream:
-            content = stream.read(limits.FILE_BYTES + 1)  # enough for the reader to refuse it
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}.") from None
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = Path(scratch, file.name)
-        copy.write_bytes(content)
-        readings = read_result(problem, experiment, copy, request.pool, name=str(file))
-    experiment, readings, notes = as_done(problem, experiment, readings, request.settings)
-    # What the fit would refuse must not be recorded.
-    to_data_set(problem, experiment, readings, experiment.id)
-    return _Delivery(experiment, readings, content, request, notes)
-
-
-def _receive(held: HeldRun, delivery: _Delivery, order: Proposal | None, named: bool) -> Reply:
+def _receive(held: HeldRun, delivery: Delivery, order: Proposal | None, named: bool) -> Reply:
     state, experiment, request = held.state, delivery.experiment, delivery.request
     earlier = [r for r in state.results if base_id(r.experiment) == base_id(experiment.id)]
     alike = _handed_in_before(held, delivery)
     used_up = order is None and len(earlier) >= experiment.repeat
-    if used_up or (not named and any(result.name in alike for result in earlier)):
+    if used_up or (not (named or request.new) and any(result.name in alike for result in earlier)):
         return _again(held, earlier, delivery)
     price = _price(held, experiment, order)
     same = [purchase for purchase in state.purchases if purchase.name in alike]
@@ -115,16 +118,23 @@ def _receive(held: HeldRun, delivery: _Delivery, order: Proposal | None, named: 
     ):
         price = 0.0  # it undoes a retraction, and has been paid for
     cost = price if request.cost is None else request.cost
-    warnings = [f"These readings are identical to those of {p.name}." for p in same if p.status == "done"]
-    if order is None:
-        warnings.append("This experiment was not on order.")
+    delivery.check_new(held)
+    warnings = ["This experiment was not on order."] if order is None else []
     name = held.evidence.name_for(state, experiment)
     if request.preview:
+        warnings += delivery.look(held)
         return delivery.reply(f"It would be recorded as {name} and charged {show(cost)}.", *warnings)
-    stored = _keep(held, delivery)
+    stored = delivery.keep(held)
     held.record(
         ev.Received(
-            name, experiment.id, order.id if order else None, cost, *stored, request.note, experiment.settings
+            name,
+            experiment.id,
+            order.id if order else None,
+            cost,
+            *stored,
+            request.note,
+            experiment.settings,
+            **delivery.about,
         )
     )
     return delivery.reply(
@@ -141,7 +151,7 @@ def _price(held: HeldRun, done: Experiment, order: Proposal | None) -> float:
     return max(total([order.price, evidence.price(state, done), -as_ordered]), 0.0)
 
 
-def _handed_in_before(held: HeldRun, delivery: _Delivery) -> set[str]:
+def _handed_in_before(held: HeldRun, delivery: Delivery) -> set[str]:
     """The results that have, or once had, these very readings."""
     versions = (event for event in held.state.events if isinstance(event, ev.Received | ev.Corrected))
     count = len(delivery.readings)
@@ -152,10 +162,11 @@ def _handed_in_before(held: HeldRun, delivery: _Delivery) -> set[str]:
     }
 
 
-def _again(held: HeldRun, earlier: list[Purchase], delivery: _Delivery) -> Reply:
+def _again(held: HeldRun, earlier: list[Purchase], delivery: Delivery) -> Reply:
     """There is no room for a new result, so it must be one of these."""
     for result in earlier:
         if _is_same(held, result, delivery):
+            delivery.look(held)
             return delivery.reply(
                 f"It is already recorded as {result.name}, and is not counted or charged again."
             )
@@ -165,7 +176,7 @@ def _again(held: HeldRun, earlier: list[Purchase], delivery: _Delivery) -> Reply
     )
 
 
-def _is_same(held: HeldRun, result: Purchase, delivery: _Delivery) -> bool:
+def _is_same(held: HeldRun, result: Purchase, delivery: Delivery) -> bool:
     same_cost = delivery.request.cost in (None, result.cost)
     same_settings = not delivery.request.settings or delivery.experiment.settings == result.settings
     return (
@@ -173,10 +184,12 @@ def _is_same(held: HeldRun, result: Purchase, delivery: _Delivery) -> bool:
     )
 
 
-def _correct(held: HeldRun, result: Purchase, delivery: _Delivery) -> Reply:
+def _correct(held: HeldRun, result: Purchase, delivery: Delivery) -> Reply:
     request = delivery.request
     if _is_same(held, result, delivery):
+        delivery.look(held)
         return delivery.reply(f"That is what {result.name} already holds.")
+    delivery.check_new(held, replacing=result.name)
     done = delivery.experiment
     cost = (
         _price(held, done, Proposal("", result.experiment, result.cost))
@@ -187,17 +200,13 @@ def _correct(held: HeldRun, result: Purchase, delivery: _Delivery) -> Reply:
         "nothing more charged" if cost == result.cost else f"a cost of {show(cost)}, not {show(result.cost)}"
     )
     if request.preview:
-        return delivery.reply(f"It would replace {result.name}, with {charge}.")
-    held.record(ev.Corrected(result.name, cost, *_keep(held, delivery), request.note, done.settings, done.id))
+        return delivery.reply(f"It would replace {result.name}, with {charge}.", *delivery.look(held))
+    held.record(
+        ev.Corrected(
+            result.name, cost, *delivery.keep(held), request.note, done.settings, done.id, **delivery.about
+        )
+    )
     return delivery.reply(f"It replaces {result.name}, with {charge}.")
-
-
-def _keep(held: HeldRun, delivery: _Delivery) -> tuple[str, int, str]:
-    """Stores the readings and the file. Gives where the first are, their count, and where the second is."""
-    name = re.sub(r"[^\w.-]", "_", Path(delivery.request.file).name)[-50:]
-    original = f"originals/{digest(delivery.content)[:12]}-{name}"
-    held.run.folder.write(original, delivery.content)
-    return held.run.store_arrays(delivery.readings.to_arrays()), len(delivery.readings), original
 
 
 def _find_result(state: RunState, spec: str) -> Purchase:

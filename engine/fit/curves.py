@@ -1,7 +1,8 @@
 """The members' curves beside each data set and prediction, for the dashboard and the report."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from engine.fit.predictions import predicted_curves
 from engine.model.expr import Expr
 from engine.model.protocol import Protocol
 from engine.problem.observation import DataSet, Measured
+from engine.problem.problem import Problem
 from engine.record.curves import Curve
 from engine.solve.simulator import Request
 
@@ -37,7 +39,7 @@ def draw_curves(posterior: Posterior, vectors: Floats, predicted: Floats) -> lis
     ]
     plan = posterior.forward.simulator.plan([each.request for each in wanted], len(posterior.names))
     values = plan.solve(vectors, posterior.accuracy).values
-    bands, curves, start = _bands(values), [], 0
+    bands, curves, start = bands_of(values), [], 0
     for each in wanted:
         own = slice(start, start := start + len(each.request.times))
         singles = each.factor * values[:_SINGLE_MEMBERS, own]
@@ -47,11 +49,20 @@ def draw_curves(posterior: Posterior, vectors: Floats, predicted: Floats) -> lis
     for prediction, series, own in predicted_curves(posterior.problem):
         labels = prediction.name, "prediction", series.perturbation, series.observable
         singles = predicted[np.arange(_SINGLE_MEMBERS) % len(predicted), own][: len(vectors)]
-        curves.append(Curve(*labels, series.times, _bands(predicted[:, own]), singles, np.empty((3, 0))))
-    return curves
+        curves.append(Curve(*labels, series.times, bands_of(predicted[:, own]), singles, np.empty((3, 0))))
+    return [replace(curve, **units_of(posterior.problem, curve.observable)) for curve in curves]
 
 
-def _bands(values: Floats) -> Floats:
+def units_of(problem: Problem, observable: str) -> dict[str, Any]:
+    return {"unit": problem.units.get(observable, ""), "time_unit": problem.time_unit or ""}
+
+
+def thinned(readings: Floats) -> Floats:
+    """No more of these [3, reading] than a plot can show."""
+    return readings[:, :: -(-readings.shape[1] // _MOST_READINGS_DRAWN)]
+
+
+def bands_of(values: Floats) -> Floats:
     ordered = np.sort(values, axis=0)  # failed solves sort last
     last = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
     return np.take_along_axis(ordered, np.rint(np.outer([0.05, 0.5, 0.95], last)).astype(int), axis=0)
@@ -67,10 +78,12 @@ def _wanted(posterior: Posterior, data_set: DataSet, columns: Ints) -> list[_Wan
             lanes[series.perturbation, series.protocol][series.observable, series.formula].append(measured)
     wanted = []
     for (perturbation, protocol), observed in lanes.items():
-        grid = _grid(protocol, np.concatenate([m.series.times for each in observed.values() for m in each]))
+        grid = time_grid(
+            protocol, np.concatenate([m.series.times for each in observed.values() for m in each])
+        )
         for (name, formula), parts in observed.items():
             readings = np.concatenate([[m.series.times, m.values, m.censored] for m in parts], axis=1)
-            drawn = readings[:, :: -(-readings.shape[1] // _MOST_READINGS_DRAWN)]
+            drawn = thinned(readings)
             labels, request = (
                 (data_set.name, "measured", perturbation, name),
                 Request(protocol, formula, grid, columns),
@@ -86,7 +99,7 @@ def _wanted(posterior: Posterior, data_set: DataSet, columns: Ints) -> list[_Wan
     return wanted
 
 
-def _grid(protocol: Protocol, read: Floats) -> Floats:
+def time_grid(protocol: Protocol, read: Floats) -> Floats:
     """Even times up to the last reading, the readings' own if they are few, and both sides of each step."""
     finite = np.unique(read[np.isfinite(read)])
     if not len(finite):

@@ -105,6 +105,7 @@ def _notes(posterior: Posterior, belief: Belief) -> list[str]:
         <= (value := posterior.space.revealed.get(unknown.name, unknown.lower))
         <= unknown.upper
     ]
+    notes += [f"{data_set.name}: {data_set.caveats}" for data_set in posterior.data if data_set.caveats]
     if belief.temperature > 1:
         notes.append(
             "No parameters explain all the data, so every noise level counts as "

@@ -10,8 +10,10 @@ from typing import Any, get_args, get_origin
 
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
+from engine.record.options import Remedy, UnsettledError
 
 VERSION = 2
+ALL_ORDERS = "all"  # in place of an experiment, for a plate that answers several
 RETRY = b'{"retry":true}\n'  # from an engine that is leaving, or lost the race for the lock: nothing was done
 
 
@@ -81,12 +83,14 @@ class Submit(Request):
     experiment: str  # or a proposal's id, or with `correct` a result's name
     file: str  # an absolute path
     correct: bool = False
-    pool: bool = False
+    options: dict[str, Any] = field(default_factory=dict)  # the fields of `Options`, with absolute paths
     cost: float | None = None
     note: str = ""
     preview: bool = False  # only say what would be read and charged
     proposal: str | None = None  # the order that it answers, where the experiment alone leaves doubt
     settings: dict[str, Any] = field(default_factory=dict)  # what the lab did, where that is not as ordered
+    new: bool = False  # though the run holds readings like these
+    look: str | None = None  # with `preview`: the absolute path at which to save a `Look`
 
 
 @dataclass(frozen=True)
@@ -189,6 +193,8 @@ def _typed(kind: type[Request], values: Any) -> Request:
 def answer(outcome: Reply | Exception) -> bytes:
     if isinstance(outcome, Reply):
         return encode({"reply": vars(outcome)})
+    if isinstance(outcome, UnsettledError):
+        return encode({"refused": str(outcome)[:10_000], "remedies": outcome.remedies[:100]})
     return encode({"refused" if isinstance(outcome, InputError) else "error": str(outcome)[:10_000]})
 
 
@@ -196,6 +202,8 @@ def read_answer(line: bytes) -> Reply:
     if not line.endswith(b"\n"):
         raise EngineError("The engine went away before it answered. `eden status` shows what it recorded.")
     message = json.loads(line)
+    if "remedies" in message:
+        raise UnsettledError(message["refused"], *(Remedy(*each) for each in message["remedies"]))
     if "refused" in message:
         raise InputError(message["refused"])
     if "error" in message:

@@ -23,12 +23,13 @@ from engine.problem.schema import CampaignSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source
 from engine.problem.unknowns import build_unknowns
+from engine.tables.units import seconds_in
 
 Locate = Callable[[str], Path]
 
 
 def assemble(
-    spec: CampaignSpec, source: Source, locate: Locate, default_title: str
+    spec: CampaignSpec, source: Source, locate: Locate, default_title: str, lenient: bool = False
 ) -> tuple[Problem, Simulated | None, tuple[str, ...]]:
     population = _population(spec, source, locate)
     scope = Scope(source.model, build_unknowns(spec, source.model, source.unknowns, population))
@@ -48,10 +49,12 @@ def assemble(
         experiments=menu.experiments(spec.assays),
         setup_prices=perturbations.setup_prices,
         predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
+        time_unit=_time_unit(spec, source),
+        units={name: each.unit for name, each in spec.observables.items() if each.unit},
         varied=perturbations.varied,
         constraints=build_constraints(spec.constraints, scope, readouts.formulas(), perturbations.varied),
     )
-    results = read_data(spec, problem, menu, locate)
+    results = read_data(spec, problem, menu, locate, lenient)
     problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
     if spec.real_noise:
         with under("real_noise"):
@@ -70,6 +73,14 @@ def assemble(
     notes += _replaced_priors(spec, population)
     notes += [account for _, account in results]
     return replace(problem, targets=targets), simulated, tuple(notes)
+
+
+def _time_unit(spec: CampaignSpec, source: Source) -> str | None:
+    if spec.time_unit is None:
+        return source.model.time_unit
+    with under("time_unit"):
+        seconds_in(spec.time_unit)
+    return spec.time_unit
 
 
 def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Population | None:

@@ -31,6 +31,7 @@ class Campaign:
     notes: tuple[str, ...]
     references: Mapping[str, Path]  # each path as it is written in the file, and where it led
     contents: Mapping[Path, bytes]  # every file as it was when it was read
+    lenient: bool = False  # its `data` were taken in by release 0.1.0, which had fewer doubts
 
 
 def load_campaign(path: str | Path) -> Campaign:
@@ -46,7 +47,8 @@ def save_campaign(campaign: Campaign, folder: Path) -> None:
         return ("files" / _absolute(path).relative_to(root)).as_posix()
 
     references = {written: copy_of(path) for written, path in campaign.references.items()}
-    manifest = json.dumps({"campaign": copy_of(campaign.path), "references": references}, indent=1)
+    about = {"campaign": copy_of(campaign.path), "references": references, "strict": not campaign.lenient}
+    manifest = json.dumps(about, indent=1)
     copies = {copy_of(path): content for path, content in campaign.contents.items()}
     for name, content in {**copies, _MANIFEST: manifest.encode()}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -69,9 +71,10 @@ def load_saved(folder: Path) -> Campaign:
             raise InputError(f"the run's copy of its campaign names a file outside {folder}.")
         return file
 
-    campaign = _load(
-        inside(path), lambda written: inside(references.get(written, path.parent / written)), accepted=True
-    )
+    def find(written: str) -> Path:
+        return inside(references.get(written, path.parent / written))
+
+    campaign = _load(inside(path), find, accepted=True, lenient=not manifest.get("strict"))
     for file in campaign.contents:
         inside(file)
     return campaign
@@ -90,7 +93,7 @@ def _with_relative_paths(path: Path, contents: Mapping[Path, bytes]) -> bytes:
     return text
 
 
-def _load(path: Path, find: Callable[[str], Path], accepted: bool = False) -> Campaign:
+def _load(path: Path, find: Callable[[str], Path], accepted: bool = False, lenient: bool = False) -> Campaign:
     references: dict[str, Path] = {}
     contents: dict[Path, bytes] = {}
 
@@ -111,7 +114,7 @@ def _load(path: Path, find: Callable[[str], Path], accepted: bool = False) -> Ca
         source = open_source(spec, model_path)
         contents |= {_absolute(file): read_bytes(file) for file in source.files}
         contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), contents)
-        problem, simulated, notes = assemble(spec, source, locate, path.stem)
+        problem, simulated, notes = assemble(spec, source, locate, path.stem, lenient)
     digests = [hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:]]
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
-    return Campaign(problem, simulated, path, fingerprint, notes, references, contents)
+    return Campaign(problem, simulated, path, fingerprint, notes, references, contents, lenient)

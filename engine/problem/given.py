@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,9 +16,12 @@ from engine.problem.keys import require, under
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.results import read_result
+from engine.problem.results.overlap import check_new
 from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
 from engine.problem.source import Source
 from engine.problem.vary import fixed_sweep
+from engine.record.options import Options, UnsettledError
+from engine.tables.cells import as_text
 
 if TYPE_CHECKING:
     from engine.markov.chain import Chain
@@ -35,7 +38,7 @@ class Simulated:
 
 
 def read_data(
-    spec: CampaignSpec, problem: Problem, menu: Menu, locate: Callable[[str], Path]
+    spec: CampaignSpec, problem: Problem, menu: Menu, locate: Callable[[str], Path], lenient: bool
 ) -> list[tuple[DataSet, str]]:
     """Each file's data set, and an account of what was read from it."""
     taken = {data_set.name for data_set in problem.data} | problem.experiments.keys()
@@ -48,9 +51,22 @@ def read_data(
             name = f"{name} ({index + 1})" if name in taken else name
             taken.add(name)
             holder = _holder(name, entry, spec, problem, menu)
-            readings = read_result(problem, holder, locate(entry.file), entry.pool, any_observable=True)
-            found.append((to_data_set(problem, holder, readings, name), f"{name}: {readings.describe()}"))
+            held = [] if entry.new or lenient else [*problem.data, *(data for data, _ in found)]
+            try:
+                path, options = locate(entry.file), _options(entry, locate)
+                readings = read_result(problem, holder, path, options, any_observable=True, lenient=lenient)
+                data = replace(to_data_set(problem, holder, readings, name), caveats=readings.caveats())
+                check_new(data, held, entry.file)
+            except UnsettledError as error:
+                raise error.spelled("campaign") from None
+            found.append((data, f"{name}: {readings.describe()}"))
     return found
+
+
+def _options(entry: DataSpec, locate: Callable[[str], Path]) -> Options:
+    only = {heading: as_text(value) for heading, value in entry.only.items()}
+    plate = None if entry.plate is None else locate(entry.plate)
+    return Options(entry.columns, entry.ignore, only, entry.time_unit, entry.time_zero, plate, entry.pool)
 
 
 def _holder(name: str, entry: DataSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> Experiment:
@@ -73,7 +89,7 @@ def _holder(name: str, entry: DataSpec, spec: CampaignSpec, problem: Problem, me
     with under("set"):
         series = [menu.conditions.series(each, entry.set) for each in series]
     sweep = {key: tuple(doses.values) for key, doses in reading.series.items() if key not in entry.set}
-    return Experiment(name, 0.0, tuple(series), "", sweep=sweep)
+    return Experiment(name, 0.0, tuple(series), "", assay=entry.assay or "", sweep=sweep)
 
 
 def _assay(entry: DataSpec | StartSpec, spec: CampaignSpec) -> AssaySpec | None:

@@ -97,3 +97,4 @@ class DataSet:
     name: str
     measured: tuple[Measured, ...]
     rulings: tuple[Ruling, ...] = ()
+    caveats: str = ""  # what was left out of its file, converted or assumed

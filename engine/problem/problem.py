@@ -125,5 +125,7 @@ class Problem:
     setup_prices: Mapping[str, float] = field(default_factory=dict)
     predictions: tuple[Prediction, ...] = ()
     real_noise: RealNoise = field(default_factory=RealNoise)
+    time_unit: str | None = None
+    units: Mapping[str, str] = field(default_factory=dict)  # of the observables that state one
     varied: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)  # by perturbation, its `vary`
     constraints: tuple[Constraint, ...] = ()

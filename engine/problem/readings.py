@@ -21,6 +21,7 @@ _TYPES = {
     "mean_of": np.int64,
 }
 _DEFAULTS = {"subject": "", "mean_of": 1}
+_LISTED = 20
 _CONDITION = "condition:"  # starts the stored name of a condition's column
 
 
@@ -31,8 +32,10 @@ class Account(TypedDict):
     readings: int
     missing: int
     censored: int
-    ignored: list[str]  # columns, or observables of a long table
+    floored: int  # at or under the noise's floor
+    ignored: list[str]  # the columns, rows, blocks and wells that were left out
     notes: list[str]
+    shape: str  # the same for files with the same headings
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +91,17 @@ class Readings:
         rows = f" in {account['rows']:,} row{'s' * (account['rows'] > 1)}" if account["rows"] else ""
         counts = f"{len(self):,} reading{'s' * (len(self) != 1)}{rows}"
         counts += f": {account['missing']:,} missing, {account['censored']:,} censored."
-        ignored = [f"Ignored: {', '.join(account['ignored'])}."] if account["ignored"] else []
-        return " ".join([counts, *ignored, *account["notes"]])
+        if account["floored"]:
+            counts += (
+                f" Those at or under the noise's floor count as censored there ({account['floored']:,})."
+            )
+        return f"{counts} {self.caveats()}".strip()
+
+    def caveats(self) -> str:
+        """What was left out, converted or assumed."""
+        ignored = self.account["ignored"]
+        shown = [*ignored[:_LISTED], *([f"{len(ignored) - _LISTED:,} more"] if ignored[_LISTED:] else [])]
+        return " ".join([*([f"Left out: {'; '.join(shown)}."] if shown else []), *self.account["notes"]])
 
     def to_arrays(self) -> dict[str, Any]:
         """The columns that say something, for an `.npz` file. The account is JSON, and is stored apart."""
@@ -125,4 +137,4 @@ class Readings:
 
 
 def _empty_account() -> Account:
-    return Account(rows=0, readings=0, missing=0, censored=0, ignored=[], notes=[])
+    return Account(rows=0, readings=0, missing=0, censored=0, floored=0, ignored=[], notes=[], shape="")

@@ -48,7 +48,7 @@ class Readouts:
                 if name in source.observables:
                     raise InputError("the PEtab problem has an observable of this name. Choose another.")
                 with under("formula"):
-                    formula = self._with_earlier_observables(own.formula)
+                    formula = self._with_earlier_observables(name if own.formula is None else own.formula)
                 self.named[name] = Readout(name, formula, scope.noise(own.noise))
 
     def formulas(self) -> dict[str, Expr]:

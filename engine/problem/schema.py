@@ -100,8 +100,9 @@ class RealNoiseSpec(Section):
 
 
 class ObservableSpec(Section):
-    formula: Formula
+    formula: Formula | None = None  # the model's quantity of that name
     noise: NoiseSpec | None = None
+    unit: Annotated[str, Field(min_length=1, max_length=40)] | None = None
 
 
 def _as_observable(value: Any) -> Any:
@@ -260,6 +261,13 @@ class DataSpec(Section):
     perturbation: str | None = None
     assay: str | None = None
     pool: bool = False
+    columns: dict[str, OneOrMany[str]] = {}
+    ignore: OneOrMany[str] = []
+    only: dict[str, str | float] = {}
+    time_unit: str | None = None
+    time_zero: str | None = None
+    plate: str | None = None
+    new: bool = False
 
 
 class LabSpec(Section):
@@ -273,6 +281,7 @@ class CampaignSpec(Section):
     model: str | None = None
     petab: str | None = None
     population: str | None = None
+    time_unit: str | None = None
     targets: Names = []
     preequilibrate: bool = False
     combine: Annotated[list[Names], Field(min_length=2)] = []

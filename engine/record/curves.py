@@ -1,7 +1,7 @@
 """Data and the members' curves, stored as arrays so that showing them needs no solver."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,15 +21,28 @@ class Curve:
     bands: Floats  # [3, time]: the members' 5%, 50% and 95% points
     members: Floats  # [a few members, time]
     readings: Floats  # [3, reading]: time, value, and censoring (-1, 0 or 1)
+    unit: str = ""
+    time_unit: str = ""
+
+    @property
+    def value_label(self) -> str:
+        return f"{self.observable} ({self.unit})" if self.unit else self.observable
+
+    @property
+    def time_label(self) -> str:
+        return f"time ({self.time_unit})" if self.time_unit else "time"
 
 
 _LABELS = ("source", "kind", "perturbation", "observable")
-_ARRAYS = tuple(field.name for field in fields(Curve) if field.name not in _LABELS)
+_ARRAYS = ("times", "bands", "members", "readings")
+_UNITS = ("unit", "time_unit")
 
 
 def to_arrays(curves: Sequence[Curve]) -> dict[str, Any]:
     """A few long arrays, as an `.npz` file with thousands of short ones is slow to open."""
-    packed: dict[str, Any] = {label: np.array([getattr(c, label) for c in curves], str) for label in _LABELS}
+    packed: dict[str, Any] = {
+        label: np.array([getattr(c, label) for c in curves], str) for label in (*_LABELS, *_UNITS)
+    }
     for name in _ARRAYS:
         parts = [getattr(curve, name) for curve in curves]
         packed[name] = np.concatenate(parts, axis=-1) if parts else np.empty(0)
@@ -40,4 +53,5 @@ def to_arrays(curves: Sequence[Curve]) -> dict[str, Any]:
 def from_arrays(packed: Mapping[str, Any]) -> list[Curve]:
     labels = [packed[label].tolist() for label in _LABELS]
     arrays = [np.split(packed[name], packed[f"{name}_ends"], axis=-1)[:-1] for name in _ARRAYS]
-    return [Curve(*values) for values in zip(*labels, *arrays, strict=True)]
+    units = [packed[name].tolist() for name in _UNITS if name in packed]  # format 1 has none
+    return [Curve(*values) for values in zip(*labels, *arrays, *units, strict=True)]

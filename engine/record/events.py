@@ -134,6 +134,8 @@ class Received(Event):
     original: str | None = None
     note: str = ""
     settings: Chosen = field(default_factory=dict)  # what the lab really did
+    caveats: str = ""  # what was left out of the file, converted or assumed
+    settled: dict[str, Any] = field(default_factory=dict)  # by the file's shape, the options that last
 
     def describe(self) -> str:
         return f"Received {_delivered(self)}"
@@ -149,6 +151,8 @@ class Corrected(Event):
     note: str = ""
     settings: Chosen = field(default_factory=dict)  # what the lab really did
     experiment: str | None = None  # the id that stands for them, where they have changed
+    caveats: str = ""
+    settled: dict[str, Any] = field(default_factory=dict)
 
     def describe(self) -> str:
         return f"Corrected {_delivered(self)}"

@@ -38,6 +38,7 @@ class Purchase:
     note: str = ""
     round: int | None = None  # the first fit to use it; the one before shows what it gained
     settings: ev.Chosen = field(default_factory=dict)  # as ordered, and then as the lab really did it
+    caveats: str = ""  # what was left out of its file, converted or assumed
 
 
 @dataclass
@@ -285,6 +286,7 @@ class RunState:
         self._charge(purchase, event.cost)
         purchase.status, purchase.readings, purchase.count = "done", event.readings, event.count
         purchase.original, purchase.note, purchase.settings = event.original, event.note, event.settings
+        purchase.caveats = event.caveats
         self._call_for_fit()
 
     def _write_off(

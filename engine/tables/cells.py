@@ -11,7 +11,7 @@ Cell = str | float
 
 MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", ".", "?", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "missing"}
-    | {"nd", "n.d.", "n/d", "ovrflw", "overflow", "over", "invalid", "undetermined"}
+    | {"nd", "n.d.", "n/d", "ovrflw", "overflow", "over", "invalid", "undetermined", "?????", "missed"}
     | {"#n/a", "#nv", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -20,6 +20,11 @@ _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _ONE_GROUP = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _INFINITE = re.compile(r"[+-]?(?:inf|infinity|∞)", re.IGNORECASE)
+_MASKED = re.compile(r"\*[^*]+\*")  # how Gen5 writes a well that its user has struck out
+_DIGITS = r"[\d.,]+(?:[eE][+−-]?\d+)?"
+_MEASURE = re.compile(
+    rf"([<>≤≥]?=? ?[+−-]?{_DIGITS})(?:\s*(?:±|\+/?-)\s*({_DIGITS}))?\s*((?:[^\W\d_]|[%°])[^\s±]*)?"
+)
 _LIMIT = re.compile(r"(<=?|>=?|≤|≥)\s*(.*)", re.DOTALL)
 _HEADING = re.compile(r"(.{0,200}?)[(\[]((?:[^()\[\]]|\([^()]*\)){0,200})[)\]]", re.DOTALL)
 
@@ -66,6 +71,20 @@ def is_number(cell: Cell) -> bool:
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text) or _INFINITE.fullmatch(text))
 
 
+def split_measure(text: str) -> tuple[str, str, str] | None:
+    """The number, its spread and its unit, of "9.1 ± 0.3", "9.1 µM" or "9.1 ± 0.3 µM"."""
+    match = _MEASURE.fullmatch(text) if len(text) < 100 else None
+    if not match or not (match[2] or match[3]) or is_number(text) or not is_number(match[1]):
+        return None
+    return match[1], match[2] or "", match[3] or ""
+
+
+def numbers_in(cell: Cell) -> tuple[Cell, ...]:
+    """The cell, or the numbers in it if it also has a spread or a unit."""
+    measure = split_measure(cell) if isinstance(cell, str) else None
+    return measure[:2] if measure else (cell,)
+
+
 def decimal_uses(cells: Iterable[Cell]) -> set[str]:
     """How these cells beyond doubt use "." and ",": as "decimal ." or as "thousands ," and so on."""
     uses: set[str] = set()
@@ -98,6 +117,8 @@ def read_cell(cell: Cell, uses: Callable[[], set[str]]) -> tuple[float, int]:
         return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or 0}"), side
     if _INFINITE.fullmatch(text):
         return -math.inf if text[0] == "-" else math.inf, side
+    if _MASKED.fullmatch(text):
+        return math.nan, 0
     if text.casefold() in ("lod", "loq", "lloq", "uloq", "blq", "bql", "bloq", "blod", "bdl"):
         raise CellError(f"'{cell}' does not say what the limit is. Write it as a number, such as <0.1.")
     raise CellError(f"'{cell[:60]}' is not a number.")

@@ -1,37 +1,53 @@
 """Files and tables in memory become grids of cells. Nothing here knows what a header is."""
 
 import csv
+import datetime
 import io
 import itertools
-import math
 import numbers
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+import numpy as np
 
-from engine import limits
 from engine.errors import InputError
-from engine.files import decode, placed, read_bytes
-from engine.tables.cells import Cell
+from engine.files import placed, read_bytes
+from engine.tables.cells import Cell, is_number
+from engine.tables.workbook import Worksheet, check_size, read_workbook
 
 HEAD_ROWS = 200  # how far down a header is looked for
-_PLACED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>/]*>""")
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_EXCEL_DAY_ZERO = datetime.datetime(1899, 12, 31)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grid:
-    """`rows[k]` is what the user knows as row k + 1. With `decimal_point`, 1.234 is no thousand."""
+    """`rows[k]` is what the user knows as row k + 1. With `decimal_point`, 1.234 is no thousand.
+
+    `sheet` tells what is merged and hidden, if it comes from a workbook.
+    """
 
     name: str
     rows: list[list[Cell]]
     decimal_point: bool = False
+    is_spaced: bool = False  # then an empty cell cannot be seen
+    sheet: Worksheet | None = None
+
+    def filled_rows(self) -> tuple[list[list[Cell]], set[tuple[int, int]]]:
+        """With a merged range's value in each of its cells. Also the row numbers and columns filled so."""
+        if self.sheet is None or not self.sheet.merged:
+            return self.rows, set()
+        rows, copies, filled = [list(row) for row in self.rows], set(), 0
+        for (top, left), (bottom, right) in self.sheet.merged:
+            for row in range(top, min(bottom + 1, len(rows))):
+                columns = range(left, min(right + 1, len(rows[row])))
+                check_size(self.name, filled := filled + len(columns))
+                for column in columns:
+                    rows[row][column] = rows[top][left]
+                    copies |= {(row + 1, column)} - {(top + 1, left)}
+        return rows, copies
 
 
 def file_grids(path: Path, name: str, merit: Callable[[list[list[Cell]]], Any]) -> list[Grid]:
@@ -39,13 +55,25 @@ def file_grids(path: Path, name: str, merit: Callable[[list[list[Cell]]], Any]) 
     with placed(name):
         content = read_bytes(path)
     if content.startswith(b"PK\x03\x04"):
-        return _workbook_grids(content, name)
+        sheets = read_workbook(content, name)
+        return [
+            Grid(
+                f"{name}, sheet '{sheet.title}'" if len(sheets) > 1 else name,
+                [[value if type(value) is float else _cell(value) for value in row] for row in sheet.rows],
+                sheet=replace(sheet, rows=[]),
+            )
+            for sheet in sheets
+        ]
     with placed(name):
-        text = decode(content)
-    separator = max(",\t;", key=lambda candidate: merit(_head(text, candidate)))
-    if text.count(separator) + max(text.count("\n"), text.count("\r")) > limits.TABLE_CELLS:
-        raise _too_many_cells(name)
-    return [Grid(name, _split(text, separator, name), decimal_point=separator == ",")]
+        text = _decode(content)
+    start = text[: csv.field_size_limit() - 1]  # too short to hold a field that the reader would refuse
+    separator = max(",\t;" + " " * _is_spaced(start), key=lambda candidate: merit(_head(start, candidate)))
+    separators = len(text.split()) if separator == " " else text.count(separator)
+    check_size(name, separators + max(text.count("\n"), text.count("\r")))
+    rows = _split(text, separator, name)
+    if separator == " ":
+        return [Grid(name, list(map(_rejoined, rows)), is_spaced=True)]
+    return [Grid(name, rows, decimal_point=separator == ",")]
 
 
 def memory_grid(table: Any, name: str) -> Grid:
@@ -54,7 +82,9 @@ def memory_grid(table: Any, name: str) -> Grid:
     if hasattr(table, "to_dict") and hasattr(table, "columns"):
         named_index = any(getattr(getattr(table, "index", None), "names", ()))
         frame = table.reset_index() if named_index else table
-        rows = [list(frame.columns), *frame.to_numpy().tolist()]
+        has_levels = getattr(frame.columns, "nlevels", 1) > 1
+        header = zip(*frame.columns, strict=True) if has_levels else [list(frame.columns)]
+        rows = [*header, *frame.to_numpy().tolist()]
     elif getattr(getattr(table, "dtype", None), "names", None):
         rows = [table.dtype.names, *table.tolist()]
     elif isinstance(table, Mapping):
@@ -71,13 +101,37 @@ def memory_grid(table: Any, name: str) -> Grid:
     return Grid(name, [[_cell(value) for value in row] for row in rows], decimal_point=True)
 
 
-def check_size(name: str, rows: int, columns: int) -> None:
-    if rows * columns > limits.TABLE_CELLS:
-        raise _too_many_cells(name)
+def is_blank(row: Sequence[Cell]) -> bool:
+    return row.count("") == len(row)
 
 
-def _too_many_cells(name: str) -> InputError:
-    return InputError(f"{name} spans more than {limits.TABLE_CELLS:,} cells, which is the limit.")
+def _decode(content: bytes) -> str:
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise InputError("it is not a text file. Save it as text in UTF-8, or a table as xlsx.")
+    return text
+
+
+def _is_spaced(text: str) -> bool:
+    """Whether spaces may be the separator: then most lines fall into several cells, numbers among them."""
+    lines = [line for line in text.splitlines()[:HEAD_ROWS] if line.strip()]
+    split = [line.split() for line in lines if not re.search(r"[\t;]|,(?!\d)|,\d*[.,]", line)]
+    return 2 * sum(len(cells) > 1 and any(map(is_number, cells)) for cells in split) >= len(lines)
+
+
+def _rejoined(row: list[Cell]) -> list[Cell]:
+    """Spaces also split "Time (min)", "9.1 ± 0.3" and "< 0.1", which belong together."""
+    cells: list[str] = []
+    for cell in filter(None, map(str, row)):
+        if cells and (
+            cell.startswith(("(", "[", "±")) or cells[-1].endswith(("±", "<", ">")) or cells[-1] == "#"
+        ):
+            cells[-1] += f" {cell}"
+        else:
+            cells.append(cell)
+    return list(cells)
 
 
 def _reader(text: str, separator: str) -> Any:
@@ -100,57 +154,7 @@ def _split(text: str, separator: str, name: str) -> list[list[Cell]]:
 
 
 def _head(text: str, separator: str) -> list[list[Cell]]:
-    start = text[: csv.field_size_limit() - 1]  # too short to hold a field that the reader would refuse
-    return [[cell.strip() for cell in row] for row in itertools.islice(_reader(start, separator), HEAD_ROWS)]
-
-
-def _workbook_grids(content: bytes, name: str) -> list[Grid]:
-    try:
-        _check_workbook(content, name)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        return [
-            Grid(
-                f"{name}, sheet '{sheet}'" if len(sheets) > 1 else name,
-                [
-                    list(map(_cell, row))
-                    for row in book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(False)
-                ],
-            )
-            for sheet in sheets
-        ]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{name} is a damaged workbook: {error}.") from None
-
-
-def _check_workbook(content: bytes, name: str) -> None:
-    """The parser fills the whole rectangle around the used cells, so its size must be known beforehand."""
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(f"{name} is not an xlsx workbook. Save it as xlsx or CSV.")
-        if sum(part.file_size for part in archive.infolist()) > limits.UNPACKED_BYTES:
-            raise InputError(f"{name} unpacks to more than {limits.UNPACKED_BYTES // 2**20} MiB, the limit.")
-        cells = 0
-        for part in archive.infolist():
-            with archive.open(part) as file:
-                xml = file.read(part.file_size)
-            if formula := _UNCALCULATED.search(xml):
-                raise InputError(
-                    f"{name}, cell {formula[1].decode()}: its formula has never been calculated. "
-                    "Open the workbook in a spreadsheet and save it."
-                )
-            if places := _PLACED_CELL.findall(xml):
-                width = max(map(_column_number, {letters.upper() for letters, _ in places}))
-                cells += width * max(int(row) for _, row in places)
-                check_size(name, cells, 1)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters)))
+    return [[cell.strip() for cell in row] for row in itertools.islice(_reader(text, separator), HEAD_ROWS)]
 
 
 def _is_many(value: Any) -> bool:
@@ -171,6 +175,17 @@ def _rows_of_columns(table: Mapping[Any, Any], name: str) -> list[Sequence[Any]]
 
 
 def _cell(value: Any) -> Cell:
-    if isinstance(value, float | numbers.Real) and not isinstance(value, bool):
-        return "" if math.isnan(value) else float(value)
-    return "" if value is None else str(value).strip()
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or str(value) in ("nan", "NaT"):
+        return ""
+    if isinstance(value, np.timedelta64):
+        value = datetime.timedelta(seconds=value / np.timedelta64(1, "s"))
+    if isinstance(value, datetime.date) and value.year == 1900:  # how a spreadsheet shows more than 24 hours
+        value = datetime.datetime.fromisoformat(value.isoformat()) - _EXCEL_DAY_ZERO
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds()), 3), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:02g}"
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return float(value)
+    return str(value).strip()

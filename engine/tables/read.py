@@ -1,15 +1,16 @@
 """Finds the table in a grid: its header, its units, and the rows that hold data."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
 from engine.tables.cells import Cell, as_text, is_number, split_heading
-from engine.tables.grids import HEAD_ROWS, Grid, check_size, file_grids, memory_grid
+from engine.tables.grids import HEAD_ROWS, Grid, file_grids, is_blank, memory_grid
 from engine.tables.table import Table
+from engine.tables.workbook import check_size
 
 TableSource = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any]
 
@@ -20,16 +21,32 @@ def read_table(source: TableSource, expect: Collection[str] = (), *, name: str |
     The header is the first row with two of the `expect`ed names, or else the row that looks most like one.
     """
     expected = {heading.casefold() for heading in expect}
+    return _choose_sheet(read_grids(source, lambda rows: _separator_merit(rows, expected), name), expected)
+
+
+def read_grids(source: TableSource, merit: Callable[[list[list[Cell]]], Any], name: str | None) -> list[Grid]:
+    """The sheets that are not empty. Text is split at the separator that gives the greatest `merit`."""
     if isinstance(source, str | os.PathLike):
         name = name or os.fspath(source)
-        grids = file_grids(Path(source), name, lambda rows: _separator_merit(rows, expected))
+        grids = file_grids(Path(source), name, merit)
     else:
         name = name or "the table"
         grids = [memory_grid(source, name)]
-    grids = [grid for grid in grids if not all(map(_is_blank, grid.rows))]
+    grids = [grid for grid in grids if not all(map(is_blank, grid.rows))]
     if not grids:
         raise InputError(f"{name} is empty.")
-    return _choose_sheet(grids, expected)
+    return grids
+
+
+def check_spacing(grid: Grid, body: Mapping[int, Sequence[Cell]], width: int) -> None:
+    """Between spaces, an empty cell would move the rest of its row under other headings."""
+    for number, row in body.items() if grid.is_spaced else ():
+        if len(row) != width:
+            raise InputError(
+                f"{grid.name}, row {number}: it has {len(row)} cells under {width} headings. "
+                "Where spaces separate the columns, write NA or . for a missing value, "
+                "and no space in a name."
+            )
 
 
 def _choose_sheet(grids: list[Grid], expected: set[str]) -> Table:
@@ -59,7 +76,7 @@ def _find_header(rows: list[list[Cell]], expected: set[str]) -> tuple[tuple[int,
         merit = _matches(row, expected), sum(cell != "" and not is_number(cell) for cell in row)
         if merit[0] >= 2:
             return (2, merit[1]), index
-        if merit > best and not _is_remark(row):
+        if merit > best and not is_remark(row):
             best, best_index = merit, index
     return best, best_index
 
@@ -71,25 +88,22 @@ def _separator_merit(rows: list[list[Cell]], expected: set[str]) -> tuple[int, i
     return matches, sum(len(row) == width > 1 for row in rows[index:])
 
 
-def _is_blank(row: Sequence[Cell]) -> bool:
-    return row.count("") == len(row)
-
-
-def _is_remark(row: Sequence[Cell]) -> bool:
+def is_remark(row: Sequence[Cell]) -> bool:
     """A comment or a code fence. "#N/A" is a missing value, and "#3" or "#" may well be a label."""
     first = row[0] if row else ""
     return isinstance(first, str) and (
-        first.startswith(("# ", "```")) or (first.startswith("#") and _is_blank(row[1:]))
+        first.startswith(("# ", "```")) or (first.startswith("#") and is_blank(row[1:]))
     )
 
 
 def _table(grid: Grid, header_index: int, expected: set[str]) -> Table:
     below = enumerate(grid.rows[header_index + 1 :], start=header_index + 2)
-    body = {number: row for number, row in below if not _is_blank(row) and not _is_remark(row)}
+    body = {number: row for number, row in below if not is_blank(row) and not is_remark(row)}
     headings = list(map(as_text, grid.rows[header_index]))
     headings[0] = headings[0].lstrip("# ")  # NumPy writes its header as a comment
     width = max([len(headings), *map(len, body.values())])
-    check_size(grid.name, len(body), width)
+    check_size(grid.name, len(body) * width)
+    check_spacing(grid, body, len(headings))
     parts = [split_heading(heading, expected) for heading in headings + [""] * (width - len(headings))]
     header, units = [name for name, _ in parts], [unit for _, unit in parts]
     first = next(iter(body), None)
@@ -100,7 +114,7 @@ def _table(grid: Grid, header_index: int, expected: set[str]) -> Table:
     columns += [("",) * len(body)] * (width - len(columns))
     preamble = [as_text(cell) for row in grid.rows[:header_index] for cell in row if cell != ""]
     table = Table(grid.name, header, units, columns, list(body), preamble, grid.decimal_point)
-    _check_alignment(table)
+    check_alignment(table)
     return table
 
 
@@ -110,7 +124,7 @@ def _is_row_of_units(header: list[str], row: list[Cell]) -> bool:
     return calls_for_number and not any(isinstance(cell, float) or is_number(cell) for cell in row)
 
 
-def _check_alignment(table: Table) -> None:
+def check_alignment(table: Table) -> None:
     """A number under no heading is a replicate that would be lost, or the sign of a row that has shifted."""
     first_named = next((column for column, heading in enumerate(table.header) if heading), 0)
     for column, cells in enumerate(table.columns):

@@ -1,15 +1,16 @@
 """A table with a header. Every complaint about it names the file, the row and the column."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from engine.arrays import Bools, Floats
 from engine.errors import InputError
-from engine.tables.cells import Cell, CellError, as_text, decimal_uses, folded, read_cell
+from engine.tables.cells import Cell, CellError, as_text, decimal_uses, folded, numbers_in, read_cell
 
 
 class Names:
@@ -42,6 +43,9 @@ class Table:
     rows: list[int]
     preamble: list[str]
     decimal_point: bool
+    is_transposed: bool = False  # its rows are the file's columns
+    first_column: int = 1  # the user's number for it
+    whole: "Table | None" = None  # that it was selected from
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -111,14 +115,27 @@ class Table:
         return self.refusal(f"{cause}, but the cell {found}.", row, column)
 
     def refusal(self, cause: str, row: int | None = None, column: int | None = None) -> InputError:
+        return InputError(f"{self.place(row, column)}: {cause}")
+
+    def place(self, row: int | None = None, column: int | None = None) -> str:
+        down, across = ("column", "row") if self.is_transposed else ("row", "column")
         place = [self.name]
         if row is not None:
-            place.append(f"row {self.rows[row]}")
+            place.append(f"{down} {self.rows[row]}")
         if column is not None:
-            place.append(
-                f"column {column + 1}" + (f" ('{self.header[column]}')" if self.header[column] else "")
-            )
-        return InputError(f"{', '.join(place)}: {cause}")
+            heading = f" ('{self.header[column]}')" if self.header[column] else ""
+            place.append(f"{across} {column + self.first_column}{heading}")
+        return ", ".join(place)
+
+    def select(self, where: Bools) -> "Table":
+        """Some of the rows. The others still tell what a decimal mark means."""
+        wanted = where.tolist()
+        if all(wanted):
+            return self
+        columns: list[Sequence[Cell]] = [list(compress(cells, wanted)) for cells in self.columns]
+        return replace(
+            self, columns=columns, rows=list(compress(self.rows, wanted)), whole=self.whole or self
+        )
 
     def read(self, cell: Cell, row: int, column: int) -> tuple[float, int]:
         """One value and its side, by this table's decimal mark. The place is for the message."""
@@ -131,5 +148,6 @@ class Table:
 
     @cached_property
     def _decimal_uses(self) -> set[str]:
-        uses = decimal_uses({cell for column in self.columns for cell in column})
+        cells = {cell for column in (self.whole or self).columns for cell in column}
+        uses = decimal_uses(part for cell in cells for part in numbers_in(cell))
         return uses | {"decimal ."} if self.decimal_point and "decimal ," not in uses else uses

@@ -16,7 +16,7 @@ from engine.record.lock import LOCK
 
 text, amount = st.text(st.characters(), max_size=20), st.floats(allow_nan=False)
 requests = st.one_of(
-    st.builds(asks.Submit, text, text, st.booleans(), st.booleans(), st.none() | amount, text),
+    st.builds(asks.Submit, text, text, st.booleans(), st.dictionaries(text, text), st.none() | amount, text),
     st.builds(asks.Approve, text, st.none() | text),
     st.builds(asks.Set, st.dictionaries(text, text | st.integers(), max_size=3)),
     st.builds(asks.Budget, amount | st.integers()),

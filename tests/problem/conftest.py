@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from engine.errors import InputError
-from engine.model.expr import number, symbol
+from engine.model.expr import ONE, number, symbol
+from engine.model.model import Model
 from engine.model.protocol import Protocol
 from engine.problem.observation import Noise, Series
 from engine.problem.problem import Experiment, Problem, Unknown
@@ -37,7 +38,9 @@ def menu():
     ]
     return Problem(
         "Pathway",
-        None,
+        Model.from_equations(
+            "pathway", {**dict.fromkeys("SMP", ONE), "enzyme": ONE, "dose": ONE}, dict.fromkeys("SMP", ONE)
+        ),
         (Unknown("Km", 0.01, 100, True), Unknown("vmax", 0.01, 100, True)),
         ("Km",),
         perturbations={"wild_type": Protocol(), "inhibitor": Protocol()},

@@ -145,7 +145,7 @@ def test_chosen_times_end_the_id(pathway):
 
 def test_data_in_hand_are_matched_by_name_and_take_their_assays_noise(pathway):
     top = """data = [
-        { file = "a.csv", perturbation = "inhibitor" },
+        { file = "a.csv", perturbation = "inhibitor", ignore = "note" },
         { file = "b.csv", assay = "x" },
         { file = "c.csv", assay = "binding" },
     ]"""
@@ -166,7 +166,7 @@ def test_data_in_hand_are_matched_by_name_and_take_their_assays_noise(pathway):
     assert second["wild_type", "M"].series.noise == Noise(absolute=number(7))
     assert third["", "Km"].series.noise.distribution == "exact"
     assert "a.csv: 3 readings in 2 rows: 1 missing" in campaign.notes[0]
-    assert "Ignored: note" in campaign.notes[0]
+    assert "Left out: note" in campaign.notes[0]
 
 
 def test_a_file_from_windows_is_the_same_campaign(pathway):

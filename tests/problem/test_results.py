@@ -10,6 +10,7 @@ from engine.errors import InputError
 from engine.problem.binding import to_data_set
 from engine.problem.readings import Readings
 from engine.problem.results import read_result
+from engine.record.options import Options
 
 CASES = Path(__file__).parents[1] / "tables" / "lab-results"
 PAIR, PRODUCT, CENSUS = "wild_type/pair:S+M", "wild_type/product", "wild_type/census"
@@ -19,11 +20,13 @@ PAIR, PRODUCT, CENSUS = "wild_type/pair:S+M", "wild_type/product", "wild_type/ce
 def read(menu, tmp_path_factory):
     path = tmp_path_factory.mktemp("results") / "result.csv"
 
-    def run(source, experiment=PAIR, **options):
+    def run(source, experiment=PAIR, any_observable=False, **options):
         if isinstance(source, str):
             path.write_text(source.replace("|", "\n"))
             source = path
-        return read_result(menu, menu.experiments[experiment], source, **options)
+        return read_result(
+            menu, menu.experiments[experiment], source, Options(**options), any_observable=any_observable
+        )
 
     return run
 
@@ -63,7 +66,7 @@ def test_readings_survive_arrays_and_tables(read):
         "Time (h),S_1,S.2,M rep 1,M (2),S (SD)|1,5,6,7,8,0.3",
         "time,observable,value|1,S,5|1,m,7|1,s,6|1,M,8|1,P,junk",
         "Observable,t,Value 1,Value 2|S,1,5,6|M,1,7,8",
-        ",time_h,S,M,M_2,note|0,1,5,7,99,fine|1,1,6,8,99,",
+        ",time_h,S,M,M_2,note|0,1,5,7,99,fine|1,1,6,8,99,fine",
         "Date,today|Time,12:30||time,S,M|h,µM,µM|1,5,7|1,6,8",
         "id,time,S,M,strain|1,1,5,7,K12|2,1,6,8,K12",
     ],
@@ -91,7 +94,7 @@ def test_order_and_separator_do_not_matter(read, menu, rows, columns, separator)
 
 def test_the_user_is_told_what_was_left_aside(read):
     told = read("time,S (µM),M,P,well|1,0,,3,A1|3,2,,3,A2").describe()
-    for part in ("Ignored: P, well.", "S in 'µM'", "not ordered", "floor", "no readings of M", "2 missing"):
+    for part in ("Left out: P.", "S is in 'µM'", "not ordered", "floor", "no readings of M", "2 missing"):
         assert part in told
 
 
@@ -140,33 +143,33 @@ def test_data_in_hand_may_hold_any_of_the_observables(read):
     ("experiment", "text", "cause"),
     [
         (PAIR, "time,S,P|1,2,3", r"column 3 \('P'\).*another experiment"),
-        (PAIR, "time,observable,value|1,S,2|1,P,3", "row 3, column 2.*another experiment"),
+        (PAIR, "time,observable,value|1,S,2|1,P,3", "column 2.*another experiment"),
         (PAIR, "time,S,Mm|1,2,3", "there is no M"),
         ("wild_type/pair:S+P", "time,P|1,2", "there is no S.*such as 'wild_type/product'"),
         (PAIR, "time,observable,value|1,S,2|1,Mm,3", "row 3, column 2.*Did you mean 'M'"),
         (PAIR, "time,S,M,perturbation|1,2,3,inhibitor", "row 2, column 4.*not a perturbation of"),
-        (PAIR, "time,S,M,treatment|1,2,3,mock|1,2,3,drug", "row 2, column 4"),
+        (PAIR, "time,S,M,treatment|1,2,3,mock|1,2,3,drug", "column 4.*no replicates"),
         (PAIR, "Plate 3: inhibitor/pair:S+M|time,S,M|1,2,3", "result of 'inhibitor/pair:S\\+M'"),
         (PAIR, "time,S,M", "no readings"),
-        (PAIR, "time,S,M|1,NA,|2,,", "no readings: rows 2 to 3"),
+        (PAIR, "time,S,M|1,NA,|2,,", "no readings: its 2 rows"),
         (PAIR, "time,S,M|1,2,3|,2,3", "row 3, column 1.*needs a time"),
-        (PAIR, "time,S,M|1,2,3|mean,2,3", "row 3, column 1.*not a number"),
+        (PAIR, "time,S,M|1,2,3|late,2,3", "row 3, column 1.*not a number"),
         (PAIR, "time,S,M|-1,2,3", "row 2, column 1.*starts at time 0"),
         (PAIR, "time,S,M|inf,2,3", "row 2, column 1"),
-        (PAIR, "time,S,M|0:30,2,3", "row 2, column 1"),
+        (PAIR, "time,S,M|0:30,2,3", "column 1.*no unit of time"),
         (PAIR, "time,S,M|1,2,inf", "row 2, column 3.*finite"),
         (PAIR, "time,S,time,M|1,2,3,4", "two time columns"),
         (PAIR, "time (min),S,M|30,2,3|960,2,3", "times in 'min' run to 960"),
         (PAIR, "time,S (mM),S (nM),M|1,2,3,4", "share a unit"),
         (PAIR, "time,S,S (normalised),M|1,2,3,4", "share a unit"),
-        (PAIR, ",wild_type,,inhibitor|time,S,M,S,M|1,2,3,4,5", "'inhibitor' above the header"),
+        (PAIR, ",mock,,drug|time,S,M,S,M|1,2,3,4,5", "S stands under 'mock', 'drug'"),
         (PRODUCT, "time,P,CENS|1,2,0|2,0.1,1", "row 3, column 3"),
         (PAIR, "time,S (log10),M|1,2,3", "transformed"),
         (PRODUCT, "time,observable,value,unit|1,P,2,mM|2,P,2,nM", "share a unit"),
         (PRODUCT, "ID,time,P|1,1,2|1,2,2|2,1,3", "row 4, column 1.*2 subjects"),
         ("wild_type/blot", "time,P|1,2|2,0", "row 3, column 2.*positive"),
         ("gel", "time,P|1,2", "needs a 'perturbation' column"),
-        ("binding", "parameter,value|vmax,2", "row 2, column 1.*another experiment"),
+        ("binding", "parameter,value|vmax,2", "column 1.*another experiment"),
         ("binding", "parameter,value|Km,2|Km,3", "row 3, column 2.*one value"),
         ("binding", "parameter,value|Km,-2", "positive"),
         (CENSUS, "time,S,M,other|1,0.25,0.25,0.5", "row 2, column 2.*whole number"),

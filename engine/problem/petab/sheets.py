@@ -6,8 +6,9 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.tables.cells import Cell, as_text, is_number
-from engine.tables.grids import HEAD_ROWS, Grid, check_size, file_grids
+from engine.tables.grids import HEAD_ROWS, Grid, file_grids
 from engine.tables.table import Table
+from engine.tables.workbook import check_size
 
 Column = str | int  # a heading of the standard, or a position
 
@@ -69,7 +70,7 @@ def _table(grid: Grid, header_index: int) -> Table:
     below = enumerate(grid.rows[header_index + 1 :], start=header_index + 2)
     body = {number: row for number, row in below if _is_filled(row)}
     width = max([len(header), *map(len, body.values())])
-    check_size(grid.name, len(body), width)
+    check_size(grid.name, len(body) * width)
     header += [""] * (width - len(header))
     columns: list[Sequence[Cell]] = list(zip_longest(*body.values(), fillvalue=""))
     columns += [("",) * len(body)] * (width - len(columns))

@@ -1,0 +1,122 @@
+"""One result file as it arrives: read, looked at and kept."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from engine.desk.held import HeldRun
+from engine.desk.settings import as_done
+from engine.errors import InputError
+from engine.files import placed, read_bytes
+from engine.link.protocol import Reply, Submit
+from engine.problem.binding import to_data_set
+from engine.problem.observation import DataSet
+from engine.problem.problem import Experiment
+from engine.problem.readings import Readings
+from engine.problem.results import read_result
+from engine.problem.results.overlap import check_new
+from engine.record import events as ev
+from engine.record.look import save_look
+from engine.record.options import Options
+from engine.record.run import digest
+from engine.record.state import RunState
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """`files` has the result's file and then any plate map, as they were read. `settled` has the options
+    to remember, by the file's shape."""
+
+    experiment: Experiment
+    readings: Readings
+    data: DataSet
+    files: dict[Path, bytes]
+    request: Submit
+    notes: list[str]
+    settled: dict[str, Any]
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the journal keeps of how it was read."""
+        return {"caveats": self.readings.caveats(), "settled": self.settled}
+
+    def reply(self, outcome: str, *warnings: str) -> Reply:
+        return Reply(f"{self.readings.describe()} {outcome}", [*self.notes, *warnings])
+
+    def check_new(self, held: HeldRun, replacing: str = "", beside: Sequence[DataSet] = ()) -> None:
+        if not self.request.new:
+            others = [data for data in held.evidence.data(held.state) if data.name != replacing]
+            check_new(self.data, [*others, *beside], self.request.file)
+
+    def look(self, held: HeldRun) -> list[str]:
+        return look(held, [self], self.request.look) if self.request.look and self.request.preview else []
+
+    def keep(self, held: HeldRun) -> tuple[str, int, str]:
+        """Stores readings and files. Gives where the first are, their count, and the result's copy."""
+        originals = []
+        for file, content in self.files.items():
+            name = re.sub(r"[^\w.-]", "_", file.name)[-50:]
+            originals.append(f"originals/{digest(content)[:12]}-{name}")
+            held.run.folder.write(originals[-1], content)
+        return held.run.store_arrays(self.readings.to_arrays()), len(self.readings), originals[0]
+
+
+def read(held: HeldRun, experiment_id: str, request: Submit, order: str | None) -> Delivery:
+    """From private copies, so that the files that are kept are the very ones that were read."""
+    problem, options = held.evidence.problem, _options(request)
+    experiment = held.evidence.experiment(held.state, experiment_id)
+    files = {}
+    for file in map(Path, filter(None, (request.file, options.plate))):
+        with placed(str(file)):
+            files[file] = read_bytes(file)
+    earlier = _settled(held.state)
+    with tempfile.TemporaryDirectory() as scratch:
+        copies = {file: Path(scratch, f"{number}.copy") for number, file in enumerate(files)}
+        for file, copy in copies.items():
+            copy.write_bytes(files[file])
+        private = replace(
+            options, plate=options.plate and copies[Path(options.plate)], plate_name=options.plate
+        )
+        source = copies[Path(request.file)]
+        readings = read_result(
+            problem, experiment, source, private, name=request.file, order=order, settled=earlier
+        )
+    shape = readings.account["shape"]
+    before = Options(**earlier.get(shape, {}))
+    lasting = replace(options.after(before), time_unit=options.time_unit or before.time_unit).lasting()
+    experiment, readings, notes = as_done(problem, experiment, readings, request.settings)
+    # What the fit would refuse must not be recorded.
+    data = to_data_set(problem, experiment, readings, experiment.id)
+    return Delivery(experiment, readings, data, files, request, notes, {shape: lasting} if lasting else {})
+
+
+def _options(request: Submit) -> Options:
+    try:
+        return Options(**request.options)
+    except TypeError:
+        raise InputError("The engine did not understand the options.") from None
+
+
+def _settled(state: RunState) -> dict[str, Any]:
+    """The last word on each shape. What was said of a result that was then retracted is forgotten."""
+    standing = {result.name for result in state.results}
+    said = (event for event in state.events if isinstance(event, ev.Received | ev.Corrected))
+    return {shape: each for event in said if event.name in standing for shape, each in event.settled.items()}
+
+
+def look(held: HeldRun, deliveries: Sequence[Delivery], path: str) -> list[str]:
+    """Saves the readings and what the members expected of them. Gives the warnings."""
+    from engine.desk.expectation import compare
+    from engine.fit.belief import Belief
+
+    fits, curves, warnings = held.state.fits, [], []
+    belief = Belief.from_arrays(held.run.belief(fits[-1])) if fits else None
+    for delivery in deliveries:
+        drawn, surprises = compare(held.evidence.problem, belief, delivery.data)
+        curves += drawn
+        warnings += surprises
+    save_look(Path(path), curves, [delivery.readings.to_arrays() for delivery in deliveries])
+    return warnings

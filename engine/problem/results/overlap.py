@@ -1,0 +1,63 @@
+"""Whether a result's readings are ones that the run already holds, under whatever name."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.problem.observation import DataSet
+from engine.record.options import Remedy, UnsettledError
+
+# Among more replicates than this, a value recurs by chance. Then all of one time must agree.
+_FEW_REPLICATES = 4
+# Each digit after the first agrees by chance about one time in three at worst, between true replicates.
+_TELLING_DIGITS = 4
+_COMPARED_DIGITS = 9
+_ENOUGH = 100  # distinct values are enough to count those digits
+
+
+def check_new(data: DataSet, held: Iterable[DataSet], place: str) -> None:
+    """Refuses it if most of its readings are in another data set, or most of that one's are in it."""
+    own = _marks(data)
+    for other in held:
+        theirs = _marks(other)
+        shared = own[np.isin(own[:, 0] + 1j * own[:, 1], theirs[:, 0] + 1j * theirs[:, 1])]
+        count = shared[:, 2].sum()
+        if 2 * count > min(own[:, 2].sum(), theirs[:, 2].sum()) and _digits(shared[:, 1]) >= _TELLING_DIGITS:
+            raise UnsettledError(
+                f"{place}: {count:,.0f} of its readings are those of {other.name}, and would count twice. "
+                f"Hand in only what is new, or correct that result. If they really are new readings that "
+                f"happen to be the same: {Remedy('new')}.",
+                Remedy("new"),
+            )
+
+
+def _marks(data: DataSet) -> Floats:
+    """Rows of a time, a value, and the number of readings that it stands for.
+
+    Limits, zeros and exact values are left out, as independent results share them.
+    """
+    marks = [np.empty((0, 3))]
+    for measured in data.measured:
+        telling = (
+            (measured.censored == 0)
+            & (measured.values != 0)
+            & (measured.series.noise.distribution != "exact")
+        )
+        times, values = np.nan_to_num(measured.series.times[telling]), measured.values[telling]
+        distinct, at, counts = np.unique(times, return_inverse=True, return_counts=True)
+        few, many = counts[at] <= _FEW_REPLICATES, counts > _FEW_REPLICATES
+        marks.append(np.c_[times[few], values[few], np.ones(few.sum())])
+        marks.append(
+            np.c_[distinct[many], np.sqrt(np.bincount(at, values**2, len(distinct)))[many], counts[many]]
+        )
+    found = np.concatenate(marks)
+    fraction, exponent = np.frexp(found[:, :2])
+    return np.c_[np.ldexp(fraction.round(_COMPARED_DIGITS), exponent), found[:, 2]]
+
+
+def _digits(values: Floats) -> int:
+    written = (
+        f"{abs(value):.5e}".partition("e")[0].rstrip("0") for value in np.unique(values)[:_ENOUGH].tolist()
+    )
+    return sum(len(text) - 2 for text in written)

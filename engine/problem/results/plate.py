@@ -1,0 +1,271 @@
+"""A plate reader's export and its plate map become entries."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine import limits
+from engine.arrays import Floats
+from engine.errors import InputError
+from engine.problem.readings import Readings
+from engine.problem.results.clock import Clock
+from engine.problem.results.entries import Entries, Units
+from engine.problem.results.headings import Vocabulary
+from engine.problem.results.plate_map import read_map
+from engine.problem.results.task import BLANK, Task, counted, listed
+from engine.record.options import Remedy, UnsettledError
+from engine.tables.blocks import Block
+from engine.tables.cells import Cell, CellError, decimal_uses, folded, read_cell, split_heading
+from engine.tables.grids import HEAD_ROWS, Grid
+from engine.tables.units import looks_like_unit
+
+_WAVELENGTH = re.compile(r"(?:od|abs|a)[ _]?(\d{3})")
+
+
+def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entries:
+    marks, units, numbers = read_map(task), Units(task), cache(_Numbers)
+    parts, origins, rows, unmarked = [], [], 0, set()
+    for observable, label in _labels_to_read(task, name, channels):
+        unit = unit if looks_like_unit(unit := split_heading(label, ())[1]) else ""
+        for block in channels[label]:
+            _check_others(task, block)
+            own = [index for index, well in enumerate(block.wells) if well in marks.lanes]
+            unmarked |= set(block.wells) - marks.lanes.keys()
+            if not own:
+                continue
+            times = _times(task, block, numbers(block.grid))
+            values, sides = numbers(block.grid).of_wells(block, own)
+            # A run that was stopped early leaves cycles with no readings, and in Gen5 with the time 0.
+            was_read = ~np.isnan(values).all(axis=0) | (
+                times > np.r_[-np.inf, np.fmax.accumulate(times)[:-1]]
+            )
+            times, values, sides = times[was_read], values[:, was_read], sides[:, was_read]
+            wells = [block.wells[index] for index in own]
+            rows += len(wells)
+            values = units.convert(values.ravel(), observable, unit, _place(block))
+            parts.append((observable, wells, times, values, sides.ravel()))
+            origins += [(block, well, len(times)) for well in wells]
+    samples = [well for well, lane in marks.lanes.items() if lane != BLANK]
+    seen = {well for _, well, _ in origins}
+    if absent := [well for well in marks.lanes if well not in seen]:
+        raise InputError(
+            f"{name}: the plate map marks {listed(absent)}, but the export has no such well. "
+            "Is it this plate's map?"
+        )
+    if sum(len(part[3]) for part in parts) > limits.READINGS:
+        raise InputError(f"{name}: there are more than {limits.READINGS:,} readings, which is the limit.")
+    task.notes.append(
+        f"The wells read are {listed(samples)}; {counted(len(unmarked), 'other well')} left out."
+    )
+    if BLANK not in marks.lanes.values():
+        task.notes.append("No well is marked blank, so nothing is subtracted.")
+    wells, sizes = [well for _, well, _ in origins], [size for _, _, size in origins]
+    readings = Readings(
+        np.repeat([marks.lanes[well] for well in wells], sizes),
+        np.repeat([part[0] for part in parts], [len(part[3]) for part in parts]),
+        np.concatenate([np.tile(times, len(own)) for _, own, times, _, _ in parts]),
+        np.concatenate([part[3] for part in parts]),
+        np.concatenate([part[4] for part in parts]),
+        conditions={
+            key: np.repeat([each[well] for well in wells], sizes) for key, each in marks.conditions.items()
+        },
+    )
+
+    def refusal(cause: str, entry: int, of_time: bool) -> InputError:
+        block, well, _ = origins[int(np.searchsorted(np.cumsum(sizes), entry, side="right"))]
+        return InputError(f"{_place(block)}, well {well} at time {readings.time[entry]:g}: {cause}.")
+
+    return Entries(name, 0, readings, refusal, np.zeros(len(readings), bool), np.full(len(readings), np.nan))
+
+
+def by_channel(blocks: Sequence[Block]) -> dict[str, list[Block]]:
+    """Blocks of one label belong together, unless they read a well twice at one time: "600 #2" is another."""
+    channels: dict[str, list[Block]] = defaultdict(list)
+    read: dict[tuple[str, str], set[Cell]] = defaultdict(set)
+    for block in chain.from_iterable(map(_runs, blocks)):
+        label, count = block.label, 1
+        while any(block.times[0] in read[label, well] for well in block.wells):
+            count += 1
+            label = f"{block.label} #{count}".strip()
+        channels[label].append(block)
+        for well in block.wells:
+            read[label, well].add(block.times[0])
+    return dict(channels)
+
+
+def _runs(block: Block) -> list[Block]:
+    """Magellan puts one channel after the other, and starts the times again. Gen5 pads with 0:00:00."""
+    starts = [
+        index
+        for index, time in enumerate(block.times)
+        if index == 0
+        or (
+            time == block.times[0]
+            and any(cells[index] != "" for cells in block.cells)
+            and tuple(block.times[index : index + 2]) == tuple(block.times[:2])
+            and len(block.times[:index]) > 1
+            and str(time).endswith("s")
+        )
+    ]
+    ends = [*starts[1:], len(block.times)]
+    return (
+        [block.part(start, end) for start, end in zip(starts, ends, strict=True)] if starts[1:] else [block]
+    )
+
+
+def _place(block: Block) -> str:
+    return (
+        f"{block.grid.name}, the block{f' {block.label!r}' if block.label else ''} at row "
+        f"{block.rows.start + 1}"
+    )
+
+
+def _labels_to_read(task: Task, name: str, channels: dict[str, list[Block]]) -> list[tuple[str, str]]:
+    """Each observable's block, by the user's word or by its label."""
+    vocabulary, found = Vocabulary(task), {}
+    for observable in task.ordered:
+        said = task.options.columns.get(observable, ())
+        wavelength = _WAVELENGTH.fullmatch(folded(observable))
+        if said:
+            labels = [label for text in said for label in _matching(text, channels, name)]
+        else:
+            labels = [label for label in channels if observable in map(vocabulary.observable, _names(label))]
+            labels = labels or [label for label in channels if wavelength and wavelength[1] in _names(label)]
+            labels = labels or [
+                label for label in channels if not label and observable == task.sole_observable
+            ]
+        twins = [other for label in labels for other in channels if other.startswith(f"{label} #".strip())]
+        if not said and len(labels + twins) > 1:
+            raise _which_block(name, observable, labels + twins, f"several blocks may be {observable}")
+        found |= (
+            dict.fromkeys(labels, observable) if found.keys().isdisjoint(labels) else _twice(name, labels[0])
+        )
+    unused = [label for label in channels if label not in found]
+    absent = [observable for observable in task.ordered if observable not in found.values()]
+    if not found or (absent and unused and not task.any_observable):
+        wanted = task.sole_observable or ("NAME" if task.any_observable else absent[0])
+        raise _which_block(
+            name,
+            wanted,
+            unused,
+            f"no block is called {wanted if wanted != 'NAME' else 'after an observable'}",
+        )
+    task.ignored += [f"the block {label!r}" for label in unused]
+    task.notes += [
+        f"{observable} is the block {label!r}."
+        for label, observable in found.items()
+        if label and label != observable
+    ]
+    return [(observable, label) for label, observable in found.items()]
+
+
+def _twice(name: str, label: str) -> dict[str, str]:
+    raise InputError(f"{name}: the block {label!r} cannot be two observables.")
+
+
+def _names(label: str) -> list[str]:
+    """ "Read 1:600" is also "Read 1" and "600", and "GFP (RFU)" is "GFP"."""
+    return (
+        []
+        if "#" in label
+        else [label, split_heading(label, ())[0], *(part.strip() for part in label.split(":", 1))]
+    )
+
+
+def _matching(text: str, channels: dict[str, list[Block]], name: str) -> list[str]:
+    wavelength = _WAVELENGTH.fullmatch(folded(text))
+    labels = [label for label in channels if folded(label or "#1") == folded(text)]
+    labels = labels or [label for label in channels if folded(text) in map(folded, _names(label))]
+    labels = labels or [label for label in channels if wavelength and wavelength[1] in _names(label)]
+    labels = labels or [
+        label for label in channels if (own := _WAVELENGTH.fullmatch(folded(label))) and own[1] == text
+    ]
+    if len(labels) != 1:
+        shown = listed([repr(label or "#1") for label in labels or channels])
+        raise InputError(
+            f"{name}: {'several blocks are' if labels else 'no block is'} called '{text}'. "
+            f"Name one of: {shown}."
+        )
+    return labels
+
+
+def _which_block(name: str, observable: str, labels: list[str], cause: str) -> InputError:
+    choices = [Remedy("column", f"{observable}={label or '#1'}", observable == "NAME") for label in labels]
+    remedy = choices[0] if len(choices) == 1 else Remedy("column", f"{observable}=BLOCK", is_pattern=True)
+    shown = listed([repr(label or "#1") for label in labels])
+    advice = (
+        f"If {shown} is its block: {remedy}"
+        if len(choices) == 1
+        else f"Say which of {shown} it is with {remedy}"
+    )
+    return UnsettledError(f"{name}: {cause}. {advice}.", *dict.fromkeys([remedy, *choices]))
+
+
+def _check_others(task: Task, block: Block) -> None:
+    """What stands beside the wells tells no well from another, but may say that something changed."""
+    for heading, cells in block.others.items():
+        if len(set(cells) - {""}) > 1 and folded(heading) not in map(folded, task.options.ignore):
+            remedy = Remedy("ignore", heading)
+            cause = f"'{heading}' varies and is not understood. If it does not matter: {remedy}."
+            raise UnsettledError(f"{_place(block)}: {cause}", remedy)
+        task.ignored.append(heading)
+
+
+def _times(task: Task, block: Block, numbers: "_Numbers") -> Floats:
+    if list(block.times) == [""]:
+        if len(task.times) != 1:
+            raise InputError(
+                f"{_place(block)}: it is a single read with no time. Export the kinetic run, "
+                "or write a table with a time column."
+            )
+        task.notes.append(f"The single read is taken to be at the ordered time, {task.times[0]:g}.")
+        return task.times
+    cells = block.unwrapped_times()
+    if cells != list(block.times):
+        task.notes.append("The clock starts again at 24:00:00, so a day is added each time.")
+    return Clock(task, _place(block), block.time_unit).read(
+        cells, lambda _, cell: numbers.read(cell, _place(block))[0]
+    )
+
+
+class _Numbers:
+    """Reads one sheet's cells, by its decimal mark."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._uses = cache(lambda rows: self._uses_in(grid.rows[:rows]))
+
+    def _uses_in(self, rows: list[list[Cell]]) -> set[str]:
+        uses = decimal_uses({cell for row in rows for cell in row[:HEAD_ROWS]})
+        return uses | {"decimal ."} if self._grid.decimal_point and "decimal ," not in uses else uses
+
+    def read(self, cell: Cell, place: str) -> tuple[float, int]:
+        try:
+            return read_cell(cell, lambda: self._uses(None))
+        except CellError as error:
+            raise InputError(f"{place}: {error}") from None
+
+    def of_wells(self, block: Block, own: list[int]) -> tuple[Floats, NDArray[np.int8]]:
+        """Most wells hold nothing but plain numbers, which are read in one go."""
+        values = np.empty((len(own), len(block.times)))
+        sides = np.zeros(values.shape, np.int8)
+        uses = self._uses_in([list(block.cells[index]) for index in own[:4]])
+        has_points = "decimal ." in uses and "decimal ," not in uses
+        known: dict[Cell, tuple[float, int]] = {}
+        for row, index in enumerate(own):
+            cells = block.cells[index]
+            try:
+                if has_points or all(isinstance(cell, float) for cell in cells):
+                    values[row] = list(map(float, cells))
+                    continue
+            except ValueError:
+                pass
+            place = f"{_place(block)}, well {block.wells[index]}"
+            known |= {cell: self.read(cell, place) for cell in set(cells).difference(known)}
+            values[row], sides[row] = np.array([known[cell] for cell in cells]).T
+        return values, sides

@@ -1,0 +1,148 @@
+"""The way in: a result is a table, or a plate reader's export with a plate map."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from engine.errors import InputError
+from engine.problem.problem import Experiment, Problem
+from engine.problem.readings import Account, Readings
+from engine.problem.results.checks import checked
+from engine.problem.results.columns import find_layout
+from engine.problem.results.entries import Entries, less_blanks
+from engine.problem.results.plate import by_channel, read_plate
+from engine.problem.results.rows import choose_rows
+from engine.problem.results.shape import Shaper, is_quantity, shape_of
+from engine.problem.results.strays import check_coverage, check_strays
+from engine.problem.results.task import Task
+from engine.problem.results.values import read_entries, read_times
+from engine.record.options import Options, Remedy, UnsettledError
+from engine.tables import TableSource
+from engine.tables.blocks import find_blocks
+from engine.tables.cells import Cell
+from engine.tables.grids import Grid
+from engine.tables.read import read_grids
+
+_SCORED_CELLS = 20  # of each row, to choose the separator
+
+
+def read_result(
+    problem: Problem,
+    experiment: Experiment,
+    source: TableSource,
+    options: Options = Options(),  # noqa: B008 (it is never changed)
+    *,
+    any_observable: bool = False,
+    name: str | None = None,
+    order: str | None = None,
+    settled: Mapping[str, Mapping[str, Any]] | None = None,
+    lenient: bool = False,
+) -> Readings:
+    """Reads and checks the result of an experiment. Messages call the source `name`, if that is given.
+
+    `settled` has, by the shape of earlier files, the lasting options that they were read with. `Task`
+    explains the other arguments.
+    """
+
+    def task(options: Options, usual_time_unit: str | None = None) -> Task:
+        return Task(problem, experiment, options, any_observable, order, usual_time_unit, lenient)
+
+    shaper = Shaper(task(options))
+    grids = read_grids(source, lambda rows: _separator_merit(shaper, rows), name)
+    for shape, lasting in (settled or {}).items():
+        earlier = Options(**lasting)
+        with suppress(InputError):  # what was said of another file, or for another campaign, may not apply
+            recalled = task(_recalled(task(options), earlier), earlier.time_unit)
+            if _shape(replace(recalled, ignored=[]), grids) != shape:
+                continue
+            if added := _added(recalled.options, options):
+                recalled.notes.append(f"As for an earlier file like this: {added}.")
+            return _read(recalled, grids)
+    return _read(task(options), grids)
+
+
+def _separator_merit(shaper: Shaper, rows: list[list[Cell]]) -> tuple[bool, int]:
+    """The right separator shows the header, and leaves numbers alone in their cells."""
+    cells = [str(cell) for row in rows for cell in row[:_SCORED_CELLS]]
+    score = sum(-1 if ";" in cell or "\t" in cell else is_quantity(cell) for cell in cells)
+    return shaper.header(rows)[0] == 2, score
+
+
+def _recalled(task: Task, earlier: Options) -> Options:
+    """What the columns were for another experiment's observables says nothing of this one's."""
+    others = set(task.observable_names) - set(task.ordered) - set(task.condition_names)
+    columns = {name: headings for name, headings in earlier.columns.items() if name not in others}
+    return task.options.after(replace(earlier, columns=columns))
+
+
+def _added(options: Options, given: Options) -> str:
+    columns = [
+        Remedy("column", f"{name}={text}")
+        for name, texts in options.columns.items()
+        for text in texts
+        if name not in given.columns
+    ]
+    return " ".join(
+        map(str, [*columns, *(Remedy("ignore", text) for text in options.ignore if text not in given.ignore)])
+    )
+
+
+def _channels(grids: Sequence[Grid]) -> dict[str, Any]:
+    return by_channel([block for grid in grids for block in find_blocks(grid)])
+
+
+def _shape(task: Task, grids: list[Grid]) -> str:
+    channels = _channels(grids) if task.options.plate is not None else {}
+    return shape_of(channels or Shaper(task).sheet(grids).table.header)
+
+
+def _read(task: Task, grids: list[Grid]) -> Readings:
+    name = grids[0].name.partition(", sheet '")[0]
+    if task.options.plate is not None and (channels := _channels(grids)):
+        if task.options.only:
+            raise InputError(f"{name}: a plate's wells are chosen by its map, not by 'only'.")
+        entries, shape = read_plate(task, name, channels), shape_of(channels)
+    else:
+        try:
+            entries, shape = _read_table(task, grids)
+        except InputError:
+            _check_it_is_no_plate(task, name, grids)
+            raise
+    readings, missing, floored = checked(task, less_blanks(task, entries))
+    ignored, notes = (list(dict.fromkeys(texts)) for texts in (task.ignored, task.notes))
+    account = Account(
+        rows=entries.rows,
+        readings=0,
+        missing=missing,
+        censored=0,
+        floored=floored,
+        ignored=ignored,
+        notes=notes,
+        shape=shape,
+    )
+    return replace(readings, account=account)
+
+
+def _read_table(task: Task, grids: list[Grid]) -> tuple[Entries, str]:
+    sheet = Shaper(task).sheet(grids)
+    shape = shape_of(sheet.table.header)
+    if not len(sheet.table):
+        raise sheet.table.refusal("there are no readings under the header.")
+    layout = find_layout(task, sheet)
+    choose_rows(task, sheet, layout)
+    check_coverage(task, sheet, layout)
+    times = read_times(task, sheet, layout)
+    check_strays(task, sheet, layout, times)
+    return read_entries(task, sheet, layout, times), shape
+
+
+def _check_it_is_no_plate(task: Task, name: str, grids: list[Grid]) -> None:
+    """Observables may be called S1 and S2, so wells are looked for only in what is no table."""
+    wells = {well for blocks in _channels(grids).values() for block in blocks for well in block.wells}
+    if len(wells) > 1 and wells.isdisjoint(task.observable_names):
+        remedy = Remedy("plate", "MAP", is_pattern=True)
+        cause = f"this is a plate reader's export, of {len(wells)} wells. Say what is in them with {remedy}"
+        raise UnsettledError(
+            f"{name}: {cause}: a grid like the plate, or a list of 'well, perturbation'.", remedy
+        ) from None

@@ -1,0 +1,276 @@
+"""Where the table is in a sheet: its header rows, its body, and what stands between its rows."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, zip_longest
+
+from engine.errors import InputError
+from engine.problem.results.headings import NAME_HEADINGS, Heading, Vocabulary
+from engine.problem.results.task import Task
+from engine.tables.cells import MISSING, Cell, as_text, folded, is_number, split_measure
+from engine.tables.grids import HEAD_ROWS, Grid, is_blank
+from engine.tables.read import check_alignment, check_spacing, is_remark
+from engine.tables.table import Table
+from engine.tables.times import stamp
+from engine.tables.workbook import check_size
+
+Row = Sequence[Cell]
+
+_HEADER_CELLS = 50  # so many of a row's cells show whether it is the header
+
+
+@dataclass(eq=False)
+class Sheet:
+    """`free` has the columns that nothing has explained yet.
+
+    `asides` has, by the user's row number, the titles and remarks within the body, and "" for an empty row or
+    a repeated header. `copies` are the places, as row number and column, that a merged cell only covers.
+    """
+
+    table: Table
+    headings: list[Heading]
+    asides: dict[int, str] = field(default_factory=dict)
+    copies: set[tuple[int, int]] = field(default_factory=set)
+    free: set[int] = field(default_factory=set)
+
+    def label(self, column: int) -> str:
+        return self.headings[column].text or f"column {column + 1}"
+
+    def named(self, text: str) -> list[int]:
+        """The columns that the user means, by their whole heading or by the heading without its unit."""
+        columns = range(len(self.headings))
+        whole = [column for column in columns if folded(self.label(column)) == folded(text)]
+        exact = [column for column in whole if self.label(column) == text]
+        bare = [column for column in columns if self.headings[column].name == folded(text).replace("_", " ")]
+        return exact or whole or bare
+
+    def take(self, *names: str) -> int | None:
+        """The first free column that has one of these names, which is then explained."""
+        for name in names:
+            for column in sorted(self.free):
+                if self.headings[column].name == name:
+                    self.free.remove(column)
+                    return column
+        return None
+
+
+def shape_of(labels: Iterable[str]) -> str:
+    """What files with the same headings have in common."""
+    return hashlib.sha256("\n".join(sorted(set(map(folded, labels)))).encode()).hexdigest()[:12]
+
+
+def is_quantity(cell: Cell) -> bool:
+    """A number in any form: also a limit, a time, or a number with its spread or unit."""
+    return is_number(cell) or stamp(cell) is not None or split_measure(str(cell)) is not None
+
+
+class Shaper:
+    def __init__(self, task: Task) -> None:
+        self._task, self._vocabulary = task, Vocabulary(task)
+        self._said = {folded(heading) for headings in task.options.columns.values() for heading in headings}
+        self._meanings: dict[str, str | None] = {}
+
+    def sheet(self, grids: list[Grid]) -> Sheet:
+        merits = [max(self.header(grid.rows)[0], self._transposed(grid.rows)[0]) for grid in grids]
+        best = [grid for grid, merit in zip(grids, merits, strict=True) if merit == max(merits)]
+        sheets = [self._sheet(grid) for grid in (best if max(merits) else best[:1])]
+        filled = [sheet for sheet in sheets if len(sheet.table)] or sheets
+        if len(filled) > 1:
+            names = [sheet.table.name for sheet in filled]
+            raise InputError(f"Both {names[0]} and {names[1]} hold a table. Keep only the one to read.")
+        others = [grid for grid in grids if grid.name != filled[0].table.name]
+        numeric = [grid for grid in others if any(any(map(is_number, row)) for row in grid.rows)]
+        self._task.ignored += [f"sheet {grid.sheet.title!r}" for grid in numeric if grid.sheet]
+        return filled[0]
+
+    def header(self, rows: Sequence[Row]) -> tuple[int, int]:
+        """The merit and the index of the first row with two known headings, or else of the likeliest."""
+        best, best_index = (0, 0), 0
+        for index, row in enumerate(rows[:HEAD_ROWS]):
+            words = [as_text(cell) for cell in row if cell != "" and not is_quantity(cell)]
+            known = len(set(map(self._meaning, words[:_HEADER_CELLS])) - {None})
+            if known >= 2:
+                return 2, index
+            if (known, len(words)) > best and not is_remark(row):
+                best, best_index = (known, len(words)), index
+        return best[0], best_index
+
+    def _meaning(self, text: str) -> str | None:
+        if text not in self._meanings:
+            heading = self._vocabulary.parse([text.lstrip("# ")])
+            is_role = heading.name in (*NAME_HEADINGS, "perturbation") or folded(text) in self._said
+            held = None if heading.rest else heading.observable or heading.value_word
+            self._meanings[text] = "(time)" if heading.time else held or (text if is_role else None)
+        return self._meanings[text]
+
+    def _transposed(self, rows: Sequence[Row]) -> tuple[int, int, int]:
+        """A merit of 2 if a row has the times and its observables stand below. Then also its first cell."""
+        for index, row in enumerate(rows[:HEAD_ROWS]):
+            cells = [(column, cell) for column, cell in enumerate(row) if cell != ""]
+            if len(cells) < 2 or not all(is_quantity(cell) for _, cell in cells[1:_HEADER_CELLS]):
+                continue
+            column, label = cells[0][0], as_text(cells[0][1])
+            if self._meaning(label) == "(time)" or folded(label) in self._said:
+                below = [
+                    as_text(r[column]) for r in rows[index + 1 :][:HEAD_ROWS] if any(map(is_quantity, r[1:9]))
+                ]
+                if set(map(self._meaning, below)) - {None, "(time)"} or len(cells) > 3:
+                    return 2, index, column
+        return 0, 0, 0
+
+    def _sheet(self, grid: Grid) -> Sheet:
+        (merit, index), (turned, top, left) = self.header(grid.rows), self._transposed(grid.rows)
+        if turned > merit:
+            sheet, first = self._turned(grid, top, left), top
+        else:
+            sheet, first = self._upright(grid, index), index
+        self._check_hidden(grid, first)
+        sheet.free = set(range(len(sheet.headings)))
+        return sheet
+
+    def _upright(self, grid: Grid, index: int) -> Sheet:
+        rows, copies = grid.filled_rows()
+        own = [as_text(cell) for cell in rows[index]]
+        own[0] = own[0].lstrip("# ") or own[0]  # NumPy writes its header as a comment
+        if (
+            index
+            and not any(map(self._meaning, own[1:]))
+            and any(map(self._meaning, map(as_text, rows[index - 1])))
+        ):
+            index, own = (
+                index - 1,
+                [as_text(cell) for cell in rows[index - 1]],
+            )  # the names are in the upper row
+        header = [own]
+        while len(header) < 3 and self._continues_header(header, rows[index + len(header) :][:1]):
+            header.append([as_text(cell) for cell in rows[index + len(header)]])
+        start = index + len(header)
+        body, asides = self._body(grid, rows, start, rows[index:start])
+        width = max(map(len, [*header, *body.values()]))
+        check_size(grid.name, len(body) * width)
+        check_spacing(grid, body, len(own))
+        above = (
+            [as_text(cell) for cell in rows[index - 1]] if index and not is_remark(rows[index - 1]) else []
+        )
+        headings = self._headings([[*row, *[""] * (width - len(row))] for row in [above, *header]], width)
+        columns: list[Row] = list(zip_longest(*body.values(), fillvalue=""))
+        columns += [("",) * len(body)] * (width - len(columns))
+        preamble = [as_text(cell) for row in grid.rows[:index] for cell in row if cell != ""]
+        texts = [heading.text for heading in headings]
+        table = Table(grid.name, texts, [""] * width, columns, list(body), preamble, grid.decimal_point)
+        check_alignment(table)
+        return Sheet(table, headings, asides, copies)
+
+    def _continues_header(self, header: list[list[str]], below: Sequence[Row]) -> bool:
+        """A row of units, statistics or replicates' numbers. Only the time's column can tell it from data."""
+        if not below or is_blank(below[0]) or is_remark(below[0]):
+            return False
+        texts = [as_text(cell) for cell in below[0]]
+        timed = [
+            c for row in (*header, texts) for c, text in enumerate(row) if self._meaning(text) == "(time)"
+        ]
+        numbers = [text for text in texts if is_quantity(text)]
+        if not timed or not any(texts[1:]):
+            return False
+        if not numbers:
+            return True
+        has_time = timed[0] < len(texts) and is_quantity(texts[timed[0]])
+        return not has_time and numbers[:2] == ["1", "2"] and all(map(str.isdigit, numbers))
+
+    def _headings(self, rows: list[list[str]], width: int) -> list[Heading]:
+        """A merged heading that was saved as text has left empty cells, over the cells that it spanned."""
+        above, *header = rows
+        for upper, lower in pairwise(header):
+            for column in range(1, width):
+                if not upper[column] and lower[column] and self._meaning(upper[column - 1]) != "(time)":
+                    upper[column] = upper[column - 1]
+        if self._meaning(header[0][0]) == "(time)" and not any(above[1:]):
+            above[0] = ""  # a title
+        for column in range(1, width):
+            above[column] = above[column] or (
+                above[column - 1] if header[0][column] and any(rows[0][1:]) else ""
+            )
+        return [self._vocabulary.parse([row[c] for row in header], above[c]) for c in range(width)]
+
+    def _body(
+        self, grid: Grid, rows: list[list[Cell]], start: int, header: Sequence[Row]
+    ) -> tuple[dict[int, Row], dict[int, str]]:
+        body: dict[int, Row] = {}
+        asides: dict[int, str] = {}
+        for number, row in enumerate(rows[start:], start=start + 1):
+            if is_blank(row) or any(_filled(row) == _filled(each) for each in header):
+                asides[number] = ""
+            elif is_remark(row):
+                is_struck_out = sum(map(is_number, [as_text(row[0]).lstrip("# "), *row[1:]])) > 1
+                asides |= {} if is_struck_out else {number: ", ".join(_filled(row).values())}
+            elif any(map(is_quantity, row)) or self._is_unmeasured(row):
+                body[number] = row
+            elif self.header([row])[0] == 2:
+                raise InputError(
+                    f"{grid.name}, row {number}: a second table starts here, with other headings. "
+                    "Join the two under one header, or hand in each on its own."
+                )
+            else:
+                asides[number] = ", ".join(_filled(grid.rows[number - 1]).values())
+        return body, asides
+
+    def _is_unmeasured(self, row: Row) -> bool:
+        """A row such as "Km, NA", which has no number and is no title."""
+        texts = list(_filled(row).values())
+        named = bool(self._vocabulary.observable(texts[0])) and len(texts) > 1 and not self._meaning(texts[1])
+        return named or all(text.casefold() in MISSING for text in texts)
+
+    def _turned(self, grid: Grid, top: int, left: int) -> Sheet:
+        rows = grid.rows
+        while top and len(_filled(rows[top - 1])) > max(2, len(_filled(rows[top])) // 2):
+            top -= 1
+        lines = [list(row[left:]) if not is_remark(row) else [] for row in rows[top:]]
+        while not any(map(is_quantity, lines[-1][1:])) and not self._meaning(as_text([*lines[-1], ""][0])):
+            self._task.ignored += [f"row {top + len(lines)}"] * (not is_blank(lines.pop()))
+        headings = [self._vocabulary.parse([as_text(line[0])] if line else []) for line in lines]
+        seen: set[str] = set()
+        for number, (row, heading) in enumerate(zip(rows[top:], headings, strict=False), start=top + 1):
+            later = {each.text for each in headings[number - top :]}
+            is_title = is_blank(row[left + 1 :]) and not heading.observable
+            if is_title and (seen & later - {""} or not (is_blank(row) or is_remark(row))):
+                raise InputError(
+                    f"{grid.name}, row {number}: a second block starts here. Hand in each on its own."
+                )
+            seen.add(heading.text)
+        width = max(map(len, lines))
+        check_size(grid.name, len(lines) * width)
+        check_spacing(grid, {top + k + 1: line for k, line in enumerate(lines) if line}, width)
+        columns: list[Row] = [[*line, *[""] * (width - len(line))][1:] for line in lines]
+        preamble = [as_text(cell) for row in rows[:top] for cell in row if cell != ""]
+        texts, numbers = [heading.text for heading in headings], list(range(left + 2, left + width + 1))
+        table = Table(grid.name, texts, [""] * len(texts), columns, numbers, preamble, grid.decimal_point)
+        table = replace(table, is_transposed=True, first_column=top + 1)
+        check_alignment(table)
+        return Sheet(table, headings)
+
+    def _check_hidden(self, grid: Grid, top: int) -> None:
+        """Whoever hid or filtered them may have meant them not to count, or only not to show."""
+        if grid.sheet is None:
+            return
+        rows = grid.rows
+        hidden = [
+            f"row {k + 1}"
+            for each in grid.sheet.hidden_rows
+            for k in each
+            if top <= k < len(rows) and any(map(is_quantity, rows[k]))
+        ]
+        for each in grid.sheet.hidden_columns:
+            filled = (
+                k
+                for k in range(len(rows[top]))[each.start : each.stop]
+                if any(is_quantity(row[k]) for row in rows[top:])
+            )
+            hidden += [f"column {k + 1}" for k in filled]
+        if hidden:
+            cause = "it is hidden or filtered out. Unhide it if it counts, and delete it if it does not."
+            self._task.doubt(InputError(f"{grid.name}, {hidden[0]}: {cause}"))
+
+
+def _filled(row: Row) -> dict[int, str]:
+    return {column: as_text(cell) for column, cell in enumerate(row) if cell != ""}
