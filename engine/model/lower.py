@@ -66,7 +66,12 @@ def lower(
     names, table = settings.table(_check_symbols(system, model))
     system = _in_system(system, {symbol(_UNKNOWN + name): symbol(name) for name in unknowns})
     return replace(system, settings=names), [
-        Schedule(np.array(course.starts), table[course.rows], protocol.read_after_steps)
+        Schedule(
+            np.array(course.starts),
+            table[course.rows],
+            protocol.read_after_steps,
+            _in_cycle(course, protocol),
+        )
         for course, protocol in zip(courses, protocols, strict=False)
     ]
 
@@ -77,11 +82,19 @@ def _courses(protocols: Sequence[Protocol]) -> list[_Course]:
         steps: dict[float, list[Change]] = {protocol.start: []} if protocol.preequilibrate else {}
         for step in protocol.steps:
             steps.setdefault(step.time, []).extend(step.changes)
+        if protocol.cycle:
+            if protocol.preequilibrate:
+                raise InputError("doses at a steady state cannot follow a pre-equilibration")
+            steps.setdefault(protocol.start + protocol.cycle, [])
         times = sorted(steps)
         first = -math.inf if protocol.preequilibrate else protocol.start
         periods.append(([float(first), *times], [list(protocol.changes), *(steps[t] for t in times)]))
     bounds = pairwise(accumulate((len(starts) for starts, _ in periods), initial=0))
     return [_Course(*each, range(*rows)) for each, rows in zip(periods, bounds, strict=True)]
+
+
+def _in_cycle(course: _Course, protocol: Protocol) -> int:
+    return course.starts.index(protocol.start + protocol.cycle) if protocol.cycle else 0
 
 
 def _with_rule_factors(model: Model, protocols: Sequence[Protocol]) -> tuple[Model, Sequence[Protocol]]:

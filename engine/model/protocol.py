@@ -64,6 +64,8 @@ class Protocol:
     With `preequilibrate` the model first runs to its steady state, which is then the state at `start`.
     A reading at a step's time comes before the step, except at `start` or with `read_after_steps`.
     `inputs` are named numbers, such as a dose. Protocols that differ only in them share a kernel.
+    With a `cycle`, what happens in so long after `start` is repeated until the state is periodic, as with
+    doses at a steady state. Only the last repeat is read, and the run then goes on.
     """
 
     changes: tuple[Change, ...] = ()
@@ -73,6 +75,7 @@ class Protocol:
     read_after_steps: bool = False
     timed: tuple[TimedStep, ...] = ()
     inputs: tuple[tuple[str, float], ...] = ()
+    cycle: float = 0.0
 
     @property
     def all_changes(self) -> tuple[Change, ...]:

@@ -56,8 +56,10 @@ class Schedule:
     A first start of -inf is a pre-equilibration: its clock runs from 0 until the state is steady, and a
     second period always follows. A reading at the start of a period belongs to the period before, except
     at the first finite start or with `read_after_steps`. A reading at time inf is the steady state.
+    The first `cycle_periods` are repeated until the state is periodic, and another period always follows.
     """
 
     starts: Floats
     settings: Floats
     read_after_steps: bool = False
+    cycle_periods: int = 0

@@ -37,8 +37,8 @@ SAVED_HEAD = 4  # period, sample, steps and step size
 
 
 def state_rows(model: Any, variant: Variant) -> Any:
-    """The states, the time, the events' flags, and for relative scales each state's debt and its peak."""
-    return model.states + 1 + 2 * model.event_count + model.states * (2 * variant.relative)
+    """The states, the time and the events' flags; then `Lanes.last_cycle`, and perhaps `Lanes.books`."""
+    return 2 * (model.states + 1 + model.event_count) + model.states * (2 * variant.relative)
 
 
 def saved_size(model: Any, variant: Variant) -> Any:
@@ -119,6 +119,9 @@ class Lanes:
             setattr(self.rows, name, free.rows(width))
             free = free.at(rows * width)
         self.state: Buffer = self.rows.state
+        # The states as the last cycle ended, and the count of cycles. Then two rows a state for scales.py.
+        self.last_cycle = self.state.at(self.n + 1 + 2 * model.event_count)
+        self.books = self.last_cycle.at(self.n + 1)
         self.status = self.variable(INT, Status.FREE)
         self.job, self.vector, self.run, self.period = (self.variable(INT) for _ in range(4))
         self.sample, self.steps = self.variable(INT), self.variable(INT)

@@ -118,6 +118,8 @@ class RunTable:
     start: Floats  # [period]
     end: Floats  # [period]: inf for a steady state
     fires_at_end: Ints  # [period]: whether events at the end come before the next period's jumps
+    ends_cycle: Ints  # [period]: whether the run begins again after it, until its state is periodic
+    settles: Ints  # [state]: whether it must become periodic
     settings: Floats  # [period, setting]
     first_sample: Ints  # [period]
     sample_time: Floats  # rising within a period, which ends with a NaN

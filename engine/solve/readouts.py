@@ -36,6 +36,7 @@ class ReadingTable:
     first_reading: Ints  # [shape + 1]
     first_argument: Ints  # [shape]
     arguments: Ints  # a sample's slot, a column, or an index into `numbers`
+    gradient_columns: Ints  # beside each argument that is an unknown
     numbers: Floats
     position: Ints  # [reading]
     run: Ints  # [reading]
@@ -57,7 +58,7 @@ def shapes_of(system: System) -> list[tuple[Shape, list[str]]]:
     return found
 
 
-@kernel(INTS, INT, FLOATS, INT, FLOATS, FLOATS, INTS, INT, FLOAT, FLOAT, FLOATS, FLOATS, optimise=False)
+@kernel(INTS, INT, FLOATS, INT, FLOATS, FLOATS, INTS, INT, FLOAT, FLOAT, FLOATS, FLOATS, INT, optimise=False)
 def read_out(
     shapes: list[Shape],
     with_gradients: bool,
@@ -73,6 +74,7 @@ def read_out(
     atol: Value,
     values: Buffer,
     gradients: Buffer,
+    gradient_width: Value,
 ) -> None:
     """`direction_columns` is [run, direction]. Gradients are added to what is there."""
     table = unpack(ReadingTable, words)
@@ -88,7 +90,8 @@ def read_out(
             with loop(minimum(directions - first, LANES)) as k:
                 gradient[columns[first + k]] += total.rows(1)[k]
 
-    def write_reading(shape: Shape, row: Value, reading: Value, places: Buffer) -> None:
+    def write_reading(shape: Shape, row: Value, reading: Value, first: Value) -> None:
+        places = table.arguments.at(first)
         arguments, varying = _arguments(shape.arity), shape.states + shape.unknowns
         sources = [samples.at(row * table.slots)] * shape.states + [vectors.at(row * width)] * shape.unknowns
         sources += [table.numbers] * (shape.arity - varying)
@@ -98,16 +101,16 @@ def read_out(
         position = row * table.positions + table.position[reading]
         values[position] = emit(where(outside, math.nan, formula))
         if with_gradients:
-            gradient = gradients.at(position * width)
+            gradient = gradients.at(position * gradient_width)
             slopes = {k: emit(slope) for (_, k), slope in jacobian([formula], arguments[:varying]).items()}
             for k in [k for k in slopes if k >= shape.states]:
-                gradient[places[k]] += slopes.pop(k)
+                gradient[table.gradient_columns[first + k]] += slopes.pop(k)
             if slopes:
                 by_slot = [(row * table.slots + places[k], slope) for k, slope in slopes.items()]
                 add_through_states(by_slot, direction_columns.at(table.run[reading] * directions), gradient)
 
     with loop(count) as row:
         for number, shape in enumerate(shapes):
-            first, own = table.first_reading[number], table.arguments.at(table.first_argument[number])
+            first, own = table.first_reading[number], table.first_argument[number]
             with loop(first, table.first_reading[number + 1]) as reading:
-                write_reading(shape, row, reading, own.at((reading - first) * shape.arity))
+                write_reading(shape, row, reading, own + (reading - first) * shape.arity)

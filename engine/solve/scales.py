@@ -61,7 +61,7 @@ class RelativeScales(FixedScales):
 
     def __init__(self, lanes: Lanes, method: Explicit | Implicit) -> None:
         super().__init__(lanes, method)
-        self._debt = lanes.state.at(lanes.n + 1 + 2 * lanes.model.event_count)
+        self._debt = lanes.books
         self._peak = self._debt.at(lanes.n)
         self._highest = lanes.variable(FLOAT)
         self._in_debt, self._in_doubt, self._regrows = (Var(0, BOOL * lanes.count) for _ in range(3))

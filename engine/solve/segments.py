@@ -4,7 +4,8 @@ import math
 
 from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Var
-from engine.kernel.values import BOOL, Value, minimum, select
+from engine.kernel.values import BOOL, Value, maximum, minimum, select
+from engine.solve.cycles import CYCLES_AHEAD, MOST_CYCLES
 from engine.solve.jobs import Holder
 from engine.solve.lanes import Lanes, copy
 from engine.solve.layout import Status
@@ -63,12 +64,32 @@ class Attendant(Holder):
         with when(self.status.equals(Status.BEGUN)):
             self._sample_up_to_now()
             self.become(select(goes_on, Status.ENTERING, Status.DONE))
-            with when(~goes_on & (period + 1 < runs.first_period[lanes.run[lane] + 1])):
+            with when(~goes_on & runs.ends_cycle[period].differs(0)):
+                self._end_cycle()
+            with when(
+                self.status.equals(Status.DONE) & (period + 1 < runs.first_period[lanes.run[lane] + 1])
+            ):
                 if lanes.variant.implicit:
                     with when(self.now.equals(math.inf)):  # for the runs that share this steady state
                         self.exchange(save=True)
                 self._stay_put()
                 self.begin_period(period + 1, "jumps")
+
+    def _end_cycle(self) -> None:
+        """Begins the run again from the present state, unless that is periodic."""
+        lanes, last = self.lanes, self.lanes.last_cycle.lane(self.lane)
+        last[lanes.n] = cycles = last[lanes.n] + 1.0
+        is_periodic, ahead = Var(cycles > 1.0), maximum(cycles * CYCLES_AHEAD, 1.0)
+        floor = 0.0 if lanes.variant.relative else self.batch.atol
+        with loop(lanes.n) as i:
+            is_still = abs(self.state[i] - last[i]) * ahead <= floor + self.batch.rtol * abs(self.state[i])
+            is_periodic.set(is_periodic & (is_still | self.runs.settles[i].equals(0)))
+            last[i] = self.state[i]
+        with when(~is_periodic):
+            self._stay_put()
+            copy(self.model.event_count, self.model.initially_true, self.state.at(lanes.n + 1))
+            self.begin_period(self.runs.first_period[lanes.run[self.lane]], "jumps")
+            self.become(select(cycles < MOST_CYCLES, self.status, Status.FAILED))
 
     def _enter(self) -> None:
         lanes, lane = self.lanes, self.lane

@@ -34,7 +34,7 @@ class Simulator:
         self.system, self.schedules = lower(model, unknowns, list(self._schedules), list(self._readouts))
         self.solver = Solver(self.system, self.schedules)
 
-    def plan(self, requests: Sequence[Request], columns: int) -> Plan:
+    def plan(self, requests: Sequence[Request], columns: int, by_unknown: bool = False) -> Plan:
         """Requests with equal protocol and columns share one integration. Answers come in request order."""
         identity = np.arange(len(self.system.unknowns))
         groups: dict[tuple[int, tuple[int, ...]], list[tuple[Floats, Ints, Ints]]] = {}
@@ -53,7 +53,7 @@ class Simulator:
             Run(schedule, np.array(own_columns, np.int64), *map(np.concatenate, zip(*parts, strict=True)))
             for (schedule, own_columns), parts in groups.items()
         ]
-        return self.solver.plan(runs, position)
+        return self.solver.plan(runs, position, by_unknown)
 
 
 def _check_times(times: Floats, start: float) -> None:

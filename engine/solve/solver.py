@@ -39,8 +39,8 @@ class Solver:
     def __reduce__(self) -> tuple[Any, ...]:
         return Solver, (self._given, self.schedules)
 
-    def plan(self, runs: Sequence[Run], positions: int) -> Plan:
-        return Plan(self, runs, positions)
+    def plan(self, runs: Sequence[Run], positions: int, by_unknown: bool = False) -> Plan:
+        return Plan(self, runs, positions, by_unknown)
 
     def integration(self, gradients: bool) -> Integration:
         if gradients not in self._integrations:
@@ -53,9 +53,16 @@ class Solver:
 
 
 class Plan:
-    def __init__(self, solver: Solver, runs: Sequence[Run], positions: int) -> None:
-        self.solver, self.runs, self.positions = solver, runs, positions
-        self._timetable = Timetable(solver.system, solver.schedules, solver.shapes, runs, positions)
+    """Gradients are by the vectors' columns, or with `by_unknown` by the unknowns of each reading's own run.
+
+    Where every run has columns of its own, as subjects do, only the second stays linear in the runs.
+    """
+
+    def __init__(self, solver: Solver, runs: Sequence[Run], positions: int, by_unknown: bool) -> None:
+        self.solver, self.runs, self.positions, self._by_unknown = solver, runs, positions, by_unknown
+        self._timetable = Timetable(
+            solver.system, solver.schedules, solver.shapes, runs, positions, by_unknown
+        )
         self._width = int(self._timetable.columns.max(initial=-1)) + 1
         self._unread = np.setdiff1d(np.arange(positions), self._timetable.readings.position)
         self._cancellation = Cancellation(*solver.cancelling, runs, positions)
@@ -66,7 +73,7 @@ class Plan:
             raise IndexError("a run's position or column is out of range")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Plan, (self.solver, self.runs, self.positions)
+        return Plan, (self.solver, self.runs, self.positions, self._by_unknown)
 
     def solve(
         self, vectors: Floats, accuracy: Accuracy = _USUAL, gradients: bool = False, retry: bool = False
@@ -85,6 +92,7 @@ class Plan:
         count, width = vectors.shape
         if width < self._width:
             raise IndexError(f"the runs read {self._width} columns, but the vectors have {width}")
+        width = len(self.solver.system.unknowns) if self._by_unknown else width  # of a gradient
         route = self._route(gradients) if self.solver.is_compiled else None
         allocate = np.empty if route and route.is_direct(width) else np.zeros
         solution = Solution(
@@ -112,9 +120,12 @@ class Plan:
     ) -> float:
         for row, number in np.argwhere(jobs):
             run = self.runs[number]
+            own, vector = run, vectors[row]
+            if self._by_unknown:
+                own, vector = replace(run, columns=np.arange(len(run.columns))), vector[run.columns]
             gradients = None if solution.gradients is None else solution.gradients[row]
             solution.values[row, run.positions], solution.failed_at[row, number] = self.solver.fallback.solve(
-                self.solver.schedules[run.schedule], run, vectors[row], accuracy, gradients
+                self.solver.schedules[run.schedule], own, vector, accuracy, gradients
             )
         return jobs.sum() * self.solver.fallback.work(solution.gradients is not None) if jobs.any() else 0.0
 
@@ -136,7 +147,7 @@ class _Route:
     def __init__(self, timetable: Timetable, integration: Integration, gradients: bool) -> None:
         self._timetable, self._integration, self._gradients = timetable, integration, gradients
         self._readings = Packed(timetable.readings)
-        self._columns = timetable.columns.take(integration.model.directions, axis=1)  # [run, direction]
+        self._columns = timetable.gradient_columns.take(integration.model.directions, axis=1)  # by run
         runs, self._directions = self._columns.shape
         self._in_order = bool((self._columns == np.arange(self._directions)).all())
         floats = timetable.runs.slots * (1 + self._directions) + runs * integration.saved_size
@@ -154,7 +165,8 @@ class _Route:
 
     def solve(self, vectors: Floats, accuracy: Accuracy, solution: Solution) -> float:
         table, width = self._timetable.runs, vectors.shape[1]
-        is_direct = self.is_direct(width)
+        gradient_width = 0 if solution.gradients is None else solution.gradients.shape[2]
+        is_direct = self.is_direct(gradient_width)
         work = 10.0 * solution.values.size * (1 + self._directions)
         for first in range(0, len(vectors), self._chunk):
             rows = slice(first, first + self._chunk)
@@ -167,5 +179,7 @@ class _Route:
                 work += self._integration.run(self._timetable, chunk, accuracy, samples, tangents, failed_at)
             if not is_direct:
                 inputs = (self._readings.words, len(chunk), chunk, width, samples, tangents, self._columns)
-                self._read_out(*inputs, self._directions, accuracy.rtol, accuracy.atol, values, gradients)
+                self._read_out(
+                    *inputs, self._directions, accuracy.rtol, accuracy.atol, values, gradients, gradient_width
+                )
         return work

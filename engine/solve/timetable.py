@@ -8,6 +8,7 @@ from engine.arrays import Floats, Ints
 from engine.kernel.tables import Packed
 from engine.model.expr import TIME
 from engine.model.system import Schedule, System
+from engine.solve.cycles import must_settle
 from engine.solve.layout import RunTable
 from engine.solve.readouts import ReadingTable, Shape
 from engine.solve.runs import Run
@@ -37,12 +38,15 @@ class Timetable:
         shapes: Sequence[tuple[Shape, list[str]]],
         runs: Sequence[Run],
         positions: int,
+        by_unknown: bool = False,
     ) -> None:
         self._system = system
         self._time = _joined([run.times for run in runs], np.float64)
         self._position = _joined([run.positions for run in runs])
         self._run = np.repeat(np.arange(len(runs)), [len(run.times) for run in runs])
         self.columns = _joined([run.columns for run in runs]).reshape(len(runs), len(system.unknowns))
+        # Where the gradient by each unknown goes, run by run.
+        self.gradient_columns = np.indices(self.columns.shape)[1] if by_unknown else self.columns
         self._lay_out_periods(schedules, runs)
         readout = _joined([run.readouts for run in runs])
         order = np.argsort(readout, kind="stable")
@@ -62,18 +66,18 @@ class Timetable:
 
     def _lay_out_periods(self, schedules: Sequence[Schedule], runs: Sequence[Run]) -> None:
         """Each run has its schedule's periods up to its last reading."""
-        periods, starts, ends, fires, settings = [], [], [], [], []
+        periods, starts, ends, fires, settings, ends_cycle = [], [], [], [], [], []
         for run in runs:
             schedule = schedules[run.schedule]
             periods.append(_periods_of(schedule, run.times))
-            used = schedule.starts[: periods[-1].max(initial=0) + 1]
+            used = schedule.starts[: periods[-1].max(initial=schedule.cycle_periods) + 1]
             starts.append(np.where(np.isfinite(used), used, 0.0))
-            end = np.append(
-                used[1:], run.times.max(initial=starts[-1][-1] if len(run.times) == 0 else -np.inf)
-            )
+            end = np.append(used[1:], run.times.max(initial=starts[-1][-1]))
             ends.append(np.where(np.isfinite(used), end, np.inf))
             fires.append([not schedule.read_after_steps] * (len(used) - 1) + [True])
             settings.append(schedule.settings[: len(used)])
+            ends_cycle.append(np.arange(1, len(used) + 1) == schedule.cycle_periods)
+        self._ends_cycle = _joined(ends_cycle)
         self._first_period = _offsets([len(each) for each in starts])
         self._period = _joined(periods) + self._first_period[self._run]
         self._start, self._end = _joined(starts, np.float64), _joined(ends, np.float64)
@@ -121,6 +125,8 @@ class Timetable:
             start=self._start,
             end=self._end,
             fires_at_end=self._fires_at_end,
+            ends_cycle=self._ends_cycle,
+            settles=_joined([must_settle(self._system, read_states) if self._ends_cycle.any() else []]),
             settings=self._settings,
             first_sample=_joined([[0], ends + np.arange(1, len(ends) + 1)]),
             sample_time=np.insert(time[kept], ends, np.nan),
@@ -132,18 +138,21 @@ class Timetable:
     def _reading_table(self, positions: int, slots: Ints, number: dict[Shape, int]) -> ReadingTable:
         unknown = {name: k for k, name in enumerate(self._system.unknowns)}
         setting = {name: k for k, name in enumerate(self._system.settings)}
-        arguments, counts = [], np.zeros(len(number), np.int64)
+        arguments, gradient_places, counts = [], [], np.zeros(len(number), np.int64)
         for shape, names, readings in self._groups:
             own, slots = np.split(slots, [shape.states * len(readings)])
             places = list(own.reshape(shape.states, len(readings)))
+            columns = np.zeros((len(readings), shape.arity), np.int64)
             for name in names[shape.states :]:
                 if name in unknown:
+                    columns[:, len(places)] = self.gradient_columns[self._run[readings], unknown[name]]
                     places.append(self.columns[self._run[readings], unknown[name]])
                 elif name == TIME.name:
                     places.append(len(self._settings) + readings)
                 else:
                     places.append(self._period[readings] * len(setting) + setting[name])
             arguments.append(np.transpose(places))
+            gradient_places.append(columns)
             counts[number[shape]] += len(readings)
         order = _joined([readings for _, _, readings in self._groups])
         return ReadingTable(
@@ -152,6 +161,7 @@ class Timetable:
             first_reading=_offsets(counts),
             first_argument=_offsets(counts * _joined([[shape.arity for shape in number]])),
             arguments=_joined(arguments),
+            gradient_columns=_joined(gradient_places),
             numbers=np.append(self._settings, self._time),
             position=self._position[order],
             run=self._run[order],

@@ -33,7 +33,7 @@ from engine.problem.observation import Series
 from engine.problem.problem import Unknown
 
 EXACT = 1e4  # how much an exact reading narrows its unknown
-SOLVER_NOISE = 10  # times atol: noise in proportion to a smaller value would promise miracles
+SOLVER_NOISE = 10  # floors: noise in proportion to a smaller value would promise miracles
 _MOST_PREDICTION_ROWS = 40
 _LEAST_PREDICTION_SHARE = 1e-5  # directions that carry less of D_pred are left out
 
@@ -129,7 +129,7 @@ class Linearisation:
             usable(rows)
             if is_proportional(series):
                 lost = (
-                    np.abs(values[:, future.positions(series)]) < SOLVER_NOISE * self.posterior.accuracy.atol
+                    np.abs(values[:, future.positions(series)]) < SOLVER_NOISE * self.posterior.accuracy.floor
                 )
                 rows[np.tile(lost, rows.shape[1] // lost.shape[1])] = 0
         return found

@@ -9,8 +9,9 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.errors import SolveError
-from engine.model.expr import TIME, ZERO, evaluate, symbol
+from engine.model.expr import TIME, ZERO, evaluate, symbol, symbols_in
 from engine.model.system import Schedule, System
+from engine.solve.cycles import CYCLES_AHEAD, MOST_CYCLES, must_settle
 from engine.solve.reference.code import Program
 from engine.solve.reference.cvode import silence, sparsity_of
 from engine.solve.reference.dynamics import Dynamics, Stretch, without_slack
@@ -43,10 +44,15 @@ def solve_reference(
             _code(system), np.asarray(unknown_values, float).tolist(), distinct, accuracy
         )
         try:
-            simulation.follow(schedule)
+            simulation.follow(schedule, _settling(system, readouts) if schedule.cycle_periods else [])
         except SolveError:
             return np.full(len(times), np.nan), simulation.time
     return _read(system, simulation.points.T, np.asarray(readouts), places, accuracy.atol), math.nan
+
+
+def _settling(system: System, readouts: Ints) -> list[bool]:
+    read = set(symbols_in(system.readouts[k] for k in np.unique(readouts)))
+    return must_settle(system, [k for k, name in enumerate(system.states) if name in read])
 
 
 class _Code:
@@ -56,6 +62,7 @@ class _Code:
         states = [symbol(name) for name in system.states]
         constants = [symbol(name) for name in (*system.unknowns, *system.settings)]
         self.width = 1 + len(constants) + len(states)
+        self.states = len(states)
         self.moving = [k for k, rate in enumerate(system.rates) if rate is not ZERO]
         self.held = [k for k, rate in enumerate(system.rates) if rate is ZERO]
         self.initial = Program(system.initial, constants, [TIME])
@@ -81,14 +88,18 @@ class _Simulation:
         self._state: list[float] = []
         self._stretch: Stretch
         self._steps = 0
-        self._lowest = self._highest = np.zeros(0)  # of each state, in the latest span of a steady search
+        self._lowest = self._highest = np.zeros(
+            code.states
+        )  # of each state, in the latest span of a steady search
 
-    def follow(self, schedule: Schedule) -> None:
+    def follow(self, schedule: Schedule, settles: list[bool]) -> None:
+        if schedule.cycle_periods:
+            self._repeat(schedule, settles)
         last_finite = next((time for time in self._unread if time < math.inf), -math.inf)
         for period, (start, end) in enumerate(pairwise([*schedule.starts.tolist(), math.inf])):
             if not self._unread:
                 return
-            self._enter(period, start, schedule.settings[period].tolist())
+            self._enter(start, schedule.settings[period].tolist())
             if start == -math.inf:
                 self._settle()
             elif start < end:
@@ -102,10 +113,24 @@ class _Simulation:
             self._settle()
             self._record(self.time, self._state)
 
-    def _enter(self, period: int, start: float, settings: list[float]) -> None:
+    def _repeat(self, schedule: Schedule, settles: list[bool]) -> None:
+        """Runs through the cycle, unread, until the state at its end is periodic."""
+        starts, last = schedule.starts[: schedule.cycle_periods + 1].tolist(), np.full(sum(settles), np.nan)
+        for cycles in range(1, MOST_CYCLES):
+            for period, (start, end) in enumerate(pairwise(starts)):
+                self._enter(start, schedule.settings[period].tolist())
+                self._advance(end, is_read=False)
+            self._events, state = Events(self._code.events), np.array(self._state)[settles]
+            tolerances = self._accuracy.floor + self._accuracy.rtol * np.abs(state)
+            if (np.abs(state - last) * max(cycles * CYCLES_AHEAD, 1) <= tolerances).all():
+                return
+            last = state
+        raise SolveError("the state does not become periodic")
+
+    def _enter(self, start: float, settings: list[float]) -> None:
         self.time = start if math.isfinite(start) else 0.0
         self._constants = [*self._unknowns, *settings]
-        if period == 0:
+        if not self._state:
             state = self._code.initial.bind(self._constants)([self.time])
         else:
             state = self._code.jumps.bind(self._constants)([self.time, *self._state])
