@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.design.candidates.menu import Menu
-from engine.design.candidates.screening import candidates, concrete, shortlist
+from engine.design.candidates.screening import candidates, shortlist
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.linearisation import lasting_unknowns
 from engine.design.criteria.valuation import Valuation
@@ -16,6 +16,7 @@ from engine.design.policies.look_ahead import look_ahead
 from engine.design.policies.policy import Policy, Question
 from engine.design.situation import Rival, Situation
 from engine.design.stopping import reason_to_stop
+from engine.design.tuning.orderable import Orderable
 from engine.record.reports import Advice, Progress
 from engine.record.settings import Settings
 from engine.workers.executor import Work
@@ -40,17 +41,18 @@ def advise(
     valuation = Valuation(
         rivals, replace(aim or Aim(), reward=settings().reward), seed, work.executor, menu.pending
     )
-    choice = None
+    choice, orderable = None, Orderable(valuation, menu)
     while choice is None:
         now = settings()
         experiments, step_budget = menu.within(now.step_budget)
         if now.policy == "random":
-            experiments = at_random(experiments, menu, np.random.default_rng(list(seed)))
+            experiments = at_random(experiments, menu, orderable, np.random.default_rng(list(seed)))
         else:
-            experiments = shortlist(valuation, menu, concrete(valuation, menu, experiments))
+            experiments = shortlist(valuation, menu, orderable.best(experiments, step_budget))
+        notes = [*_budget_notes(now.step_budget, step_budget), *orderable.notes]
         if not experiments:
-            return None
-        found, notes = candidates(valuation, menu, experiments), _budget_notes(now.step_budget, step_budget)
+            return Advice(chosen=[], runners_up=[], tree=None, notes=notes, stop=None) if notes else None
+        found = candidates(valuation, menu, experiments)
         if now.policy != "random" and (stop := reason_to_stop(valuation, menu, found, now.least_gain)):
             return Advice(chosen=[], runners_up=[], tree=None, notes=notes, stop=stop)
         if settings().step_budget == now.step_budget:
@@ -58,6 +60,7 @@ def advise(
     if not choice.plan:
         return None
     chosen, runners_up = options(found, menu, choice, max(now.horizon - 1, 1))
+    orderable.explain(chosen, experiments)
     return Advice(chosen=chosen, runners_up=runners_up, tree=choice.tree, notes=notes, stop=None)
 
 

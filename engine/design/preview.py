@@ -11,16 +11,18 @@ from engine.design.criteria.blocks import split_into_blocks, total_information
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.linearisation import Linearisation, lasting_unknowns, marginalise
 from engine.design.criteria.scales import PredictionScale
+from engine.design.tuning.orderable import with_random_settings
 from engine.fit.accuracy import LADDER
 from engine.fit.effort import default_members, fit_seconds, measure_cost
 from engine.fit.likelihood.future import FutureReadings
 from engine.fit.posterior import Posterior
 from engine.problem.observation import DataSet, Measured, Series
-from engine.problem.problem import Problem
+from engine.problem.problem import Experiment, Problem
 
 _STILL_OPEN = 0.1  # of the prior's width, however much is bought
 _ENDLESS_REPEATS = 1e3
 _MOST_PURCHASES = 20
+_MOST_DRAWS, _ALL_DRAWS = 16, 256  # of settings: for one family, and for all
 _SWEEP, _ZOOMS = 32, 2  # points along an unknown's range, and times that the steepest step is swept again
 _JUMP = 0.25  # of a step's change: a smooth curve keeps about 1/1000 of it after the zooms
 _READABLE = 0.1  # noise widths
@@ -77,7 +79,7 @@ def _widths_left(posterior: Posterior, points: Floats) -> Floats:
     linear = Linearisation(posterior, members, Aim(), PredictionScale(posterior, members, Aim()))
     size, blocks = (
         len(linear.unknowns),
-        split_into_blocks(linear, list(posterior.problem.experiments.values())),
+        split_into_blocks(linear, _whole_menu(posterior.problem)),
     )
     precision = marginalise(linear.precision + total_information(linear, blocks.blocks), size)
     information = (precision - prior.pull[:size, :size]) * np.outer(prior.sd[:size], prior.sd[:size])
@@ -91,7 +93,7 @@ def _widths_left(posterior: Posterior, points: Floats) -> Floats:
 def _jumps(posterior: Posterior, point: Floats, column: int) -> bool:
     """Whether some reading, made or on the menu, steps as this unknown alone crosses its range."""
     problem, space = posterior.problem, posterior.space
-    offered = [s for experiment in problem.experiments.values() for s in experiment.series]
+    offered = [s for experiment in _whole_menu(problem) for s in experiment.series]
     every = dict.fromkeys([*offered, *(m.series for data_set in problem.data for m in data_set.measured)])
     if not (curves := [series for series in every if series.noise.distribution != "exact"]):
         return False
@@ -109,6 +111,14 @@ def _jumps(posterior: Posterior, point: Floats, column: int) -> bool:
         steps.append(changes[steepest, reading] / noise[reading])
         points[:, column] = np.linspace(points[steepest, column], points[steepest + 1, column], _SWEEP)
     return bool(steps[-1] > max(_JUMP * steps[0], _READABLE))
+
+
+def _whole_menu(problem: Problem) -> list[Experiment]:
+    """With a family at several settings: at any one of them, more may be confounded than at all."""
+    rng, menu = np.random.default_rng(3), problem.experiments.values()
+    families = [e for e in menu if any(each.kind != "times" or not each.values for each in e.free)]
+    draws = max(1, min(_MOST_DRAWS, _ALL_DRAWS // max(len(families), 1)))
+    return [*menu, *(with_random_settings(problem, family, rng) for family in families for _ in range(draws))]
 
 
 def _typical_points(posterior: Posterior) -> Floats:

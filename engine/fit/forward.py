@@ -29,6 +29,14 @@ class Forward:
     def simulator(self) -> Simulator:
         return Simulator(self.model, self.unknowns, list(self.protocols), list(self.formulas))
 
+    def covering(self, curves: Sequence[Series]) -> "Forward":
+        """With their protocols and formulas too. Other inputs to a known protocol need no new kernel."""
+        if all(s.protocol in self.protocols and self.formulas.keys() >= {*formulas_of(s)} for s in curves):
+            return self
+        protocols = self.protocols | dict.fromkeys(series.protocol for series in curves)
+        formulas = self.formulas | dict.fromkeys(f for series in curves for f in formulas_of(series))
+        return Forward(self.model, self.unknowns, list(protocols), list(formulas))
+
     def depends_on(self, name: str, curves: Iterable[Series]) -> bool:
         """Whether readings of these curves may depend on the unknown."""
         formulas: list[Expr] = []
@@ -80,13 +88,5 @@ def forward_of(problem: Problem, measured: Iterable[Series] = ()) -> Forward:
             list(problem.perturbations.values()),
             list(problem.observables.values()),
         )
-        _of_problem[problem] = _extended(base, [*offered, *predicted, *in_hand])
-    return _extended(_of_problem[problem], list(measured))
-
-
-def _extended(forward: Forward, curves: Sequence[Series]) -> Forward:
-    protocols = forward.protocols | dict.fromkeys(series.protocol for series in curves)
-    formulas = forward.formulas | dict.fromkeys(f for series in curves for f in formulas_of(series))
-    if len(protocols) == len(forward.protocols) and len(formulas) == len(forward.formulas):
-        return forward
-    return Forward(forward.model, forward.unknowns, list(protocols), list(formulas))
+        _of_problem[problem] = base.covering([*offered, *predicted, *in_hand])
+    return _of_problem[problem].covering(list(measured))

@@ -1,10 +1,8 @@
 """Finding an experiment on the menu."""
 
 import re
-from collections.abc import Iterable
 
 from engine.errors import InputError, nearest
-from engine.model.model import Model
 from engine.problem.families import objections, with_settings
 from engine.problem.problem import Experiment, Problem
 from engine.problem.setting import TIMES, Values
@@ -65,8 +63,3 @@ def _most_alike(name: str, problem: Problem) -> list[str]:
 
 def _parts(experiment_id: str) -> list[str]:
     return sorted(re.split("[/:+,]", experiment_id))
-
-
-def with_times(family: Experiment, times: Iterable[float]) -> Experiment:
-    """For a family that has nothing else to choose, and so needs no model."""
-    return with_settings(Problem("", Model("", {}), (), ()), family, {TIMES: list(times)})

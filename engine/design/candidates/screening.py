@@ -9,7 +9,6 @@ from engine.design import effort
 from engine.design.candidates.contrasts import contrast_scores
 from engine.design.candidates.menu import Menu
 from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, fill, ranked
-from engine.design.candidates.sampling_times import best_schedules
 from engine.design.candidates.triage import triage
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.criterion import Criterion
@@ -18,7 +17,6 @@ from engine.design.criteria.simulated import SimulatedCriterion
 from engine.design.criteria.valuation import Valuation
 from engine.problem.problem import Experiment
 
-_SCHEDULES = 3  # for each assay with `choose_times`
 _BY_CONTRAST = 8  # places on the shortlist that no slope is needed to win
 _BEST_NOW = 6
 
@@ -32,16 +30,6 @@ class Candidates:
     simulated: SimulatedCriterion
     space: DesignSpace
     plan: list[int]
-
-
-def concrete(valuation: Valuation, menu: Menu, experiments: Sequence[Experiment]) -> list[Experiment]:
-    """With a few of its best experiments in place of each family."""
-    tasks = [(e, min(_SCHEDULES, menu.offer(e).stock)) for e in experiments if e.choose_times]
-    if not tasks:
-        return list(experiments)
-    shared = valuation.linearisations(effort.linear_members(valuation.size))[0], menu.situation.excluded
-    scheduled = valuation.executor.map(best_schedules, shared, tasks, threads=True)
-    return [*(e for e in experiments if not e.choose_times), *(e for each in scheduled for e in each)]
 
 
 def shortlist(valuation: Valuation, menu: Menu, experiments: Sequence[Experiment]) -> list[Experiment]:

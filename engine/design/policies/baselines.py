@@ -8,7 +8,7 @@ import numpy as np
 from engine.design.candidates.menu import Menu
 from engine.design.candidates.plan import fill, ranked
 from engine.design.policies.policy import Choice, Question
-from engine.problem.menu import with_times
+from engine.design.tuning.orderable import Orderable
 from engine.problem.problem import Experiment
 
 
@@ -25,13 +25,18 @@ def as_drawn(question: Question) -> Choice:
     return Choice(question.candidates.space.moves, [])
 
 
-def at_random(experiments: Sequence[Experiment], menu: Menu, rng: np.random.Generator) -> list[Experiment]:
-    budget, drawn = menu.budget(experiments), list[Experiment]()
-    while len(drawn) < menu.situation.count and (allowed := budget.allowed(range(len(experiments)))):
-        budget.add(move := int(rng.choice(allowed)))
-        experiment = experiments[move]
-        if count := experiment.choose_times:
-            times = rng.choice(np.unique(experiment.series[0].times), count, replace=False)
-            experiment = with_times(experiment, times)
-        drawn.append(experiment)
+def at_random(
+    experiments: Sequence[Experiment], menu: Menu, orderable: Orderable, rng: np.random.Generator
+) -> list[Experiment]:
+    safe, drawn = orderable.safe(experiments), list[Experiment]()
+    budget, moves = menu.budget(safe), list(range(len(safe)))
+    while len(drawn) < menu.situation.count and (allowed := budget.allowed(moves)):
+        move = int(rng.choice(allowed))
+        least, setups = budget.offers[move].price, budget.price(move) - budget.offers[move].price
+        if experiment := orderable.at_random(safe[move], budget.left - setups, rng):
+            budget.add(move)
+            budget.left -= menu.offer(experiment).price - least
+            drawn.append(experiment)
+        else:
+            moves.remove(move)
     return drawn

@@ -1,12 +1,14 @@
 """How much each number of a proposal's settings matters, and which constraints hold it back."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.tuning.attempt import Bench, full_margins
+from engine.design.tuning.attempt import Bench, Goal, full_margins, landscape
 from engine.design.tuning.layout import Axis
-from engine.design.tuning.search import Landscape
 from engine.design.tuning.watch import prices
+from engine.problem.problem import Experiment
 from engine.problem.setting import tidy
 from engine.record.events import Chosen
 from engine.record.reports import Falloff
@@ -17,8 +19,10 @@ _MOST_NUMBERS = 48
 _WORTH_SAYING = 1.005  # of the gain: more than rounding may have cost
 
 
-def falloff(bench: Bench, land: Landscape, settings: Chosen) -> tuple[list[Falloff], list[str]]:
+def falloff(bench: Bench, task: tuple[Sequence[Experiment], Goal, Chosen]) -> tuple[list[Falloff], list[str]]:
     """With the constraints that bar a value which would gain more."""
+    family, goal, settings = task
+    land, _ = landscape(bench, family, goal)
     layout, names = land.layout, np.array(land.watch.names, str)
     design = layout.row(settings)
     gain = land.judge.gains(design[None])[0]

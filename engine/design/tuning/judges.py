@@ -23,7 +23,9 @@ _MOST_REGRESSORS = 48  # more readings than this are thinned, or they would expl
 
 
 class Judge(Protocol):
-    seconds: float  # nominal, spent so far
+    @property
+    def seconds(self) -> float:
+        """Nominal, spent so far."""
 
     def gains(self, designs: Floats) -> Floats:
         """The aim's reward for each."""

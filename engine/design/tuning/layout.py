@@ -125,7 +125,7 @@ class Layout:
             return np.maximum(setting.upper - setting.spacing * np.arange(setting.size)[::-1], setting.lower)
         latest = [setting.upper]
         while len(latest) < setting.size:
-            place = self._listed_times.searchsorted(latest[-1] - setting.spacing * (1 - 1e-9))
+            place = int(self._listed_times.searchsorted(latest[-1] - setting.spacing * (1 - 1e-9)))
             latest.append(self._listed_times[max(place - 1, 0)])
         return np.array(latest[::-1])
 

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.belief import Belief
-from engine.fit.posterior import Posterior
+from engine.design.situation import Rival
 from engine.model.expr import symbols_in
 from engine.model.protocol import INPUT, Protocol
 from engine.problem.menu import find_experiment
@@ -20,6 +19,8 @@ from engine.solve.simulator import Request, Simulator
 
 WATCHED_MEMBERS = 1_000  # more would move the 5% point of a margin by less than the members' own error
 WATCHED_TIMES = 600  # evenly spread; the worst moment is then looked at more closely
+# The fit's tolerances were chosen for its readings, and a limit may be on a state of quite another size.
+ACCURACY = Accuracy(rtol=1e-5, atol=1e-9, relative=True)
 _AFTER_A_STEP = np.geomspace(1e-4, 0.05, 10)  # shares of the whole time, where a dose has its peak
 _TOWARDS_REST = np.geomspace(1e-4, 1e6, 200)  # for a steady state, whose time scale nobody has stated
 _MOST_STEPS_FOLLOWED = 200
@@ -33,13 +34,7 @@ class Members:
 
     problem: Problem
     vectors: Floats
-    accuracy: Accuracy
     probability: float = 1.0
-
-    @classmethod
-    def of(cls, posterior: Posterior, belief: Belief, probability: float = 1.0) -> "Members":
-        vectors = posterior.space.for_new_result(belief.members[:WATCHED_MEMBERS])
-        return cls(posterior.problem, vectors, belief.accuracy, probability)
 
     @cached_property
     def horizons(self) -> dict[str, float]:
@@ -107,7 +102,7 @@ class Members:
     def _least(self, simulator: Simulator, series: Series, constraint: Constraint, count: int) -> Floats:
         def solve(times: Floats, vectors: Floats) -> Floats:
             plan = simulator.plan([Request(series.protocol, constraint.margin, times)], vectors.shape[1])
-            return without_failures(plan.solve(vectors, self.accuracy).values)
+            return without_failures(plan.solve(vectors, ACCURACY).values)
 
         times = self.watched_times(series, constraint, count)
         margins = solve(times, self.vectors)
@@ -122,6 +117,20 @@ class Members:
             margins = solve(times, self.vectors[close])
             least[close] = np.minimum(least[close], margins.min(axis=1))
         return least
+
+
+def members_of(rivals: Sequence[Rival]) -> list[Members]:
+    """None at all where there are no constraints."""
+    if not risks_of(rival.posterior.problem for rival in rivals):
+        return []
+    return [
+        Members(
+            rival.posterior.problem,
+            rival.posterior.space.for_new_result(rival.belief.members[:WATCHED_MEMBERS]),
+            rival.probability / sum(each.probability for each in rivals),
+        )
+        for rival in rivals
+    ]
 
 
 def lanes_of(experiment: Experiment) -> list[Series]:
@@ -170,14 +179,12 @@ class Verdict:
 
 
 def verdicts(models: Sequence[Members], experiment: Experiment, count: int = WATCHED_TIMES) -> list[Verdict]:
-    """The experiment is the first model's. A model that lacks a constraint keeps it."""
+    """A model that lacks a constraint keeps it."""
     risks = risks_of(model.problem for model in models)
     if not risks:
         return []
-    found = [models[0].margins(experiment, count)]
-    for model in models[1:]:
-        own = find_experiment(model.problem, base_id(experiment.id), experiment.settings)
-        found.append(model.margins(own, count))
+    name, settings = base_id(experiment.id), experiment.settings
+    found = [model.margins(find_experiment(model.problem, name, settings), count) for model in models]
     probabilities, judged = [model.probability for model in models], []
     for name, risk in risks.items():
         if any(name in each for each in found):

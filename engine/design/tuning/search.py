@@ -155,7 +155,7 @@ def near_thresholds(layout: Layout, judge: RegressionJudge, design: Floats) -> F
     for column, axis in enumerate(layout.own_axes):
         ends = np.array([0.0, 1.0])
         for _ in range(_ZOOMS):
-            unit, trials = np.linspace(*ends, _ZOOM_LEVELS), np.tile(design, (_ZOOM_LEVELS, 1))
+            unit, trials = np.linspace(ends[0], ends[1], _ZOOM_LEVELS), np.tile(design, (_ZOOM_LEVELS, 1))
             trials[:, column :: len(layout.own_axes)] = axis.from_unit(unit)[:, None]
             found.append(layout.repaired(trials))
             jumps = np.abs(np.diff(judge.typical_readings(found[-1]), axis=0)).sum(axis=1)

@@ -11,7 +11,7 @@ from engine.arrays import Floats
 from engine.design.candidates.menu import Menu
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.valuation import Valuation
-from engine.design.tuning.attempt import FULL, QUICK, Attempt, Bench, Effort, Find, Goal, landscape, search
+from engine.design.tuning.attempt import FULL, QUICK, Attempt, Bench, Effort, Find, Goal, search
 from engine.design.tuning.falloff import falloff
 from engine.design.tuning.safety import Members
 from engine.design.tuning.templates import open_forward
@@ -26,6 +26,7 @@ _MEMBERS, _PARTICLES = 2 * GROUP, 192
 _LARGE_MODEL = 24  # unknowns, past which half the members must do
 _PLANNED, _MOST_COPIES, _MOST_NUMBERS = 3, 12, 48  # purchases of one family that are chosen together
 _MOST_RESTARTS = 4
+_MOST_EXPLAINED = 12
 _COMPLEMENTS = 3  # places in a batch for which other families are tuned again
 
 
@@ -63,6 +64,8 @@ class Tuner:
 
     def finalists(self, families: Sequence[Experiment], money: float) -> list[Experiment]:
         """`money` is the most that one purchase may cost."""
+        if not families:
+            return []
         if len(families) > _MOST_TUNED:
             rewards = self._valuation.linear(families, GROUP).rewards([(k,) for k in range(len(families))])
             families = self._best(families, rewards.tolist(), _MOST_TUNED)
@@ -179,11 +182,13 @@ class Tuner:
     def _made(self, family: Experiment, find: Find) -> list[Experiment]:
         return [with_settings(self._valuation.problem, family, settings) for settings in find.purchases]
 
-    def explain(self, option: Option) -> None:
-        """Adds how the gain of this experiment alone falls off around its settings, and what limits it."""
-        if not option.get("settings"):
-            return
-        family = self._valuation.problem.experiments[base_id(option["experiment"])]
-        goal = Goal(self._menu.situation.left, by_regression=option["experiment"] in self._by_regression)
-        land, _ = landscape(self._bench, self._bound(family), goal)
-        option["falloff"], option["limited_by"] = falloff(self._bench, land, option["settings"])
+    def explain(self, options: Sequence[Option]) -> None:
+        """Adds how the gain of each experiment alone falls off around its settings, and what limits it."""
+        tuned, tasks = [option for option in options if option.get("settings")][:_MOST_EXPLAINED], []
+        for option in tuned:
+            family = self._valuation.problem.experiments[base_id(option["experiment"])]
+            goal = Goal(self._menu.situation.left, by_regression=option["experiment"] in self._by_regression)
+            tasks.append((self._bound(family), goal, option["settings"]))
+        found = self._valuation.executor.map(falloff, (self._bench,), tasks) if tasks else []
+        for option, (rows, limits) in zip(tuned, found, strict=True):
+            option["falloff"], option["limited_by"] = rows, limits

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design.tuning.layout import Layout
-from engine.design.tuning.safety import Members, binds, margin_at_risk, risks_of, without_failures
+from engine.design.tuning.safety import ACCURACY, Members, binds, margin_at_risk, risks_of, without_failures
 from engine.design.tuning.templates import Remembered, Template, in_chunks, opened, with_points
 from engine.model.expr import evaluate
 from engine.model.protocol import INPUT
@@ -23,7 +23,7 @@ def prices(layout: Layout, designs: Floats) -> Floats:
     family, purchases = layout.family, layout.purchases(designs)
     if family.price_formula is None:
         return np.full(len(designs), family.price * layout.copies)
-    inputs = {}
+    inputs: dict[str, Floats] = {}
     for setting in layout.settings:
         names = input_names(setting.name, setting.size) if setting.kind != "number" else [setting.name]
         inputs |= dict(zip(names, purchases[:, layout.columns[setting.name]].T, strict=True))
@@ -66,7 +66,7 @@ class Watch:
 
 class _Margins:
     def __init__(self, template: Template, model: Members, names: Sequence[str]) -> None:
-        self._template, self._vectors, self._accuracy = template, model.vectors[:_MEMBERS], model.accuracy
+        self._template, self._vectors = template, model.vectors[:_MEMBERS]
         requests = [_requests(template, model, name) for name in names]
         self._ends = np.cumsum([sum(len(request.times) for request in each) for each in requests])
         everything = [request for each in requests for request in each]
@@ -82,7 +82,7 @@ class _Margins:
         return self._least_at(points)[which].min(axis=1)
 
     def _solve(self, points: Floats) -> Floats:
-        solution = self._plan.solve(with_points(self._vectors, points), self._accuracy)
+        solution = self._plan.solve(with_points(self._vectors, points), ACCURACY)
         self.seconds += solution.work / WORK_PER_SECOND
         parts = np.split(
             solution.values.reshape(len(points), len(self._vectors), -1), self._ends[:-1], axis=2
