@@ -107,7 +107,8 @@ def search(bench: Bench, attempt: Attempt) -> Find:
     designs = sample(land.layout, effort.sampled, rng)
     if attempt.starts is not None:
         designs = np.vstack([attempt.starts, designs])
-    land.scales = np.median(np.abs(land.watch.margins(designs)), axis=(0, 1)).clip(1e-12, 1e3)
+    if land.watch.names:
+        land.scales = np.median(np.abs(land.watch.margins(designs)), axis=(0, 1)).clip(1e-12, 1e3)
     scores = land.scores(designs)
     if goal.by_regression:
         closer = near_thresholds(land.layout, regression, designs[scores.argmax()])

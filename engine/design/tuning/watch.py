@@ -45,7 +45,7 @@ class Watch:
         }
         self.names = list(self._risks)
         self._models = [
-            _Margins(t, model, self.names) for t, model in zip(templates, models, strict=True) if self.names
+            _Margins(templates[k], model, self.names) for k, model in enumerate(models) if self.names
         ]
 
     @property
