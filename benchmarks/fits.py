@@ -20,7 +20,7 @@ import petab.v1
 from threadpoolctl import threadpool_limits
 
 from benchmarks.petab_data import Published, published
-from engine.fit.estimation import Estimation
+from engine.fit.point_estimate import PointSearch
 from engine.fit.posterior import Posterior
 from engine.problem.petab.files import find_files
 from engine.problem.petab.load import load_petab
@@ -60,7 +60,7 @@ def _ours(problem: Published, hidden: Path) -> Fit | None:
     posterior = Posterior(loaded, loaded.data)
 
     def fit(seed: int, goal: float, seconds: float) -> float:
-        return Estimation(posterior, seed, Work(InProcess()), seconds).best_fit(until=goal).nllh
+        return PointSearch(posterior, seed, Work(InProcess()), seconds).reach(goal).nllh
 
     fit(0, math.inf, 0.1)  # compiles, as the peer has done beforehand
     llh = -posterior.negative_log_likelihood(problem.nominal[None], Accuracy(1e-8, 1e-14))[0]
@@ -135,7 +135,9 @@ def report(names: Sequence[str], seeds: Sequence[int], cap: float, processes: in
             f"values are no optimum, of {_BEST_KNOWN['Blasi']:.2f}), with the nominal values hidden in the "
             f"table and the SBML. Medians over {len(seeds)} seeds, one core a run, compiling left out, each "
             f"run capped at {cap:g} s. The peer is pyscat's scatter search on pyPESTO, with AMICI's "
-            "gradients and fides. Where the median run was capped, the lead is only a bound, and an unknown "
+            "gradients and fides. Each side searches at the loosest tolerances that are accurate enough, and "
+            "its fit is checked at tight ones. "
+            "Where the median run was capped, the lead is only a bound, and an unknown "
             "lead counts as 0.\n",
             "| Problem | EDEN+ | Solved | pyscat | Solved | Lead |",
             "|---|---|---|---|---|---|",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import geometric_mean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from benchmarks.peer_amici import Amici
 from benchmarks.peer_roadrunner import RoadRunner
 from benchmarks.petab_data import SMALL, Published, published
 from benchmarks.yardstick import best_seconds
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.solve.runs import Accuracy
 
 _LADDER = [Accuracy(10.0**-power, 10.0 ** -(power + 2)) for power in range(3, 12)]
@@ -24,6 +25,14 @@ _LIKELIHOOD_ERROR, _GRADIENT_ERROR = 1e-5, 1e-3
 _ENOUGH_SECONDS = 0.3  # a pass that is shorter is repeated
 
 Tool = Callable[[Floats, Accuracy], tuple[Floats, float]]  # gives the answers, and the seconds they took
+
+
+class Timing(NamedTuple):
+    seconds: float  # for one vector
+    failures: int = 0
+
+
+_WRONG = Timing(math.nan)  # a peer that misses the reference likelihood
 
 
 @dataclass(frozen=True)
@@ -43,16 +52,26 @@ class Job:
             errors = lengths[0] / lengths[1]
         return float(np.median(np.where(np.isfinite(errors), errors, np.inf)))
 
-    def seconds(self, tool: Tool, to_beat: float = math.inf) -> float:
-        """For one vector, at the loosest tolerances that are accurate enough. Infinite if none is."""
+    def timing(self, tool: Tool, to_beat: float = math.inf) -> Timing:
+        """At the loosest tolerances that are accurate enough. Infinite if none is."""
         for accuracy in _LADDER:
             answers, seconds = tool(self.vectors, accuracy)
             if self.error(answers) <= self.tolerance:
                 again = [tool(self.vectors, accuracy)[1] for _ in range(3 * (seconds < _ENOUGH_SECONDS))]
-                return min([seconds, *again]) / len(self.vectors)
+                return Timing(min([seconds, *again]) / len(self.vectors), int(_failed(answers).sum()))
             if seconds / len(self.vectors) > to_beat:
                 break
-        return math.inf
+        return Timing(math.inf)
+
+
+def _one_at_a_time(function: Callable[[Floats, Accuracy], Floats]) -> Tool:
+    def run(vectors: Floats, accuracy: Accuracy) -> tuple[Floats, float]:
+        def each() -> list[Floats]:
+            return [function(vector[None], accuracy) for vector in vectors]
+
+        return np.concatenate(each()), best_seconds(each, passes=1)
+
+    return run
 
 
 def _ours(function: Callable[[Floats, Accuracy], Floats]) -> Tool:
@@ -64,13 +83,18 @@ def _ours(function: Callable[[Floats, Accuracy], Floats]) -> Tool:
     return run
 
 
-def _job(
-    problem: Published, function: Callable[[Floats, Accuracy], Floats], count: int, tolerance: float
-) -> Job:
+def _job(problem: Published, ours: Tool, peer: Tool, count: int, tolerance: float) -> Job:
+    """The exact answer is ours, or the peer's where ours fails. Only what neither solves is left out."""
     vectors = problem.around_nominal(count, _DECADES)
-    exact = function(vectors, _FINE)
-    solved = np.isfinite(exact.reshape(count, -1)).all(axis=1)
-    return Job(vectors[solved], exact[solved], tolerance)
+    exact = ours(vectors, _FINE)[0]
+    for accuracy in _FINE, _LADDER[-2]:
+        if (failed := _failed(exact)).any():
+            exact[failed] = peer(vectors[failed], accuracy)[0]
+    return Job(vectors[~_failed(exact)], exact[~_failed(exact)], tolerance)
+
+
+def _failed(answers: Floats) -> Bools:
+    return ~np.isfinite(answers.reshape(len(answers), -1)).all(axis=1)
 
 
 def _is_right(problem: Published, tool: Tool) -> bool:
@@ -79,19 +103,23 @@ def _is_right(problem: Published, tool: Tool) -> bool:
 
 @dataclass(frozen=True)
 class Times:
-    """Seconds for one vector. A peer's is NaN if it misses the reference likelihood."""
-
-    ours: float
-    roadrunner: float
-    amici: float
-    our_gradient: float
-    amici_gradient: float
+    ours: Timing
+    alone: Timing  # one vector at a time
+    roadrunner: Timing
+    amici: Timing
+    our_gradient: Timing
+    amici_gradient: Timing
+    solvable: int
 
     @property
-    def leads(self) -> tuple[float, float, float]:
-        """Over libroadrunner, over the faster peer, and with the gradient."""
-        faster = float(np.fmin(self.roadrunner, self.amici))
-        return self.roadrunner / self.ours, faster / self.ours, self.amici_gradient / self.our_gradient
+    def leads(self) -> tuple[float, ...]:
+        """In batches over the faster peer, one at a time over libroadrunner, and with the gradient."""
+        faster = float(np.fmin(self.roadrunner.seconds, self.amici.seconds))
+        return (
+            faster / self.ours.seconds,
+            self.roadrunner.seconds / self.alone.seconds,
+            self.amici_gradient.seconds / self.our_gradient.seconds,
+        )
 
 
 def times_of(problem: Published) -> Times:
@@ -99,23 +127,27 @@ def times_of(problem: Published) -> Times:
         return problem.posterior.gradient(vectors, accuracy)[1]
 
     likelihood, amici = problem.posterior.negative_log_likelihood, Amici(problem)
-    values = _job(problem, likelihood, _LIKELIHOODS, _LIKELIHOOD_ERROR)
+    forward, adjoint = (partial(amici.run, method=method) for method in ("forward", "adjoint"))
+    values = _job(problem, _ours(likelihood), amici.run, _LIKELIHOODS, _LIKELIHOOD_ERROR)
     # With a hundred conditions, AMICI takes seconds for each gradient.
-    slopes = _job(problem, gradient, _GRADIENTS if len(problem.posterior.data) < 100 else 2, _GRADIENT_ERROR)
+    count = _GRADIENTS if len(problem.posterior.data) < 100 else 2
+    slopes = _job(problem, _ours(gradient), forward, count, _GRADIENT_ERROR)
     by_roadrunner, by_amici = (
-        values.seconds(tool) if _is_right(problem, tool) else math.nan
+        values.timing(tool) if _is_right(problem, tool) else _WRONG
         for tool in (RoadRunner(problem).run, amici.run)
     )
-    forward = math.nan if math.isnan(by_amici) else slopes.seconds(partial(amici.run, method="forward"))
-    best = min(forward, slopes.seconds(partial(amici.run, method="adjoint"), forward))
+    best = _WRONG if by_amici is _WRONG else slopes.timing(forward)
+    best = _WRONG if by_amici is _WRONG else min(best, slopes.timing(adjoint, best.seconds))
+    ours, alone = values.timing(_ours(likelihood)), values.timing(_one_at_a_time(likelihood))
     return Times(
-        values.seconds(_ours(likelihood)), by_roadrunner, by_amici, slopes.seconds(_ours(gradient)), best
+        ours, alone, by_roadrunner, by_amici, slopes.timing(_ours(gradient)), best, len(values.vectors)
     )
 
 
-def _time(seconds: float) -> str:
+def _time(timing: Timing) -> str:
+    seconds, failures = timing
     if math.isfinite(seconds):
-        return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f} µs"
+        return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f} µs" + f" ({failures} failed)" * bool(failures)
     return "wrong" if math.isnan(seconds) else "never accurate"
 
 
@@ -136,8 +168,9 @@ def report(names: Sequence[str]) -> str:
     problems = published()
     times = {name: times_of(problems[name]) for name in names}
     rows = [
-        f"| {name} | {_time(t.ours)} | {_time(t.roadrunner)} | {_time(t.amici)} | {_lead(t.leads[0])} "
-        f"| {_lead(t.leads[1])} | {_time(t.our_gradient)} | {_time(t.amici_gradient)} | {_lead(t.leads[2])} |"
+        f"| {name} | {t.solvable} | {_time(t.roadrunner)} | {_time(t.amici)} | {_time(t.ours)} "
+        f"| {_lead(t.leads[0])} | {_time(t.alone)} | {_lead(t.leads[1])} | {_time(t.amici_gradient)} "
+        f"| {_time(t.our_gradient)} | {_lead(t.leads[2])} |"
         for name, t in times.items()
     ]
     means = [_mean(leads) for leads in zip(*(t.leads for t in times.values()), strict=True)]
@@ -150,13 +183,15 @@ def report(names: Sequence[str]) -> str:
             f"gradient. Ours is the whole call, on batches of {_LIKELIHOODS * _COPIES} and up to "
             f"{_GRADIENTS * _COPIES}; the peers' is only their compiled solves, on the same vectors. AMICI's "
             "gradient is the faster of forward and adjoint. A peer that misses the reference likelihood is "
-            "marked wrong and not timed.\n",
-            "| Problem | EDEN+ | libroadrunner | AMICI | Lead on libroadrunner | Lead on the faster "
-            "| EDEN+ with gradient | AMICI with gradient | Lead |",
-            "|---|---|---|---|---|---|---|---|---|",
+            "marked wrong and not timed. Only vectors that neither we nor AMICI can solve at the tightest "
+            "tolerances are left out. Any other failure is shown, and counts as an infinite error.\n",
+            f"| Problem | Solvable of {_LIKELIHOODS} | libroadrunner | AMICI | EDEN+ in batches "
+            "| Lead on the faster | EDEN+ one at a time | Lead on libroadrunner | AMICI with gradient "
+            "| EDEN+ with gradient, in batches | Lead |",
+            "|---|---|---|---|---|---|---|---|---|---|---|",
             *rows,
-            f"| Geometric mean | | | | {means[0]} | {means[1]} | | | {means[2]} |",
-            "| Target | | | | 5×, none under 1× | 8× | | | 5× |",
+            f"| Geometric mean | | | | | {means[0]} | | {means[1]} | | | {means[2]} |",
+            "| Target | | | | | 8× | | 2× | | | 5× |",
         ]
     )
 

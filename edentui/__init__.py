@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edentui.api.likelihood import load_likelihood
     from edentui.api.markov import load_chain
     from edentui.api.model import load_model
     from edentui.api.study import Campaign, Proposal, Study, load_campaign
@@ -19,6 +20,7 @@ __all__ = [
     "Study",
     "load_campaign",
     "load_chain",
+    "load_likelihood",
     "load_model",
 ]
 
@@ -27,6 +29,7 @@ _HOMES = {
     "InputError": "engine.errors",
     "SolveError": "engine.errors",
     "load_chain": "edentui.api.markov",
+    "load_likelihood": "edentui.api.likelihood",
     "load_model": "edentui.api.model",
     **dict.fromkeys(("Campaign", "Proposal", "Study", "load_campaign"), "edentui.api.study"),
 }

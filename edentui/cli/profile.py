@@ -28,7 +28,7 @@ def profile(
 
     A run's profiles are kept for its report.
     """
-    from edentui.cli.fit import load_posterior
+    from edentui.api.likelihood import load_posterior
     from edentui.terminal.headless import Reporter, print_profiles
     from engine.loop.profiling import profile_data, profile_run
     from engine.workers.executor import Work

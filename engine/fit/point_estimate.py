@@ -11,7 +11,7 @@ from engine.workers.executor import Work
 
 _PATIENCE = 20  # epochs without gain, and half as many more as have been run
 _MOST_WORK = 600.0  # counted seconds, where no time is given
-_SEARCH_SHARE = 0.9  # of the time; the rest is for settling the noise and for the last digits
+_SEARCH_SHARE, _SETTLING_SHARE = 0.9, 0.95  # of the time, by which each ends; the rest is for the last digits
 
 
 class PointSearch:
@@ -27,9 +27,11 @@ class PointSearch:
         allowed = math.inf if self._seconds is None else self._seconds - reserve
         while not self._advance(_SEARCH_SHARE * allowed):
             pass
-        posterior, deadline = self.search.objective.posterior, self._started + allowed
-        settled = settle(posterior, self.search.best, (self._seed, 1), self._work, deadline)
-        return settled, best_fit(settled.posterior, settled.optima.points, deadline)
+        posterior, found = self.search.objective.posterior, self.search.best
+        settled = settle(
+            posterior, found, (self._seed, 1), self._work, self._started + _SETTLING_SHARE * allowed
+        )
+        return settled, best_fit(settled.posterior, (settled.optima + found).points, self._started + allowed)
 
     def reach(self, nllh: float) -> BestFit:
         """For a race: stops as soon as the stated likelihood is so good, or else when the time is up."""

@@ -18,10 +18,9 @@ from engine.fit.observer import Observer, Variation
 from engine.fit.space import Space
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
-from engine.solve.runs import Accuracy, Solution
+from engine.solve.runs import PRECISE, Accuracy, Solution
 from engine.workers.executor import checkpoint
 
-PRECISE = Accuracy(rtol=1e-9, atol=1e-16, max_steps=500_000)
 _CHUNK_NUMBERS = 2**20  # a chunk's solution stays in the processor's cache
 _CHUNK_LEAST = 8
 

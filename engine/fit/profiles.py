@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Floats
-from engine.fit.accuracy import LADDER
+from engine.fit.optimise.best_fit import finer
 from engine.fit.optimise.local import Stopping, definite, descend
 from engine.fit.optimise.objective import Objective
 from engine.fit.optimise.scored import Scored
@@ -26,6 +26,7 @@ _RISE, _STEEPEST = 0.4, 0.9  # of one step: as aimed at, and beyond which it is 
 _MOST_RETRIES = 6  # then there is a cliff
 _LONGEST_STEP = 0.3  # in prior standard deviations
 _REACH = 8.0  # the same, from the prior's middle, where it has no bound
+_FINER = 30  # than the search's tolerances: a profile is made of small differences
 _MOST_STEPS = 300
 _CORRECTION = Stopping(tolerance=1e-3, steps=40)
 _UNKNOWNS_A_TASK = 4  # eight paths
@@ -51,8 +52,7 @@ def profile(
     posterior: Posterior, optima: Floats, columns: Sequence[int], work: Work, with_prior: bool = False
 ) -> list[Profile]:
     """For these coordinates of the search space. Any of the `optima` that fit well enough are covered."""
-    finer = LADDER[min(sum(rung.rtol >= posterior.accuracy.rtol for rung in LADDER), len(LADDER) - 1)]
-    objective = Objective(posterior.tuned(finer), with_prior=with_prior)
+    objective = Objective(posterior.tuned(finer(posterior.accuracy, _FINER)), with_prior=with_prior)
     tasks = [columns[k : k + _UNKNOWNS_A_TASK] for k in range(0, len(columns), _UNKNOWNS_A_TASK)]
     for _ in range(_MOST_RESTARTS):
         costs = objective.cost(optima)

@@ -11,11 +11,12 @@ from engine.errors import InputError
 from engine.fit.belief import Belief
 from engine.fit.optimise.best_fit import for_best_fit
 from engine.fit.point_estimate import PointSearch
-from engine.fit.posterior import PRECISE, Posterior
+from engine.fit.posterior import Posterior
 from engine.fit.profiles import profile
 from engine.problem.keys import matching
 from engine.record.profiles import ProfileReport, store_profiles
 from engine.record.run import RunDirectory
+from engine.solve.runs import PRECISE
 from engine.workers.executor import Work
 
 _MEMBERS_AS_STARTS = 16

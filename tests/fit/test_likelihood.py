@@ -110,3 +110,24 @@ def test_revealing_one_column_of_a_population_picks_the_cluster_of_the_other():
     vectors = rng.normal(0, 0.1, (200, 2)) + np.repeat([[-2, 3], [2, -3]], 100, axis=0)
     x, y = (Unknown(name, -9, 9, False) for name in "xy")
     assert Prior([x], Population(("x", "y"), vectors), {y: 3.0}).centre[0] == pytest.approx(-2, abs=0.05)
+
+
+def test_a_dispersion_that_is_unknown_has_scipys_likelihood_and_gradient(curve_fit):
+    counts, noise = np.array([31.0, 9, 12, 0, 2]), Noise("negative_binomial", relative=symbol("s") ** -0.5)
+    posterior = curve_fit(decay, UNKNOWNS[:3], noise, (TIMES, counts))
+
+    def expected(a, k, size):
+        return -stats.nbinom(size, size / (size + a * np.exp(-k * TIMES))).logpmf(counts).sum()
+
+    vector = np.array([25, 0.4, 1.7])
+    nllh, gradient = posterior.gradient(vector[None], Accuracy())
+    differences = [(expected(*vector + step) - expected(*vector - step)) / 2e-6 for step in 1e-6 * np.eye(3)]
+    assert (nllh[0], *gradient[0]) == pytest.approx((expected(*vector), *differences), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_the_robust_gradient_is_that_of_the_robust_cost(curve_fit, name):
+    posterior = curve_fit(decay, UNKNOWNS, NOISES[name], (TIMES, VALUES, SIDES))
+    point, steps = np.log10([[2.0, 0.3, 0.2, 0.1]]), 1e-6 * np.eye(4)
+    differences = (posterior.cost(point + steps, "robust") - posterior.cost(point - steps, "robust")) / 2e-6
+    assert posterior.quadratic(point, "robust").gradient[0] == pytest.approx(differences, rel=1e-4, abs=1e-6)

@@ -147,7 +147,7 @@ def test_the_settled_likelihood_is_a_multivariate_normal_and_the_stated_one_stay
         widths = 2 * np.hypot(s, 0.05 * mean)
         covariance = np.outer(widths, widths) * np.exp(-np.abs(np.subtract.outer(*2 * [times[kept]])) / 1.5)
         slip = np.log(0.01) + stats.cauchy(0, 7.7).logpdf(50)
-        return -stats.multivariate_normal(mean, covariance).logpdf(values[kept]) - slip - np.log(1e-4 * 0.1)
+        return -stats.multivariate_normal(mean, covariance).logpdf(values[kept]) - slip - np.log(1e-4 * 0.2)
 
     point = np.log10([[9, 0.35, 0.3]])
     differences = [(expected(point[0] + h) - expected(point[0] - h)) / 2e-6 for h in 1e-6 * np.eye(3)]

@@ -16,7 +16,7 @@ from engine.problem.observation import DataSet
 # Prior probabilities. They enter the evidence, so a model pays for each allowance that it needs.
 SLIP_CHANCE = 0.01  # of each reading
 MISFIT_CHANCE = 1e-4  # of each observable in each data set
-DRIFT_CHANCE = 0.1  # of each observable
+DRIFT_CHANCE = 0.2  # of each observable
 
 
 class Inflation(TypedDict):

@@ -23,7 +23,8 @@ _FAINTEST = 0.05  # noise widths: smaller residuals are of data without noise
 _HINT = 0.5  # standard errors of the plain autocorrelation, under which the evidence is not worth computing
 _HALF_OCTAVES = np.arange(-1, 13)  # correlation times, from the usual gap: neighbours correlate 0.24 to 0.98
 _SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
-_QUANTILE = 0.6  # of the time's posterior: one value stands for all, and too short a one costs more
+_LEANING = 4  # their prior is that correlation to this power: chance often mimics a weak one
+_QUANTILE = 0.75  # of the time's posterior: one value stands for all, and too short a one costs more
 _LOG_ODDS = math.log(DRIFT_CHANCE / (1 - DRIFT_CHANCE))
 
 
@@ -60,13 +61,14 @@ def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
     # The fit is an optimum, so all else pulls on the unknowns just against these readings.
     pull = white[:, :-1].T @ white[:, -1]
     stated = not any(s.form.absolute_varies or s.form.relative_varies for s in stretches)
-    times = 2 ** ((round(2 * math.log2(np.median(timeline.gaps[follows]))) + _HALF_OCTAVES) / 2)
-    evidence = np.empty(len(times))
+    usual_gap = np.median(timeline.gaps[follows])
+    times = 2 ** ((round(2 * math.log2(usual_gap)) + _HALF_OCTAVES) / 2)
+    evidence = special.log_softmax(-_LEANING * usual_gap / times)
     for k, time in enumerate(times):
         drift, whitened = Drift(timeline, time), columns.copy()
         drift.whiten(whitened)
-        evidence[k] = _log_evidence(whitened[0, timeline.positions], pull, stated) - drift.log_widths.sum()
-    log_factor = special.logsumexp(evidence) - math.log(len(times)) - _log_evidence(white, pull, stated)
+        evidence[k] += _log_evidence(whitened[0, timeline.positions], pull, stated) - drift.log_widths.sum()
+    log_factor = special.logsumexp(evidence) - _log_evidence(white, pull, stated)
     chosen = np.searchsorted(np.cumsum(special.softmax(evidence)), _QUANTILE)
     return float(log_factor), float(times[chosen])
 

@@ -26,7 +26,7 @@ class FutureReadings:
             s: Stretch(s, s.times, np.zeros(len(s.times)), 0, 0, trust=trust_in(posterior, s)) for s in curves
         }
         stretches, columns = list(self._stretches.values()), len(posterior.space.of_problem)
-        self._observer = Observer(posterior.forward, stretches, columns)
+        self._observer = Observer(posterior.forward.covering(list(self._stretches)), stretches, columns)
         self.plan, self.width = self._observer.plan, self._observer.width
 
     def positions(self, series: Series) -> slice:

@@ -12,6 +12,9 @@ from engine.fit.posterior import Posterior
 from engine.solve.runs import Accuracy
 
 _CONTENDERS = 8  # a lane each
+_FINER = 1e4  # than the search's tolerances
+_MOST_STEPS = 500_000
+_FINEST_RTOL = 1e-11  # beyond it, rounding takes over
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +27,16 @@ class BestFit:
 
 
 def best_fit(posterior: Posterior, optima: Floats, deadline: float = math.inf) -> BestFit:
-    """Each prior counts as the density of the value that it is stated for. `optima` come best first."""
-    posterior, point, accuracy = for_best_fit(posterior), optima[:1], _finer(posterior.accuracy)
+    """Each prior counts as the density of the value that it is stated for."""
+    posterior, point, accuracy = for_best_fit(posterior), optima[:1], finer(posterior.accuracy, _FINER)
     if len(posterior.space.free):
         objective = Objective(posterior, as_stated=True)
         if len(optima) > 1:
-            stopping = Stopping(to_beat=objective.cost(optima[:1])[0], deadline=deadline)
-            contenders = descend(objective, optima[:_CONTENDERS], stopping, damping=1.0)
+            costs = objective.cost(optima)
+            stopping = Stopping(to_beat=costs.min(), deadline=deadline)
+            contenders = descend(
+                objective, optima[np.argsort(costs, kind="stable")[:_CONTENDERS]], stopping, 1.0
+            )
             point = contenders.points[[contenders.costs.argmin()]]
         stopping = Stopping(tolerance=1e-5, steps=200, deadline=deadline)
         polished = descend(replace(objective, posterior=posterior.tuned(accuracy)), point, stopping, 1.0)
@@ -46,5 +52,11 @@ def for_best_fit(posterior: Posterior) -> Posterior:
     return posterior
 
 
-def _finer(rough: Accuracy) -> Accuracy:
-    return replace(rough, rtol=max(rough.rtol / 1e4, 1e-11), atol=rough.atol / 1e5, max_steps=500_000)
+def finer(rough: Accuracy, factor: float) -> Accuracy:
+    rtol, atol = max(rough.rtol / factor, _FINEST_RTOL), rough.atol / factor / 10
+    return replace(
+        rough,
+        rtol=rtol,
+        atol=atol,
+        max_steps=max(rough.max_steps, min(round(rough.max_steps * factor**0.5), _MOST_STEPS)),
+    )

@@ -1,0 +1,106 @@
+"""What allowing for slips, drift and misfits gains, and what it costs clean data."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Floats
+from engine.fit.likelihood.settle import settle
+from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
+from engine.fit.optimise.local import Stopping, descend
+from engine.fit.optimise.objective import Objective
+from engine.fit.posterior import Posterior
+from engine.model.expr import TIME, apply, number, symbol
+from engine.model.model import Model
+from engine.model.protocol import Protocol
+from engine.problem.observation import DataSet, Measured, Noise, Series
+from engine.problem.problem import Problem, Unknown
+from engine.workers.executor import InProcess, Work
+
+_TRIALS, _WIDTH, _DRAWS = 200, 0.2, 4_000
+_CURVE = symbol("a") * apply("exp", -symbol("k") * TIME)
+_UNKNOWNS = (Unknown("a", 0.1, 1e3, True), Unknown("k", 0.01, 100, True), Unknown("s", 0.01, 100, True))
+
+Spoil = Callable[[Floats, Floats, np.random.Generator], Floats]  # from times and true values to readings
+
+
+def _clean(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
+    return true + _WIDTH * rng.normal(size=len(times))
+
+
+def _slipped(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
+    return _clean(times, true, rng) * rng.choice([1, 10, 0.1], len(times), p=[0.98, 0.01, 0.01])
+
+
+def _drifting(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
+    lags = np.abs(np.subtract.outer(np.arange(len(times)), np.arange(len(times))))
+    return true + _WIDTH * np.linalg.cholesky(0.9**lags) @ rng.normal(size=len(times))
+
+
+def _wrong_model(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
+    wave = np.sin(rng.uniform(1.5, 3) * times + rng.uniform(0, 2 * np.pi))
+    return _clean(times, true, rng) + 3 * _WIDTH * wave / wave.std()
+
+
+def _intervals(posterior: Posterior, start: Floats, rng: np.random.Generator) -> Floats:
+    """[5% or 95% point, unknown] of the posterior, by importance sampling from a wide Student's t."""
+    objective, size = Objective(posterior), start.shape[1]
+    found = descend(objective, start, Stopping(), damping=1.0)
+    root = np.linalg.cholesky(np.linalg.inv(found.curvatures[0] + posterior.space.prior.precision))
+    draws = rng.normal(size=(_DRAWS, size)) / np.sqrt(rng.chisquare(3, (_DRAWS, 1)) / 3)
+    points = found.points + 1.3 * draws @ root.T
+    weights = special.softmax((3 + size) / 2 * np.log1p((draws**2).sum(axis=1) / 3) - objective.cost(points))
+    return np.quantile(points[:, :2], [0.05, 0.95], axis=0, weights=weights, method="inverted_cdf")
+
+
+def _trials(spoil: Spoil, readings: int, known: bool, count: int) -> Iterator[list[float]]:
+    model = Model.from_equations("decay", {}, {}).with_parameters({u.name: 1.0 for u in _UNKNOWNS})
+    problem, work = Problem("decay", model, _UNKNOWNS[: 3 - known], ("a", "k")), Work(InProcess())
+    times, noise = np.linspace(0.2, 10, readings), Noise(absolute=number(_WIDTH) if known else symbol("s"))
+    series = Series("none", Protocol(), "y", _CURVE, noise, times)
+    for seed in range(count):
+        rng = np.random.default_rng([seed, readings])
+        truth = rng.uniform(np.log10([5, 0.1]), np.log10([20, 0.5]))
+        values = spoil(times, 10 ** truth[0] * np.exp(-(10 ** truth[1]) * times), rng)
+        posterior = Posterior(
+            problem, [DataSet("d", (Measured(series, values, np.zeros(readings, np.int8)),))]
+        )
+        search = CooperativeSearch(posterior, first_guesses(posterior), (seed,), work, centred=True)
+        search.persist(1, 1.0)
+        settled = settle(search.objective.posterior, search.best, (seed,), work)
+        stated, allowed = (
+            _intervals(each, optima.points[:1], np.random.default_rng(seed))
+            for each, optima in (
+                (search.objective.posterior, search.best),
+                (settled.posterior, settled.optima),
+            )
+        )
+        held = [np.mean((low < truth) & (truth < high)) for low, high in (stated, allowed)]
+        wider = np.mean(np.diff(allowed, axis=0) / np.maximum(np.diff(stated, axis=0), 1e-12))
+        yield [*held, wider, *(key in settled.noise for key in ("outliers", "correlation", "misfits"))]
+
+
+def measure(quick: bool) -> str:
+    count = 10 if quick else _TRIALS
+    lines = [
+        "## Real noise\n",
+        f"An exponential decay with two unknowns, and {count} data sets for each row, each from its own "
+        "truth. Slips are a factor of ten, either way. Drift is a correlation of 0.9 between neighbours. "
+        "The wrong model misses a wave of three noise widths. The intervals are those of 90%, by importance "
+        "sampling. Targets: they hold 85–95% of the truths, clean data's are at most 10% wider, and a wrong "
+        "model is called a misfit.\n",
+        "| Data | Readings | Noise level | Held, as stated | Held, as settled | Width over stated "
+        "| With slips | With drift | With a misfit |",
+        "|---|---|---|---|---|---|---|---|---|",
+    ]
+    cases = {"Clean": _clean, "2% slips": _slipped, "Drift": _drifting, "Wrong model": _wrong_model}
+    for name, spoil in cases.items():
+        for readings, known in (50, True), (12, True), (50, False):
+            rows = np.array(list(_trials(spoil, readings, known, count)))
+            stated, allowed, wider, *found = rows.mean(axis=0)
+            lines.append(
+                f"| {name} | {readings} | {'known' if known else 'unknown'} | {stated:.0%} | {allowed:.0%} "
+                f"| {wider:.2f} | {' | '.join(f'{share:.0%}' for share in found)} |"
+            )
+    return "\n".join(lines)

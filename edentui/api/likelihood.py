@@ -1,0 +1,70 @@
+"""The likelihood of a problem's data, for an optimiser or a sampler of the user's own."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from campaigns.catalogue import locate
+from engine.arrays import Floats
+from engine.errors import InputError
+from engine.fit.posterior import Posterior
+from engine.solve.runs import Accuracy
+
+
+def load_likelihood(source: str | Path, *, rtol: float = 1e-6, atol: float = 1e-10) -> "Likelihood":
+    """Of a PEtab problem, or of the data that a campaign starts with."""
+    if not (0 < rtol < 1 and 0 < atol < np.inf):
+        raise InputError("rtol must be between 0 and 1, and atol must be positive.")
+    return Likelihood(load_posterior(source, seed=0), Accuracy(rtol, atol))
+
+
+class Likelihood:
+    """The noise is as stated. A vector has a natural value for each of `names`, and a batch is
+    [vector, name]: many times faster for each vector. A failed solve gives infinity."""
+
+    def __init__(self, posterior: Posterior, accuracy: Accuracy) -> None:
+        self._posterior, self._accuracy = posterior, accuracy
+        self.names = list(posterior.names)
+        self.bounds = [(unknown.lower, unknown.upper) for unknown in posterior.space.unknowns]
+
+    def nllh(self, values: ArrayLike) -> float | Floats:
+        """The negative log-likelihood."""
+        vectors = self._checked(values)
+        found = self._posterior.negative_log_likelihood(np.atleast_2d(vectors), self._accuracy)
+        return float(found[0]) if vectors.ndim == 1 else found
+
+    def nllh_and_gradient(self, values: ArrayLike) -> tuple[float | Floats, Floats]:
+        """The same, with its derivatives by the natural values."""
+        vectors = self._checked(values)
+        found, gradients = self._posterior.gradient(np.atleast_2d(vectors), self._accuracy)
+        found[np.isnan(found)] = np.inf
+        return (float(found[0]), gradients[0]) if vectors.ndim == 1 else (found, gradients)
+
+    def _checked(self, values: ArrayLike) -> Floats:
+        vectors = np.asarray(values, float)
+        if vectors.ndim not in (1, 2) or vectors.shape[-1] != len(self.names):
+            raise InputError(f"Give {len(self.names)} values, or rows of so many, in the order of `names`.")
+        return vectors
+
+
+def load_posterior(source: str | Path, seed: int) -> Posterior:
+    """`seed` is that of a simulated lab's start data."""
+    if Path(source).suffix.lower() in (".yaml", ".yml"):
+        from engine.problem.petab.load import load_petab
+
+        problem = load_petab(Path(source)).problem
+        data = list(problem.data)
+    else:
+        from engine.lab.simulated import SimulatedLab
+        from engine.problem.campaign import load_campaign
+
+        campaign = load_campaign(locate(source))
+        problem = campaign.problem
+        data = [*problem.data, *(SimulatedLab(campaign, seed).start_data() if campaign.simulated else ())]
+    if not data:
+        raise InputError(f"{source} has no data to fit. List the results in hand under `data`.")
+    posterior = Posterior(problem, data)
+    if not len(posterior.space.free):
+        raise InputError(f"{source} leaves nothing to estimate.")
+    return posterior
