@@ -40,6 +40,7 @@ class Forward:
     def depends_on(self, name: str, curves: Iterable[Series]) -> bool:
         """Whether readings of these curves may depend on the unknown."""
         formulas: list[Expr] = []
+        name = next((each for each, f in self.model.as_varied.items() if name in symbols_in([f])), name)
         for series in curves:
             formulas += [*formulas_of(series), *series.protocol.formulas]
         return name in self._used_by_model or name in symbols_in(formulas)
@@ -50,7 +51,7 @@ class Forward:
         return {
             *symbols_in(defined),
             *self.model.variables,
-            *filter(self.model.acts_on_dynamics, self.unknowns),
+            *filter(self.model.acts_on_dynamics, (*self.unknowns, *self.model.as_varied)),
         }
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -59,7 +59,10 @@ def blank_table(experiment: Experiment) -> list[Row]:
                 times[time] = max(times[time], count)
             cells = [time if math.isfinite(time) else "inf" for time in sorted(times.elements())]
             table += [[lane, *doses, cell, *[""] * len(observables), experiment.id] for cell in cells]
-    return table if len(lanes) > 1 else [row[1:] for row in table]
+    header, *rows = table if len(lanes) > 1 else [row[1:] for row in table]
+    if experiment.subjects == 1:
+        return [header, *rows]
+    return [["subject", *header], *([k + 1, *row] for k in range(experiment.subjects) for row in rows)]
 
 
 def order_lines(
@@ -98,6 +101,12 @@ def _procedure(problem: Problem, experiment: Experiment) -> list[str]:
         for name in experiment.setups
     ]
     lanes = _lanes(experiment)
+    if experiment.subjects > 1:
+        lines.append(f"- Do all this for each of {experiment.subjects:,} new subjects, and keep them apart.")
+    if experiment.series[0].is_followed:
+        lines.append(
+            f"- This is for subject {experiment.series[0].subject}. The doses so far are listed too."
+        )
     if len(lanes) > 1:
         lines.append(
             f"- Measure these {len(lanes)} side by side, as lanes of one gel, so that they share a scale."

@@ -1,7 +1,8 @@
 """Running experiments in silico."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from engine.arrays import Floats
 from engine.errors import InputError, SolveError
 from engine.lab.scorer import Scorer
 from engine.lab.truth import true_values
+from engine.model.expr import evaluate
 from engine.noise.kind import Expected
 from engine.problem.binding import to_data_set
 from engine.problem.campaign import Campaign
@@ -33,7 +35,11 @@ class SimulatedLab:
         if campaign.simulated is None:
             raise InputError(f"{campaign.path} has no [simulated_lab].")
         self._problem, self._simulated, self._seed = campaign.problem, campaign.simulated, seed
-        self._path, self._scorer = campaign.path, Scorer(campaign.problem, campaign.simulated.truth)
+        self._truth = dict(campaign.simulated.truth)
+        for unknown in self._problem.unknowns:
+            if unknown.deviation_of and not unknown.per_result and not self._truth[unknown.name]:
+                self._truth[unknown.name] = self._random(unknown.name).standard_normal()
+        self._path, self._scorer = campaign.path, Scorer(campaign.problem, self._truth)
 
     def check(self) -> None:
         """Refuses a truth under which the start data or the predictions cannot be simulated."""
@@ -49,20 +55,27 @@ class SimulatedLab:
         ]
 
     def run(self, experiment: Experiment, purchase_number: int) -> Readings:
-        label = f"{self._seed} {purchase_number} {experiment.id}".encode()
-        rng = np.random.default_rng(int.from_bytes(hashlib.sha256(label).digest()))
-        truth = dict(self._simulated.truth)
+        rng = self._random(f"{purchase_number} {experiment.id}")
+        truth: dict[str, Any] = dict(self._truth)
         for unknown in self._problem.unknowns:
-            if unknown.per_result:
+            if unknown.per_result and not unknown.deviation_of:
                 truth[unknown.name] = _varied(unknown, truth[unknown.name], rng)
+        for variation in self._problem.variations:
+            subjects = experiment.subjects if variation.level == "subject" else None
+            truth[variation.deviation_name] = rng.standard_normal(subjects)
         curves = experiment.series
         if curves[0].noise.distribution == "count":
-            values = self._counts(curves, truth, rng)
+            values = self._counts_by_subject(experiment, truth, rng)
         elif curves[0].noise.distribution == "exact":
             values = [np.full(len(series.times), truth[series.observable]) for series in curves]
         else:
             values = self._measurements(curves, truth, rng)
-        return _as_readings(curves, values, experiment.sweep)
+        return _as_readings(experiment, values)
+
+    def _random(self, label: str) -> np.random.Generator:
+        return np.random.default_rng(
+            int.from_bytes(hashlib.sha256(f"{self._seed} {label}".encode()).digest())
+        )
 
     def score(self, summary: Summary, names: Sequence[str], members: Floats, predicted: Floats) -> Scores:
         """`members` is [member, name] and `predicted` is [some members, reading], on the natural scale."""
@@ -74,7 +87,22 @@ class SimulatedLab:
         # A PEtab noise formula may hold states, so levels are simulated like any formula.
         parts = [(s, formula) for s in curves for formula in (s.formula, s.noise.absolute, s.noise.relative)]
         solved = iter(true_values(self._problem, truth, parts))
-        return [s.noise.kind.draw(Expected(next(solved), next(solved), next(solved)), rng) for s in curves]
+        expected = [Expected(*np.broadcast_arrays(next(solved), next(solved), next(solved))) for _ in curves]
+        return [series.noise.kind.draw(each, rng) for series, each in zip(curves, expected, strict=True)]
+
+    def _counts_by_subject(
+        self, experiment: Experiment, truth: Mapping[str, Any], rng: np.random.Generator
+    ) -> list[Floats]:
+        """The chain is drawn apart from the model, so here it is given each subject's own rates."""
+        drawn = []
+        for subject in range(experiment.subjects):
+            own = {name: float(np.resize(value, subject + 1)[-1]) for name, value in truth.items()}
+            for variation in self._problem.variations:
+                typical = own.get(variation.name, variation.typical or 0.0)
+                formula = self._problem.model.as_varied[variation.name]
+                own[variation.name] = float(evaluate([formula], own | {variation.name: typical})[0])
+            drawn.append(self._counts(experiment.series, own, rng))
+        return [np.array(each) for each in zip(*drawn, strict=True)]
 
     def _counts(
         self, curves: Sequence[Series], truth: Mapping[str, float], rng: np.random.Generator
@@ -107,15 +135,22 @@ def _varied(unknown: Unknown, truth: float, rng: np.random.Generator) -> float:
     return float(10**value if unknown.log else value)
 
 
-def _as_readings(curves: Sequence[Series], values: Sequence[Floats], swept: Iterable[str]) -> Readings:
-    sizes = [len(series.times) for series in curves]
-    value = np.concatenate(values)
-    read = ~np.isnan(value)
+def _as_readings(experiment: Experiment, values: Sequence[Floats]) -> Readings:
+    """`values` are by series: [time], or [subject, time]."""
+    curves, subjects = experiment.series, experiment.subjects
+    value = np.hstack([np.atleast_2d(each) for each in values]).ravel()
+    read, sizes = ~np.isnan(value), [len(series.times) for series in curves]
+
+    def by_reading(by_series: Sequence[Any]) -> Any:
+        return np.tile(np.repeat(by_series, sizes), subjects)[read]
+
+    ids = np.arange(1, subjects + 1).astype(str) if subjects > 1 else np.array([""])
     return Readings(
-        perturbation=np.repeat([series.perturbation for series in curves], sizes)[read],
-        observable=np.repeat([series.observable for series in curves], sizes)[read],
-        time=np.concatenate([series.times for series in curves])[read],
+        perturbation=by_reading([series.perturbation for series in curves]),
+        observable=by_reading([series.observable for series in curves]),
+        time=np.tile(np.concatenate([series.times for series in curves]), subjects)[read],
         value=value[read],
         censored=np.zeros(read.sum(), np.int8),
-        conditions={name: np.repeat([s.conditions[name] for s in curves], sizes)[read] for name in swept},
+        conditions={name: by_reading([s.conditions[name] for s in curves]) for name in experiment.sweep},
+        subject=np.repeat(ids, sum(sizes))[read],
     )

@@ -19,7 +19,8 @@ _FINE = replace(PRECISE, rtol=1e-10)
 Part = tuple[Series, Expr]  # a series, and its formula or one of its noise levels
 
 
-def true_values(problem: Problem, truth: Mapping[str, float], parts: Sequence[Part]) -> list[Floats]:
+def true_values(problem: Problem, truth: Mapping[str, float | Floats], parts: Sequence[Part]) -> list[Floats]:
+    """Each is [time], or [subject, time] where some true values are given by subject."""
     varying = [(series, formula) for series, formula in parts if not formula.is_number]
     found = dict(zip(varying, _solve(problem, truth, varying), strict=True))
     for (series, _), values in found.items():
@@ -34,11 +35,13 @@ def true_values(problem: Problem, truth: Mapping[str, float], parts: Sequence[Pa
     ]
 
 
-def _solve(problem: Problem, truth: Mapping[str, float], parts: Sequence[Part]) -> list[Floats]:
+def _solve(problem: Problem, truth: Mapping[str, float | Floats], parts: Sequence[Part]) -> list[Floats]:
     if not parts:
         return []
     simulator = forward_of(problem, [series for series, _ in parts]).simulator
-    vector = np.array([[truth[unknown.name] for unknown in problem.unknowns]])
-    plan = simulator.plan([Request(s.protocol, formula, s.times) for s, formula in parts], vector.size)
-    values = plan.solve(vector, _FINE, retry=True).values[0]
-    return np.split(values, np.cumsum([len(series.times) for series, _ in parts])[:-1])
+    given = np.stack(np.broadcast_arrays(*(truth[unknown.name] for unknown in problem.unknowns)), axis=-1)
+    vectors = np.atleast_2d(given)
+    plan = simulator.plan([Request(s.protocol, formula, s.times) for s, formula in parts], vectors.shape[1])
+    values = plan.solve(vectors, _FINE, retry=True).values
+    ends = np.cumsum([len(series.times) for series, _ in parts])
+    return np.split(values.reshape(*given.shape[:-1], -1), ends[:-1], axis=-1)

@@ -39,7 +39,10 @@ def lower(
 ) -> tuple[System, list[Schedule]]:
     """An unknown is a parameter, a variable's initial value, or a name that only formulas use."""
     model.check_settable(unknowns)
-    model = replace(model, initial={**model.initial, **{n: symbol(_UNKNOWN + n) for n in unknowns}})
+    initial = {**model.initial, **{name: symbol(_UNKNOWN + name) for name in unknowns}}
+    for name, formula in model.as_varied.items():
+        initial[name] = substitute([formula], {symbol(name): initial[name] or symbol(_UNSET + name)})[0]
+    model = replace(model, initial=initial)
     for protocol in protocols:
         model.check(protocol)
     model, protocols = with_plain_steps(*_with_rule_factors(model, protocols))

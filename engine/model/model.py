@@ -47,6 +47,8 @@ class Model:
     files: tuple[Path, ...] = ()
     time_unit: str | None = None  # such as "min" or "1800 s"; None if the model states none
     constraints: Mapping[str, Expr] = field(default_factory=dict)  # by name; each is 1 while it holds, else 0
+    # For what differs between subjects or results: its value there, with its own symbol as the typical value.
+    as_varied: Mapping[str, Expr] = field(default_factory=dict)
 
     @classmethod
     def from_equations(cls, name: str, initial: Mapping[str, Expr], rates: Mapping[str, Expr]) -> Model:

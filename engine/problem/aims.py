@@ -14,7 +14,7 @@ from engine.problem.conditions import Conditions
 from engine.problem.keys import matching, require, under
 from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbations
-from engine.problem.problem import Prediction
+from engine.problem.problem import Prediction, Variation
 from engine.problem.readouts import Readouts
 from engine.problem.recipes import Recipe, merge
 from engine.problem.schema import PredictionSpec
@@ -33,8 +33,11 @@ def named_targets(keys: Sequence[str], scope: Scope) -> tuple[str, ...]:
     return tuple(name for name in lasting if name in found)
 
 
-def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
-    """The unknowns that act on the dynamics, themselves or through a perturbation, as an IC50 does."""
+def default_targets(
+    curves: Sequence[Series], scope: Scope, variations: Sequence[Variation]
+) -> tuple[str, ...]:
+    """The unknowns that act on the dynamics, themselves or through a perturbation, as an IC50 does; and the
+    typical values and spreads of what varies."""
     model = scope.model
     protocols = {id(series.protocol): series.protocol for series in curves}.values()
     noises = {series.noise for series in curves}
@@ -48,8 +51,10 @@ def default_targets(curves: Sequence[Series], scope: Scope) -> tuple[str, ...]:
         raise InputError("every unknown is new for each result, so there is nothing to learn.")
     # A model may have no dynamics at all, as a dose-response curve has none.
     levels = symbols_in(level for noise in noises for level in (noise.absolute, noise.relative))
-    found = [name for name in lasting if name in acting] or [name for name in lasting if name not in levels]
-    return tuple(found or lasting)
+    varying = {name for variation in variations for name in (variation.name, variation.spread_name)}
+    plain = [name for name in lasting if not scope.unknowns[name].deviation_of]
+    found = {name for name in plain if name in acting} or set(plain).difference(levels)
+    return tuple(name for name in lasting if name in found | varying) or tuple(lasting)
 
 
 def build_predictions(
@@ -123,7 +128,9 @@ def _if_constant(noise: Noise | None, scope: Scope) -> Noise:
 
 
 def _refuse_fresh_unknowns(curves: Sequence[Series], scope: Scope) -> None:
-    fresh = [name for name, unknown in scope.unknowns.items() if unknown.per_result]
+    fresh = [
+        name for name, unknown in scope.unknowns.items() if unknown.per_result and not unknown.deviation_of
+    ]
     if not fresh:
         return
     system, _ = lower(scope.model, list(scope.unknowns), [curves[0].protocol], [c.formula for c in curves])

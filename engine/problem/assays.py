@@ -27,7 +27,7 @@ class Menu:
     """Builds experiments so that those which read the same curve hold the same Series."""
 
     def __init__(self, scope: Scope, perturbations: Perturbations, readouts: Readouts) -> None:
-        self._scope, self._perturbations, self.readouts = scope, perturbations, readouts
+        self.scope, self._perturbations, self.readouts = scope, perturbations, readouts
         self.conditions = perturbations.conditions
         self._grids: dict[bytes, Floats] = {}
         self._series: dict[tuple[str, Readout, int], Series] = {}
@@ -56,12 +56,12 @@ class Menu:
 
     def reveal(self, name: str, assay: AssaySpec) -> Experiment:
         with under("reveal"):
-            unknowns = self._scope.unknowns
+            unknowns = self.scope.unknowns
             found = [matching(key, unknowns, "an unknown in [parameters]") for key in assay.reveal]
             names = list(dict.fromkeys(itertools.chain(*found)))
             for fresh in (each for each in names if unknowns[each].per_result):
                 raise InputError(f"{fresh!r} is new for each result, so there is no one value to reveal.")
-        noise = self._scope.noise(assay.noise) or Noise("exact")
+        noise = self.scope.noise(assay.noise) or Noise("exact")
         _limit_readings(len(names) * assay.replicates)
         times = np.zeros(assay.replicates)
         series = tuple(Series("", Protocol(), each, symbol(each), noise, times) for each in names)
@@ -76,6 +76,7 @@ class Menu:
             with under("assays", name):
                 groups = [()] if assay.reveal else self._groups(assay)
                 choices = math.comb(len(assay.observe), assay.choose) if assay.choose else 1
+                choices *= len(assay.subjects)
                 experiments += len(groups) * choices
                 curves += (
                     sum(map(len, groups)) * choices * (assay.choose or len(assay.observe)) * _doses(assay)
@@ -108,8 +109,10 @@ class Menu:
             assay = assay.model_copy(update={"times": np.ravel(chosen_times[0].placeholder).tolist()})
         times = self._grid(assay, size * max(map(len, groups)))
         paid_times = assay.choose_times or len(set(assay.times))
-        own_price = total([assay.price, *[assay.price_per_time] * paid_times])
-        for group in groups:
+        _limit_readings(len(times) * size * max(map(len, groups)) * _doses(assay) * max(assay.subjects))
+        of_a_subject = total([assay.price_per_subject, *[assay.price_per_time] * paid_times])
+        for group, subjects in itertools.product(groups, assay.subjects):
+            own_price = total([assay.price, *[of_a_subject] * subjects])
             parts = [self._perturbations.offered[lane] for lane in group]
             plain = [self._curves(lane, readouts, times) for lane in group]
             with under("series"):
@@ -119,10 +122,12 @@ class Menu:
             price, formula = _price(own_price, parts, free, sweep)
             setups = tuple(dict.fromkeys(setup for part in parts for setup in part.setups))
             stem, opening = f"{_group_label(group)}/{name}", words.lanes([part.words for part in parts])
+            opening += words.whom(assay, subjects)
+            size_suffix = f":n{subjects}" if len(assay.subjects) > 1 else ""
             for choice, suffix, closing in choices:
                 series = tuple(each for lane in lanes for index in choice for each in lane[index])
                 yield Experiment(
-                    stem + suffix,
+                    stem + suffix + size_suffix,
                     price,
                     series,
                     opening + closing,
@@ -132,6 +137,7 @@ class Menu:
                     free,
                     sweep=sweep,
                     price_formula=formula,
+                    subjects=subjects,
                 )
 
     def _grid(self, spec: ReadingSpec, curves: int) -> Floats:

@@ -12,7 +12,7 @@ from engine.problem.aims import build_predictions, default_targets, named_target
 from engine.problem.assays import Menu
 from engine.problem.constraints import build_constraints
 from engine.problem.given import Simulated, build_simulated, read_data, start_experiments
-from engine.problem.keys import require, under
+from engine.problem.keys import is_glob, require, under
 from engine.problem.observation import Series
 from engine.problem.perturbations import Perturbations
 from engine.problem.population import read_population
@@ -22,7 +22,9 @@ from engine.problem.real_noise import build_real_noise
 from engine.problem.schema import CampaignSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source
+from engine.problem.subjects import follow_subjects
 from engine.problem.unknowns import build_unknowns
+from engine.problem.variation import build_variations
 from engine.tables.units import seconds_in
 
 Locate = Callable[[str], Path]
@@ -32,7 +34,9 @@ def assemble(
     spec: CampaignSpec, source: Source, locate: Locate, default_title: str, lenient: bool = False
 ) -> tuple[Problem, Simulated | None, tuple[str, ...]]:
     population = _population(spec, source, locate)
-    scope = Scope(source.model, build_unknowns(spec, source.model, source.unknowns, population))
+    stated = build_unknowns(spec, source.model, source.unknowns, population)
+    variations, model, unknowns = build_variations(spec, source.model, stated)
+    scope = Scope(model, unknowns)
     perturbations, readouts = Perturbations(spec, source, scope), Readouts(spec, source, scope)
     menu = Menu(scope, perturbations, readouts)
     problem = Problem(
@@ -53,9 +57,11 @@ def assemble(
         units={name: each.unit for name, each in spec.observables.items() if each.unit},
         varied=perturbations.varied,
         constraints=build_constraints(spec.constraints, scope, readouts.formulas(), perturbations.varied),
+        variations=variations,
     )
     results = read_data(spec, problem, menu, locate, lenient)
     problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
+    problem, unseen = follow_subjects(spec, problem)
     if spec.real_noise:
         with under("real_noise"):
             problem = replace(problem, real_noise=build_real_noise(spec.real_noise, problem.data))
@@ -68,9 +74,11 @@ def assemble(
     curves = _all_series(problem, simulated)
     _check_values_are_given(curves, [each.margin for each in problem.constraints], scope)
     with under("targets"):
-        targets = named_targets(spec.targets, scope) if spec.targets else default_targets(curves, scope)
+        targets = (
+            named_targets(spec.targets, scope) if spec.targets else default_targets(curves, scope, variations)
+        )
     notes = [*(source.chain.notes if source.chain else ()), *_left_to_the_model(source, perturbations)]
-    notes += _replaced_priors(spec, population)
+    notes += [*_replaced_priors(spec, population), *unseen]
     notes += [account for _, account in results]
     return replace(problem, targets=targets), simulated, tuple(notes)
 
@@ -89,6 +97,9 @@ def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Populatio
     names = [*source.model.symbols, *spec.parameters, *(unknown.name for unknown in source.unknowns)]
     keys = [key for key, parameter in spec.parameters.items() if parameter.per]
     per_result = {name for name in names for key in keys if fnmatchcase(name, key)}
+    for name in [name for name, parameter in spec.parameters.items() if parameter.between]:
+        names += [f"sd_{name}"] * (not isinstance(spec.parameters[name].sd, float)) + [f"deviation_{name}"]
+        per_result.add(f"deviation_{name}")
     with under("population"):
         return read_population(locate(spec.population), names, per_result)
 
@@ -104,6 +115,13 @@ def _check_declared_names(spec: CampaignSpec, source: Source, scope: Scope) -> N
     """A name that the model lacks and no formula uses is a slip of the pen."""
     own = (set(source.model.symbols) - source.added) | {unknown.name for unknown in source.unknowns}
     lowest = {name: unknown.lower for name, unknown in scope.unknowns.items()}
+    lowest |= {
+        name: each.value
+        for name, each in spec.parameters.items()
+        if each.value is not None and not is_glob(name)
+    }
+    own |= {name for name, unknown in scope.unknowns.items() if unknown.deviation_of}
+    own |= {f"sd_{name}" for name in scope.model.as_varied}
     for table, values in (("parameters", lowest), ("known", spec.known)):
         for name, value in values.items():
             with under(table, name):

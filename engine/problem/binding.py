@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine import limits
 from engine.errors import InputError
 from engine.problem.conditions import series_with
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
+from engine.problem.variation import several_subjects
 
 
 def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, name: str) -> DataSet:
@@ -19,7 +21,9 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
     for series in distinct_series(experiment):
         own = (readings.perturbation == series.perturbation) & (readings.observable == series.observable)
         claimed |= own
-        for values, alike in _by_conditions(readings.select(own)):
+        for values, alike in (
+            part for each in _by_subject(readings.select(own)) for part in _by_conditions(each)
+        ):
             for swept in (swept for swept in experiment.sweep if swept not in values):
                 raise InputError(
                     f"'{name}' is a series, so each reading needs its value in a column {swept}."
@@ -28,7 +32,17 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
                 raise InputError(
                     f"{profile} is a profile, which a column cannot give: use --set {profile}=..."
                 )
-            measured.append(_measured(series_with(problem, series, values), alike))
+            of_subject = series if series.is_followed else replace(series, subject=str(alike.subject[0]))
+            measured.append(measured_from(series_with(problem, of_subject, values), alike))
+    subjects = len(set(readings.subject.tolist()))
+    if subjects > 1 and not problem.has_subjects:
+        raise InputError(f"in '{name}' {several_subjects(problem, subjects)}")
+    if subjects > 1 and experiment.series[0].is_followed:
+        raise InputError(
+            f"'{name}' has {subjects:,} subjects, but is of subject {experiment.series[0].subject}."
+        )
+    if subjects > limits.SUBJECTS:
+        raise InputError(f"'{name}' has more subjects than the limit of {limits.SUBJECTS:,}.")
     if not claimed.all():
         stray = claimed.argmin()
         raise InputError(
@@ -40,6 +54,13 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
 
 def distinct_series(experiment: Experiment) -> list[Series]:
     return list({(series.perturbation, series.observable): series for series in experiment.series}.values())
+
+
+def _by_subject(readings: Readings) -> list[Readings]:
+    """The shorter id comes first, so that 2 is before 10."""
+    ids, groups = np.unique(readings.subject, return_inverse=True)
+    members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    return [readings.select(members[k]) for k in np.argsort(np.char.str_len(ids), kind="stable")]
 
 
 def _by_conditions(readings: Readings) -> Iterator[tuple[dict[str, float], Readings]]:
@@ -54,7 +75,7 @@ def _by_conditions(readings: Readings) -> Iterator[tuple[dict[str, float], Readi
         yield {name: value for name, value in values if value != -np.inf}, readings.select(own)
 
 
-def _measured(series: Series, readings: Readings) -> Measured:
+def measured_from(series: Series, readings: Readings) -> Measured:
     times, numbers, censored = readings.time, readings.value, readings.censored
     floor = series.noise.floor
     if floor is not None and series.noise.distribution not in ("count", "exact"):

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.errors import InputError
+from engine.model.protocol import Protocol
 from engine.problem.assays import Menu
 from engine.problem.binding import to_data_set
+from engine.problem.events.read import read_events
 from engine.problem.keys import require, under
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
@@ -25,6 +27,8 @@ from engine.tables.cells import as_text
 
 if TYPE_CHECKING:
     from engine.markov.chain import Chain
+
+AS_DOSED = "as dosed"  # the perturbation of an event table's readings
 
 
 @dataclass(frozen=True)
@@ -50,16 +54,23 @@ def read_data(
             name = Path(entry.file).name
             name = f"{name} ({index + 1})" if name in taken else name
             taken.add(name)
-            holder = _holder(name, entry, spec, problem, menu)
             held = [] if entry.new or lenient else [*problem.data, *(data for data, _ in found)]
             try:
                 path, options = locate(entry.file), _options(entry, locate)
-                readings = read_result(problem, holder, path, options, any_observable=True, lenient=lenient)
-                data = replace(to_data_set(problem, holder, readings, name), caveats=readings.caveats())
+                if entry.doses_into is not None:
+                    curves = _before_any_dose(entry, spec, problem, menu)
+                    data, account = read_events(name, path, entry, curves, problem, menu.scope)
+                else:
+                    holder = _holder(name, entry, spec, problem, menu)
+                    readings = read_result(
+                        problem, holder, path, options, any_observable=True, lenient=lenient
+                    )
+                    data = replace(to_data_set(problem, holder, readings, name), caveats=readings.caveats())
+                    account = readings.describe()
                 check_new(data, held, entry.file)
             except UnsettledError as error:
                 raise error.spelled("campaign") from None
-            found.append((data, f"{name}: {readings.describe()}"))
+            found.append((data, f"{name}: {account}"))
     return found
 
 
@@ -67,6 +78,22 @@ def _options(entry: DataSpec, locate: Callable[[str], Path]) -> Options:
     only = {heading: as_text(value) for heading, value in entry.only.items()}
     plate = None if entry.plate is None else locate(entry.plate)
     return Options(entry.columns, entry.ignore, only, entry.time_unit, entry.time_zero, plate, entry.pool)
+
+
+def _before_any_dose(entry: DataSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> dict[str, Series]:
+    """By observable, for an event table. It has all the doses, so only a perturbation that it names holds."""
+    assay = _assay(entry, spec) or ReadingSpec()
+    named = (name for name in entry.columns if name in menu.scope.symbols)
+    observe = [*dict.fromkeys([*assay.observe, *named, *problem.observables])]
+    readouts = menu.readouts.measured(assay.model_copy(update={"observe": observe}))
+    lane = _lanes(entry, None, problem)
+    protocol = problem.perturbations[lane[0]] if lane else Protocol(preequilibrate=spec.preequilibrate)
+    curves = [
+        readout.series(lane[0] if lane else AS_DOSED, protocol, np.empty(0))
+        for readout in [readout for readout in readouts if readout.noise] or readouts
+    ]
+    with under("set"):
+        return {series.observable: menu.conditions.series(series, entry.set) for series in curves}
 
 
 def _holder(name: str, entry: DataSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> Experiment:
@@ -120,7 +147,10 @@ def start_experiments(
             name += " data" * (name in problem.experiments)
             series, assay = _start_series(entry, spec, problem, menu), _assay(entry, spec)
             sweep = fixed_sweep(entry.series or (assay.series if assay else {}))
-            start.append(Experiment(name, 0.0, series, "Start data.", sweep=sweep))
+            subjects = entry.subjects or (assay.subjects[0] if assay else 1)
+            if subjects > 1 and not problem.has_subjects:
+                raise InputError("'subjects' needs an unknown with between = \"subject\" in [parameters].")
+            start.append(Experiment(name, 0.0, series, "Start data.", sweep=sweep, subjects=subjects))
     return tuple(start)
 
 
@@ -136,7 +166,7 @@ def _truth(given: Mapping[str, float], nominal: Mapping[str, float], problem: Pr
     unknowns = {unknown.name: unknown for unknown in problem.unknowns}
     for name in given:
         require(name, unknowns, "an unknown in [parameters]")
-    truth = {**nominal, **given}
+    truth = {**nominal, **{name: 0.0 for name, each in unknowns.items() if each.deviation_of}, **given}
     for name, unknown in unknowns.items():
         if name not in truth:
             raise InputError(f"the true value of {name!r} is missing.")

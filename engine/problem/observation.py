@@ -73,6 +73,8 @@ class Series:
     noise: Noise
     times: Floats
     conditions: Mapping[str, float | tuple[float, ...]] = field(default_factory=dict)
+    subject: str = ""  # its id in its own result
+    is_followed: bool = False  # whether `subject` names one of an earlier result
 
 
 @dataclass(frozen=True, eq=False)

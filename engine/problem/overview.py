@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from dataclasses import asdict
 from typing import Any
 
 from engine.problem import words
@@ -24,7 +25,8 @@ def overview(campaign: Campaign) -> dict[str, Any]:
         "lab": "simulated" if campaign.simulated else "real",
         "budget": problem.budget,
         "variables": len(problem.model.variables),
-        "unknowns": [_unknown(unknown, problem) for unknown in problem.unknowns],
+        "unknowns": [_unknown(unknown, problem) for unknown in problem.unknowns if not unknown.deviation_of],
+        "variations": [asdict(variation) for variation in problem.variations],
         "assays": _assays(problem),
         "setup_prices": dict(problem.setup_prices),
         "experiments": menu,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from engine.arrays import Floats
 from engine.model.expr import Expr
@@ -45,6 +45,35 @@ class Unknown:
     log: bool
     density: Density | None = None
     per_result: bool = False
+    deviation_of: str = (
+        ""  # the varying quantity, if this is a standard normal deviation from its typical value
+    )
+
+
+@dataclass(frozen=True)
+class Variation:
+    """A quantity that differs between subjects or results: normally, or with `log` log-normally.
+
+    `typical` and `spread` are None where they are unknowns. The spread is a standard deviation, with `log`
+    that of the natural logarithm.
+    """
+
+    name: str
+    level: Literal["subject", "result"]
+    log: bool
+    typical: float | None = None
+    spread: float | None = None
+
+    @property
+    def spread_name(self) -> str:
+        return f"sd_{self.name}"
+
+    @property
+    def deviation_name(self) -> str:
+        return f"deviation_{self.name}"
+
+    def deviation_of(self, owner: str) -> str:
+        return f"{self.deviation_name}[{owner}]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +105,7 @@ class Experiment:
     settings: Chosen = field(default_factory=dict)
     sweep: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     price_formula: Expr | None = None
+    subjects: int = 1  # each of whom is read in every series
 
     @property
     def choose_times(self) -> int:
@@ -129,3 +159,8 @@ class Problem:
     units: Mapping[str, str] = field(default_factory=dict)  # of the observables that state one
     varied: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)  # by perturbation, its `vary`
     constraints: tuple[Constraint, ...] = ()
+    variations: tuple[Variation, ...] = ()
+
+    @property
+    def has_subjects(self) -> bool:
+        return any(variation.level == "subject" for variation in self.variations)

@@ -4,8 +4,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, model_validator
 
+from engine import limits
 from engine.problem.values import (
     Amount,
     Count,
@@ -39,11 +40,45 @@ def _as_groups(value: Any) -> Any:
     return value if isinstance(value, list) and any(isinstance(item, list) for item in value) else [value]
 
 
+def _as_spread(value: Any) -> "float | ParameterSpec":
+    if isinstance(value, dict):
+        prior = ParameterSpec.model_validate(value)
+        if prior.per or prior.between or (prior.bounds and prior.bounds[0] < 0):
+            raise ValueError(
+                "a spread's prior is 'bounds' that are not negative, or 'median' and 'log10_sd'."
+            )
+        return prior
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < float("inf"):
+        raise ValueError("should be a positive number, or a prior such as { bounds = [0.01, 1] }.")
+    return float(value)
+
+
+SubjectId = Annotated[
+    str, BeforeValidator(lambda id: str(id) if type(id) is int else id), Field(min_length=1)
+]
+Subjects = Annotated[int, Field(ge=1, le=limits.SUBJECTS)]
+
+
 class ParameterSpec(Section):
     bounds: Bounds | None = None
     median: Positive | None = None
     log10_sd: Annotated[float, Field(gt=0, le=10)] | None = None
     per: Literal["result"] | None = None
+    between: Literal["subject", "result"] | None = None
+    value: float | None = None
+    sd: Annotated["float | ParameterSpec | None", PlainValidator(_as_spread)] = None
+
+    @model_validator(mode="after")
+    def _varies_in_one_way(self) -> Self:
+        self.refuse_with("between", "per", "'per' is variation with no typical value and no spread")
+        self.refuse_with("value", "bounds median log10_sd", "it is a typical value that is known")
+        if self.between is None and self.sd is not None:
+            raise ValueError("'sd' is the spread of what varies, so it needs 'between'.")
+        if self.between is None and self.value is not None:
+            raise ValueError(
+                "'value' is a typical value, so it needs 'between'. A fixed one goes in [known]."
+            )
+        return self
 
     @model_validator(mode="after")
     def _is_a_prior(self) -> Self:
@@ -153,6 +188,7 @@ class PredictionSpec(ProtocolSpec):
     times: DistinctTimes
     noise: NoiseSpec | None = None
     summary: Names = []
+    subject: SubjectId | None = None
     series: SeriesSpecs = {}
     set: FormulasOrProfiles = {}
     placeholders: dict[str, Formula] = {}
@@ -195,6 +231,9 @@ class AssaySpec(ReadingSpec):
     choose_times: Count | None = None
     min_spacing: Amount = 0.0
     price_per_time: Amount = 0.0
+    subjects: Annotated[OneOrMany[Subjects], Field(min_length=1)] = [1]
+    price_per_subject: Amount = 0.0
+    subject: SubjectId | None = None
     _is_window: bool = PrivateAttr(default=False)
 
     @model_validator(mode="wrap")
@@ -222,7 +261,12 @@ class AssaySpec(ReadingSpec):
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
-        self.require_price("price_per_time")
+        if "price_per_subject" not in self.model_fields_set:
+            self.require_price("price_per_time")
+        self.refuse_with("reveal", "subject subjects price_per_subject", "it reads a typical value")
+        self.refuse_with("subject", "subjects", "it is one subject")
+        if len(set(self.subjects)) < len(self.subjects):
+            raise ValueError("'subjects' lists a number twice.")
         self.refuse_with("reveal", "only together series", "it takes no perturbation")
         self.refuse_with("reveal", "times choose_times price_per_time", "it has no times")
         self.refuse_with("reveal", "observe choose count placeholders", "it reads its parameters directly")
@@ -244,6 +288,7 @@ class AssaySpec(ReadingSpec):
 
 
 class StartSpec(ReadingSpec):
+    subjects: Subjects | None = None
     set: SetValues = {}
     perturbation: str | None = None
     assay: str | None = None
@@ -261,6 +306,9 @@ class DataSpec(Section):
     perturbation: str | None = None
     assay: str | None = None
     pool: bool = False
+    doses_into: str | dict[str, str] | None = None
+    lag: Formula | dict[str, Formula] = 0.0
+    fraction: Formula | dict[str, Formula] = 1.0
     columns: dict[str, OneOrMany[str]] = {}
     ignore: OneOrMany[str] = []
     only: dict[str, str | float] = {}
@@ -268,6 +316,15 @@ class DataSpec(Section):
     time_zero: str | None = None
     plate: str | None = None
     new: bool = False
+
+    @model_validator(mode="after")
+    def _has_doses(self) -> Self:
+        self.refuse_with("doses_into", "plate time_zero pool", "it is an event table")
+        if self.doses_into is None and self.model_fields_set & {"lag", "fraction"}:
+            raise ValueError(
+                "'lag' and 'fraction' are those of an event table's doses, so they need 'doses_into'."
+            )
+        return self
 
 
 class LabSpec(Section):

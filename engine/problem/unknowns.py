@@ -25,33 +25,35 @@ def build_unknowns(
     """A PEtab problem's unknowns first, then those of [parameters], then a population's other columns."""
     unknowns = {unknown.name: unknown for unknown in inherited if unknown.name not in spec.known}
     columns = dict(zip(population.names, population.vectors.T, strict=True)) if population else {}
-    candidates = [name for name in {**model.parameters, **unknowns} if name not in spec.known]
     with under("parameters"):
-        for name, key in _keys_by_name(spec.parameters, candidates, model.compartments).items():
+        for name, key in keys_by_name(spec, model, unknowns).items():
             with under(key):
                 _check_name(name, model, spec.known)
-                unknowns[name] = _unknown(name, spec.parameters[key], unknowns.get(name), columns.get(name))
+                if (parameter := spec.parameters[key]).value is None:
+                    unknowns[name] = build_unknown(name, parameter, unknowns.get(name), columns.get(name))
+                else:
+                    unknowns.pop(name, None)
     with under("population"):
-        for name, column in columns.items():
+        spreads = {f"sd_{name}" for name in spec.parameters} - {*model.symbols, *unknowns}
+        for name, column in ((name, column) for name, column in columns.items() if name not in spreads):
             _check_name(name, model, spec.known)
             unknown = unknowns.get(name) or _spanning(name, column)
             _check_column(unknown, column)
             unknowns[name] = replace(unknown, density=None)
     with under("parameters"):
-        if not unknowns:
+        if not unknowns and not any(parameter.between for parameter in spec.parameters.values()):
             raise InputError("there is nothing to learn: list at least one unknown, with its 'bounds'.")
         if len(unknowns) > limits.UNKNOWNS:
             raise InputError(f"{len(unknowns):,} unknowns are more than the limit of {limits.UNKNOWNS:,}.")
     return tuple(unknowns.values())
 
 
-def _keys_by_name(
-    keys: Collection[str], candidates: Sequence[str], compartments: Sequence[str]
-) -> dict[str, str]:
+def keys_by_name(spec: CampaignSpec, model: Model, inherited: Collection[str]) -> dict[str, str]:
     """The key that speaks for each unknown: its own name, else the glob that spells out most of it."""
     claims: dict[str, list[str]] = {}
-    for key in keys:
-        for name in _matches(key, candidates, compartments) if is_glob(key) else [key]:
+    candidates = [name for name in dict.fromkeys([*model.parameters, *inherited]) if name not in spec.known]
+    for key in spec.parameters:
+        for name in _matches(key, candidates, model.compartments) if is_glob(key) else [key]:
             claims.setdefault(name, []).append(key)
     return {name: name if name in rivals else _most_exact(name, rivals) for name, rivals in claims.items()}
 
@@ -81,7 +83,9 @@ def _check_name(name: str, model: Model, known: Mapping[str, float]) -> None:
         raise InputError("'time' cannot be an unknown.")
 
 
-def _unknown(name: str, spec: ParameterSpec, inherited: Unknown | None, column: Floats | None) -> Unknown:
+def build_unknown(
+    name: str, spec: ParameterSpec, inherited: Unknown | None = None, column: Floats | None = None
+) -> Unknown:
     if spec.median is not None and spec.log10_sd is not None:
         unknown = _log_normal(name, spec.median, spec.log10_sd, spec.bounds or (0, math.inf))
     elif spec.bounds:

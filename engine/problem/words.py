@@ -35,6 +35,12 @@ def lanes(perturbations: Sequence[str]) -> str:
     return f"Under {listing(perturbations)}{', side by side' * (len(perturbations) > 1)}"
 
 
+def whom(assay: AssaySpec, subjects: int) -> str:
+    if assay.subject is not None:
+        return f", in subject {assay.subject}"
+    return f", in each of {subjects:,} new subjects" if subjects > 1 else ""
+
+
 def when(assay: AssaySpec) -> str:
     if assay.is_window:
         first, last = map(format_number, assay.times)

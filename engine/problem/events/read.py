@@ -1,0 +1,229 @@
+"""An entry of `data` with `doses_into` becomes a data set, with a protocol for each subject."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from engine import limits
+from engine.arrays import Floats, Ints
+from engine.errors import InputError
+from engine.model.expr import number, symbols_in
+from engine.model.protocol import Change, Protocol, Step
+from engine.problem.binding import measured_from
+from engine.problem.conditions import Conditions
+from engine.problem.events.columns import HEADINGS, Columns
+from engine.problem.events.doses import Doses, Route
+from engine.problem.events.observations import Observed, observations
+from engine.problem.keys import require, under
+from engine.problem.observation import DataSet, Measured, Series
+from engine.problem.problem import Problem
+from engine.problem.readings import Readings
+from engine.problem.schema import DataSpec
+from engine.problem.scope import Scope
+from engine.problem.subjects import one_after
+from engine.problem.variation import several_subjects
+from engine.tables import Table, read_table
+from engine.tables.units import convert, seconds_in
+
+
+def read_events(
+    name: str, path: Path, entry: DataSpec, curves: Mapping[str, Series], problem: Problem, scope: Scope
+) -> tuple[DataSet, str]:
+    """`curves` are by observable, before any dose. Also gives an account of what was read."""
+    columns = _columns(path, entry)
+    table, per_time = columns.table, _time_factor(columns, entry, problem)
+    times = table.numbers(columns["time"]) * per_time
+    doses = Doses(columns, times, per_time, _routes(entry, scope))
+    observed = observations(columns, _headings(entry, curves, table), doses.evid == 0)
+    observed = {name: _checked(table, name, each, curves[name], problem) for name, each in observed.items()}
+    read = np.any([~np.isnan(each.values) for each in observed.values()], axis=0)
+    subjects = _subjects(columns, doses)
+    dosed = len(subjects)
+    subjects = {subject: rows for subject, rows in subjects.items() if read[rows].any()}
+    if not subjects:
+        raise table.refusal("there are no readings.")
+    if len(subjects) > 1 and not problem.has_subjects:
+        raise table.refusal(several_subjects(problem, len(subjects)))
+
+    conditions, lane = Conditions.of(problem), next(iter(curves.values())).perturbation
+    covariates = {
+        name: _covariate(table, c, subjects) for name, c in columns.covariates(conditions.names(lane)).items()
+    }
+    measured: list[Measured] = []
+    for subject, rows in subjects.items():
+        for occasion in doses.occasions(rows):
+            given = {name: float(values[occasion[0]]) for name, values in covariates.items()}
+            changing = _changes(problem, covariates, occasion, times)
+            dosing = one_after(doses.protocol(occasion, read), Protocol(steps=changing, start=np.inf))
+            for name_read, each in observed.items():
+                series = conditions.series(curves[name_read], given)
+                protocol = replace(one_after(series.protocol, dosing), start=dosing.start, cycle=dosing.cycle)
+                series = replace(series, protocol=protocol, subject=subject)
+                conditions.require_all([series], "Give it in a column {}.")
+                measured += _measured(series, each, occasion, doses)
+    account = _account(columns, doses, measured, subjects, dosed, covariates)
+    return DataSet(name, tuple(measured)), account
+
+
+def _columns(path: Path, entry: DataSpec) -> Columns:
+    for key in (key for key, headings in entry.columns.items() if len(headings) > 1):
+        raise InputError(f"in an event table {key!r} has one column.")
+    renamed = {key.lower(): each[0] for key, each in entry.columns.items() if key.lower() in HEADINGS}
+    expected = [heading for headings in HEADINGS.values() for heading in headings]
+    table = read_table(path, [*expected, "dv", *renamed.values()])
+    table = replace(table, header=[table.header[0].lstrip("#@"), *table.header[1:]])
+    columns = Columns(table, [*entry.ignore, *entry.only], renamed)
+    kept = np.array([not text for text in columns.texts("comment")])
+    kept &= np.array([not text.startswith("#") for text in table.texts(0)])
+    for heading, value in entry.only.items():
+        column = columns.named(heading)
+        kept &= (
+            np.array(table.texts(column)) == value
+            if isinstance(value, str)
+            else table.readings(column)[0] == value
+        )
+    if not kept.any():
+        raise table.refusal("there are no rows to read.")
+    return Columns(
+        table.select(kept),
+        [*entry.ignore, *(key for key in entry.only if key.lower() not in HEADINGS)],
+        renamed,
+    )
+
+
+def _time_factor(columns: Columns, entry: DataSpec, problem: Problem) -> float:
+    """The model's units of time in one of the table's."""
+    unit = columns.table.units[columns["time"]] or entry.time_unit
+    if entry.time_unit and not problem.time_unit:
+        raise InputError("the times cannot be converted, as the campaign has no 'time_unit'.")
+    return seconds_in(unit) / seconds_in(problem.time_unit) if unit and problem.time_unit else 1.0
+
+
+def _routes(entry: DataSpec, scope: Scope) -> dict[str, Route]:
+    assert entry.doses_into is not None
+    states = {"": entry.doses_into} if isinstance(entry.doses_into, str) else entry.doses_into
+    formulas = {}
+    for key, usual in ("lag", 0.0), ("fraction", 1.0):
+        with under(key):
+            given = getattr(entry, key)
+            given = given if isinstance(given, dict) else dict.fromkeys(states.values(), given)
+            for state in given:
+                require(state, list(states.values()), "a state in 'doses_into'")
+            formulas[key] = {state: scope.formula(given.get(state, usual)) for state in states.values()}
+    with under("doses_into"):
+        for state in states.values():
+            require(
+                state, [name for name in scope.symbols if name in scope.model.driven], "a state of the model"
+            )
+    volume = scope.model.volume
+    return {
+        cmt: Route(s, volume(s), formulas["lag"][s], formulas["fraction"][s]) for cmt, s in states.items()
+    }
+
+
+def _headings(entry: DataSpec, curves: Mapping[str, Series], table: Table) -> dict[str, str]:
+    headings = {key: each[0] for key, each in entry.columns.items() if key.lower() not in HEADINGS}
+    with under("columns"):
+        for name in headings:
+            require(name, curves, "an observable with a noise")
+    headings = headings or {name: name for name in curves if name in table.header}
+    if not headings:
+        raise InputError(f'say what was measured, as in columns = {{ {list(curves)[-1]} = "DV" }}.')
+    return headings
+
+
+def _checked(table: Table, name: str, observed: Observed, series: Series, problem: Problem) -> Observed:
+    values, noise, unit = observed.values, series.noise, table.units[observed.column]
+    read = ~np.isnan(values)
+    if noise.scale != "linear" and noise.floor is None:
+        table.refuse_any(values <= 0, observed.column, "under log-normal noise a reading must be positive")
+    if noise.kind.is_count:
+        wrong = read & ((values < 0) | (values % 1 != 0) | (values > (noise.individuals or np.inf)))
+        table.refuse_any(wrong, observed.column, "a count must be a whole number, from 0 to any 'trials'")
+    if unit and name in problem.units:
+        values = values.copy()
+        values[read] = convert(values[read], unit, problem.units[name])
+    return replace(observed, values=values)
+
+
+def _subjects(columns: Columns, doses: Doses) -> dict[str, Ints]:
+    ids = columns.texts("id")
+    columns.refuse(np.array(ids) == "", "id", "each row needs its subject")
+    rows: dict[str, list[int]] = {}
+    for row, subject in enumerate(ids):
+        rows.setdefault(subject, []).append(row)
+    if len(rows) > limits.SUBJECTS:
+        raise columns.table.refusal(f"there are more subjects than the limit of {limits.SUBJECTS:,}.")
+    backward = np.zeros(len(ids), bool)
+    for own in rows.values():
+        backward[own[1:]] = np.diff(doses.times[own]) < 0
+    cause = (
+        "a subject's time cannot go back but at a reset (EVID 3 or 4), and two subjects cannot share an ID"
+    )
+    columns.refuse(backward & (doses.evid < 3), "time", cause)
+    return {subject: np.array(own) for subject, own in rows.items()}
+
+
+def _covariate(table: Table, column: int, subjects: Mapping[str, Ints]) -> Floats:
+    """An empty cell has the subject's last value, or before any its first."""
+    values, sides = table.readings(column)
+    table.refuse_any((sides != 0) | np.isinf(values), column, "a number is needed here")
+    for subject, rows in subjects.items():
+        given = np.flatnonzero(~np.isnan(values[rows]))
+        if not len(given):
+            raise table.refusal(f"subject {subject} has no value here.", int(rows[0]), column)
+        latest = np.maximum(np.searchsorted(given, np.arange(len(rows)), "right") - 1, 0)
+        values[rows] = values[rows[given[latest]]]
+    return values
+
+
+def _changes(
+    problem: Problem, covariates: Mapping[str, Floats], rows: Ints, times: Floats
+) -> tuple[Step, ...]:
+    """As in NONMEM, a row's covariate holds over the time that leads up to it."""
+    steps: dict[float, dict[str, Change]] = {}
+    for name, values in covariates.items():
+        for place in np.flatnonzero(np.diff(values[rows])):
+            if name in problem.model.driven or name in symbols_in(
+                filter(None, problem.model.initial.values())
+            ):
+                raise InputError(
+                    f"{name!r} changes within a subject, but the model reads it only at the start. Compute "
+                    "what depends on it by a rule (:= in Antimony)."
+                )
+            change = Change(name, "set", number(float(values[rows[place + 1]])))
+            steps.setdefault(float(times[rows[place]]), {})[name] = change
+    return tuple(Step(time, tuple(changes.values())) for time, changes in steps.items())
+
+
+def _measured(series: Series, observed: Observed, rows: Ints, doses: Doses) -> Iterator[Measured]:
+    read = ~np.isnan(observed.values[rows])
+    if read.any():
+        times, own = doses.reading_times(rows, series.protocol.start)[read], rows[read]
+        nameless = np.array("")
+        yield measured_from(
+            series, Readings(nameless, nameless, times, observed.values[own], observed.censored[own])
+        )
+
+
+def _account(
+    columns: Columns,
+    doses: Doses,
+    measured: Sequence[Measured],
+    subjects: Mapping[str, Ints],
+    listed: int,
+    covariates: Mapping[str, Floats],
+) -> str:
+    readings = sum(len(each.values) for each in measured)
+    censored = sum(np.count_nonzero(each.censored) for each in measured)
+    text = f"{readings:,} readings of {len(subjects):,} subjects, {censored:,} censored, "
+    text += f"and {doses.given.sum():,} dose records."
+    if covariates:
+        text += f" Covariates: {', '.join(covariates)}."
+    if ignored := columns.left_out(list(subjects.values())):
+        text += f" Ignored: {', '.join(ignored)}."
+    if listed > len(subjects):
+        text += f" Subjects with no reading are left out: {listed - len(subjects):,}."
+    return text
