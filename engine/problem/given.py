@@ -56,12 +56,12 @@ def read_data(
             taken.add(name)
             held = [] if entry.new or lenient else [*problem.data, *(data for data, _ in found)]
             try:
-                path, options = locate(entry.file), _options(entry, locate)
                 if entry.doses_into is not None:
                     curves = _before_any_dose(entry, spec, problem, menu)
-                    data, account = read_events(name, path, entry, curves, problem, menu.scope)
+                    data, account = read_events(name, locate(entry.file), entry, curves, problem, menu.scope)
                 else:
                     holder = _holder(name, entry, spec, problem, menu)
+                    path, options = locate(entry.file), _options(entry, locate)
                     readings = read_result(
                         problem, holder, path, options, any_observable=True, lenient=lenient
                     )
