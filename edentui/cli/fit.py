@@ -23,38 +23,34 @@ if TYPE_CHECKING:
 @click.option("--seed", type=click.IntRange(0), default=0, help="Default: 0.")
 @click.option("--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use.")
 @scheduler_option
-@click.option("--json", "as_json", is_flag=True, help="Print nllh, estimate and interval90 on stdout.")
+@click.option("--json", "as_json", is_flag=True, help="Print the fit and its diagnostics on stdout.")
 def fit(
     source: str, seconds: float | None, seed: int, workers: int | None, scheduler: str | None, as_json: bool
 ) -> None:
     """Find the parameters that best fit the data of a PEtab problem or a campaign, with 90% intervals."""
     from edentui.terminal.headless import Reporter, print_estimates
-    from engine.fit.estimation import Estimation
+    from engine.fit.estimation import estimate
+    from engine.record.result import fit_results, strict
     from engine.workers.executor import Work
     from engine.workers.pool import open_executor
 
     posterior = load_posterior(source, seed)
-    answer: dict[str, Any] = {}
     with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
-        estimation = Estimation(posterior, seed, Work(executor, reporter.progress), seconds)
-        best = estimation.best_fit(then_sample=estimation.has_time_to_sample)
-        summary = estimation.summary(best) if estimation.has_time_to_sample else None
-        reporter.say(f"Negative log-likelihood at the best fit: {best.nllh:.10g}")
-        if summary is None:
+        found = estimate(posterior, seed, Work(executor, reporter.progress), seconds)
+        reporter.say(f"Negative log-likelihood at the best fit: {found.nllh:.10g}")
+        if found.summary is None:
             reporter.say(
-                f"No intervals: they need about {estimation.sampling_seconds:.0f} s. Allow more --seconds."
+                f"No intervals: they need about {found.sampling_seconds:.0f} s. Allow more --seconds."
             )
-            for name, value in best.values.items():
+            for name, value in found.best_fit.items():
                 reporter.say(f"{name} = {value:.6g}")
-    if summary:
-        print_estimates(summary)
-        answer = {
-            "interval90": summary["interval90"],
-            "misfits": summary["misfits"],
-            "notes": summary["notes"],
-        }
+    answer: dict[str, Any] = {"nllh": found.nllh, "estimate": found.best_fit, "best_fit": found.best_fit}
+    answer |= {"interval90": None, "diagnostics": None, "log_evidence": None, "outliers": found.outliers}
+    if found.summary:
+        print_estimates(found.summary)
+        answer |= {**fit_results(found.summary), "notes": found.summary["notes"]}
     if as_json:
-        click.echo(json.dumps({"nllh": best.nllh, "estimate": best.values, "interval90": None, **answer}))
+        click.echo(json.dumps(strict(answer)))
 
 
 def load_posterior(source: str, seed: int) -> "Posterior":

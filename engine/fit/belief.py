@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
-from engine.record.reports import Diagnostics, FitProgress, Misfit
+from engine.arrays import Floats
+from engine.record.reports import Diagnostics, FitProgress
 from engine.solve.runs import Accuracy
 
 _ARRAYS = ("members", "weights", "optima")
-_ABOUT = (
-    "log_evidence",
-    "log_evidence_error",
-    "diagnostics",
-    "noise",
-    "fit",
-    "misfits",
-    "notes",
-    "fingerprints",
-)
+_ABOUT = ("nllh", "log_evidence", "log_evidence_error", "diagnostics", "modes", "noise", "fit", "notes")
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What the next fit needs to start from this one."""
+
+    chains: list[int]  # that each member is from
+    fingerprints: list[str]  # of the data sets
+    costs: list[float]  # of the first few members
+    seconds: float  # of counted work
 
 
 def _no_progress() -> FitProgress:
@@ -34,8 +35,8 @@ def _no_progress() -> FitProgress:
 class Belief:
     """One model's posterior. Vectors are natural values, in the order of `names`.
 
-    Any first few `members` are a fair sample, and their `weights` are equal. `optima` are local optima, the
-    best first. Only a belief that was sampled has the evidence and the diagnostics.
+    Any first few `members` are a fair sample, and their `weights` are equal. `optima` are the best fit and
+    then other local optima. Only a belief that was sampled has the evidence and the diagnostics.
     """
 
     names: tuple[str, ...]
@@ -44,14 +45,16 @@ class Belief:
     optima: Floats
     estimate: Floats  # the members' mean if that passes the λ test, else the nearest point that does
     accuracy: Accuracy
+    nllh: float | None = None  # at the best fit
     log_evidence: float | None = None
     log_evidence_error: float | None = None  # its Monte Carlo standard error
     diagnostics: Diagnostics | None = None
-    noise: dict[str, Any] = field(default_factory=dict)  # as the fit settled it; empty is as stated
+    modes: int = 1  # groups of members with empty space between them
+    seen: Floats | None = None  # if it has not converged: the least and the greatest values that may fit
+    noise: dict[str, Any] = field(default_factory=dict)  # for `Posterior.allowing`; empty is as stated
     fit: FitProgress = field(default_factory=_no_progress)
-    misfits: list[Misfit] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    fingerprints: list[str] = field(default_factory=list)  # of the data sets
+    lineage: Lineage | None = None
 
     @property
     def best_fit(self) -> Floats:
@@ -63,36 +66,23 @@ class Belief:
         weights = np.full(len(members), 1 / len(members))
         return cls(tuple(names), members, weights, members[:1], members[0], accuracy)
 
-    of_one_mode = of_members
-
-    @property
-    def temperature(self) -> float:
-        return float(self.noise.get("temperature", 1.0))
-
-    @property
-    def member_modes(self) -> Ints:
-        return np.zeros(len(self.members), np.int64)
-
-    @property
-    def peaks(self) -> Floats:
-        return self.optima[:1]
-
     def to_arrays(self) -> dict[str, Any]:
         about = {"accuracy": vars(self.accuracy), **{key: getattr(self, key) for key in _ABOUT}}
+        about["lineage"] = self.lineage and vars(self.lineage)
         arrays = {name: getattr(self, name) for name in (*_ARRAYS, "estimate")}
+        arrays |= {} if self.seen is None else {"seen": self.seen}
         return {"names": np.array(self.names, str), "about": np.array(json.dumps(about)), **arrays}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> Belief:
         """All but the names, members, weights, optima and accuracy may be absent."""
-        if "about" not in arrays:
-            accuracy = Accuracy(**json.loads(str(arrays["rest"]))[0])
-            return cls.of_members(arrays["names"].tolist(), arrays["members"], accuracy)
         about = json.loads(str(arrays["about"]))
         return cls(
             names=tuple(arrays["names"].tolist()),
             estimate=arrays["estimate"] if "estimate" in arrays else arrays["optima"][0],
             accuracy=Accuracy(**about["accuracy"]),
+            seen=arrays.get("seen"),
+            lineage=Lineage(**about["lineage"]) if about.get("lineage") else None,
             **{name: arrays[name] for name in _ARRAYS},
             **{key: about[key] for key in _ABOUT if key in about},
         )

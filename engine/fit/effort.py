@@ -1,5 +1,6 @@
 """How much work a model can afford. Costs are counted, not timed, so a seed gives the same run every time."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,18 @@ from engine.fit.posterior import Posterior
 from engine.solve.runs import WORK_PER_SECOND
 
 PAPER_MEMBERS = 5_000
-FEWEST_MEMBERS = 200
-_SAMPLING_SECONDS = 12.0
-_FEWEST_CHAINS, _MOST_CHAINS = 48, 192
+FEWEST_MEMBERS = 500
+EFFECTIVE_MEMBERS = 400  # they put the ends of a 90% interval right to about 1% of the posterior
+_MEMBER_STEPS, _MEMBERS_SECONDS = 10, 30.0  # that part one member from the next; for all of them
+_USUAL_STEPS = 40  # of a chain, for each unknown
+# The bound on a fit's sampling, in evaluations and in seconds: 2 or 15 minutes on two cores, with the search.
+_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
+_FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_100.0
+_WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, 240.0
+_SAMPLER_OVERHEAD = 4e-6  # for each evaluation
+_SPARE_SECONDS = 0.6
+_CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
 _SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
-_CHAIN_SECONDS, _STEP_OVERHEAD = 1.0, 4e-4
 _EPOCH_SECONDS = 0.1
 _STEPS_PER_LOCAL_SEARCH = 20
 
@@ -24,6 +32,7 @@ class Cost:
 
     evaluation: float
     linearisation: float
+    unknowns: int  # that are free
 
 
 def measure_cost(posterior: Posterior, points: Floats) -> Cost:
@@ -32,6 +41,7 @@ def measure_cost(posterior: Posterior, points: Floats) -> Cost:
     return Cost(
         plain / WORK_PER_SECOND + 2e-9 * readings + 2e-8 * size + 1e-6,
         sensitive / WORK_PER_SECOND + 3e-11 * size * (readings * (size + 30) + 20 * size**2) + 2e-5,
+        points.shape[1],
     )
 
 
@@ -46,26 +56,67 @@ def survey_size(cost: Cost) -> int:
     return draws if draws >= _LARGEST_SURVEY / 2 else 0
 
 
-def spare_steps(cost: Cost, members: int) -> int:
-    """Steps that chains take beyond the least, which a cheap model can afford."""
-    step = chain_count(members) * 2.5 * cost.evaluation + _STEP_OVERHEAD
-    return max(0, round(_CHAIN_SECONDS * min(members / PAPER_MEMBERS, 1) ** 0.75 / step) - 150)
+@dataclass(frozen=True)
+class Effort:
+    """What a caller may ask of a fit beyond the usual, or spare it."""
+
+    share: float = 1.0  # of the usual bound on work; under 1, also of the effective members
+    evidence_error: float = math.inf  # it works on until the log-evidence's standard error is this small
+    most_seconds: float = math.inf  # counted
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When the sampler stops. Seconds are counted ones."""
+
+    members: int
+    effective: float  # members, of the worst unknown
+    evidence_error: float
+    chains: int
+    seconds: float  # it gives up here
+    spare_seconds: float  # until here it goes on, though it has converged
+
+
+def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) -> Goal:
+    """A small version space is asked for to save time, so it gets less work."""
+    unknowns = cost.unknowns
+    evaluations = max(_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR * unknowns**2)
+    seconds = _FEW_UNKNOWNS_SECONDS if unknowns <= _FEW_UNKNOWNS else _MANY_UNKNOWNS_SECONDS
+    if warm:
+        evaluations, seconds = _WARM_EVALUATIONS, min(seconds, _WARM_SECONDS)
+    seconds = min(seconds, evaluations * (cost.evaluation + _SAMPLER_OVERHEAD))
+    share = effort.share * min(members / EFFECTIVE_MEMBERS, 1) ** 2
+    effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
+    return Goal(
+        members=members,
+        effective=effective,
+        evidence_error=effort.evidence_error,
+        chains=_chains(cost, members, effective),
+        seconds=min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds),
+        spare_seconds=_SPARE_SECONDS * min(effort.share, 1) * max(members / PAPER_MEMBERS, 0.5),
+    )
+
+
+def _chains(cost: Cost, members: int, effective: float) -> int:
+    """Each must forget its start several times over, so few are best. But a step of a cheap model is mostly
+    overhead, and with few unknowns there may be many small modes to hold."""
+    if effective < 300:
+        return 64
+    if cost.evaluation > _CHEAP_EVALUATION or cost.unknowns > _FEW_UNKNOWNS or members < 1_000:
+        return 128
+    return 1_024 if cost.unknowns <= 3 and members >= PAPER_MEMBERS else 256
 
 
 def default_members(cost: Cost) -> int:
-    sizes = range(PAPER_MEMBERS, FEWEST_MEMBERS, -100)
-    return next((size for size in sizes if sampling_seconds(cost, size) <= _SAMPLING_SECONDS), FEWEST_MEMBERS)
-
-
-def chain_count(members: int) -> int:
-    return int(np.clip(members // 8, _FEWEST_CHAINS, _MOST_CHAINS))
+    affordable = _MEMBERS_SECONDS / (_MEMBER_STEPS * cost.evaluation)
+    return int(np.clip(affordable // 100 * 100, FEWEST_MEMBERS, PAPER_MEMBERS))
 
 
 def sampling_seconds(cost: Cost, members: int) -> float:
-    chains = chain_count(members)
-    return max(
-        _CHAIN_SECONDS / 2, 9 * chains * cost.linearisation + (120 * chains + 7 * members) * cost.evaluation
-    )
+    """What a posterior of middling difficulty takes."""
+    goal = sampling_goal(cost, members, Effort())
+    evaluations = goal.chains * _USUAL_STEPS * cost.unknowns + _MEMBER_STEPS * members
+    return min(max(evaluations * (cost.evaluation + _SAMPLER_OVERHEAD), goal.spare_seconds), goal.seconds)
 
 
 def fit_seconds(cost: Cost, members: int) -> float:

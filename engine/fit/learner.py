@@ -1,4 +1,4 @@
-"""One round's fit: the search for optima, then the version space around them."""
+"""One round's fit: the search for optima, the noise as the residuals show it, and then the version space."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,133 +7,184 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.fit.accuracy import LADDER
-from engine.fit.belief import Belief
-from engine.fit.consistency import error_limits, judge_fit
-from engine.fit.effort import PAPER_MEMBERS, chain_count, default_members, spare_steps
-from engine.fit.local import Stopping, descend
-from engine.fit.modes import find_modes
+from engine.fit.belief import Belief, Lineage
+from engine.fit.effort import PAPER_MEMBERS, Cost, Effort, Goal, default_members, sampling_goal
+from engine.fit.failures import failure_notes
+from engine.fit.lambda_test import LambdaTest
+from engine.fit.likelihood.settle import Settled, settle
+from engine.fit.optimise.best_fit import best_fit
+from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
+from engine.fit.optimise.local import Stopping, descend
+from engine.fit.optimise.objective import Objective
+from engine.fit.optimise.scored import Scored
 from engine.fit.posterior import Posterior
-from engine.fit.scatter import Scored
-from engine.fit.search import CooperativeSearch, first_guesses
-from engine.fit.version_space import Inheritance, Sampler
-from engine.record.reports import FitProgress, Progress
+from engine.fit.profiles import profile
+from engine.fit.sampler.mover import Mover
+from engine.fit.sampler.sample import Sample, sample
+from engine.fit.sampler.starts import Earlier
+from engine.fit.transport.approximation import separate_modes
+from engine.fit.version_space import Members, central_estimate, choose_members
+from engine.record.reports import Diagnostics, FitProgress, Progress
 from engine.record.settings import Settings
 from engine.workers.executor import Work
 
 _INHERITED = 64
 _STORED_OPTIMA = 16
 # Epochs without a better fit before the search ends, and its limit in counted seconds.
-_COLD, _WARM, _MISFIT = (4, 200.0), (2, 30.0), (12, 200.0)
+_COLD, _WARM = (4, 200.0), (2, 30.0)
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
+_CHECKED_MEMBERS = 8
+_NOTABLE_FAILING = 0.05
 
 
 def learn(
-    posterior: Posterior, previous: Belief | None, settings: Settings, seed: Sequence[int], work: Work
-) -> Belief:
-    work.report(Progress(phase="fitting" if previous else "compiling", fraction=0.0))
-    if not len(posterior.space.free):
-        return _certain(posterior)
-    known = (
-        _inherit(posterior, previous, np.random.default_rng([*seed, 0]))
-        if previous
-        else first_guesses(posterior)
-    )
-    search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
-    search.advance(0.2)
-    if not (previous and search.confirmed and search.seconds_of_work > _WARM_LEAST_SECONDS):
-        _persist(search, *(_WARM if previous else _COLD))
-    if judge_fit(search.objective.posterior, search.best.points[0]).misfits:
-        _persist(search, *_MISFIT)
-    return spread(search, settings, (*seed, 2), work, previous)
-
-
-def spread(
-    search: CooperativeSearch,
+    posterior: Posterior,
+    previous: Belief | None,
     settings: Settings,
     seed: Sequence[int],
     work: Work,
-    previous: Belief | None = None,
+    effort: Effort = Effort(),  # noqa: B008 (it is frozen)
 ) -> Belief:
-    """The belief around the optima that a search has found."""
-    posterior, optima = search.objective.posterior, search.best
-    verdict = judge_fit(posterior, optima.points[0])
-    posterior = posterior.tuned(posterior.accuracy, verdict.temperature)
-    objective, space = replace(search.objective, posterior=posterior, centred=True), posterior.space
-    if verdict.misfits or not search.objective.centred:
-        descent = descend(objective, optima.points[:_STORED_OPTIMA], Stopping(), damping=1.0)
-        optima = Scored(descent.points, descent.costs).best(_STORED_OPTIMA)
+    """Given the `previous` belief about these very data, it works on from there, for twice as long."""
+    work.report(Progress(phase="fitting" if previous else "compiling", fraction=0.0))
+    if not len(posterior.space.free):
+        return _certain(posterior, seed, work)
+    if previous:
+        posterior = posterior.allowing(previous.noise)
+        vectors = np.concatenate([previous.optima, previous.members[:_INHERITED]])
+        known = _adopted(posterior, previous, vectors, np.random.default_rng([*seed, 0]))
+    else:
+        known = first_guesses(posterior)
+    search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
+    search.advance(0.2)
+    if not (previous and search.confirmed and search.seconds_of_work > _WARM_LEAST_SECONDS):
+        patience, seconds = _WARM if previous else _COLD
+        search.persist(patience, seconds * min(effort.share, 1))
+    settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
+    return believe(settled, search.cost, search.progress(), previous, settings, (*seed, 3), work, effort)
 
-    size = settings.version_space or default_members(search.cost)
-    fit = FitProgress({**search.progress(), "planned_members": size})
 
-    def report(fraction: float) -> None:
-        work.report(Progress(phase="sampling", fraction=fraction, fit=fit.copy()))
+def believe(
+    settled: Settled,
+    cost: Cost,
+    searched: FitProgress,
+    previous: Belief | None,
+    settings: Settings,
+    seed: Sequence[int],
+    work: Work,
+    effort: Effort,
+) -> Belief:
+    """Samples the posterior whose optima a search has found."""
+    posterior, space, rng = settled.posterior, settled.posterior.space, np.random.default_rng([*seed, 0])
+    size = settings.version_space or default_members(cost)
+    earlier = _earlier(posterior, previous, rng) if previous else None
+    goal = sampling_goal(cost, size, effort, warm=bool(earlier and earlier.narrowed))
+    if previous and previous.lineage and earlier and earlier.same:
+        goal = replace(goal, seconds=max(goal.seconds, 2 * previous.lineage.seconds))
+    fit = FitProgress({**searched, "planned_members": size})
 
-    report(0.0)
-    limits = error_limits(posterior, optima.points[0], settings.threshold)
-    modes = find_modes(objective, optima, limits)
-    inheritance = _inheritance(posterior, previous) if previous else None
-    sampler = Sampler(posterior, modes, limits, spare_steps(search.cost, size), seed, work.executor)
-    found = sampler.sample(size, inheritance, report)
-    fit["members"], fit["acceptance"] = len(found.points), found.acceptance
-    fit["evaluations"] += found.evaluations
-    report(1.0)
+    def watch(fraction: float, mover: Mover, diagnostics: Diagnostics | None) -> None:
+        fit["evaluations"], fit["acceptance"] = searched["evaluations"] + mover.evaluations, mover.acceptance
+        if diagnostics:
+            fit["diagnostics"], fit["members"] = diagnostics, size
+        work.report(Progress(phase="sampling", fraction=min(fraction, 1.0), fit=fit.copy()))
+
+    work.report(Progress(phase="sampling", fraction=0.0, fit=fit.copy()))
+    found = sample(posterior, cost, goal, settled.optima.points, earlier, (*seed, 1), work.executor, watch)
+    optima = _with_the_samplers_best(posterior, settled.optima, found)
+    best = best_fit(posterior, optima.points)
+    test = LambdaTest.around(posterior, optima.points[0], settings.threshold)
+    members = choose_members(found.draws, size, test, cost, rng, work.executor)
+    diagnostics = found.diagnostics.copy()
+    diagnostics["effective_members"] = min(diagnostics["effective_members"], len(members.points))
+    if not len(members.points):
+        members = Members(optima.points[:1], np.zeros(1, np.int64), 1.0)
+        diagnostics["converged"] = False
+    fit["members"], fit["diagnostics"] = len(members.points), diagnostics
+
+    vectors = space.vectors(members.points)
     return Belief(
         names=tuple(posterior.names),
-        members=space.vectors(found.points),
-        weights=np.full(len(found.points), 1 / len(found.points)),
-        estimate=space.vectors(found.points[found.modes == found.modes.min()].mean(axis=0)[None])[0],
-        optima=space.vectors(optima.points[:_STORED_OPTIMA]),
+        members=vectors,
+        weights=np.full(len(vectors), 1 / len(vectors)),
+        optima=np.vstack([best.vector, space.vectors(optima.points[:_STORED_OPTIMA])]),
+        estimate=space.vectors(central_estimate(members.points, test)[None])[0],
         accuracy=posterior.accuracy,
-        noise={"temperature": posterior.temperature},
+        nllh=best.nllh,
+        log_evidence=found.log_evidence,
+        log_evidence_error=found.log_evidence_error,
+        diagnostics=diagnostics,
+        modes=len(separate_modes(members.points)),
+        seen=None if diagnostics["converged"] else _all_seen(posterior, found, optima, work),
+        noise=settled.noise,
         fit=fit,
-        misfits=verdict.misfits,
-        notes=[*verdict.notes, *_size_notes(settings, size, len(found.points))],
-        fingerprints=posterior.fingerprints,
+        notes=[*failure_notes(posterior, members.points, rng), *_size_notes(settings, goal, members)],
+        lineage=Lineage(
+            members.chains.tolist(), posterior.fingerprints, _check(posterior, vectors), found.seconds
+        ),
     )
 
 
-def _size_notes(settings: Settings, planned: int, found: int) -> Iterator[str]:
-    if settings.version_space is None and planned < PAPER_MEMBERS:
-        yield f"This model is costly to solve, so the version space has {planned:,} members, not 5,000."
-    if found < planned:
-        yield f"Only {found:,} of {planned:,} distinct members were found in the work allowed."
+def _adopted(posterior: Posterior, previous: Belief, vectors: Floats, rng: np.random.Generator) -> Floats:
+    """As points of this posterior. A value that is new, or no longer allowed, is drawn from the prior."""
+    fresh = posterior.space.prior.sample(rng, len(vectors))
+    return posterior.space.adopt(dict(zip(previous.names, vectors.T, strict=True)), fresh)
 
 
-def _persist(search: CooperativeSearch, patience: int, most_seconds: float) -> None:
-    while search.idle_epochs < patience and search.seconds_of_work < most_seconds:
-        search.advance((search.epochs + 1) / (search.epochs + 1 + patience - search.idle_epochs))
+def _earlier(posterior: Posterior, previous: Belief, rng: np.random.Generator) -> Earlier | None:
+    lineage = previous.lineage
+    if len(previous.members) < 4 * len(posterior.space.free) or not (lineage and lineage.fingerprints):
+        return None  # too few to learn a shape from, or just the prior
+    points = _adopted(posterior, previous, previous.members[np.argsort(lineage.chains, kind="stable")], rng)
+    same = (previous.names, lineage.fingerprints) == (tuple(posterior.names), posterior.fingerprints)
+    same = same and bool(np.allclose(lineage.costs, _check(posterior, previous.members), rtol=0, atol=0.5))
+    return Earlier(points, same, narrowed=set(lineage.fingerprints) <= set(posterior.fingerprints))
 
 
-def _inherit(posterior: Posterior, previous: Belief, rng: np.random.Generator) -> Floats:
-    """The last round's peaks and some of its members. Unknowns that are new start in the prior's middle."""
-    members = previous.members[rng.permutation(len(previous.members))[:_INHERITED]]
-    vectors = np.concatenate([previous.optima, members])
-    centre = np.tile(posterior.space.prior.centre, (len(vectors), 1))
-    return posterior.space.adopt(dict(zip(previous.names, vectors.T, strict=True)), centre)
+def _check(posterior: Posterior, members: Floats) -> list[float]:
+    """The first members' costs, which change with the model or the prior."""
+    points, prior = posterior.space.points(members[:_CHECKED_MEMBERS]), posterior.space.prior
+    return (posterior.cost(points) + prior.cost(points) + prior.log_normaliser).tolist()
 
 
-def _inheritance(posterior: Posterior, previous: Belief) -> Inheritance | None:
-    """Members carry over only if the data have just grown, and are trusted as before."""
-    old = np.isin(posterior.fingerprints, previous.fingerprints)
-    if (
-        not old.any()
-        or old.sum() < len(previous.fingerprints)
-        or posterior.temperature != previous.temperature
-    ):
-        return None
-    members = dict(zip(previous.names, previous.members[: chain_count(len(previous.members))].T, strict=True))
-    count, space = len(members[previous.names[0]]), posterior.space
-    vectors = space.vectors(space.adopt(members, np.tile(space.prior.centre, (count, 1))))
-    # An unknown that has just been revealed keeps its old value here: that is what the member had fitted.
-    for name in space.revealed.keys() & members.keys():
-        vectors[:, space.names.index(name)] = members[name]
-    return Inheritance(vectors, old)
+def _with_the_samplers_best(posterior: Posterior, optima: Scored, found: Sample) -> Scored:
+    """The chains may have reached a better optimum than the search did."""
+    draws = found.draws.pooled
+    starts = draws.points[np.argsort(draws.costs)[:1]]
+    reached = descend(
+        Objective(posterior), starts, Stopping(to_beat=optima.costs[0], patience=10), damping=1.0
+    )
+    return reached.scored + optima if reached.costs[0] < optima.costs[0] - 0.1 else optima
 
 
-def _certain(posterior: Posterior) -> Belief:
+def _all_seen(posterior: Posterior, found: Sample, optima: Scored, work: Work) -> Floats:
+    """Each unknown's least and greatest value in any chain, or in its profile's 95% interval."""
+    prior = posterior.space.prior
+    profiles = profile(posterior, optima.points, range(len(prior.sd)), work, with_prior=True)
+    ends = np.array([np.clip(p.ends, *np.sort(p.points[:, p.column])[[0, -1]]) for p in profiles]).T
+    points = np.vstack([found.draws.pooled.points, ends])
+    return posterior.space.vectors(np.array([points.min(axis=0), points.max(axis=0)]))
+
+
+def _size_notes(settings: Settings, goal: Goal, members: Members) -> Iterator[str]:
+    if settings.version_space is None and goal.members < PAPER_MEMBERS:
+        yield f"This model is costly to solve, so the version space has {goal.members:,} members, not 5,000."
+    if members.failing > _NOTABLE_FAILING:
+        yield (
+            f"The λ test rejects {members.failing:.0%} of the posterior, so the intervals may be too narrow. "
+            "A higher threshold keeps more."
+        )
+
+
+def _certain(posterior: Posterior, seed: Sequence[int], work: Work) -> Belief:
     """Every unknown has been revealed."""
     point = np.empty((1, 0))
-    belief = Belief.of_members(posterior.names, posterior.space.vectors(point), LADDER[3])
-    verdict = judge_fit(posterior.tuned(belief.accuracy), point[0])
-    return replace(belief, misfits=verdict.misfits, notes=verdict.notes)
+    settled = settle(posterior.tuned(LADDER[3]), Scored(point, np.zeros(1)), seed, work)
+    return replace(
+        Belief.of_members(posterior.names, posterior.space.vectors(point), LADDER[3]),
+        nllh=best_fit(settled.posterior, point).nllh,
+        log_evidence=-float(settled.posterior.cost(point)[0] + settled.posterior.constant),
+        log_evidence_error=0.0,
+        diagnostics=Diagnostics(converged=True, effective_members=1.0, r_hat=1.0),
+        noise=settled.noise,
+    )

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -14,6 +15,8 @@ from engine.problem.problem import Population, Unknown
 
 LN10 = math.log(10)
 SHARED = 0.5
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_MASS_DRAWS = 20_000  # for the share of a joint prior that lies within the bounds
 _FRESH_PULL = 1e-4
 _QUANTILES = (np.arange(400) + 0.5) / 400
 
@@ -59,6 +62,19 @@ class Marginal:
         own = self._rescale(points, self.log, self.density.of_log10)
         stretch = 0.0 if self.log == self.density.of_log10 else LN10 * (points if self.log else -own)
         return -self._frozen.logpdf(own) - stretch
+
+    def log_mass(self) -> float:
+        """Of exp(−its part of the prior's cost), between the bounds."""
+        if self.density is None:
+            return math.log(self.upper - self.lower)
+        bounds = np.array([self.lower, self.upper])
+        if self.gaussian:
+            ends = (bounds - self.density.loc) / self.density.scale
+            low, high = special.log_ndtr(-ends[::-1] if ends[0] > 0 else ends)
+            return math.log(self.density.scale * _ROOT_TWO_PI) + high + math.log(-math.expm1(low - high))
+        low, high = self._frozen.cdf(self._rescale(bounds, self.log, self.density.of_log10))
+        # `cost` leaves out the constant factor of the change of scale.
+        return math.log(high - low) + (self.density.of_log10 - self.log) * math.log(LN10)
 
     @staticmethod
     def _rescale(values: Floats, is_log: bool, to_log: bool) -> Floats:
@@ -149,6 +165,26 @@ class Prior:
         if self._mixture:
             cost += self._mixture.cost(points[:, self._joint])
         return np.where(((points >= self.lower) & (points <= self.upper)).all(axis=1), cost, np.inf)
+
+    @cached_property
+    def log_normaliser(self) -> float:
+        """Added to `cost`, it makes the density integrate to 1 within the bounds."""
+        together = [*self._joint, *(column for family in self.families.values() for column in family)]
+        total = sum(each.log_mass() for k, each in enumerate(self._marginals) if k not in together)
+        rng = np.random.default_rng(0)
+
+        def log_share_inside(draws: Floats, columns: list[int]) -> float:
+            inside = ((draws > self.lower[columns]) & (draws < self.upper[columns])).all(axis=1)
+            return math.log(max(inside.mean(), 1 / _MASS_DRAWS))
+
+        for family in self.families.values():
+            root = np.linalg.cholesky(np.linalg.inv(self._gaussian_precision[np.ix_(family, family)]))
+            draws = self._gaussian_centre[family] + rng.standard_normal((_MASS_DRAWS, len(family))) @ root.T
+            total += np.log(np.diag(root) * _ROOT_TWO_PI).sum() + log_share_inside(draws, family)
+        if self._mixture:
+            total += len(self._joint) * math.log(_ROOT_TWO_PI)
+            total += log_share_inside(self._mixture.sample(rng, _MASS_DRAWS), self._joint)
+        return float(total)
 
     def gradient(self, points: Floats) -> Floats:
         gradient = (points - self._gaussian_centre) @ self._gaussian_precision

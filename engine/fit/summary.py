@@ -29,12 +29,12 @@ class Summarised:
 
 
 def summarise(posterior: Posterior, belief: Belief) -> Summarised:
-    posterior, space = posterior.tuned(belief.accuracy, belief.temperature), posterior.space
+    posterior, space = posterior.allowing(belief.noise).tuned(belief.accuracy), posterior.space
     points = space.points(belief.members)
     leading = np.ones(len(points), bool)
     centre = space.points(belief.estimate[None])[0]
     estimate = dict(zip(belief.names, belief.estimate.tolist(), strict=True))
-    parameters = _parameters(posterior, points, estimate)
+    parameters = _parameters(posterior, points, estimate, belief.seen)
 
     some = slice(_PREDICTING_MEMBERS)
     # With no noise stated, a curve is solved to a share of its own size, however small that is.
@@ -47,12 +47,17 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         parameters=parameters,
         spread_param=_band((points - centre) ** 2 @ space.target_weights),
         spread_pred=_band(foreseen.errors) if np.isfinite(foreseen.errors).any() else None,
-        nllh=float(posterior.negative_log_likelihood(belief.optima[:1], belief.accuracy)[0]),
-        modes=1,
+        nllh=belief.nllh if belief.nllh is not None else _nllh(posterior, belief),
+        modes=belief.modes,
         fit=belief.fit,
-        misfits=belief.misfits,
-        undetermined=undetermined(space, points),
-        notes=[*belief.notes, *_notes(posterior, belief), *foreseen.notes],
+        diagnostics=belief.diagnostics,
+        log_evidence=belief.log_evidence,
+        log_evidence_error=belief.log_evidence_error,
+        best_fit=dict(zip(belief.names, belief.best_fit.tolist(), strict=True)),
+        misfits=belief.noise.get("misfits", []),
+        outliers=belief.noise.get("outliers", []),
+        undetermined=undetermined(posterior, points),
+        notes=[*belief.noise.get("notes", []), *belief.notes, *_notes(posterior), *foreseen.notes],
         estimate=estimate,
         interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
         predictions=foreseen.centres,
@@ -61,24 +66,30 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     return Summarised(summary, draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], predicted), predicted)
 
 
+def _nllh(posterior: Posterior, belief: Belief) -> float:
+    return float(posterior.negative_log_likelihood(belief.optima[:1], belief.accuracy)[0])
+
+
 def _band(errors: Floats) -> Band:
     finite = errors[np.isfinite(errors)]
     low, high = np.quantile(finite, [0.05, 0.95]).tolist()
     return Band(mean=float(finite.mean()), low=low, high=high)
 
 
-def _parameters(posterior: Posterior, points: Floats, estimate: dict[str, float]) -> list[ParameterReport]:
+def _parameters(
+    posterior: Posterior, points: Floats, estimate: dict[str, float], seen: Floats | None
+) -> list[ParameterReport]:
     space = posterior.space
     spread, shrinkage = np.zeros((2, len(space.names)))
     spread[space.free] = points.std(axis=0)
     shrinkage[space.free] = np.minimum(spread[space.free] / space.prior.sd, 1)
-    lows, highs = space.vectors(_intervals(space.prior, points))
+    lows, highs = space.vectors(_intervals(space.prior, points)) if seen is None else seen
     return [
         ParameterReport(
             name=unknown.name,
             estimate=estimate[unknown.name],
-            low=min(float(lows[k]), estimate[unknown.name]),
-            high=max(float(highs[k]), estimate[unknown.name]),
+            low=float(lows[k]),
+            high=float(highs[k]),
             log=unknown.log,
             target=unknown.name in posterior.problem.targets,
             error=float(spread[k] / error_scale(unknown)) if spread[k] else 0.0,
@@ -97,7 +108,7 @@ def _intervals(prior: Prior, points: Floats) -> Floats:
     return np.select([down, up], [[prior.lower, ninth], [tenth, prior.upper]], [low, high])
 
 
-def _notes(posterior: Posterior, belief: Belief) -> list[str]:
+def _notes(posterior: Posterior) -> list[str]:
     notes = [
         f"{unknown.name} was measured as {value:g}, outside its bounds. The measurement stands."
         for unknown in posterior.space.unknowns
@@ -106,10 +117,4 @@ def _notes(posterior: Posterior, belief: Belief) -> list[str]:
         <= unknown.upper
     ]
     notes += [f"{data_set.name}: {data_set.caveats}" for data_set in posterior.data if data_set.caveats]
-    if belief.temperature > 1:
-        notes.append(
-            "No parameters explain all the data, so every noise level counts as "
-            f"{belief.temperature**0.5:,.1f} times as large. The intervals are wider for it, but a wrong "
-            "model can be further off still."
-        )
     return notes

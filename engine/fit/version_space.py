@@ -1,147 +1,75 @@
-"""Distinct parameter vectors that pass the λ test and are spread like the posterior.
-
-Refits scatter points along ridges that chains would take long to travel. Chains correct and multiply them.
-"""
+"""The members: draws from the posterior that pass the λ test. And the one point that stands for them."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from engine.arrays import Bools, Floats, Ints
-from engine.fit.chains import Chains, Region, Sample, envelope, run_chains
-from engine.fit.effort import chain_count
-from engine.fit.local import Objective, definite
-from engine.fit.modes import Modes, apportion
-from engine.fit.posterior import Posterior
-from engine.fit.refits import Refits, Refitted, joined, refit
+from engine.arrays import Floats, Ints
+from engine.fit.effort import Cost
+from engine.fit.lambda_test import LambdaTest
+from engine.fit.optimise.local import Stopping, descend
+from engine.fit.optimise.objective import Objective
+from engine.fit.sampler.sample import RARE_REPEATS, SPARE
+from engine.fit.sampler.state import Draws
+from engine.problem.scores import error_scale
 from engine.workers.executor import Executor
 
-_REFITS_PER_TASK = 32
-_CHAINS_PER_TASK = 64
-_FEWEST_PER_TASK = 8
+_TASK_SECONDS = 0.05
+_NEAREST_MEMBERS = 8
+_WAY = np.linspace(0, 1, 13)[1:, None, None]  # from the mean to a point that passes
 
 
 @dataclass(frozen=True, eq=False)
-class VersionSpace:
-    """In random order, except that each chain's last state comes before all the others."""
+class Members:
+    """The chains' last draws come first, so the first few are as unlike each other as any."""
 
     points: Floats
-    modes: Ints
-    acceptance: float
-    evaluations: int
+    chains: Ints  # the one that each is from
+    failing: float  # the share of the draws that failed the test
 
 
-@dataclass(frozen=True, eq=False)
-class Inheritance:
-    """The last round's members, and which of the data sets they were fitted to."""
+def choose_members(
+    draws: Draws, count: int, test: LambdaTest, cost: Cost, rng: np.random.Generator, executor: Executor
+) -> Members:
+    """Fewer than `count` only where much of the posterior fails the test."""
+    chains, length = draws.costs.shape
+    moments = np.linspace(length - 1, 0, min(length, math.ceil(SPARE * count / chains))).round().astype(int)
+    moments = np.append(moments, np.setdiff1d(np.arange(length), moments))
+    owners = np.concatenate([rng.permutation(chains) for _ in moments])
+    points = draws.points[owners, moments.repeat(chains)]
 
-    vectors: Floats
-    old: Bools
+    # A chain that stays put counts again, and must. But where that is rare, leaving it out changes nothing.
+    rows = np.sort(np.unique(points, axis=0, return_index=True)[1])
+    if np.sum(rows < count) < (1 - RARE_REPEATS) * count:
+        rows = np.arange(len(points))
+    kept, tried = rows[:0], 0
+    while len(kept) < count and tried < len(rows):
+        batch = rows[tried : tried + max(count - len(kept), chains, tried - len(kept))]
+        tasks = np.array_split(points[batch], math.ceil(len(batch) * cost.evaluation / _TASK_SECONDS))
+        passing = np.concatenate(executor.map(LambdaTest.passes, (test,), tasks))
+        kept, tried = np.append(kept, batch[passing]), tried + len(batch)
+    return Members(points[kept[:count]], owners[kept[:count]], 1 - len(kept) / tried)
 
 
-@dataclass(frozen=True, eq=False)
-class Sampler:
-    posterior: Posterior
-    modes: Modes
-    limits: Floats
-    spare_steps: int
-    seed: Sequence[int]
-    executor: Executor
+def central_estimate(members: Floats, test: LambdaTest) -> Floats:
+    """The members' mean if it passes the test, else the nearest point found that does.
 
-    def sample(
-        self, size: int, inheritance: Inheritance | None, report: Callable[[float], None]
-    ) -> VersionSpace:
-        counts = apportion(self.modes.weights, chain_count(size), least=4)
-        starts = self._starts(counts, inheritance)
-        report(0.4)
-        wanted = apportion(self.modes.weights, size, least=max(1, size // 100))
-        tasks = [
-            (mode, task) for mode, own in enumerate(starts) for task in self._chains(mode, own, wanted[mode])
-        ]
-        samples = self.executor.map(run_chains, (self.posterior,), [task for _, task in tasks])
-        return self._gather(samples, [mode for mode, _ in tasks], wanted)
+    The mean has the least D_param to expect, but beside a curved ridge or between modes it explains nothing.
+    """
+    mean = members.mean(axis=0)
+    if test.passes(mean[None])[0]:
+        return mean
+    scales = np.array([error_scale(unknown) for unknown in test.posterior.space.free_unknowns])
 
-    @property
-    def _refit_steps(self) -> int:
-        return 14 + min(self.spare_steps // 8, 40)
+    def by_distance(points: Floats) -> Floats:
+        return points[np.argsort(np.linalg.norm((points - mean) / scales, axis=1), kind="stable")]
 
-    def _starts(self, counts: list[int], inheritance: Inheritance | None) -> list[Refitted]:
-        """For each mode: carried members where they still fit, then refits that leap, then cautious ones."""
-        tasks = []
-        if inheritance:
-            vectors = inheritance.vectors[: sum(counts)]
-            tasks = [
-                Refits(vectors[rows], (*self.seed, 0, rows[0]), self._refit_steps, inheritance.old)
-                for rows in self._split(len(vectors))
-            ]
-        parts: list[list[Refitted]] = [[] for _ in counts]
-        missing = list(counts)
-        for stage in (1, 2):
-            if tasks:
-                found = joined(self.executor.map(refit, (self.posterior,), tasks))
-                homes = self._homes(found)
-                for mode, own in enumerate(parts):
-                    own.append(found[np.flatnonzero(homes == mode)[: missing[mode]]])
-                    missing[mode] -= len(own[-1].costs)
-            fresh = [
-                (mode, task)
-                for mode, count in enumerate(missing)
-                for task in self._fresh(mode, count, leaping=stage == 1)
-            ]
-            tasks = [task for _, task in fresh]
-        for (mode, _), part in zip(fresh, self.executor.map(refit, (self.posterior,), tasks), strict=True):
-            parts[mode].append(part)
-        return list(map(joined, parts))
-
-    def _fresh(self, mode: int, count: int, leaping: bool) -> list[Refits]:
-        if not count:
-            return []
-        summits = self.modes.summits_of(mode)
-        vectors = self.posterior.space.vectors(summits)
-        objective = Objective(self.posterior, centred=True)
-        curvatures = definite(objective.quadratic(summits).curvature) if leaping else None
-        tasks = []
-        for rows in self._split(count):
-            turns, seed = rows % len(summits), (*self.seed, 1, leaping, mode, rows[0])
-            own = None if curvatures is None else curvatures[turns]
-            tasks.append(Refits(vectors[turns], seed, self._refit_steps, curvatures=own))
-        return tasks
-
-    def _homes(self, found: Refitted) -> Ints:
-        """The mode of each point, or -1 where it has none or fits too badly to belong there."""
-        homes = self.modes.homes(found.points, found.costs)
-        usual = special.chdtri(found.points.shape[1], 1e-4) / 2 + 3
-        return np.where(found.costs < self.modes.peaks.costs[homes] + usual, homes, -1)
-
-    def _chains(self, mode: int, starts: Refitted, wanted: int) -> list[Chains]:
-        region = Region(self.modes, mode, self.limits, *envelope(starts.points, starts.precisions))
-        # The steps of a cheap model cost mostly overhead, which fewer and larger tasks save.
-        groups = self._split(len(starts.costs), _CHAINS_PER_TASK * (2 if self.spare_steps else 1))
-        quotas = apportion(np.array([len(rows) for rows in groups]), wanted, least=0)
-        return [
-            Chains(starts[rows], region, self.spare_steps, quota, (*self.seed, 2, mode, rows[0]))
-            for rows, quota in zip(groups, quotas, strict=True)
-        ]
-
-    def _gather(self, samples: list[Sample], labels: list[int], wanted: list[int]) -> VersionSpace:
-        found = [(sample.points, sample.last, mode) for sample, mode in zip(samples, labels, strict=True)]
-        for mode in np.flatnonzero(wanted).tolist():
-            if not any(len(points) for points, _, label in found if label == mode):
-                # Its chains never passed the λ test, but its peak does.
-                found.append((self.modes.peaks.points[[mode]], np.ones(1, bool), mode))
-        points, last = (np.concatenate([each[k] for each in found]) for k in (0, 1))
-        modes = np.concatenate([np.full(len(own), mode) for own, _, mode in found])
-        order = np.argsort(np.random.default_rng([*self.seed, 3]).random(len(points)) - last)
-        acceptance = float(np.mean([sample.acceptance for sample in samples]))
-        return VersionSpace(
-            points[order], modes[order], acceptance, sum(each.evaluations for each in samples)
-        )
-
-    def _split(self, count: int, most: int = _REFITS_PER_TASK) -> list[Ints]:
-        """As many equal parts for each worker, unless that leaves the solver's lanes idle."""
-        workers = max(2, self.executor.workers)
-        parts = min(workers * math.ceil(count / most / workers), max(1, count // _FEWEST_PER_TASK))
-        return np.array_split(np.arange(count), parts) if count else []
+    nearest = by_distance(members)[:_NEAREST_MEMBERS]
+    # Damped steps are the shortest that mend the fit, so they lead straight across to a ridge.
+    across = [
+        descend(Objective(test.posterior, with_prior=False), mean[None], Stopping(steps=steps)).points
+        for steps in (2, 4, 8)
+    ]
+    candidates = (mean + _WAY * (np.concatenate([nearest, *across]) - mean)).reshape(-1, len(mean))
+    return by_distance(np.concatenate([nearest, candidates[test.passes(candidates)]]))[0]

@@ -132,7 +132,11 @@ class Summary(TypedDict):
     parameters: list[ParameterReport]
     spread_param: Band  # the members' D_param around the estimate: the error to expect
     spread_pred: Band | None
-    nllh: float
+    best_fit: NotRequired[dict[str, float]]  # a format 1 fit has none of these four
+    diagnostics: NotRequired[Diagnostics | None]
+    log_evidence: NotRequired[float | None]
+    log_evidence_error: NotRequired[float | None]
+    nllh: float  # at the best fit
     modes: int
     fit: FitProgress
     misfits: list[Misfit]  # where there are any, the intervals are widened to allow for them

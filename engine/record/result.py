@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from engine.errors import InputError
 from engine.record.events import Fitted
+from engine.record.reports import Summary
 from engine.record.run import RESULT, RunDirectory
 from engine.record.state import Purchase, RunState
 
@@ -28,8 +29,7 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
     summary = run.summary(fit)
     charged = [p for p in state.purchases if p.status == "done" or (p.status != "pending" and p.cost)]
     result = {
-        "estimate": summary["estimate"],
-        "interval90": summary["interval90"],
+        **fit_results(summary),
         "predictions": summary["predictions"],
         "prediction_interval90": summary["prediction_interval90"],
         "experiments": [_entry(purchase) for purchase in charged],
@@ -41,11 +41,16 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
         ),
         "budget": state.budget,
         "seed": state.settings.seed,
-        "misfits": summary["misfits"],
-        "outliers": summary.get("outliers", []),
         "notes": [*behind, *summary["notes"]],
     }
     return strict(result)
+
+
+def fit_results(summary: Summary) -> dict[str, Any]:
+    """What result.json and `eden fit --json` share."""
+    keys = ("estimate", "interval90", "best_fit", "nllh", "diagnostics", "log_evidence", "log_evidence_error")
+    lists = ("undetermined", "misfits", "outliers")
+    return {**{key: summary.get(key) for key in keys}, **{key: summary.get(key, []) for key in lists}}
 
 
 def strict(value: Any) -> Any:

@@ -8,7 +8,7 @@ from scipy import stats
 from edentui.cli.fit import fit
 from engine.errors import SolveError
 from engine.fit.belief import Belief
-from engine.fit.consistency import error_limits
+from engine.fit.lambda_test import LambdaTest
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
@@ -57,7 +57,7 @@ def test_every_member_passes_the_lambda_test_on_every_data_set(curve_fit):
     unknowns = [Unknown(name, -5, 5, False) for name in "abc"]
     posterior = curve_fit(line, unknowns, NOISE, ([0], [1.0]), ([1, 2, 3, 4], [2.2, 2.8, 4.1, 5.0]))
     belief = learned(posterior)
-    limits = error_limits(posterior, belief.best_fit, threshold=2.0)
+    limits = LambdaTest.around(posterior, belief.best_fit, threshold=2.0).limits
     errors = posterior.assess(belief.members)[1]
     assert (errors <= limits * 1.0001).all()
     assert errors[:, 0].max() > 6  # the reading that is fitted exactly does not cut tighter than its noise
@@ -67,7 +67,8 @@ def test_both_of_two_explanations_are_kept_and_the_estimate_is_not_between_them(
     posterior = curve_fit(lambda t, a: a * a, [Unknown("a", -5, 5, False)], NOISE, ([1, 2], [4.0, 4.05]))
     belief = learned(posterior)
     assert np.mean(belief.members > 0) == pytest.approx(0.5, abs=0.05)
-    assert abs(summarise(posterior, belief).summary["estimate"]["a"]) == pytest.approx(2, abs=0.05)
+    estimate = summarise(posterior, belief).summary["estimate"]["a"]
+    assert (((estimate**2 - np.array([4.0, 4.05])) / 0.1) ** 2).sum() < stats.chi2(2).isf(1e-4)
 
 
 def test_many_blots_with_their_own_scales_leave_an_amount_open(curve_fit):
@@ -82,11 +83,10 @@ def test_many_blots_with_their_own_scales_leave_an_amount_open(curve_fit):
 def test_data_that_no_parameters_explain_are_named_and_widen_the_intervals(curve_fit):
     unknowns, agreeing = [Unknown("a", -50, 50, False)], (range(8), [1.0, 1.1, 0.9, 1.0] * 2)
     sound = curve_fit(lambda t, a: a, unknowns, NOISE, agreeing, ([1], [1.1]))
-    wrong = curve_fit(lambda t, a: a, unknowns, NOISE, agreeing, ([1], [3.0]))
+    wrong = curve_fit(lambda t, a: a, unknowns, NOISE, agreeing, (range(8), [3.0, 3.1, 2.9, 3.0] * 2))
     calm, alarmed = learned(sound), learned(wrong)
-    assert calm.misfits == []
-    assert alarmed.misfits[0]["data_set"] == "set1"
-    assert alarmed.misfits[0]["sigmas"] == pytest.approx(17.8, abs=0.1)
+    assert calm.noise == {}
+    assert {each["data_set"] for each in summarise(wrong, alarmed).summary["misfits"]} == {"set0", "set1"}
     assert alarmed.members.std() > 10 * calm.members.std()
 
 
@@ -144,7 +144,7 @@ def test_every_alias_of_a_frequency_is_found(curve_fit, seed):
     times = np.arange(1, 9) / 10
     readings = times, np.cos(25.5 * times)
     posterior = curve_fit(lambda t, w: apply("cos", w * t), [Unknown("w", 0.1, 95, True)], NOISE, readings)
-    peaks = np.sort(learned(posterior, seed=seed, members=100).optima[:3, 0])
+    peaks = np.sort(learned(posterior, seed=seed, members=100).optima[1:4, 0])
     assert peaks == pytest.approx([25.5, 20 * np.pi - 25.5, 20 * np.pi + 25.5], abs=0.1)
 
 
@@ -160,7 +160,7 @@ def test_a_reading_that_no_unknown_can_change_is_named_but_spoils_nothing(curve_
     belief = learned(
         curve_fit(lambda t, a: a * t, [Unknown("a", 0.1, 10, True)], Noise(relative=number(0.05)), readings)
     )
-    assert "y at time 0 in 'set0': 0.02" in belief.notes[0]
+    assert [(each["time"], each["value"]) for each in belief.noise["misfits"]] == [(0, 0.02)]
     assert np.quantile(belief.members, [0.05, 0.95]) == pytest.approx([1.88, 2.12], abs=0.03)
 
 

@@ -26,7 +26,7 @@ from engine.design.criteria.criterion import (
 from engine.design.criteria.scales import PredictionScale
 from engine.fit.accuracy import is_proportional
 from engine.fit.likelihood.future import FutureReadings
-from engine.fit.local import definite
+from engine.fit.optimise.local import definite
 from engine.fit.posterior import Posterior
 from engine.fit.prior import LN10, SHARED
 from engine.problem.observation import Series

@@ -1,0 +1,1 @@
+"""Draws from the posterior: tempering brings chains to it, and they move until two halves of them agree."""

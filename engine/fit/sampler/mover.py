@@ -1,0 +1,129 @@
+"""Moves all the chains on the workers, learns between sweeps how to move them, and counts the work."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.fit.effort import Cost
+from engine.fit.posterior import Posterior
+from engine.fit.sampler.diagnostics import persistence
+from engine.fit.sampler.moves import Geometry
+from engine.fit.sampler.ridges import find_ridges
+from engine.fit.sampler.state import Draws, Target, joined
+from engine.fit.sampler.step import Sweep, Tally, run_sweep
+from engine.fit.transport.approximation import Approximation, most_draws
+from engine.fit.transport.triangular import TriangularMap
+from engine.workers.executor import Executor
+
+_ANCHORS, _OTHERS = 24, 256
+_EXPLORING = 0.15  # the share of the tries that is spread evenly, whatever has paid so far
+_MEMORY = 0.5  # of an arm's record, from one sweep to the next
+_EMPHASIS = (0.4, 6.0)
+_UNDERRATED = 1.0  # in log-density
+_MOST_NEGLECTED, _NEGLECTED_WEIGHT = 40, (5e-4, 0.05)
+# Nominal seconds: of a step in Python; of a proposal, for each unknown; of a fit, for each draw and unknown.
+_STEP, _PROPOSAL, _FITTING = 3e-4, 5e-8, 1.5e-6
+_LEAST_STEP = 1.2e-3  # a task has enough chains for its solves to outweigh the Python around them
+_FEWEST_CHAINS = 8  # of a task: fewer would leave the solver's lanes idle
+_EVALUATING_TASK = 0.03
+
+
+class Mover:
+    """`seconds` are nominal ones, on one core: counted, never timed."""
+
+    def __init__(
+        self, posterior: Posterior, cost: Cost, chains: int, seed: Sequence[int], executor: Executor
+    ) -> None:
+        self.posterior, self.cost, self.chains, self.executor = posterior, cost, chains, executor
+        self.size = size = len(posterior.space.free)
+        self._seed, self._numbers = tuple(seed), count(1)
+        self.rng = np.random.default_rng([*seed, 0])
+        self.seconds, self.evaluations, self.acceptance = 0.0, 0, 0.0
+        self.jump = 1 / size  # the mean squared distance of a step, in units of the spread
+
+        self._each = cost.evaluation + _PROPOSAL * size
+        tasks = np.clip(chains * self._each / _LEAST_STEP, 1, chains // _FEWEST_CHAINS)
+        self._tasks = 2 ** int(math.log2(tasks))
+        self.step_seconds = chains * self._each + self._tasks * _STEP
+        self.fitting_seconds = _FITTING * most_draws(size) * size * (1 + size / 200)
+        self._record, self._emphasis = Tally.empty(), np.ones(size)
+        self.known_modes: Sequence[TriangularMap] = []  # around the optima
+        self._last_maps: Sequence[TriangularMap] = []
+        self.geometry: Geometry
+
+    def evaluate(self, target: Target, points: Floats) -> Draws:
+        tasks = np.array_split(points, math.ceil(len(points) * self._each / _EVALUATING_TASK))
+        parts = self.executor.map(_evaluate, (self.posterior, target.beta, target.reference), tasks)
+        self.evaluations += len(points)
+        self.seconds += len(points) * self._each
+        return joined(parts)
+
+    def approximate(self, points: Floats) -> Approximation:
+        self.seconds += self.fitting_seconds * min(1, len(points) / most_draws(self.size))
+        return Approximation.fit(points, self.posterior.space.prior, self.executor)
+
+    def tune(self, target: Target, points: Floats) -> None:
+        """`points` are draws from the target, with those of one chain together."""
+        sd = np.maximum(points.std(axis=0), 1e-12 * self.posterior.space.prior.sd)
+        others = points[self.rng.integers(len(points), size=_OTHERS)]
+        ridges = find_ridges(target, others[:_ANCHORS], sd, self._emphasis, self.rng)
+        self.seconds += _ANCHORS * self.cost.linearisation
+        approximation = self._with_neglected_modes(target, self.approximate(points), others)
+        self._last_maps = approximation.maps if len(approximation.maps) > 1 else []
+        self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis)
+
+    def _with_neglected_modes(self, target: Target, fitted: Approximation, draws: Floats) -> Approximation:
+        """A small mode may by chance hold no chain just now. Without a map of it, none would come back."""
+        maps, origin = [*self._last_maps, *self.known_modes], np.zeros((1, self.size))
+        room = _MOST_NEGLECTED - 2 * self.size  # with many unknowns, such a rough map is never of use
+        if not maps or room <= 0:
+            return fitted
+        centres, log_peaks = map(
+            np.concatenate, zip(*(each.from_latent(origin) for each in maps), strict=True)
+        )
+        points = np.vstack([centres, draws])
+        costs, fitted_costs = target.cost(self.evaluate(target, points)), fitted.cost(points)
+        usual, unusual = np.quantile((fitted_costs - costs)[len(maps) :], [0.5, 0.9], method="nearest")
+        log_weights = -costs[: len(maps)] - usual - log_peaks
+        for k in np.argsort(-log_weights):
+            if not room or log_weights[k] < math.log(_NEGLECTED_WEIGHT[0]):
+                break
+            if fitted.cost(centres[[k]])[0] - costs[k] > unusual + _UNDERRATED:
+                weight = math.exp(min(log_weights[k], math.log(_NEGLECTED_WEIGHT[1])))
+                weights = np.append(fitted.weights, weight) / (1 + weight)
+                fitted, room = Approximation([*fitted.maps, maps[k]], weights), room - 1
+        return fitted
+
+    def stress_slow_unknowns(self, points: Floats) -> None:
+        """`points` are [chain, draw, unknown]."""
+        slowness = persistence(points)
+        emphasis = self._emphasis * (slowness / slowness.mean()) ** 0.6
+        self._emphasis = np.clip(emphasis / emphasis.mean(), *_EMPHASIS)
+        self.geometry = replace(self.geometry, emphasis=self._emphasis)
+
+    def sweep(self, target: Target, chains: Draws, draws: int, spacing: int) -> Draws:
+        sweep = Sweep(target.beta, target.reference, self.geometry, self._shares(), draws, spacing)
+        number, groups = next(self._numbers), np.array_split(np.arange(self.chains), self._tasks)
+        tasks = [(chains[rows], (*self._seed, number, k)) for k, rows in enumerate(groups)]
+        parts, tallies = zip(*self.executor.map(run_sweep, (self.posterior, sweep), tasks), strict=True)
+
+        tally = sum(tallies, Tally.empty())
+        self._record = Tally(_MEMORY * self._record.tries, _MEMORY * self._record.jumps) + tally
+        self.jump = max(float(tally.jumps.sum() / tally.tries.sum()), 1e-9)
+        self.acceptance = float(tally.accepted / tally.tries.sum())
+        self.evaluations += tally.evaluations
+        self.seconds += draws * spacing * self.step_seconds
+        return joined(parts)
+
+    def _shares(self) -> Floats:
+        """Arms are tried by the cube of the distance that a try has moved them: mostly the best few."""
+        gains = (self._record.jumps / (self._record.tries + 1)) ** 3 + 1e-100
+        return (1 - _EXPLORING) * gains / gains.sum() + _EXPLORING / len(gains)
+
+
+def _evaluate(posterior: Posterior, beta: float, reference: Approximation | None, points: Floats) -> Draws:
+    return Target(posterior, beta, reference).evaluate(points)[0]

@@ -1,0 +1,58 @@
+"""The search's optima as a check on the draws, and as a start for the modes that they have missed."""
+
+import math
+
+import numpy as np
+
+from engine.arrays import Bools, Floats
+from engine.fit.optimise.local import definite
+from engine.fit.sampler.mover import Mover
+from engine.fit.sampler.resampling import normalised
+from engine.fit.sampler.state import Draws
+from engine.fit.transport.approximation import Approximation
+from engine.fit.transport.triangular import TriangularMap
+
+DOUBT = 3.0  # rough log-evidences are divided by this before they share out the chains
+_NEGLIGIBLE = 7.0  # in log-evidence
+_FAR = 4.5  # a latent coordinate that no draw has
+_MAPS_TIMES_UNKNOWNS, _FEWEST_MAPS = 256, 4
+
+
+class Optima:
+    """With Laplace's approximation around each. It knows no bend or plateau, so its masses are rough."""
+
+    def __init__(self, mover: Mover, points: Floats) -> None:
+        self._mover, posterior, prior = mover, mover.posterior, mover.posterior.space.prior
+        around = posterior.quadratic(points)
+        mover.seconds += len(points) * mover.cost.linearisation
+        costs = around.cost + posterior.constant + prior.cost(points) + prior.log_normaliser
+        precisions = definite(around.curvature + prior.precision)
+        # Against a bound the density falls off as fast as the cost's slope, however little it curves.
+        at_bound = (points <= prior.lower) | (points >= prior.upper)
+        np.einsum("nii->ni", precisions)[...] += at_bound * (around.gradient + prior.gradient(points)) ** 2
+        masses = 0.5 * (mover.size * math.log(2 * math.pi) - np.linalg.slogdet(precisions)[1]) - costs
+
+        kept = np.argsort(-masses)[: np.sum(masses > masses.max() - mover.size - _NEGLIGIBLE)]
+        kept = kept[: max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size)]
+        self._points, self._costs, self._masses = points[kept], costs[kept], masses[kept]
+        self.maps = [TriangularMap.gaussian(points[k], precisions[k], prior.lower, prior.upper) for k in kept]
+
+    def missed(self, draws: Draws | None, log_evidence: float) -> Approximation | None:
+        """Around those that may matter beside this evidence, and that the draws do not cover."""
+        wanted = self._masses > log_evidence - _NEGLIGIBLE
+        if draws is not None:
+            wanted &= ~self._covered(draws.pooled)
+        if not wanted.any():
+            return None
+        maps = [self.maps[k] for k in np.flatnonzero(wanted)]
+        return Approximation(maps, normalised(self._masses[wanted] / DOUBT))
+
+    def _covered(self, draws: Draws) -> Bools:
+        """An optimum lies amid its mode's draws, whose costs are about half the unknowns above its own."""
+        prior, geometry = self._mover.posterior.space.prior, self._mover.geometry
+        # No draw lies on a bound, but some come close.
+        least, most = np.quantile(draws.points, [0.02, 0.98], axis=0)
+        points = np.maximum(self._points, np.minimum(least, prior.lower + 0.2 * geometry.sd))
+        points = np.minimum(points, np.maximum(most, prior.upper - 0.2 * geometry.sd))
+        amid = (np.abs(geometry.approximation.to_latent(points)[0]) < _FAR).all(axis=2).any(axis=0)
+        return amid & (self._costs > draws.costs.min() - self._mover.size / 2 - 3)

@@ -1,0 +1,70 @@
+"""Directions of a few unknowns along which the fit hardly changes, from Gauss–Newton matrices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Bools, Floats, Ints
+from engine.fit.sampler.state import Target
+
+_MOST_FOLLOWERS = 5
+_DIRECTIONS, _MORE_PER_UNKNOWN = 128, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Ridges:
+    """In each row the first of the `columns` leads. Slopes are each column's change for the leader's."""
+
+    columns: Ints
+    slopes: Floats
+    natural_slopes: Floats
+    widths: Floats  # how far the leader can go
+    log: Bools  # by unknown
+    prior_sd: Floats
+
+
+def find_ridges(
+    target: Target, anchors: Floats, sd: Floats, emphasis: Floats, rng: np.random.Generator
+) -> Ridges:
+    """Each direction is from the curvature at one of the `anchors`. `sd` is the spread of the draws."""
+    space, size = target.posterior.space, anchors.shape[1]
+    # In units of the spread, beyond which no step need go.
+    curvatures = target.beta * target.posterior.quadratic(anchors).curvature * np.outer(sd, sd)
+    curvatures = curvatures * (1 + 1e-13 * np.eye(size)) + np.eye(size)
+    count = _DIRECTIONS + _MORE_PER_UNKNOWN * size
+    homes = rng.integers(len(anchors), size=count)
+    columns = _followers(curvatures, homes, rng.choice(size, count, p=emphasis / emphasis.sum()), rng)
+
+    # Some rows use only their first followers, since a ridge of fewer unknowns is straight for longer.
+    places = np.arange(columns.shape[1])
+    used = places <= rng.integers(columns.shape[1], size=(count, 1))
+    blocks = curvatures[homes[:, None, None], columns[:, :, None], columns[:, None, :]]
+    blocks = np.where(used[:, :, None] & used[:, None, :], blocks, np.eye(len(places)))
+    covariances = np.linalg.inv(blocks)[:, 0] * sd[columns] * sd[columns[:, :1]]
+    slopes = covariances / covariances[:, :1]
+    stretches = space.stretch(space.vectors(anchors))[homes[:, None], columns]
+    return Ridges(
+        columns,
+        slopes,
+        slopes * stretches / stretches[:, :1],
+        np.sqrt(np.abs(covariances[:, 0])),
+        np.array([unknown.log for unknown in space.free_unknowns]),
+        space.prior.sd,
+    )
+
+
+def _followers(curvatures: Floats, homes: Ints, leaders: Ints, rng: np.random.Generator) -> Ints:
+    """Each leader, then the unknowns that make up best for its step: a Cholesky factorisation with pivots."""
+    rows, columns = np.arange(len(leaders)), [leaders]
+    pulls, stiffness = curvatures[homes, leaders], np.einsum("nii->ni", curvatures)[homes]
+    factors: list[Floats] = []
+    for _ in range(min(_MOST_FOLLOWERS, pulls.shape[1] - 1)):
+        # Chance breaks ties, as between the terms of a sum.
+        gains = pulls**2 / np.maximum(stiffness, 1) * rng.uniform(0.7, 1, pulls.shape)
+        gains[rows[:, None], np.transpose(columns)] = -1
+        columns.append(best := gains.argmax(axis=1))
+        root = np.sqrt(np.maximum(stiffness[rows, best], 1))[:, None]
+        factor = (curvatures[homes, best] - sum(f * f[rows, best, None] for f in factors)) / root
+        pulls, stiffness = pulls - factor * pulls[rows, best, None] / root, stiffness - factor**2
+        factors.append(factor)
+    return np.transpose(columns)

@@ -1,0 +1,75 @@
+"""Brings the chains to the posterior: from the last round's members, the prior and the search's optima."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from engine.arrays import Floats
+from engine.errors import SolveError
+from engine.fit.sampler.mover import Mover
+from engine.fit.sampler.optima import DOUBT, Optima
+from engine.fit.sampler.resampling import normalised, systematic
+from engine.fit.sampler.state import Draws, Target, joined
+from engine.fit.sampler.tempering import Tempered, temper
+
+_LEAST_SHARE = 0.05  # fewer chains would not get a map of their own
+
+
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    """An earlier fit's members, with those of one chain together."""
+
+    points: Floats
+    same: bool  # they are from this very posterior
+    narrowed: bool  # it has only gained data since, so it lies within them
+
+
+def first_draws(
+    mover: Mover, optima: Floats, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
+) -> Draws:
+    """Each start is tempered for up to `seconds`. The mover is left tuned to the draws."""
+    target, known = Target(mover.posterior), Optima(mover, optima)
+    if earlier and earlier.same:
+        mover.known_modes = known.maps
+        rows = np.linspace(0, len(earlier.points) - 1, mover.chains).astype(int)
+        draws = mover.evaluate(target, earlier.points[rows])
+        if np.isfinite(draws.costs).all():
+            mover.tune(target, earlier.points)
+            return draws.in_chains(mover.chains)
+
+    found = [temper(mover, mover.approximate(earlier.points), seconds, report)] if earlier else []
+    if not (earlier and earlier.narrowed and found[0]):
+        found.append(temper(mover, None, seconds, report))
+    runs = [run for run in found if run]
+    best = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
+    reference = known.missed(_pooled(mover, runs) if runs else None, best)
+    if reference and (seeded := temper(mover, reference, seconds, report)):
+        runs.append(seeded)
+    mover.known_modes = known.maps
+    if not runs:
+        raise SolveError(
+            "The model can be solved at its best fit, but hardly anywhere near it. "
+            "Check the bounds, and try the model with `eden simulate`."
+        )
+    return _pooled(mover, runs)
+
+
+def _pooled(mover: Mover, runs: list[Tempered]) -> Draws:
+    """Shares the chains out by evidence, generously: moves between modes then find their true weights."""
+    if len(runs) == 1:
+        return runs[0].draws
+    rough = np.array([special.logsumexp(run.log_evidence) for run in runs]) / DOUBT
+    rough[normalised(rough) < _LEAST_SHARE] = -np.inf
+    sources = systematic(rough, mover.chains // 2, mover.rng)
+    each = len(sources)
+    draws = joined(
+        [
+            run.draws.halves[side][np.linspace(0, each - 1, np.sum(sources == k)).astype(int)]
+            for side in (0, 1)
+            for k, run in enumerate(runs)
+        ]
+    )
+    mover.tune(Target(mover.posterior), draws.pooled.points)
+    return draws

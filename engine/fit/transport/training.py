@@ -1,0 +1,118 @@
+"""Fits a triangular map to draws. Each unknown's conditional is a regression of its own."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, special
+
+from engine.arrays import Floats, Ints
+from engine.fit.prior import Prior
+from engine.fit.transport import layout
+from engine.fit.transport.regression import by_stretch, linear_terms, significant_linear_terms, stepwise
+from engine.fit.transport.triangular import Conditional, TriangularMap, new_row
+from engine.workers.executor import Executor, checkpoint
+
+_MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
+_UNKNOWNS_PER_TASK = 12
+_NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
+_SHARES = special.ndtr(layout.LATENT_KNOTS)
+
+
+def fit_map(draws: Floats, prior: Prior, executor: Executor) -> TriangularMap:
+    """`draws` lie inside the bounds, and those of one chain lie together."""
+    training, size = _Training(draws, prior), draws.shape[1]
+    count = max(1, round(size / _UNKNOWNS_PER_TASK))
+    if count == 1:
+        return TriangularMap(training.order, _conditionals(training, range(size)))
+    parts = executor.map(_conditionals, (training,), [range(k, size, count) for k in range(count)])
+    return TriangularMap(training.order, [parts[place % count][place // count] for place in range(size)])
+
+
+def _conditionals(training: "_Training", places: range) -> list[Conditional]:
+    return [training.conditional(place) for place in places]
+
+
+class _Training:
+    def __init__(self, draws: Floats, prior: Prior) -> None:
+        centre, sd = draws.mean(axis=0), np.maximum(draws.std(axis=0), 1e-12 * prior.sd)
+        standardised = (draws - centre) / sd
+        self.order, widths = _loosest_first(standardised, sd / prior.sd)
+        self._values = np.ascontiguousarray(standardised.T[self.order])
+        self._rows = np.array(
+            [
+                new_row(centre[k], sd[k], prior.lower[k], prior.upper[k], width)
+                for k, width in zip(self.order, widths, strict=True)
+            ]
+        )
+        hinges = np.quantile(self._values, layout.HINGE_QUANTILES, axis=1)
+        self._rows[:, layout.HINGES : layout.RESIDUALS] = hinges.T
+
+    @cached_property
+    def _bases(self) -> Floats:
+        values, knots = self._values[:, None], self._rows[:, layout.HINGES : layout.RESIDUALS, None]
+        past = np.array(layout.HINGE_SIDES)[:, None] * (values - knots)
+        own = np.concatenate([values, past + np.sqrt(past * past + layout.ROUNDING)], axis=1)
+        return np.concatenate([np.ones((1, own.shape[2])), *own])
+
+    @cached_property
+    def _screen(self) -> np.ndarray:
+        bases = self._bases.astype(np.float32)
+        return (bases - bases.mean(axis=1, keepdims=True)) / (bases.std(axis=1, keepdims=True) + 1e-6)
+
+    def conditional(self, place: int) -> Conditional:
+        """The mean, then the scale, and both again with the draws weighted by that scale."""
+        checkpoint()
+        earlier, row = slice(layout.linear_base(place)), self._rows[place].copy()
+        bases, screen, values = self._bases[earlier], self._screen[earlier], _unbent(self._values[place], row)
+        terms, even = significant_linear_terms(bases, values), np.ones(len(values))
+        weights = even
+        for _ in range(2):
+            mean = stepwise(bases, screen, values, weights, terms, _MEAN_TERMS)
+            terms, residuals = mean.terms, values - mean(bases)
+            # The logarithm of a residual that is nearly zero says nothing of the scale.
+            floor = 0.15 * np.median(np.abs(residuals * weights)) / weights + _NARROWEST
+            sizes = np.log(np.abs(residuals) + floor)
+            log_scale = stepwise(bases, screen, sizes, even, linear_terms(0), _SCALE_TERMS)
+            log_scales = log_scale(bases)
+            if len(log_scale.terms) == 1:
+                break
+            weights = np.exp(log_scales.mean() - log_scales)
+        row[[layout.LEAST_LOG_SCALE, layout.MOST_LOG_SCALE]] = log_scales.min(), log_scales.max()
+        row[layout.RESIDUALS :] = _residual_knots(residuals / np.exp(log_scales))
+        return Conditional(row, mean, log_scale)
+
+
+def _loosest_first(standardised: Floats, shrinkage: Floats) -> tuple[Ints, Floats]:
+    """The order in which each next unknown is the least determined, given those before; and its width.
+
+    So an unknown that the data tie to others comes after them, and is a function of them.
+    """
+    covariance = standardised.T @ standardised / len(standardised) + _NARROWEST**2 * np.eye(len(shrinkage))
+    root, pivots, rank, _ = linalg.lapack.dpstrf(covariance * np.outer(shrinkage, shrinkage), tol=0.0)
+    widths = np.diag(root) / shrinkage[pivots - 1]
+    widths[rank:] = _NARROWEST
+    return pivots - 1, np.maximum(widths, _NARROWEST)
+
+
+def _unbent(values: Floats, row: Floats) -> Floats:
+    softness = row[layout.SOFTNESS]
+    clearances = np.maximum([values - row[layout.LOWER], row[layout.UPPER] - values], 1e-6 * softness)
+    above, below = -np.expm1(-clearances / softness)
+    return values + softness * np.log(above / below)
+
+
+def _residual_knots(residuals: Floats) -> Floats:
+    """The quantiles, shrunk towards a normal distribution's as far as they differ from it only by chance."""
+    normal = residuals.mean() + max(residuals.std(), 0.1) * layout.LATENT_KNOTS
+    excess = by_stretch((residuals < normal[:, None]) - _SHARES[:, None])
+    weights = 1 / (_SHARES * (1 - _SHARES))
+    signal, noise = weights @ excess.sum(axis=1) ** 2, weights @ excess.var(axis=1) * excess.shape[1]
+    shrinkage = np.clip(1.5 * noise / (signal + 1e-300), 0.01, 1) ** 2
+    knots = shrinkage * normal + (1 - shrinkage) * np.quantile(residuals, _SHARES)
+    # Draws are few in the tails, and a tail that is too light would trap the chains that reach it.
+    steps = np.diff(knots)
+    for outer, inner in ((1, 2), (0, 1), (-2, -3), (-1, -2)):
+        steps[outer] = max(steps[outer], min(steps[inner], normal[1] - normal[0]))
+    rebuilt = np.append(0, np.cumsum(steps))
+    middle = len(knots) // 2
+    return rebuilt - rebuilt[middle] + knots[middle]
