@@ -7,7 +7,7 @@ heading. All can also give each cycle as a grid in the shape of the plate.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from engine.tables.cells import Cell, as_text, is_number
@@ -19,10 +19,12 @@ from engine.tables.wells import plate_shapes, row_letter, well_name
 Line = Sequence[Cell]
 
 _LOG = re.compile(
-    r"(cycles?|zykl\w+|kinetic read|read|temp\w*|well positions|wells?)\b.*|t\W.*|t|<>|", re.IGNORECASE
+    r"(cycles?|zykl\w+|kinetic read|read|temp\w*|c?o2|humidity|well positions|wells?)\b.*|t\W.*|t|<>|",
+    re.IGNORECASE,
 )
 _TEMPERATURE_OF = re.compile(r"T[^\w\s]{1,2} (.+)|TÂ° (.+)")  # Gen5 names the channel after the degree sign
 _NAMED = re.compile(r"(?:label|name)\b:? ?(.*)", re.IGNORECASE)
+_SPOT = re.compile(r"\d+;\d+")  # Tecan draws the spots of a well under the title
 _SPOTS_MEAN = ("mean", "mittelwert", "moyenne")
 _DAY = SECONDS["d"]
 _LINES_ABOVE = 6  # how far above the wells their times may stand
@@ -42,7 +44,7 @@ class Block:
     time_unit: str
     cells: list[Line]
     label: str = ""
-    others: dict[str, Line] = field(default_factory=dict)
+    others: Mapping[str, Line] = field(default_factory=dict)
 
     def part(self, start: int, stop: int) -> "Block":
         return replace(self, times=self.times[start:stop], cells=[cells[start:stop] for cells in self.cells])
@@ -67,7 +69,7 @@ def find_blocks(grid: Grid) -> list[Block]:
     blocks: list[Block] = []
     for block in sorted(found, key=lambda each: each.rows.start):
         after = blocks[-1].rows.stop if blocks else 0
-        label = block.label or _title(grid.rows[after : block.rows.start], is_first=not blocks)
+        label = block.label or _title(grid.rows[after : block.rows.start])
         blocks.append(replace(block, label=label or (blocks[-1].label if blocks else "")))
     return blocks
 
@@ -89,18 +91,17 @@ def _first_filled(row: Line) -> int:
     return next((column for column, cell in enumerate(row) if cell != ""), 0)
 
 
-def _title(rows: list[list[Cell]], is_first: bool) -> str:
+def _title(rows: list[list[Cell]]) -> str:
     """The lone text just above a block, or else the last "Label: ..." among the settings above it."""
     lines = [[as_text(cell) for cell in row if cell != ""] for row in rows if not is_blank(row)]
     lines = [line for line in lines if not _LOG.fullmatch(line[0]) or ":" in line[0][:-1]]
+    lines = [line for line in lines if not _SPOT.fullmatch(line[0])]
     if lines and len(lines[-1]) == 1 and not _NAMED.match(lines[-1][0]):
         return lines[-1][0]
     for line in reversed(lines):
         if named := _NAMED.fullmatch(" ".join(line)):
             return named[1]
-    # Tecan draws the spots of a well between the title and the first block.
-    lone = [line[0] for line in lines if len(line) == 1 and not re.fullmatch(r"\d+;\d+", line[0])]
-    return lone[-1] if lone and not is_first else ""
+    return ""
 
 
 def _channel(headings: Line) -> str:

@@ -60,7 +60,9 @@ def split_heading(heading: str, whole: Collection[str]) -> tuple[str, str]:
     if match := _HEADING.fullmatch(heading.translate(_TYPOGRAPHY)):
         return (match[1].strip(), match[2].strip()) if match[1] else (match[2].strip(), "")
     name, slash, unit = heading.partition("/")
-    return (name.strip(), unit.strip()) if slash and name.strip().casefold() == "time" else (heading, "")
+    return (
+        (name.strip(), unit.strip()) if slash and name.strip().casefold() in ("time", "t") else (heading, "")
+    )
 
 
 def is_number(cell: Cell) -> bool:

@@ -1,18 +1,19 @@
 """A lab's file becomes readings. Every row and column is understood, or left out by name, or refused.
 
-read.py       the way in: a table, or a plate reader's export
-task.py       what was ordered, and what the user said about the file
-shape.py      where the table is in a sheet: its header rows, its body, what stands between
-headings.py   what one heading says
-columns.py    what each column is for
-rows.py       which rows are readings of this experiment
-strays.py     the columns and blocks that nothing explains
-clock.py      times, in the model's unit
-values.py     a table's numbers, in the model's units
-plate.py      an export's numbers, with plate_map.py
-entries.py    what both lead to, less the blanks
-checks.py     whether the numbers can be what the assay measures
-overlap.py    whether a run has these readings already
+The way in is read.py, and task.py holds what was ordered and what the user said.
+
+A table goes through these, in order:
+    shape.py       where it is in its sheet (sheet.py), and what each heading says (headings.py)
+    columns.py     what each column is for (layout.py, strips.py)
+    rows.py        which rows are readings of this experiment, and under which perturbation (lanes.py)
+    coverage.py    whether it has what was ordered
+    strays.py      the columns that nothing explains (labels.py), and the blocks of rows (sections.py)
+    values.py      its numbers
+
+A plate reader's export goes through plate.py, with channels.py and plate_map.py.
+
+Both have their times read by clock.py (with schedule.py), give entries.py, and end in checks.py.
+overlap.py tells whether a run has the readings already.
 """
 
 from engine.problem.results.read import read_result

@@ -2,43 +2,20 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from engine.errors import InputError, nearest
-from engine.problem.results.headings import NAME_HEADINGS, VALUE_HEADINGS, Heading, Vocabulary
-from engine.problem.results.shape import Sheet
-from engine.problem.results.task import BLANK, Task, is_reveal, listed
+from engine.problem.results.headings import NAME_HEADINGS, Heading, Vocabulary
+from engine.problem.results.layout import Layout
+from engine.problem.results.sheet import Sheet
+from engine.problem.results.strips import find_statistics, find_strips
+from engine.problem.results.task import BLANK, Task, is_reveal
 from engine.record.options import Remedy, UnsettledError
-from engine.tables.cells import folded, split_heading
+from engine.tables.cells import Cell, folded, split_heading
 from engine.tables.times import stamp
 from engine.tables.units import looks_like_unit, time_unit
 
 _HELD_TIMES = 3  # a state that keeps its value over so many times was set, not measured
-
-
-@dataclass
-class Strip:
-    """A column of readings. In a long table, each row names its observable.
-
-    `statistics` has the columns with its "sd", "sem" and "n".
-    """
-
-    column: int
-    observable: str | None
-    perturbation: str | None
-    is_mean: bool
-    statistics: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass
-class Layout:
-    """`roles` has a column for some of `task.ROLES`, and for "unit" and "time unit". `foreign` has the
-    columns of what the model knows and the experiment did not order."""
-
-    roles: dict[str, int] = field(default_factory=dict)
-    strips: list[Strip] = field(default_factory=list)
-    conditions: dict[str, int] = field(default_factory=dict)
-    foreign: dict[str, int] = field(default_factory=dict)
 
 
 def find_layout(task: Task, sheet: Sheet) -> Layout:
@@ -52,8 +29,8 @@ def find_layout(task: Task, sheet: Sheet) -> Layout:
         layout.roles["observable"] = column
     _find_units(sheet, layout)
     _find_start_values(task, sheet, layout)
-    _find_strips(task, sheet, layout, values)
-    _find_statistics(task, sheet, layout)
+    find_strips(task, sheet, layout, values)
+    find_statistics(task, sheet, layout)
     for column in sorted(sheet.free):
         if name := _condition(task, sheet.headings[column]):
             _add_condition(sheet, layout, name, column)
@@ -67,7 +44,7 @@ def _follow_user(task: Task, sheet: Sheet, layout: Layout) -> None:
             task.ignored.append(f"{sheet.label(column)} (as asked)")
     for name, texts in task.options.columns.items():
         is_observable = name in task.observable_names and name not in task.experiment.sweep
-        if is_observable and not all(map(sheet.named, texts)) and _is_mentioned(sheet, name, texts):
+        if is_observable and not all(map(sheet.named, texts)) and _is_mentioned(task, sheet, name):
             continue
         for column in (column for text in texts for column in require_columns(sheet, text)):
             heading = sheet.headings[column]
@@ -85,12 +62,14 @@ def _follow_user(task: Task, sheet: Sheet, layout: Layout) -> None:
                 sheet.free.remove(column)
 
 
-def _is_mentioned(sheet: Sheet, name: str, texts: list[str] | tuple[str, ...] | object) -> bool:
+def _is_mentioned(task: Task, sheet: Sheet, name: str) -> bool:
     """Whether the user's word for an observable starts several headings, or stands in a long table."""
     if any(heading.observable == name for heading in sheet.headings):
         return True
-    named = (c for c, heading in enumerate(sheet.headings) if heading.name in NAME_HEADINGS)
-    return any(folded(cell) in map(folded, texts) for c in named for cell in set(sheet.table.texts(c)))
+    listing = [column for column, heading in enumerate(sheet.headings) if heading.name in NAME_HEADINGS]
+    listing += [column for text in task.options.columns.get("observable", ()) for column in sheet.named(text)]
+    cells = {folded(cell) for column in listing for cell in sheet.table.texts(column)}
+    return not cells.isdisjoint(map(folded, task.options.columns[name]))
 
 
 def require_columns(sheet: Sheet, text: str) -> list[int]:
@@ -142,7 +121,7 @@ def _find_start_values(task: Task, sheet: Sheet, layout: Layout) -> None:
                 _add_condition(sheet, layout, str(name), column)
 
 
-def _is_held(cells: object, times: object) -> bool:
+def _is_held(cells: Sequence[Cell], times: Sequence[Cell]) -> bool:
     held: dict[object, set[object]] = defaultdict(set)
     for cell, time in zip(cells, times, strict=False):
         held[cell].add(time)
@@ -163,111 +142,9 @@ def _add_condition(sheet: Sheet, layout: Layout, name: str, column: int) -> None
 def _condition(task: Task, heading: Heading) -> str | None:
     """Its name may be followed by a unit, as in "dose (mg)" or "dose_mg"."""
     name = split_heading(heading.text, ())[0]
-    stem, unit = re.fullmatch(r"(.*?)(?:[ _]([^ _]+))?", name, re.DOTALL).groups()
-    spellings = [name, name.replace(" ", "_"), *([stem] if unit and looks_like_unit(unit) else [])]
+    stem, _, unit = name.replace(" ", "_").rpartition("_")
+    spellings = [name, name.replace(" ", "_"), *([stem] if looks_like_unit(unit) else [])]
     return None if heading.time else next(filter(None, map(task.conditions.find, spellings)), None)
-
-
-def _find_strips(task: Task, sheet: Sheet, layout: Layout, values: list[int]) -> None:
-    headings = sheet.headings
-    named = [
-        column
-        for column in sorted(sheet.free)
-        if headings[column].observable
-        and not headings[column].rest
-        and headings[column].statistic in ("", "mean")
-    ]
-    is_long = "observable" in layout.roles
-    if is_long or (task.sole_observable and not any(headings[c].observable in task.ordered for c in named)):
-        # "Count" holds the readings only where nothing else does. Beside a mean, it is that mean's n.
-        rank = {c: VALUE_HEADINGS.index(headings[c].value_word or "value") for c in values}
-        best = [column for column in values if rank[column] == min(rank.values())]
-        for column in best:
-            headings[column].observable = None if is_long else task.sole_observable
-        named = best if is_long else [*named, *best]
-    groups: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
-    for column in named:
-        groups[headings[column].observable, headings[column].perturbation].append(column)
-    for (observable, perturbation), columns in groups.items():
-        if observable is not None and observable not in task.ordered:
-            layout.foreign[observable] = columns[0]
-            kept = []
-        elif perturbation not in (None, BLANK, *task.lanes):
-            kept = []
-        else:
-            kept = _replicates(task, sheet, columns)
-        sheet.free -= set(columns)
-        task.ignored += [_with_group(sheet, column) for column in columns if column not in kept]
-        layout.strips += [Strip(c, observable, perturbation, headings[c].statistic == "mean") for c in kept]
-    if not layout.strips and (others := [name for _, name in groups if name not in (None, *task.lanes)]):
-        raise sheet.table.refusal(
-            f"'{others[0]}' in the header is not a perturbation of '{task.experiment.id}'."
-        )
-
-
-def _with_group(sheet: Sheet, column: int) -> str:
-    label, perturbation = sheet.label(column), sheet.headings[column].perturbation
-    return f"{label} of {perturbation}" if perturbation and perturbation not in label else label
-
-
-def _replicates(task: Task, sheet: Sheet, columns: list[int]) -> list[int]:
-    """Of one observable's columns, those to read. A mean beside single readings only repeats them."""
-    kept = [column for column in columns if not sheet.headings[column].statistic] or columns
-    headings = [sheet.headings[column] for column in kept]
-    name, numbers = (
-        headings[0].observable or "value",
-        sorted({each.replicate or 0 for each in headings} - {0}),
-    )
-    groups = list(dict.fromkeys(heading.group for heading in headings))
-    if len(groups) > 1:
-        cause = f"{name} stands under {listed([repr(group) for group in groups])}, so these are no replicates"
-        remedy = "Head each with the name of its perturbation, or hand in each on its own"
-        task.doubt(sheet.table.refusal(f"{cause}. {remedy}.", column=kept[1]))
-    elif (
-        numbers and (numbers[0] > 2 or numbers[-1] > 2 * len(numbers)) and not task.options.columns.get(name)
-    ):
-        remedy = Remedy("column", f"{name}=HEADING", is_pattern=True)
-        cause = f"the numbers in the headings of {name} ({listed(numbers)}) do not count replicates"
-        advice = f"If they are doses, give them a column of their own. Or name each column to read: {remedy}"
-        task.doubt(UnsettledError(f"{sheet.table.place(column=kept[-1])}: {cause}. {advice}.", remedy))
-    if len(kept) > 1:
-        task.notes.append(f"{len(kept)} columns of {name} are taken as replicates.")
-    return kept
-
-
-def _find_statistics(task: Task, sheet: Sheet, layout: Layout) -> None:
-    """One with no observable's name describes the readings to its left. A lone n describes every mean."""
-    counts = []
-    for column in sorted(sheet.free):
-        heading = sheet.headings[column]
-        kind = "n" if heading.value_word == "count" and not heading.statistic else heading.statistic
-        if not kind or heading.rest or heading.time or not layout.strips:
-            continue
-        if kind == "n" and not heading.observable:
-            counts.append(column)
-            continue
-        left = [strip for strip in layout.strips if strip.column < column]
-        name = heading.observable or (left[-1].observable if left else "")
-        lane = heading.perturbation or (left[-1].perturbation if left and not heading.observable else None)
-        own = [strip for strip in layout.strips if (strip.observable, strip.perturbation) == (name, lane)]
-        sheet.free.remove(column)
-        is_beside = heading.observable or (
-            left and not any(left[-1].column < c < column for c in layout.foreign.values())
-        )
-        if len(own) == 1 and kind in ("sd", "sem", "n") and is_beside and kind not in own[0].statistics:
-            own[0].statistics[kind], own[0].is_mean = column, True
-        else:
-            task.ignored.append(_with_group(sheet, column))
-    _attach_counts(sheet, layout, [layout.roles["n"]] if "n" in layout.roles else counts)
-
-
-def _attach_counts(sheet: Sheet, layout: Layout, counts: list[int]) -> None:
-    for strip in layout.strips:
-        has_spread = any("±" in text or "+/-" in text for text in sheet.table.texts(strip.column))
-        after = [column for column in counts if column > strip.column]
-        if counts and (strip.is_mean or has_spread or "n" in layout.roles):
-            strip.is_mean = True
-            sheet.free.discard(strip.statistics.setdefault("n", after[0] if after else counts[-1]))
 
 
 def missing_time(task: Task, sheet: Sheet) -> InputError:

@@ -97,6 +97,9 @@ class Vocabulary:
         is_unit = text[0] in "([" or looks_like_unit(text) or bool(time_unit(text))
         if is_below and (is_unit or heading.observable) and not self.observable(text.strip("[]")):
             return self._add_bracket(heading, text.strip("()[]-"))
+        name, _, unit = (part.strip() for part in text.partition("/"))
+        if self.observable(name) and looks_like_unit(unit):
+            text, heading.unit = name, unit
         while not self.observable(text) and (split := split_heading(text, ()))[0] != text:
             text, bracket = split
             self._add_bracket(heading, bracket)

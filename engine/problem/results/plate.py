@@ -1,10 +1,6 @@
 """A plate reader's export and its plate map become entries."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +9,9 @@ from engine import limits
 from engine.arrays import Floats
 from engine.errors import InputError
 from engine.problem.readings import Readings
+from engine.problem.results.channels import labels_to_read
 from engine.problem.results.clock import Clock
 from engine.problem.results.entries import Entries, Units
-from engine.problem.results.headings import Vocabulary
 from engine.problem.results.plate_map import read_map
 from engine.problem.results.task import BLANK, Task, counted, listed
 from engine.record.options import Remedy, UnsettledError
@@ -24,13 +20,11 @@ from engine.tables.cells import Cell, CellError, decimal_uses, folded, read_cell
 from engine.tables.grids import HEAD_ROWS, Grid
 from engine.tables.units import looks_like_unit
 
-_WAVELENGTH = re.compile(r"(?:od|abs|a)[ _]?(\d{3})")
-
 
 def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entries:
     marks, units, numbers = read_map(task), Units(task), cache(_Numbers)
     parts, origins, rows, unmarked = [], [], 0, set()
-    for observable, label in _labels_to_read(task, name, channels):
+    for label, observable in labels_to_read(task, name, list(channels)).items():
         unit = unit if looks_like_unit(unit := split_heading(label, ())[1]) else ""
         for block in channels[label]:
             _check_others(task, block)
@@ -83,127 +77,11 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
     return Entries(name, 0, readings, refusal, np.zeros(len(readings), bool), np.full(len(readings), np.nan))
 
 
-def by_channel(blocks: Sequence[Block]) -> dict[str, list[Block]]:
-    """Blocks of one label belong together, unless they read a well twice at one time: "600 #2" is another."""
-    channels: dict[str, list[Block]] = defaultdict(list)
-    read: dict[tuple[str, str], set[Cell]] = defaultdict(set)
-    for block in chain.from_iterable(map(_runs, blocks)):
-        label, count = block.label, 1
-        while any(block.times[0] in read[label, well] for well in block.wells):
-            count += 1
-            label = f"{block.label} #{count}".strip()
-        channels[label].append(block)
-        for well in block.wells:
-            read[label, well].add(block.times[0])
-    return dict(channels)
-
-
-def _runs(block: Block) -> list[Block]:
-    """Magellan puts one channel after the other, and starts the times again. Gen5 pads with 0:00:00."""
-    starts = [
-        index
-        for index, time in enumerate(block.times)
-        if index == 0
-        or (
-            time == block.times[0]
-            and any(cells[index] != "" for cells in block.cells)
-            and tuple(block.times[index : index + 2]) == tuple(block.times[:2])
-            and len(block.times[:index]) > 1
-            and str(time).endswith("s")
-        )
-    ]
-    ends = [*starts[1:], len(block.times)]
-    return (
-        [block.part(start, end) for start, end in zip(starts, ends, strict=True)] if starts[1:] else [block]
-    )
-
-
 def _place(block: Block) -> str:
     return (
         f"{block.grid.name}, the block{f' {block.label!r}' if block.label else ''} at row "
         f"{block.rows.start + 1}"
     )
-
-
-def _labels_to_read(task: Task, name: str, channels: dict[str, list[Block]]) -> list[tuple[str, str]]:
-    """Each observable's block, by the user's word or by its label."""
-    vocabulary, found = Vocabulary(task), {}
-    for observable in task.ordered:
-        said = task.options.columns.get(observable, ())
-        wavelength = _WAVELENGTH.fullmatch(folded(observable))
-        if said:
-            labels = [label for text in said for label in _matching(text, channels, name)]
-        else:
-            labels = [label for label in channels if observable in map(vocabulary.observable, _names(label))]
-            labels = labels or [label for label in channels if wavelength and wavelength[1] in _names(label)]
-            labels = labels or [
-                label for label in channels if not label and observable == task.sole_observable
-            ]
-        twins = [other for label in labels for other in channels if other.startswith(f"{label} #".strip())]
-        if not said and len(labels + twins) > 1:
-            raise _which_block(name, observable, labels + twins, f"several blocks may be {observable}")
-        found |= (
-            dict.fromkeys(labels, observable) if found.keys().isdisjoint(labels) else _twice(name, labels[0])
-        )
-    unused = [label for label in channels if label not in found]
-    absent = [observable for observable in task.ordered if observable not in found.values()]
-    if not found or (absent and unused and not task.any_observable):
-        wanted = task.sole_observable or ("NAME" if task.any_observable else absent[0])
-        raise _which_block(
-            name,
-            wanted,
-            unused,
-            f"no block is called {wanted if wanted != 'NAME' else 'after an observable'}",
-        )
-    task.ignored += [f"the block {label!r}" for label in unused]
-    task.notes += [
-        f"{observable} is the block {label!r}."
-        for label, observable in found.items()
-        if label and label != observable
-    ]
-    return [(observable, label) for label, observable in found.items()]
-
-
-def _twice(name: str, label: str) -> dict[str, str]:
-    raise InputError(f"{name}: the block {label!r} cannot be two observables.")
-
-
-def _names(label: str) -> list[str]:
-    """ "Read 1:600" is also "Read 1" and "600", and "GFP (RFU)" is "GFP"."""
-    return (
-        []
-        if "#" in label
-        else [label, split_heading(label, ())[0], *(part.strip() for part in label.split(":", 1))]
-    )
-
-
-def _matching(text: str, channels: dict[str, list[Block]], name: str) -> list[str]:
-    wavelength = _WAVELENGTH.fullmatch(folded(text))
-    labels = [label for label in channels if folded(label or "#1") == folded(text)]
-    labels = labels or [label for label in channels if folded(text) in map(folded, _names(label))]
-    labels = labels or [label for label in channels if wavelength and wavelength[1] in _names(label)]
-    labels = labels or [
-        label for label in channels if (own := _WAVELENGTH.fullmatch(folded(label))) and own[1] == text
-    ]
-    if len(labels) != 1:
-        shown = listed([repr(label or "#1") for label in labels or channels])
-        raise InputError(
-            f"{name}: {'several blocks are' if labels else 'no block is'} called '{text}'. "
-            f"Name one of: {shown}."
-        )
-    return labels
-
-
-def _which_block(name: str, observable: str, labels: list[str], cause: str) -> InputError:
-    choices = [Remedy("column", f"{observable}={label or '#1'}", observable == "NAME") for label in labels]
-    remedy = choices[0] if len(choices) == 1 else Remedy("column", f"{observable}=BLOCK", is_pattern=True)
-    shown = listed([repr(label or "#1") for label in labels])
-    advice = (
-        f"If {shown} is its block: {remedy}"
-        if len(choices) == 1
-        else f"Say which of {shown} it is with {remedy}"
-    )
-    return UnsettledError(f"{name}: {cause}. {advice}.", *dict.fromkeys([remedy, *choices]))
 
 
 def _check_others(task: Task, block: Block) -> None:

@@ -94,7 +94,8 @@ def _marks_of_grids(grid: Grid) -> list[dict[str, str]]:
 
 
 def _rows_of_wells(table: Table) -> dict[str, int]:
-    column, rows = table.require(*_WELLS), {}
+    column = table.require(*_WELLS)
+    rows: dict[str, int] = {}
     for row, text in enumerate(table.texts(column)):
         wells = wells_in(text) if text else []
         if wells is None:

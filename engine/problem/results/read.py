@@ -8,18 +8,21 @@ from typing import Any
 from engine.errors import InputError
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Account, Readings
+from engine.problem.results.channels import by_channel
 from engine.problem.results.checks import checked
 from engine.problem.results.columns import find_layout
+from engine.problem.results.coverage import check_coverage
 from engine.problem.results.entries import Entries, less_blanks
-from engine.problem.results.plate import by_channel, read_plate
+from engine.problem.results.plate import read_plate
 from engine.problem.results.rows import choose_rows
-from engine.problem.results.shape import Shaper, is_quantity, shape_of
-from engine.problem.results.strays import check_coverage, check_strays
-from engine.problem.results.task import Task
+from engine.problem.results.shape import Shaper, shape_of
+from engine.problem.results.sheet import is_quantity
+from engine.problem.results.strays import check_strays
+from engine.problem.results.task import ROLES, Task
 from engine.problem.results.values import read_entries, read_times
 from engine.record.options import Options, Remedy, UnsettledError
 from engine.tables import TableSource
-from engine.tables.blocks import find_blocks
+from engine.tables.blocks import Block, find_blocks
 from engine.tables.cells import Cell
 from engine.tables.grids import Grid
 from engine.tables.read import read_grids
@@ -52,13 +55,12 @@ def read_result(
     grids = read_grids(source, lambda rows: _separator_merit(shaper, rows), name)
     for shape, lasting in (settled or {}).items():
         earlier = Options(**lasting)
-        with suppress(InputError):  # what was said of another file, or for another campaign, may not apply
-            recalled = task(_recalled(task(options), earlier), earlier.time_unit)
-            if _shape(replace(recalled, ignored=[]), grids) != shape:
-                continue
-            if added := _added(recalled.options, options):
-                recalled.notes.append(f"As for an earlier file like this: {added}.")
-            return _read(recalled, grids)
+        recalled = _recalled(task(options), earlier)
+        if _has_shape(task(recalled), grids, shape):
+            reading = task(recalled, earlier.time_unit)
+            if added := _added(recalled, options):
+                reading.notes.append(f"As for an earlier file like this: {added}.")
+            return _read(reading, grids)
     return _read(task(options), grids)
 
 
@@ -71,8 +73,8 @@ def _separator_merit(shaper: Shaper, rows: list[list[Cell]]) -> tuple[bool, int]
 
 def _recalled(task: Task, earlier: Options) -> Options:
     """What the columns were for another experiment's observables says nothing of this one's."""
-    others = set(task.observable_names) - set(task.ordered) - set(task.condition_names)
-    columns = {name: headings for name, headings in earlier.columns.items() if name not in others}
+    known = {*task.ordered, *task.condition_names, *ROLES}
+    columns = {name: headings for name, headings in earlier.columns.items() if name in known}
     return task.options.after(replace(earlier, columns=columns))
 
 
@@ -88,13 +90,15 @@ def _added(options: Options, given: Options) -> str:
     )
 
 
-def _channels(grids: Sequence[Grid]) -> dict[str, Any]:
+def _channels(grids: Sequence[Grid]) -> dict[str, list[Block]]:
     return by_channel([block for grid in grids for block in find_blocks(grid)])
 
 
-def _shape(task: Task, grids: list[Grid]) -> str:
+def _has_shape(task: Task, grids: list[Grid], shape: str) -> bool:
     channels = _channels(grids) if task.options.plate is not None else {}
-    return shape_of(channels or Shaper(task).sheet(grids).table.header)
+    with suppress(InputError):  # it is raised again when the file is read
+        return shape == shape_of(channels or Shaper(task).sheet(grids).table.header)
+    return False
 
 
 def _read(task: Task, grids: list[Grid]) -> Readings:
@@ -139,7 +143,8 @@ def _read_table(task: Task, grids: list[Grid]) -> tuple[Entries, str]:
 
 def _check_it_is_no_plate(task: Task, name: str, grids: list[Grid]) -> None:
     """Observables may be called S1 and S2, so wells are looked for only in what is no table."""
-    wells = {well for blocks in _channels(grids).values() for block in blocks for well in block.wells}
+    blocks = [block for channel in _channels(grids).values() for block in channel]
+    wells = {well for each in blocks if each.times[0] != "" or each.wells[0] == "A1" for well in each.wells}
     if len(wells) > 1 and wells.isdisjoint(task.observable_names):
         remedy = Remedy("plate", "MAP", is_pattern=True)
         cause = f"this is a plate reader's export, of {len(wells)} wells. Say what is in them with {remedy}"

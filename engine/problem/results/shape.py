@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import pairwise, zip_longest
 
 from engine.errors import InputError
 from engine.problem.results.headings import NAME_HEADINGS, Heading, Vocabulary
+from engine.problem.results.sheet import Sheet, is_quantity
 from engine.problem.results.task import Task
-from engine.tables.cells import MISSING, Cell, as_text, folded, is_number, split_measure
+from engine.tables.cells import MISSING, Cell, as_text, folded, is_number
 from engine.tables.grids import HEAD_ROWS, Grid, is_blank
 from engine.tables.read import check_alignment, check_spacing, is_remark
 from engine.tables.table import Table
@@ -20,49 +21,9 @@ Row = Sequence[Cell]
 _HEADER_CELLS = 50  # so many of a row's cells show whether it is the header
 
 
-@dataclass(eq=False)
-class Sheet:
-    """`free` has the columns that nothing has explained yet.
-
-    `asides` has, by the user's row number, the titles and remarks within the body, and "" for an empty row or
-    a repeated header. `copies` are the places, as row number and column, that a merged cell only covers.
-    """
-
-    table: Table
-    headings: list[Heading]
-    asides: dict[int, str] = field(default_factory=dict)
-    copies: set[tuple[int, int]] = field(default_factory=set)
-    free: set[int] = field(default_factory=set)
-
-    def label(self, column: int) -> str:
-        return self.headings[column].text or f"column {column + 1}"
-
-    def named(self, text: str) -> list[int]:
-        """The columns that the user means, by their whole heading or by the heading without its unit."""
-        columns = range(len(self.headings))
-        whole = [column for column in columns if folded(self.label(column)) == folded(text)]
-        exact = [column for column in whole if self.label(column) == text]
-        bare = [column for column in columns if self.headings[column].name == folded(text).replace("_", " ")]
-        return exact or whole or bare
-
-    def take(self, *names: str) -> int | None:
-        """The first free column that has one of these names, which is then explained."""
-        for name in names:
-            for column in sorted(self.free):
-                if self.headings[column].name == name:
-                    self.free.remove(column)
-                    return column
-        return None
-
-
 def shape_of(labels: Iterable[str]) -> str:
     """What files with the same headings have in common."""
     return hashlib.sha256("\n".join(sorted(set(map(folded, labels)))).encode()).hexdigest()[:12]
-
-
-def is_quantity(cell: Cell) -> bool:
-    """A number in any form: also a limit, a time, or a number with its spread or unit."""
-    return is_number(cell) or stamp(cell) is not None or split_measure(str(cell)) is not None
 
 
 class Shaper:
@@ -111,9 +72,13 @@ class Shaper:
             if len(cells) < 2 or not all(is_quantity(cell) for _, cell in cells[1:_HEADER_CELLS]):
                 continue
             column, label = cells[0][0], as_text(cells[0][1])
+            if column and all(stamp(cell) for _, cell in cells):  # "30 min" needs no heading
+                column, label = column - 1, "time"
             if self._meaning(label) == "(time)" or folded(label) in self._said:
                 below = [
-                    as_text(r[column]) for r in rows[index + 1 :][:HEAD_ROWS] if any(map(is_quantity, r[1:9]))
+                    as_text(r[column])
+                    for r in rows[index + 1 :][:HEAD_ROWS]
+                    if any(map(is_quantity, r[column + 1 :][:_HEADER_CELLS]))
                 ]
                 if set(map(self._meaning, below)) - {None, "(time)"} or len(cells) > 3:
                     return 2, index, column
@@ -126,6 +91,7 @@ class Shaper:
         else:
             sheet, first = self._upright(grid, index), index
         self._check_hidden(grid, first)
+        check_alignment(sheet.table)
         sheet.free = set(range(len(sheet.headings)))
         return sheet
 
@@ -159,7 +125,6 @@ class Shaper:
         preamble = [as_text(cell) for row in grid.rows[:index] for cell in row if cell != ""]
         texts = [heading.text for heading in headings]
         table = Table(grid.name, texts, [""] * width, columns, list(body), preamble, grid.decimal_point)
-        check_alignment(table)
         return Sheet(table, headings, asides, copies)
 
     def _continues_header(self, header: list[list[str]], below: Sequence[Row]) -> bool:
@@ -222,51 +187,46 @@ class Shaper:
         return named or all(text.casefold() in MISSING for text in texts)
 
     def _turned(self, grid: Grid, top: int, left: int) -> Sheet:
-        rows = grid.rows
+        """Rows of labels above the times belong to it, and a footnote does not."""
+        rows, stop = grid.rows, len(grid.rows)
         while top and len(_filled(rows[top - 1])) > max(2, len(_filled(rows[top])) // 2):
             top -= 1
-        lines = [list(row[left:]) if not is_remark(row) else [] for row in rows[top:]]
-        while not any(map(is_quantity, lines[-1][1:])) and not self._meaning(as_text([*lines[-1], ""][0])):
-            self._task.ignored += [f"row {top + len(lines)}"] * (not is_blank(lines.pop()))
-        headings = [self._vocabulary.parse([as_text(line[0])] if line else []) for line in lines]
-        seen: set[str] = set()
-        for number, (row, heading) in enumerate(zip(rows[top:], headings, strict=False), start=top + 1):
-            later = {each.text for each in headings[number - top :]}
-            is_title = is_blank(row[left + 1 :]) and not heading.observable
-            if is_title and (seen & later - {""} or not (is_blank(row) or is_remark(row))):
-                raise InputError(
-                    f"{grid.name}, row {number}: a second block starts here. Hand in each on its own."
-                )
-            seen.add(heading.text)
+        while stop > top + 1 and is_blank(rows[stop - 1][left + 1 :]):
+            if self._meaning(_filled(rows[stop - 1]).get(left, "")):
+                break
+            self._task.ignored += [] if is_blank(rows[stop - 1]) else [f"the text in row {stop}"]
+            stop -= 1
+        lines = [[] if is_remark(row) else row for row in rows[top:stop]]
+        self._check_one_block(grid, top, [line[left:] for line in lines])
         width = max(map(len, lines))
         check_size(grid.name, len(lines) * width)
         check_spacing(grid, {top + k + 1: line for k, line in enumerate(lines) if line}, width)
-        columns: list[Row] = [[*line, *[""] * (width - len(line))][1:] for line in lines]
-        preamble = [as_text(cell) for row in rows[:top] for cell in row if cell != ""]
-        texts, numbers = [heading.text for heading in headings], list(range(left + 2, left + width + 1))
-        table = Table(grid.name, texts, [""] * len(texts), columns, numbers, preamble, grid.decimal_point)
-        table = replace(table, is_transposed=True, first_column=top + 1)
-        check_alignment(table)
-        return Sheet(table, headings)
+        turned = [list(column) for column in zip_longest(*lines, fillvalue="")]
+        turned[left][0] = turned[left][0] or "time"
+        sheet = self._upright(replace(grid, rows=turned, is_spaced=False, sheet=None), left)
+        preamble = [text for row in rows[:top] for text in _filled(row).values()]
+        sheet.table = replace(sheet.table, preamble=preamble, is_transposed=True, first_column=top + 1)
+        return sheet
+
+    def _check_one_block(self, grid: Grid, top: int, lines: list[list[Cell]]) -> None:
+        labels = [as_text(line[0]) if line else "" for line in lines]
+        for index, line in enumerate(lines):
+            if is_blank(line[1:]) and not self._meaning(labels[index]):
+                if labels[index] or set(labels[:index]) & set(labels[index:]) - {""}:
+                    cause = "a second block starts here. Hand in each on its own."
+                    raise InputError(f"{grid.name}, row {top + index + 1}: {cause}")
 
     def _check_hidden(self, grid: Grid, top: int) -> None:
         """Whoever hid or filtered them may have meant them not to count, or only not to show."""
         if grid.sheet is None:
             return
         rows = grid.rows
-        hidden = [
-            f"row {k + 1}"
-            for each in grid.sheet.hidden_rows
-            for k in each
-            if top <= k < len(rows) and any(map(is_quantity, rows[k]))
-        ]
-        for each in grid.sheet.hidden_columns:
-            filled = (
-                k
-                for k in range(len(rows[top]))[each.start : each.stop]
-                if any(is_quantity(row[k]) for row in rows[top:])
-            )
-            hidden += [f"column {k + 1}" for k in filled]
+        hidden_rows = (k for each in grid.sheet.hidden_rows for k in range(len(rows))[each.start : each.stop])
+        columns = (
+            k for each in grid.sheet.hidden_columns for k in range(len(rows[0]))[each.start : each.stop]
+        )
+        hidden = [f"row {k + 1}" for k in hidden_rows if k >= top and any(map(is_quantity, rows[k]))]
+        hidden += [f"column {k + 1}" for k in columns if any(is_quantity(row[k]) for row in rows[top:])]
         if hidden:
             cause = "it is hidden or filtered out. Unhide it if it counts, and delete it if it does not."
             self._task.doubt(InputError(f"{grid.name}, {hidden[0]}: {cause}"))

@@ -10,9 +10,10 @@ from engine.arrays import Floats
 from engine.errors import InputError
 from engine.problem.readings import Readings
 from engine.problem.results.clock import Clock
-from engine.problem.results.columns import Layout, Strip, missing_time
+from engine.problem.results.columns import missing_time
 from engine.problem.results.entries import Entries, Units
-from engine.problem.results.shape import Sheet
+from engine.problem.results.layout import Layout, Strip
+from engine.problem.results.sheet import Sheet
 from engine.problem.results.task import Task, is_reveal, listed, unconverted
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.cells import Cell, as_text, split_heading, split_measure
@@ -28,9 +29,12 @@ def read_times(task: Task, sheet: Sheet, layout: Layout) -> Floats:
         return np.zeros(len(table))
     if "time" not in layout.roles:
         has_clock = any(all(map(stamp, table.columns[column])) for column in sheet.free)
-        if task.times.tolist() != [np.inf] or has_clock:
+        is_one_read = task.times.tolist() == [np.inf] or (
+            len(task.times) == 1 and task.options.plate is not None
+        )
+        if has_clock or not is_one_read:
             raise missing_time(task, sheet)
-        return np.full(len(table), np.inf)
+        return np.full(len(table), task.times[0])
     column = layout.roles["time"]
     heading, cells = sheet.headings[column], list(table.columns[column])
     if "time unit" in layout.roles:
