@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks import plates
 from campaigns.catalogue import locate
 from engine.problem.binding import to_data_set
 from engine.problem.campaign import load_campaign
@@ -50,4 +51,4 @@ def measure(quick: bool) -> str:
             seconds = time.perf_counter() - start
             assert sum(len(measured.values) for measured in data.measured) == readings
             lines.append(f"| {kind} | {seconds:.2f} | under {2 * readings / 100_000:g} |")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, "", plates.measure(quick)])

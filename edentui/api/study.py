@@ -145,7 +145,6 @@ class Study:
         *,
         cost: float | None = None,
         correct: bool = False,
-        pool: bool = False,
         note: str = "",
         settings: Mapping[str, Any] | None = None,
         columns: Mapping[str, str | Sequence[str]] | None = None,
@@ -175,7 +174,6 @@ class Study:
                 time_unit,
                 None if time_zero is None else str(time_zero),
                 None if plate is None else files.plate_map(plate),
-                pool,
             )
             file, look = files.result(result), files.look() if preview else None
             request = asks.Submit(

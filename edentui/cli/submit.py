@@ -29,7 +29,6 @@ def _ordered_or_all(run: RunDirectory, state: RunState) -> list[str]:
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--correct", is_flag=True, help="Replace an earlier result.")
 @click.option("--cost", type=float, help="What it really cost, if that is not its price.")
-@click.option("--pool", is_flag=True, help="Treat several subjects as replicates.")
 @click.option("--note", default="", help="Kept in the journal.")
 @click.option(
     "--column",
@@ -57,7 +56,6 @@ def submit(
     time_unit: str | None,
     time_zero: str | None,
     plate: Path | None,
-    pool: bool,
     as_json: bool,
     **fields: Any,
 ) -> None:
@@ -67,9 +65,7 @@ def submit(
     --plate it may be `all`: every order that has wells on the plate.
     """
     plate_file = None if plate is None else str(plate.absolute())
-    options = Options(
-        parse_columns(columns), ignore, parse_only(only), time_unit, time_zero, plate_file, pool
-    )
+    options = Options(parse_columns(columns), ignore, parse_only(only), time_unit, time_zero, plate_file)
     request = asks.Submit(experiment, str(file.absolute()), options=vars(options), **fields)
     if request.preview:
         from edentui.cli.preview import preview

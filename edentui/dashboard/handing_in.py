@@ -31,7 +31,6 @@ _MEANINGS = {
     "time-unit": "the times are in {name}",
     "time-zero": "the experiment began at {name}",
     "plate": "the plate map is {name}",
-    "pool": "treat the subjects as replicates",
     "new": "these readings are new",
 }
 
@@ -131,8 +130,6 @@ def _with(request: Submit, remedy: Remedy) -> Submit:
             options = replace(options, time_zero=value)
         case "plate":
             options = replace(options, plate=typed_path(value))
-        case "pool":
-            options = replace(options, pool=True)
     return replace(request, options=vars(options))
 
 

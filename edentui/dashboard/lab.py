@@ -34,7 +34,7 @@ async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool)
             choice.value,
             typed_path(typed["file"]),
             correct=correct,
-            options=vars(Options(plate=plate, pool=_yes(typed, "pool subjects"))),
+            options=vars(Options(plate=plate)),
             cost=_amount(typed, "actual cost") if typed["actual cost"] else None,
             note=typed["note"],
         )
@@ -44,7 +44,6 @@ async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool)
         Field("file", hint="CSV, TSV or xlsx; the right arrow completes", is_file=True),
         Field("actual cost", hint="if it differs"),
         Field("note", hint="optional"),
-        Field("pool subjects", "no"),
         Field("plate map", hint="for a plate reader's export", is_file=True),
     ]
     intro = f"{choice.name}\nYou see what was read before anything is recorded."

@@ -77,7 +77,8 @@ def _moments(
         zip(solved, np.hsplit(plan.solve(vectors, belief.accuracy).values, len(solved)), strict=True)
     )
     with np.errstate(all="ignore"):
-        return series.noise.kind.moments(Expected(*(values.get(f, f.value) for f in formulas)))
+        levels = (values.get(level, level.value) for level in formulas[1:])
+        return series.noise.kind.moments(Expected(values[series.formula], *levels))
 
 
 def _surprise(measured: Measured, times: Floats, means: Floats, deviations: Floats) -> str:

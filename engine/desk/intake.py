@@ -34,14 +34,19 @@ def submit(held: HeldRun, request: Submit) -> Reply:
     if request.correct:
         result = answered[0] if answered else _find_result(held.state, spec)
         return _correct(
-            held, result, read(held, result.experiment, request, result.proposal and result.proposal.id)
+            held,
+            result,
+            read(held, result.experiment, request, result.proposal.id if result.proposal else None),
         )
     if answered:
         return _again(held, answered, read(held, spec, request, proposal_id))
     order = _find_order(held, spec, proposal_id)
     experiment_id = order.experiment if order and "@" not in spec else spec
     return _receive(
-        held, read(held, experiment_id, request, order and order.id), order, named=proposal_id is not None
+        held,
+        read(held, experiment_id, request, order.id if order else None),
+        order,
+        named=proposal_id is not None,
     )
 
 

@@ -92,9 +92,14 @@ def _check_pick(state: RunState, experiment: Experiment, replaced: Proposal) -> 
 def _write_sheets(held: HeldRun, experiment: Experiment, proposal_id: str, risks: list[str]) -> str:
     from engine.lab.sheets import write_order
 
-    folder = f"orders/{proposal_id}"
+    folder, state = f"orders/{proposal_id}", held.state
+    others = {order.proposal.id: order.experiment for order in state.pending if order.proposal}
+    others |= {proposal.id: proposal.experiment for proposal in state.proposals}
+    batch = {order: held.evidence.experiment(state, name) for order, name in others.items()} | {
+        proposal_id: experiment
+    }
     with tempfile.TemporaryDirectory() as scratch:
-        sheet, *_ = write_order(held.evidence.problem, experiment, proposal_id, Path(scratch), risks)
+        sheet, *_ = write_order(held.evidence.problem, experiment, proposal_id, Path(scratch), risks, batch)
         held.run.folder.copy_in(Path(scratch), folder)
     return str(held.run.folder.location / folder / sheet.name)
 

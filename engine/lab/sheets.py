@@ -4,7 +4,8 @@ import math
 import shlex
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,34 @@ from engine.problem.setting import TIMES
 from engine.tables.write import Row, csv_bytes, printable, workbook_bytes
 
 _LISTED_TIMES = 100
+_PLATES = [
+    "- Or hand in a plate reader's own export, and add --plate MAP. "
+    "A batch comes with a plate-map.csv: write",
+    "  each order's wells in it (such as A2-A4), and run: eden submit RUN all FILE --plate MAP",
+]
 _DEVIATIONS = ["- If a setting was not as ordered, say what it was: add --set NAME=VALUE to the command."]
 
 
 def write_order(
-    problem: Problem, experiment: Experiment, proposal_id: str | int, folder: Path, risks: Sequence[str] = ()
+    problem: Problem,
+    experiment: Experiment,
+    proposal_id: str | int,
+    folder: Path,
+    risks: Sequence[str] = (),
+    batch: Mapping[str, Experiment] | None = None,
 ) -> list[Path]:
-    """Writes order.txt, result.csv and result.xlsx. A file that is there stays: it may be filled in."""
-    lines, table = order_lines(problem, experiment, proposal_id, risks), blank_table(experiment)
+    """Writes order.txt, result.csv and result.xlsx. A file that is there stays: it may be filled in.
+
+    `batch` has the experiments that may go to the lab together, by order. Several get a plate-map.csv.
+    """
+    lines, table = order_lines(problem, experiment, proposal_id, risks), blank_table(problem, experiment)
     makers = {
         "order.txt": lambda: "".join(f"{line}\n" for line in lines).encode(),
         "result.csv": lambda: csv_bytes(table),
         "result.xlsx": lambda: workbook_bytes({"Result": table, "Order": [[line] for line in lines]}),
     }
+    if batch and len(batch) > 1 and not is_reveal(experiment):
+        makers["plate-map.csv"] = lambda: csv_bytes(blank_plate_map(batch))
     folder.mkdir(parents=True, exist_ok=True)
     for name, make in makers.items():
         if not (folder / name).exists():
@@ -40,14 +56,22 @@ def write_order(
     return [folder / name for name in makers]
 
 
-def blank_table(experiment: Experiment) -> list[Row]:
+def blank_table(problem: Problem, experiment: Experiment) -> list[Row]:
     """The header, and a row for each time and replicate. Its last column tells whose result it is."""
     if is_reveal(experiment):
         rows: list[Row] = [[s.observable, "", experiment.id] for s in experiment.series for _ in s.times]
         return [["parameter", "value", "experiment"], *rows]
     lanes = _lanes(experiment)
     observables = list(dict.fromkeys(series.observable for series in experiment.series))
-    table: list[Row] = [["perturbation", *experiment.sweep, "time", *observables, "experiment"]]
+    table: list[Row] = [
+        [
+            "perturbation",
+            *experiment.sweep,
+            _with_unit("time", problem.time_unit),
+            *(_with_unit(name, problem.units.get(name)) for name in observables),
+            "experiment",
+        ]
+    ]
     for lane, curves in lanes.items():
         by_doses: dict[tuple[Any, ...], Counter[tuple[str, float]]] = defaultdict(Counter)
         for series in curves:
@@ -65,24 +89,51 @@ def blank_table(experiment: Experiment) -> list[Row]:
     return [["subject", *header], *([k + 1, *row] for k in range(experiment.subjects) for row in rows)]
 
 
+def _with_unit(name: str, unit: str | None) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def blank_plate_map(orders: Mapping[str, Experiment]) -> list[Row]:
+    """A row for each order, perturbation, dose of a series and subject. The user adds their wells."""
+    timed = {order: experiment for order, experiment in orders.items() if not is_reveal(experiment)}
+    swept = list(dict.fromkeys(name for experiment in timed.values() for name in experiment.sweep))
+    has_cohorts = any(experiment.subjects > 1 for experiment in timed.values())
+    table: list[Row] = [["wells", "perturbation", "order", "experiment", *swept, *["subject"] * has_cohorts]]
+    for order, experiment in timed.items():
+        samples: dict[tuple[Any, ...], None] = {
+            (
+                each.perturbation,
+                *(each.conditions[name] if name in experiment.sweep else "" for name in swept),
+            ): None
+            for each in experiment.series
+        }
+        subjects = [str(k + 1) for k in range(experiment.subjects)] if experiment.subjects > 1 else [""]
+        for (lane, *doses), subject in product(samples, subjects):
+            table.append(["", lane, order, experiment.id, *doses, *[subject] * has_cohorts])
+    return [*table, ["", "blank", *[""] * (len(table[0]) - 2)]]
+
+
 def order_lines(
     problem: Problem, experiment: Experiment, proposal_id: str | int, risks: Sequence[str] = ()
 ) -> list[str]:
     lines = [f"Order {proposal_id}: {experiment.id}", f"Campaign: {problem.title}", ""]
     lines += textwrap.wrap(experiment.description, 100)
+    if problem.time_unit and not is_reveal(experiment):
+        lines.append(f"All times are in {problem.time_unit}.")
     for risk in risks:
         lines += ["", *textwrap.wrap(f"WARNING: this was ordered although {risk}.", 100)]
     if not is_reveal(experiment):
         lines += ["", "WHAT TO DO", *_procedure(problem, experiment)]
-    lines += ["", "WHAT TO MEASURE", *_measurements(experiment)]
+    lines += ["", "WHAT TO MEASURE", *_measurements(problem, experiment)]
     lines += [
         "",
         "HANDING IT IN",
-        "- Fill in result.xlsx or result.csv, in the model's units: nothing is converted.",
+        "- Fill in result.xlsx or result.csv, in the units of its headings, or else in the model's.",
         "- Leave a failed reading empty. For one past a detection limit, write the limit: <0.1 or >500.",
         "- Add a row for a further replicate. If a sample was taken at another time, write that time.",
         *_DEVIATIONS * bool(experiment.settings.keys() - {TIMES}),
         f"- Then run: eden submit RUN {shlex.quote(experiment.id)} FILE",
+        *_PLATES * (not is_reveal(experiment)),
     ]
     return list(map(printable, lines))
 
@@ -117,11 +168,12 @@ def _procedure(problem: Problem, experiment: Experiment) -> list[str]:
     return lines
 
 
-def _measurements(experiment: Experiment) -> list[str]:
+def _measurements(problem: Problem, experiment: Experiment) -> list[str]:
     by_manner: dict[str, dict[str, None]] = {}
     for series in experiment.series:
         when = "directly" if is_reveal(experiment) else _when(series)
-        by_manner.setdefault(when + _manner(series), {})[series.observable] = None
+        name = _with_unit(series.observable, problem.units.get(series.observable))
+        by_manner.setdefault(when + _manner(series), {})[name] = None
     return [f"- {', '.join(names)}: {manner}" for manner, names in by_manner.items()]
 
 

@@ -51,6 +51,12 @@ def read_data(
         with under("data", index):
             if entry in spec.data[:index]:
                 raise InputError(f"{entry.file!r} is listed twice, and would count twice.")
+            if entry.pool and not lenient:
+                raise InputError(
+                    "'pool' gave intervals that were far too narrow. Delete it, "
+                    'and add between = "subject" '
+                    "to the unknowns that differ between subjects."
+                )
             name = Path(entry.file).name
             name = f"{name} ({index + 1})" if name in taken else name
             taken.add(name)
@@ -77,7 +83,7 @@ def read_data(
 def _options(entry: DataSpec, locate: Callable[[str], Path]) -> Options:
     only = {heading: as_text(value) for heading, value in entry.only.items()}
     plate = None if entry.plate is None else locate(entry.plate)
-    return Options(entry.columns, entry.ignore, only, entry.time_unit, entry.time_zero, plate, entry.pool)
+    return Options(entry.columns, entry.ignore, only, entry.time_unit, entry.time_zero, plate)
 
 
 def _before_any_dose(entry: DataSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> dict[str, Series]:

@@ -23,7 +23,6 @@ class Options:
     time_unit: str | None = None
     time_zero: str | None = None
     plate: Any = None  # a file, or a table in memory
-    pool: bool = False
     plate_name: str | None = None  # what messages call the map, if not by its path
 
     def lasting(self) -> dict[str, Any]:

@@ -130,11 +130,6 @@ def test_the_remainder_of_a_count_is_derived(read, text):
     assert read(text, CENSUS) == read("time,S,M,other|1,5,7,8|2,0,20,0", CENSUS)
 
 
-def test_subjects_are_pooled_on_request(read):
-    readings = read("Subject ID,time,P|a,1,2|b,1,3", PRODUCT, pool=True)
-    assert len(readings) == 2 and "2 subjects are pooled" in readings.describe()
-
-
 def test_data_in_hand_may_hold_any_of_the_observables(read):
     assert entries(read("time,M|1,2", any_observable=True)) == [("M", 1, 2)]
 

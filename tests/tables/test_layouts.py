@@ -285,6 +285,7 @@ def test_a_column_named_after_a_quantity_is_that_rows_setting(hand_in, text, opt
         ("time,S,M|2026-03-14 10:15,1,2|2026-03-14 10:40,1,2", "--time-zero"),
         ("time,S,M|0:20,1,2|0:40,1,2", "hours and minutes, or minutes and seconds"),
         ("time,S,M|30 min,1,2|2,1,2", "only some of the times"),
+        ("Subject ID,time,S,M|a,1,2,3|b,1,3,4", '2 subjects.*between = "subject"'),
         ("time S M|1 5 7|2 8|4 5 6", "2 cells under 3 headings"),
         ("time,S_mean,M,n|1,5,7,2.5", "whole number"),
         ("time,S,M,enzyme|1,5,7,2|2,5,7,", "needed in every row"),
@@ -338,3 +339,10 @@ def test_an_answer_serves_the_next_file_of_that_shape_only(hand_in, clean):
     assert hand_in(table("time,substrate,M,lot", "{t},{S},{M},L{k}"), settled=settled) == clean
     with pytest.raises(InputError, match="there is no S"):
         hand_in(table("time,substrate,M,lot,x", "{m},{S},{M},L{k},1"), settled=settled)
+
+
+def test_a_state_that_varies_widely_at_one_time_may_be_a_dose(hand_in):
+    text = "S,time,P|1,6,0.5|3,6,1.2|10,6,2"
+    with pytest.raises(InputError, match=r"--column 'S\(0\)=S'.*--ignore S"):
+        hand_in(text, "wild_type/end")
+    assert hand_in(text, "wild_type/end", columns={"S(0)": ["S"]}).conditions["S"].tolist() == [1, 3, 10]

@@ -44,19 +44,23 @@ def text(rows, separator=",", encoding="utf-8"):
 
 GEN5_LABELS = {"OD600": "Read 1:600", "GFP": "GFP:485,528"}
 GEN5_TOP = [
-    [], [], ["Software Version", "3.11.19"], [], ["Plate Number", "Plate 1"], ["Date", "3/14/2026"], ["Time", "9:05:00 AM"],
-    ["Reader Type:", "Synergy H1"], [], ["Procedure Details"], [], ["Start Kinetic", "Runtime 2:00:00 (HH:MM:SS), Interval 0:30:00, 5 Reads"],
+    [], [], ["Software Version", "3.11.19"], [], ["Plate Number", "Plate 1"], ["Date", "3/14/2026"],
+    ["Time", "9:05:00 AM"], ["Reader Type:", "Synergy H1"], [], ["Procedure Details"], [],
+    ["Start Kinetic", "Runtime 2:00:00 (HH:MM:SS), Interval 0:30:00, 5 Reads"],
     ["    Read", "Absorbance Endpoint"], ["", "A1..B3"], ["", "Wavelengths:  600"], ["End Kinetic"], [],
-    ["Layout"], ["", 1, 2, 3], ["A", "BLK", "SPL1", "SPL2", "Well ID"], ["B", "BLK", "SPL3", "SPL4", "Well ID"], [],
+    ["Layout"], ["", 1, 2, 3], ["A", "BLK", "SPL1", "SPL2", "Well ID"],
+    ["B", "BLK", "SPL3", "SPL4", "Well ID"], [],
 ]  # fmt: skip
 GEN5_RESULTS = [
-    ["Results"], ["", 1, 2, 3], ["A", 0.75, 0.5, 3.8, "Max V [600]"], ["", "0:10:22", "?????", "1:02:00", "Lagtime [600]"],
-    ["B", 0.7, 0.4, 3.1, "Max V [600]"], ["", "0:10:22", "0:18:22", "1:02:00", "Lagtime [600]"],
+    ["Results"], ["", 1, 2, 3], ["A", 0.75, 0.5, 3.8, "Max V [600]"],
+    ["", "0:10:22", "?????", "1:02:00", "Lagtime [600]"], ["B", 0.7, 0.4, 3.1, "Max V [600]"],
+    ["", "0:10:22", "0:18:22", "1:02:00", "Lagtime [600]"],
 ]  # fmt: skip
 TECAN_TOP = [
-    ["Application: Tecan i-control", "", "", "", "Tecan i-control , 2.0.10.0"], ["Device: infinite 200Pro"], [],
-    ["Date:", "14.03.2026"], ["Time:", "09:05:00"], [], ["Kinetic Measurement"], ["Kinetic Cycles", "", "", "", 5],
-    ["Interval Time", "", "", "", "00:30:00"], ["Mode", "", "", "", "Absorbance"], ["Wavelength", "", "", "", 600, "nm"],
+    ["Application: Tecan i-control", "", "", "", "Tecan i-control , 2.0.10.0"], ["Device: infinite 200Pro"],
+    [], ["Date:", "14.03.2026"], ["Time:", "09:05:00"], [], ["Kinetic Measurement"],
+    ["Kinetic Cycles", "", "", "", 5], ["Interval Time", "", "", "", "00:30:00"],
+    ["Mode", "", "", "", "Absorbance"], ["Wavelength", "", "", "", 600, "nm"],
     ["Part of Plate", "", "", "", "A1-B3"], ["Start Time:", "14.03.2026 09:05:10"], [], [],
 ]  # fmt: skip
 TECAN_END = [[], ["End Time:", "14.03.2026 11:06:00"]]

@@ -43,9 +43,9 @@ def _runs(block: Block) -> list[Block]:
 def labels_to_read(task: Task, name: str, labels: list[str]) -> dict[str, str]:
     """The blocks to read, each with its observable: by the user's word, or by the block's label."""
     found: dict[str, str] = {}
-    for observable in task.ordered:
-        said = task.options.columns.get(observable, ())
-        own = [_meant(text, labels, name) for text in said] or _named(task, observable, labels)
+    for observable in sorted(task.ordered, key=lambda each: each not in task.options.columns):
+        said, free = task.options.columns.get(observable, ()), [each for each in labels if each not in found]
+        own = [_meant(text, labels, name) for text in said] or _named(task, observable, free)
         twins = [other for label in own for other in labels if other.startswith(f"{label} #".strip())]
         if not said and len(own + twins) > 1:
             raise _which_block(name, observable, own + twins, f"several blocks may be {observable}")
@@ -67,8 +67,10 @@ def labels_to_read(task: Task, name: str, labels: list[str]) -> dict[str, str]:
 
 
 def _names(label: str) -> list[str]:
-    """ "Read 1:600" is also "Read 1" and "600", and "GFP (RFU)" is "GFP". A block that repeats another's label,
-    or that the reader's software has worked out, goes only by its whole label."""
+    """The block "Read 1:600" is also "Read 1" and "600", and "GFP (RFU)" is "GFP".
+
+    One that repeats another's label, or that the reader's software worked out, has only its whole label.
+    """
     if "#" in label or label.startswith("Blank "):
         return []
     return [label, split_heading(label, ())[0], *(part.strip() for part in label.split(":", 1))]

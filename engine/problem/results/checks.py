@@ -37,6 +37,9 @@ def checked(task: Task, entries: Entries) -> tuple[Readings, int, int]:
         raise InputError(
             f"{entries.name}: there are no readings: its {counted(entries.rows, 'row')} have no values."
         )
+    if task.experiment.subjects > 1 and (readings.subject[kept] == "").any():
+        cause = f"'{task.experiment.id}' is of {task.experiment.subjects:,} subjects"
+        raise InputError(f"{entries.name}: {cause}, so each reading needs its own, in a column 'subject'.")
     _note_means(task, entries, kept)
     if len(task.times) and (other := len(np.setdiff1d(readings.time[kept], task.times))):
         task.notes.append(

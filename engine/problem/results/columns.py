@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from engine.errors import InputError, nearest
 from engine.problem.results.headings import NAME_HEADINGS, Heading, Vocabulary
 from engine.problem.results.layout import Layout
@@ -119,6 +121,26 @@ def _find_start_values(task: Task, sheet: Sheet, layout: Layout) -> None:
             is_set = name in task.experiment.sweep or name in task.experiment.settings
             if not is_read and (is_set or _is_held(cells, times)):
                 _add_condition(sheet, layout, str(name), column)
+            elif not is_read and len(set(times)) == 1 and _is_series(sheet, column):
+                task.doubt(_set_or_read(task, sheet, str(name), column))
+
+
+def _is_series(sheet: Sheet, column: int) -> bool:
+    """Whether it has several values, too far apart for replicates."""
+    values = sheet.table.readings(column)[0]
+    values = np.unique(values[np.isfinite(values)])
+    return len(values) > 2 and bool(values[-1] > 2 * values[0] >= 0)
+
+
+def _set_or_read(task: Task, sheet: Sheet, name: str, column: int) -> InputError:
+    label = sheet.label(column)
+    started = Remedy("column", f"{name}(0)={label}")
+    read = Remedy("column", f"{name}={label}") if name in task.ordered else Remedy("ignore", label)
+    cause = (
+        f"it varies widely at one time. If {name} was set to this at the start: {started}. "
+        f"If it was measured: {read}."
+    )
+    return UnsettledError(f"{sheet.table.place(column=column)}: {cause}", started, read)
 
 
 def _is_held(cells: Sequence[Cell], times: Sequence[Cell]) -> bool:

@@ -116,4 +116,6 @@ def _lanes_of_wells(task: Task, sheet: Sheet, layout: Layout) -> list[str]:
     wells = [well for well in wells if well in marks.lanes]
     for name, values in marks.conditions.items():
         layout.conditions[name] = add_column(sheet, name, (values[well] for well in wells))
+    if marks.subjects:
+        layout.roles["subject"] = add_column(sheet, "subject", (marks.subjects[well] for well in wells))
     return [marks.lanes[well] for well in wells]

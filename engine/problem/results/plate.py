@@ -65,6 +65,7 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
         np.concatenate([np.tile(times, len(own)) for _, own, times, _, _ in parts]),
         np.concatenate([part[3] for part in parts]),
         np.concatenate([part[4] for part in parts]),
+        subject=np.repeat([marks.subjects.get(well, "") for well in wells], sizes),
         conditions={
             key: np.repeat([each[well] for well in wells], sizes) for key, each in marks.conditions.items()
         },

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, field
 
 from engine.errors import InputError
+from engine.problem.results.labels import SUBJECT
 from engine.problem.results.task import BLANK, Task, counted, listed, unconverted
 from engine.record.ids import base_id
 from engine.tables import Table, read_table
@@ -39,6 +40,7 @@ class PlateMap:
 
     lanes: dict[str, str] = field(default_factory=dict)
     conditions: dict[str, dict[str, float]] = field(default_factory=dict)
+    subjects: dict[str, str] = field(default_factory=dict)
 
 
 def read_map(task: Task) -> PlateMap:
@@ -164,7 +166,9 @@ def _add_conditions(task: Task, table: Table, rows: dict[str, int], found: Plate
             or not any(texts[row] for row in samples.values())
         ):
             continue
-        if name := said.get(folded(heading)) or task.conditions.find(heading):
+        if SUBJECT.fullmatch(folded(heading)) and task.problem.has_subjects:
+            found.subjects = {well: texts[row] for well, row in rows.items()}
+        elif name := said.get(folded(heading)) or task.conditions.find(heading):
             values = {well: table.number(row, column) for well, row in samples.items()}
             found.conditions[name] = {well: values.get(well, min(values.values())) for well in rows}
             shown = listed([f"{value:g}" for value in sorted(set(values.values()))])

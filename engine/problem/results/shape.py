@@ -211,10 +211,10 @@ class Shaper:
     def _check_one_block(self, grid: Grid, top: int, lines: list[list[Cell]]) -> None:
         labels = [as_text(line[0]) if line else "" for line in lines]
         for index, line in enumerate(lines):
-            if is_blank(line[1:]) and not self._meaning(labels[index]):
-                if labels[index] or set(labels[:index]) & set(labels[index:]) - {""}:
-                    cause = "a second block starts here. Hand in each on its own."
-                    raise InputError(f"{grid.name}, row {top + index + 1}: {cause}")
+            is_break = is_blank(line[1:]) and not self._meaning(labels[index])
+            if is_break and (labels[index] or set(labels[:index]) & set(labels[index:]) - {""}):
+                cause = "a second block starts here. Hand in each on its own."
+                raise InputError(f"{grid.name}, row {top + index + 1}: {cause}")
 
     def _check_hidden(self, grid: Grid, top: int) -> None:
         """Whoever hid or filtered them may have meant them not to count, or only not to show."""

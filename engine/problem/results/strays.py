@@ -13,6 +13,7 @@ from engine.problem.results.layout import Layout
 from engine.problem.results.sections import check_sections
 from engine.problem.results.sheet import Sheet
 from engine.problem.results.task import BLANK, Task, listed
+from engine.problem.variation import several_subjects
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.cells import is_number, split_measure
 from engine.tables.units import looks_like_unit
@@ -31,11 +32,16 @@ _COMPARED_LEVELS = 12
 
 def check_strays(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> None:
     table = sheet.table
-    told = [layout.roles.get("perturbation"), layout.roles.get("observable"), *layout.conditions.values()]
+    subjects = _subjects(task, sheet, layout)
+    told = [
+        layout.roles.get("perturbation"),
+        layout.roles.get("observable"),
+        *layout.conditions.values(),
+        *subjects,
+    ]
     keys = list(zip(times.tolist(), *(table.columns[c] for c in told if c is not None), strict=True))
     labels = [layout.roles[role] for role in ("replicate", "well") if role in layout.roles]
     _check_flags(sheet)
-    labels += _subjects(task, sheet, layout)
     causes: list[str] = []
     remedies: list[Remedy] = []
     for column in sorted(sheet.free):
@@ -70,29 +76,25 @@ def _check_flags(sheet: Sheet) -> None:
 
 
 def _subjects(task: Task, sheet: Sheet, layout: Layout) -> list[int]:
-    """Refuses several subjects unless they are pooled. Gives their columns."""
-    table, pooled = sheet.table, []
-    named = [
-        c
-        for c in sorted(sheet.free)
-        if SUBJECT.fullmatch(sheet.headings[c].name) or sheet.headings[c].name == "id"
-    ]
-    for column in [layout.roles["subject"]] if "subject" in layout.roles else named:
+    """The column of subjects, if there is one. Several subjects are never replicates."""
+    table, headings, has_subjects = sheet.table, sheet.headings, task.problem.has_subjects
+    named = [column for column in sorted(sheet.free) if SUBJECT.fullmatch(headings[column].name)]
+    named += [column for column in sorted(sheet.free) if headings[column].name == "id"]
+    for column in [layout.roles.pop("subject")] if "subject" in layout.roles else named:
         texts = table.texts(column)
         subjects = [subject for subject in dict.fromkeys(texts) if subject]
-        if len(subjects) < 2 or (sheet.headings[column].name == "id" and len(subjects) == len(texts)):
+        numbers_rows = headings[column].name == "id" and len(subjects) == len(texts)
+        if has_subjects and subjects:
+            table.refuse_any(np.array(texts) == "", column, "a subject is needed here")
+            layout.roles["subject"] = column
+        elif len(subjects) > 1 and not numbers_rows:
+            cause = several_subjects(task.problem, len(subjects))
+            task.doubt(table.refusal(cause, texts.index(subjects[1]), column))
+        else:
             continue
-        if not task.options.pool:
-            raise UnsettledError(
-                f"{table.place(texts.index(subjects[1]), column)}: "
-                f"the result has {len(subjects)} subjects, and "
-                f"variation between subjects is not modelled. {Remedy('pool')} treats them as replicates.",
-                Remedy("pool"),
-            )
-        task.notes.append(f"The readings of {len(subjects)} subjects are pooled as replicates.")
         sheet.free.discard(column)
-        pooled.append(column)
-    return pooled
+        return [column]
+    return []
 
 
 def _differ_only_in_number(values: Sequence[str]) -> bool:

@@ -5,16 +5,20 @@ from collections import defaultdict
 from engine.problem.results.headings import VALUE_HEADINGS
 from engine.problem.results.layout import Layout, Strip
 from engine.problem.results.sheet import Sheet
-from engine.problem.results.task import BLANK, Task, listed
+from engine.problem.results.task import BLANK, Task, is_reveal, listed
 from engine.record.options import Remedy, UnsettledError
 
 
 def find_strips(task: Task, sheet: Sheet, layout: Layout, values: list[int]) -> None:
     headings = sheet.headings
+    # A column named after an unknown is no setting, and no reading unless unknowns are what is measured.
+    measurable = (
+        task.observable_names if is_reveal(task.experiment) else [*task.ordered, *task.problem.observables]
+    )
     named = [
         column
         for column in sorted(sheet.free)
-        if headings[column].observable
+        if headings[column].observable in measurable
         and not headings[column].rest
         and headings[column].statistic in ("", "mean")
     ]

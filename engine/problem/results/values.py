@@ -122,6 +122,9 @@ def read_entries(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> Ent
         value,
         censored,
         conditions={name: np.tile(column, len(strips)) for name, column in conditions.items()},
+        subject=np.tile(table.texts(layout.roles["subject"]), len(strips))
+        if "subject" in layout.roles
+        else np.array(""),
         mean_of=mean_of,
     )
 
