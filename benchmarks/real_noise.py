@@ -18,7 +18,7 @@ from engine.problem.observation import DataSet, Measured, Noise, Series
 from engine.problem.problem import Problem, Unknown
 from engine.workers.executor import InProcess, Work
 
-_TRIALS, _WIDTH, _DRAWS = 200, 0.2, 4_000
+_TRIALS, _WIDTH, _DRAWS = 100, 0.2, 2_000
 _CURVE = symbol("a") * apply("exp", -symbol("k") * TIME)
 _UNKNOWNS = (Unknown("a", 0.1, 1e3, True), Unknown("k", 0.01, 100, True), Unknown("s", 0.01, 100, True))
 

@@ -1,18 +1,12 @@
 """eden fit: estimation alone."""
 
 import json
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from campaigns.catalogue import locate
 from edentui.cli.steer import scheduler_option
-from engine.errors import InputError
 from engine.workers.cores import usable_cores
-
-if TYPE_CHECKING:
-    from engine.fit.posterior import Posterior
 
 
 @click.command()
@@ -28,6 +22,7 @@ def fit(
     source: str, seconds: float | None, seed: int, workers: int | None, scheduler: str | None, as_json: bool
 ) -> None:
     """Find the parameters that best fit the data of a PEtab problem or a campaign, with 90% intervals."""
+    from edentui.api.likelihood import load_posterior
     from edentui.terminal.headless import Reporter, print_estimates
     from engine.fit.estimation import estimate
     from engine.record.result import fit_results, strict
@@ -51,26 +46,3 @@ def fit(
         answer |= {**fit_results(found.summary), "notes": found.summary["notes"]}
     if as_json:
         click.echo(json.dumps(strict(answer)))
-
-
-def load_posterior(source: str, seed: int) -> "Posterior":
-    from engine.fit.posterior import Posterior
-
-    if Path(source).suffix.lower() in (".yaml", ".yml"):
-        from engine.problem.petab.load import load_petab
-
-        problem = load_petab(Path(source)).problem
-        data = list(problem.data)
-    else:
-        from engine.lab.simulated import SimulatedLab
-        from engine.problem.campaign import load_campaign
-
-        campaign = load_campaign(locate(source))
-        problem = campaign.problem
-        data = [*problem.data, *(SimulatedLab(campaign, seed).start_data() if campaign.simulated else ())]
-    if not data:
-        raise InputError(f"{source} has no data to fit. List the results in hand under `data`.")
-    posterior = Posterior(problem, data)
-    if not len(posterior.space.free):
-        raise InputError(f"{source} leaves nothing to estimate.")
-    return posterior

@@ -13,8 +13,8 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.forward import forward_of
 from engine.fit.likelihood.allowances import BINDING, Allowances, constant_of, prices, stretches_of
+from engine.fit.likelihood.observer import Observer
 from engine.fit.likelihood.views import View
-from engine.fit.observer import Observer, Variation
 from engine.fit.space import Space
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
@@ -54,12 +54,12 @@ class Posterior:
         self.forward = forward_of(problem, (m.series for data_set in data for m in data_set.measured))
         self.space = Space(problem, data, self.forward)
         self.names = self.space.names
-        self.accuracy, self.temperature = Accuracy(), 1.0
+        self.accuracy = Accuracy()
         self._stated = self._readings = _Readings(self, {})
 
-    def tuned(self, accuracy: Accuracy, temperature: float = 1.0) -> Posterior:
+    def tuned(self, accuracy: Accuracy) -> Posterior:
         other = self._copy()
-        other.accuracy, other.temperature = accuracy, temperature
+        other.accuracy = accuracy
         return other
 
     def allowing(self, allowances: Allowances) -> Posterior:
@@ -107,43 +107,39 @@ class Posterior:
     def solve(self, points: Floats, gradients: bool = False) -> Solution:
         return self.observer.plan.solve(self.space.vectors(points), self.accuracy, gradients)
 
-    def cost(self, points: Floats, view: View = "working", variation: Variation | None = None) -> Floats:
-        return self.assess(points, view, variation)[0]
+    def cost(self, points: Floats, view: View = "working") -> Floats:
+        return self.assess(points, view)[0]
 
-    def assess(
-        self, points: Floats, view: View = "working", variation: Variation | None = None
-    ) -> tuple[Floats, Floats]:
+    def assess(self, points: Floats, view: View = "working") -> tuple[Floats, Floats]:
         """Each point's cost, and its error on each data set."""
-        totals = self._totals(self.space.vectors(points), self.accuracy, view, variation) / self.temperature
+        totals = self._totals(self.space.vectors(points), self.accuracy, view)
         return totals[0].sum(axis=1), totals[1]
 
-    def quadratic(
-        self, points: Floats, view: View = "working", variation: Variation | None = None
-    ) -> Quadratic:
+    def quadratic(self, points: Floats, view: View = "working") -> Quadratic:
         vectors, free = self.space.vectors(points), self.space.free
-        cost, gradient, curvature = self._linearise(vectors, self.accuracy, view, variation, curved=True)
+        cost, gradient, curvature = self._linearise(vectors, self.accuracy, view, curved=True)
         stretch = self.space.stretch(vectors)
         if len(free) < len(self.names):
             gradient, curvature = gradient[:, free], curvature[:, free[:, None], free]
         with np.errstate(over="ignore", invalid="ignore"):
-            curvature *= stretch[:, :, None] * (stretch / self.temperature)[:, None, :]
-            gradient *= stretch / self.temperature
+            curvature *= stretch[:, :, None] * stretch[:, None, :]
+            gradient *= stretch
             failed = ~(np.abs(cost) + np.abs(gradient).sum(axis=1) + np.einsum("nii->n", curvature) < 1e150)
         cost[failed], gradient[failed], curvature[failed] = np.inf, 0, 0
-        return Quadratic(cost / self.temperature, gradient, curvature)
+        return Quadratic(cost, gradient, curvature)
 
     def costs_by_data_set(self, points: Floats) -> Floats:
         """[point, data set]."""
-        return self._totals(self.space.vectors(points), self.accuracy, "working", None)[0]
+        return self._totals(self.space.vectors(points), self.accuracy, "working")[0]
 
     def negative_log_likelihood(self, vectors: Floats, accuracy: Accuracy) -> Floats:
-        stated = self.allowing({})
-        return stated._totals(vectors, accuracy, "exact", None)[0].sum(axis=1) + stated.constant
+        stated = self.allowing({}) if self.allowances else self
+        return stated._totals(vectors, accuracy, "exact")[0].sum(axis=1) + stated.constant
 
     def gradient(self, vectors: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
         """The negative log-likelihood, and its derivatives by the natural values."""
         stated = self.allowing({})
-        cost, gradient, _ = stated._linearise(vectors, accuracy, "exact", None, curved=False)
+        cost, gradient, _ = stated._linearise(vectors, accuracy, "exact", curved=False)
         return cost + stated.constant, gradient
 
     def evaluate(self, values: Mapping[str, float], accuracy: Accuracy = PRECISE) -> Evaluation:
@@ -160,29 +156,28 @@ class Posterior:
         cost = observer.totals(solved, len(self.data), "exact")[0].sum() + self._stated.constants.sum()
         return Evaluation(-float(cost), float(chi2), np.concatenate([np.empty(0), *simulations]))
 
-    def _totals(self, vectors: Floats, accuracy: Accuracy, view: View, variation: Variation | None) -> Floats:
+    def _totals(self, vectors: Floats, accuracy: Accuracy, view: View) -> Floats:
         totals = np.empty((2, len(vectors), len(self.data)))
         for chunk in chunks(len(vectors), self.observer.width):
             values = self.observer.plan.solve(vectors[chunk], accuracy).values
-            own = None if variation is None else variation[chunk]
-            totals[:, chunk] = self.observer.totals(values, len(self.data), view, own)
+            totals[:, chunk] = self.observer.totals(values, len(self.data), view)
         totals[~np.isfinite(totals)] = np.inf
         return totals
 
     def _linearise(
-        self, vectors: Floats, accuracy: Accuracy, view: View, variation: Variation | None, curved: bool
+        self, vectors: Floats, accuracy: Accuracy, view: View, curved: bool
     ) -> tuple[Floats, Floats, Floats]:
         count, size = vectors.shape
         cost, gradient = np.empty(count), np.empty((count, size))
         curvature = np.empty((count, size, size) if curved else 0)
         for chunk in chunks(count, self.observer.width * size):
             solution = self.observer.plan.solve(vectors[chunk], accuracy, gradients=True)
-            rows, own = solution.gradients, None if variation is None else variation[chunk]
+            rows = solution.gradients
             assert rows is not None
             with np.errstate(over="ignore", invalid="ignore"):
-                totals = self.observer.totals(solution.values, len(self.data), view, own)
+                totals = self.observer.totals(solution.values, len(self.data), view)
                 cost[chunk] = totals[0].sum(axis=1)
-                gradient[chunk] = self.observer.linearise(solution.values, rows, view, own)
+                gradient[chunk] = self.observer.linearise(solution.values, rows, view)
                 if curved:
                     np.matmul(rows.transpose(0, 2, 1), rows, out=curvature[chunk])
         return cost, gradient, curvature

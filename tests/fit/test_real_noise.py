@@ -170,3 +170,10 @@ def test_design_reckons_dense_readings_of_drifting_noise_at_their_worth(curve_fi
     solution = future.plan.solve(np.ones((1, 2)), posterior.accuracy, gradients=True)
     rows = future.information_rows(solution.values, solution.gradients)[series]
     assert (rows[0, :, 0] ** 2).sum() == pytest.approx(worth / 0.2**2)
+
+
+def test_readings_at_a_detection_limit_do_not_look_like_drift(curve_fit):
+    times = np.linspace(0.2, 60, 300)
+    values = np.maximum(10 * np.exp(-0.3 * times) + np.random.default_rng(0).normal(0, 0.2, 300), 0)
+    noise = Noise(absolute=number(0.2), floor=0.0)
+    assert settled(curve_fit(decay, UNKNOWNS, noise, (times, values, -1 * (values == 0)))).noise == {}

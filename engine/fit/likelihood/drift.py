@@ -12,7 +12,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import special
 
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.fit.likelihood.allowances import DRIFT_CHANCE
 from engine.fit.likelihood.correlation import Drift
 from engine.fit.likelihood.groups import Stretch
@@ -20,6 +20,7 @@ from engine.fit.likelihood.residuals import Label, Residuals, whitener
 
 _FEWEST_PAIRS = 5  # of readings that follow each other
 _FAINTEST = 0.05  # noise widths: smaller residuals are of data without noise
+_CLEAR = 2.5  # noise widths from a detection limit
 _HINT = 0.5  # standard errors of the plain autocorrelation, under which the evidence is not worth computing
 _HALF_OCTAVES = np.arange(-1, 13)  # correlation times, from the usual gap: neighbours correlate 0.24 to 0.98
 _SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
@@ -46,7 +47,7 @@ def correlation_times(fit: Residuals, apart: Collection[Label] = ()) -> dict[str
 
 def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
     """The logarithm of the Bayes factor for drift in these readings, and its correlation time."""
-    timeline = fit.posterior.observer.timeline(stretches)
+    timeline = fit.posterior.observer.timeline(stretches, _clear_of_limits(fit, stretches))
     follows, residuals = np.isfinite(timeline.gaps), fit.residuals * fit.trust
     if follows.sum() < _FEWEST_PAIRS or np.mean(residuals[timeline.positions] ** 2) < _FAINTEST**2:
         return 0.0, 0.0
@@ -71,6 +72,21 @@ def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
     log_factor = special.logsumexp(evidence) - _log_evidence(white, pull, stated)
     chosen = np.searchsorted(np.cumsum(special.softmax(evidence)), _QUANTILE)
     return float(log_factor), float(times[chosen])
+
+
+def _clear_of_limits(fit: Residuals, stretches: Sequence[Stretch]) -> Bools:
+    """Near a detection limit only the readings on one side of it are numbers, so they all err alike."""
+    clear, observer = np.ones(len(fit.errors), bool), fit.posterior.observer
+    limits = defaultdict(list)
+    for other in (other for other in fit.positions if other.censored):
+        innermost = other.values.max() if other.censored < 0 else other.values.min()
+        limits[other.owner, other.series].append((other.censored, innermost))
+    for stretch in stretches:
+        for side, limit in limits[stretch.owner, stretch.series]:
+            expected = observer.expected(fit.values[None], stretch)
+            distance = side * stretch.series.noise.kind.residual(np.array([limit]), expected)[0]
+            clear[fit.positions[stretch]] &= distance > _CLEAR
+    return clear
 
 
 def _log_evidence(columns: Floats, pull: Floats, stated: bool) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.likelihood.correlation import independent_shares
 from engine.fit.likelihood.groups import Stretch
-from engine.fit.observer import Observer
+from engine.fit.likelihood.observer import Observer
 from engine.fit.posterior import Posterior
 from engine.noise.kind import Expected
 from engine.problem.observation import Series

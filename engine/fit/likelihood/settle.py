@@ -83,7 +83,7 @@ class _Settling:
             "inflation": _inflation(factors),
             "correlation": correlation,
             "misfits": [misfits.describe(blamed[label], label, factors[label]) for label in blamed],
-            "notes": _notes(fit, correlation, blamed),
+            "notes": _notes(fit, correlation, len(_inflation(factors))),
         }
         points = self._optima_of[fit]
         optima = Scored(points, Objective(posterior).cost(points)).best(_KEPT_OPTIMA)
@@ -191,11 +191,11 @@ def _inflation(factors: Mapping[Label, float]) -> list[Inflation]:
     return [Inflation(data_set=d, observable=o, factor=f) for (d, o), f in factors.items() if f > 1]
 
 
-def _notes(fit: Residuals, correlation: Mapping[str, float], blamed: Mapping[Label, Residuals]) -> list[str]:
+def _notes(fit: Residuals, correlation: Mapping[str, float], widened: int) -> list[str]:
     notes = []
-    if blamed:
+    if widened:
         notes.append(
-            f"No parameters explain {len(blamed)} of the {len(fit.groups)} series, so their readings count "
+            f"No parameters explain {widened} of the {len(fit.groups)} series, so their readings count "
             "for less. The intervals are wider for it, but a wrong model can be further off still."
         )
     for span in dict.fromkeys(correlation.values()):

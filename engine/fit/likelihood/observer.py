@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.arrays import Bools, Floats, Ints
+from engine.arrays import Bools, Floats
 from engine.fit.forward import Forward
 from engine.fit.likelihood.correlation import Drift, Timeline
 from engine.fit.likelihood.groups import Group, Stretch
@@ -22,38 +21,6 @@ class Details(NamedTuple):
     errors: Floats
     slopes: Floats
     residuals: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Springs:
-    """They tie each position of a solution to its anchor. `roots` are the square roots of their stiffness."""
-
-    anchors: Floats
-    roots: Floats
-
-    def strain(self, values: Floats) -> Floats:
-        strain = values - self.anchors
-        strain *= self.roots
-        return strain
-
-
-@dataclass(frozen=True, eq=False)
-class Variation:
-    """Each vector's own version of the data: weights on the readings, and springs in place of some."""
-
-    weights: Floats
-    springs: Springs | None = None
-
-    def __getitem__(self, vectors: Ints | slice) -> "Variation":
-        springs = self.springs and Springs(self.springs.anchors[vectors], self.springs.roots[vectors])
-        return Variation(self.weights[vectors], springs)
-
-
-def _varied(group: Group, values: Floats, view: View, variation: Variation | None) -> list[Floats]:
-    inputs = group.inputs(values, view)
-    if variation:
-        inputs[-1] = inputs[-1] * np.sqrt(variation.weights[:, group.model])
-    return inputs
 
 
 class Observer:
@@ -89,38 +56,28 @@ class Observer:
             self.drift = Drift(timeline, np.array([s.correlation_time for s in drifting])[timeline.series])
             self.visit_owners = np.array([stretch.owner for stretch in drifting])[timeline.series]
 
-    def timeline(self, stretches: Sequence[Stretch]) -> Timeline:
+    def timeline(self, stretches: Sequence[Stretch], among: Bools | None = None) -> Timeline:
         """Of their readings that count and have a time, which a steady state has not."""
-        kept = [np.flatnonzero(np.isfinite(s.times) & (np.asarray(s.trust) > 0)) for s in stretches]
+        among = np.ones(self.size, bool) if among is None else among
+        kept = [
+            np.flatnonzero(np.isfinite(s.times) & (s.trust * among[self.positions[s]] > 0)) for s in stretches
+        ]
         return Timeline(
             [(self.positions[s].start + own, s.times[own]) for s, own in zip(stretches, kept, strict=True)]
         )
 
-    def totals(self, values: Floats, owners: int, view: View, variation: Variation | None = None) -> Floats:
+    def totals(self, values: Floats, owners: int, view: View) -> Floats:
         """[cost or error, vector, owner]."""
         totals = np.zeros((2, len(values), owners))
         for form, group in self._groups.items():
-            sums = sums_of(form, view)(group.edges, *_varied(group, values, view, variation))
+            sums = sums_of(form, view)(group.edges, *group.inputs(values, view))
             totals[:, :, group.owners] += sums
         if drift := self._drift_in(view):
             with np.errstate(over="ignore", invalid="ignore"):
                 errors = drift.extra_errors(self._residuals(values, view))
                 np.add.at(totals[1].T, self.visit_owners, errors.T)
                 np.add.at(totals[0].T, self.visit_owners, 0.5 * errors.T)
-        if variation and variation.springs:
-            strain = variation.springs.strain(values)
-            totals[0, :, 0] += 0.5 * np.einsum("nr,nr->n", strain, strain)
         return totals
-
-    def tie(self, values: Floats, owners: Bools, weights: Floats) -> Variation:
-        """Puts springs to these values, as stiff as the readings, in place of the readings of some owners."""
-        roots, tied = np.ones((*values.shape, 1)), np.zeros(self.width, bool)
-        with np.errstate(all="ignore"):
-            self.linearise(values, roots, "working")
-        for stretch, places in self.information_rows.items():
-            for positions in places:
-                tied[positions] = owners[stretch.owner]
-        return Variation(weights * ~tied[: self.size], Springs(values, np.abs(roots[..., 0]) * tied))
 
     def details(self, values: Floats, view: View = "working") -> Details:
         """Of each reading on its own, whatever its neighbours are."""
@@ -137,25 +94,17 @@ class Observer:
         model, absolute, relative, _, trust = (each[..., within] for each in group.inputs(values, "working"))
         return Expected(model, absolute, relative, trust)
 
-    def linearise(
-        self, values: Floats, rows: Floats, view: View, variation: Variation | None = None
-    ) -> Floats:
+    def linearise(self, values: Floats, rows: Floats, view: View) -> Floats:
         """The cost's gradient. `rows` come in as the solution's gradients, and are changed in place so that
         their Gram matrix is the cost's curvature."""
         gradient = np.zeros((len(values), rows.shape[2]))
-        springs = variation and variation.springs
-        strain = springs.strain(values) if springs else values
         drift = self._drift_in(view)
         coupling = drift.extra_slopes(self._residuals(values, view)) if drift else np.zeros(self.size)
         for form, group in self._groups.items():
             factors = compiled(*factors_of(form, view), inputs=(*INPUTS, COUPLING))(
-                *_varied(group, values, view, variation), coupling[..., group.model]
+                *group.inputs(values, view), coupling[..., group.model]
             )
             slopes, roots = factors[: 1 + len(group.levels)], factors[1 + len(group.levels) :]
-            if springs:
-                for k, positions in enumerate([group.model, *group.levels[:1]]):
-                    slopes[k] += springs.roots[:, positions] * strain[:, positions]
-                    roots[2 * k] += springs.roots[:, positions]
             own_root, *width_roots = roots
             blocks = [rows[:, positions] for positions in (group.model, *group.levels)]
             for slope, block in zip(slopes, blocks, strict=True):
