@@ -1,12 +1,12 @@
 """One search for one family's settings, from the first sample to round numbers that are known to be safe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.criteria.aim import Aim
+from engine.design.criteria.aim import PREDICTION_WEIGHT, Aim
 from engine.design.criteria.linearisation import Linearisation
 from engine.design.criteria.particles import Particles
 from engine.design.tuning.judges import Judge, LinearJudge, RegressionJudge
@@ -21,7 +21,10 @@ from engine.problem.families import with_settings
 from engine.problem.problem import Experiment
 from engine.record.events import Chosen
 
-_AGREEMENT = 0.25  # of the linear gain: if the regression's is as close, no search by regression is needed
+# Shares of the error. If the regression bears out most of what the slopes promise, they are believed. If not,
+# its own best design competes, but only with a clear lead: the particles make small ones by chance.
+_BORNE_OUT, _CLEAR_LEAD = 0.85, 0.02
+_COST_OF_WARINESS = 0.05  # of the gain, up to a gain of 1: at most about 3% of the error that is left
 _CORRECTIONS = 5
 _NEAR = 0.02  # of a typical margin: a correction that is smaller is not worth another search
 
@@ -31,6 +34,7 @@ class Bench:
     """What all searches of a round share. Each list has an entry for each rival."""
 
     linears: Sequence[Linearisation]
+    more_linears: Sequence[Linearisation]  # around more members
     forwards: Sequence[Forward]
     models: Sequence[Members]  # empty where there are no constraints
     particles: Particles
@@ -67,18 +71,18 @@ FULL = Effort(sampled=96, climbers=4, passes=4, polished=2, seconds=0.7)
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """`family` is as each rival has it. `starts` are designs to try beside the sample."""
+    """`family` is as each rival has it. `start` is an allowed design, which is to be beaten."""
 
     family: Sequence[Experiment]
     goal: Goal
     effort: Effort
     seed: tuple[int, ...]
-    starts: Floats | None = None
+    start: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Find:
-    """It has no `purchases` if no allowed settings were found."""
+    """It has no `purchases` if no allowed settings were found, or none better than it began with."""
 
     purchases: list[Chosen]
     design: Floats
@@ -86,53 +90,90 @@ class Find:
     is_linear: bool
 
 
-def landscape(bench: Bench, family: Sequence[Experiment], goal: Goal) -> tuple[Landscape, RegressionJudge]:
-    posteriors = [linear.posterior for linear in bench.linears]
+def landscape(
+    bench: Bench, family: Sequence[Experiment], goal: Goal, thorough: bool = False
+) -> tuple[Landscape, RegressionJudge]:
+    linears = bench.more_linears if thorough else bench.linears
+    posteriors = [linear.posterior for linear in linears]
     drifts = posteriors[0].allowances.get("correlation", {})
     # Readings closer than the time over which their noise drifts repeat each other.
     layout = Layout(family[0], goal.copies, max(drifts.get(s.observable, 0.0) for s in family[0].series))
     templates = [Template(layout, *each) for each in zip(family, posteriors, bench.forwards, strict=True)]
     regression = RegressionJudge(layout, templates, bench.particles, bench.aim, bench.weights, bench.pending)
-    judge: Judge = (
-        regression if goal.by_regression else LinearJudge(layout, templates, bench.linears, goal.weight)
-    )
+    judge: Judge = regression if goal.by_regression else LinearJudge(layout, templates, linears, goal.weight)
     return Landscape(
         layout, judge, Watch(layout, templates, bench.models), goal.money, goal.per_price
     ), regression
 
 
-def search(bench: Bench, attempt: Attempt) -> Find:
-    goal, effort, rng = attempt.goal, attempt.effort, np.random.default_rng(attempt.seed)
-    land, regression = landscape(bench, attempt.family, goal)
-    designs = sample(land.layout, effort.sampled, rng)
-    if attempt.starts is not None:
-        designs = np.vstack([attempt.starts, designs])
-    if land.watch.names:
-        land.scales = np.median(np.abs(land.watch.margins(designs)), axis=(0, 1)).clip(1e-12, 1e3)
-    scores = land.scores(designs)
-    if goal.by_regression:
-        closer = near_thresholds(land.layout, regression, designs[scores.argmax()])
-        designs, scores = np.vstack([designs, closer]), np.append(scores, land.scores(closer))
-    climbers = designs[np.argsort(-scores, kind="stable")[: effort.climbers]]
-    designs = exchange(land, climbers, effort.passes, effort.seconds, rng)
-    polished = [designs[0]]
-    for design in designs[: effort.polished]:
-        if len(polished) == 1 or land.seconds < 2 * effort.seconds:
-            polished.append(polish(land, design))
-    design = polished[int(land.scores(np.array(polished)).argmax())]
-    if effort.polished:  # from the top of one hill, a higher one may be a single move away
-        leap = exchange(land, design[None], 1, 0, rng)[0]
-        design = design if (leap == design).all() else polish(land, leap)
+def explore(bench: Bench, attempt: Attempt) -> Floats:
+    """The best design that one climb finds, as a few members judge it."""
+    rng = np.random.default_rng(attempt.seed)
+    land, regression = landscape(bench, attempt.family, attempt.goal)
+    designs = _with_scales(land, attempt, rng)
+    if attempt.start is not None:
+        designs = np.vstack([attempt.start, designs])
+    if attempt.goal.by_regression:
+        closer = near_thresholds(land.layout, regression, designs[land.scores(designs).argmax()])
+        designs = np.vstack([designs, closer])
+    return _climb(land, designs, attempt.effort, rng)
 
-    safe = _made_safe(bench, land, design, rng)
-    if safe is None:
+
+def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
+    """The best of the designs that were found, as more members judge them: polished, round and safe."""
+    attempt, designs = task
+    goal, effort, rng = attempt.goal, attempt.effort, np.random.default_rng(attempt.seed)
+    land, regression = landscape(bench, attempt.family, goal, thorough=bool(effort.polished))
+    _with_scales(land, attempt, rng)
+    design = designs[land.scores(designs).argmax()]
+    chosen, plain = land, replace(land, judge=land.judge.plain())
+    if effort.polished and not goal.by_regression:
+        design = polish(land, design)
+        bolder = polish(plain, exchange(plain, design[None], 1, 0, rng)[0])
+        wary_score, bolder_score = plain.scores(np.array([design, bolder]))
+        gain = plain.judge.gains(design[None])[0]
+        if bolder_score - wary_score > _COST_OF_WARINESS * wary_score / max(gain, 1):
+            chosen, design = plain, bolder
+    if (safe := _made_safe(bench, chosen, design, rng)) is None:
         return Find([], design, -np.inf, True)
+
     is_linear = True
-    if effort.polished and not goal.by_regression and goal.copies == 1:
-        linear, other = land.judge.gains(safe[None])[0], regression.gains(safe[None])[0]
-        is_linear = abs(linear - other) < _AGREEMENT * linear
+    if goal.by_regression and attempt.start is not None:
+        found, before = _share(regression, safe), _share(regression, attempt.start)
+        if found - before < _CLEAR_LEAD * found and not goal.per_price:
+            return Find([], safe, -np.inf, False)
+    elif effort.polished and goal.copies == 1:
+        is_linear = _share(regression, safe) > max(_BORNE_OUT * _share(plain.judge, safe), _CLEAR_LEAD)
     purchases = list(map(land.layout.chosen, land.layout.purchases(safe)))
     return Find(purchases, safe, float(land.worth(safe[None])[0]), is_linear)
+
+
+def _with_scales(land: Landscape, attempt: Attempt, rng: np.random.Generator) -> Floats:
+    """A sample of designs, whose margins also tell the landscape how large a margin is."""
+    designs = sample(land.layout, attempt.effort.sampled, rng)
+    if land.watch.names:
+        land.scales = np.median(np.abs(land.watch.margins(designs)), axis=(0, 1)).clip(1e-12, 1e3)
+    return designs
+
+
+def _climb(land: Landscape, designs: Floats, effort: Effort, rng: np.random.Generator) -> Floats:
+    climbers = designs[np.argsort(-land.scores(designs), kind="stable")[: effort.climbers]]
+    designs = exchange(land, climbers, effort.passes, effort.seconds, rng)
+    if not effort.polished:
+        return designs[0]
+    polished = [polish(land, designs[0])]
+    polished += [
+        polish(land, each) for each in designs[1 : effort.polished] if land.seconds < 2 * effort.seconds
+    ]
+    design = polished[int(land.scores(np.array(polished)).argmax())]
+    # From the top of one hill, a higher one may be a single move away.
+    leap = exchange(land, design[None], 1, 0, rng)[0]
+    return design if (leap == design).all() else polish(land, leap)
+
+
+def _share(judge: Judge, design: Floats) -> float:
+    """Roughly, of the error that goes. The default reward is its logarithm, counted for both aims."""
+    return float(-np.expm1(-judge.gains(design[None])[0] / (1 + PREDICTION_WEIGHT)))
 
 
 def _made_safe(bench: Bench, land: Landscape, design: Floats, rng: np.random.Generator) -> Floats | None:

@@ -16,13 +16,14 @@ from engine.record.reports import Falloff
 _MOVES = np.array([-0.4, -0.2, -0.1, -0.04, 0.04, 0.1, 0.2, 0.4])  # along an axis, whose length is 1
 _NEIGHBOURS = 4  # on each side of a listed value
 _MOST_NUMBERS = 48
-_WORTH_SAYING = 1.005  # of the gain: more than rounding may have cost
+_WORTH_SAYING = 1.01  # of the gain: more than rounding may have cost
 
 
 def falloff(bench: Bench, task: tuple[Sequence[Experiment], Goal, Chosen]) -> tuple[list[Falloff], list[str]]:
     """With the constraints that bar a value which would gain more."""
     family, goal, settings = task
-    land, _ = landscape(bench, family, goal)
+    land, _ = landscape(bench, family, goal, thorough=True)
+    land.judge = land.judge.plain()
     layout, names = land.layout, np.array(land.watch.names, str)
     design = layout.row(settings)
     gain = land.judge.gains(design[None])[0]

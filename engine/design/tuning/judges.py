@@ -4,6 +4,7 @@ The linear one is right where the posterior is narrow, and hopeful where it is n
 thresholds and lost phases, which have no useful slope, and errs on the low side.
 """
 
+import copy
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -16,9 +17,11 @@ from engine.design.criteria.linearisation import Linearisation
 from engine.design.criteria.particles import Particles
 from engine.design.tuning.layout import Layout
 from engine.design.tuning.templates import Remembered, Template, distinct_rows, in_chunks, with_points
+from engine.fit.local import definite
 from engine.solve.runs import WORK_PER_SECOND
 
 _SECONDS_PER_NUMBER = 1e-8  # nominal, for each number of a solution that NumPy passes over a few times
+_WIDER = 5.0  # times the prior's stated width
 _MOST_REGRESSORS = 48  # more readings than this are thinned, or they would explain anything
 
 
@@ -30,15 +33,27 @@ class Judge(Protocol):
     def gains(self, designs: Floats) -> Floats:
         """The aim's reward for each."""
 
+    def plain(self) -> "Judge":
+        """One that gives the reward alone, with no preference between designs that gain the same."""
+
 
 class LinearJudge:
-    """Each purchase counts `weight` times, so that a few can stand for a large batch."""
+    """Each purchase counts `weight` times, so that a few can stand for a large batch.
+
+    It is wary: the gain is averaged with that under a far wider prior. Of designs that gain about the
+    same, it then prefers the one whose result would stand without the prior, as a classical design's does.
+    """
 
     def __init__(
-        self, layout: Layout, templates: Sequence[Template], linears: Sequence[Linearisation], weight: float
+        self,
+        layout: Layout,
+        templates: Sequence[Template],
+        linears: Sequence[Linearisation],
+        weight: float,
     ) -> None:
         self._layout, self._weight = layout, weight
         self._models = [_Slopes(*pair) for pair in zip(templates, linears, strict=True)]
+        self._beliefs = [[linear, _with_wider_prior(linear)] for linear in linears]
 
     @property
     def seconds(self) -> float:
@@ -47,13 +62,26 @@ class LinearJudge:
     def gains(self, designs: Floats) -> Floats:
         return in_chunks(self._gains, designs, self._layout.copies * max(m.numbers for m in self._models))
 
+    def plain(self) -> "LinearJudge":
+        other = copy.copy(self)
+        other._beliefs = [beliefs[:1] for beliefs in self._beliefs]
+        return other
+
     def _gains(self, designs: Floats) -> Floats:
         purchases, which = distinct_rows(self._layout.purchases(designs))
         gains, counts = [], [len(model.linear.members) for model in self._models]
-        for model in self._models:
+        for model, beliefs in zip(self._models, self._beliefs, strict=True):
             information = model.information(purchases)[which.reshape(len(designs), -1)].sum(axis=1)
-            gains.append(model.linear.rewards(information * self._weight))
+            gains.append(np.mean([each.rewards(information * self._weight) for each in beliefs], axis=0))
         return np.nan_to_num(np.average(gains, axis=0, weights=counts), posinf=0, neginf=0)
+
+
+def _with_wider_prior(linear: Linearisation) -> Linearisation:
+    wider, count = linear.after([]), len(linear.unknowns)
+    wider.precision = linear.precision.copy()
+    wider.precision[:, :count, :count] -= (1 - _WIDER**-2) * linear.posterior.space.prior.pull[:count, :count]
+    wider.precision = definite(wider.precision)
+    return wider
 
 
 class _Slopes:
@@ -122,6 +150,9 @@ class RegressionJudge:
     def gains(self, designs: Floats) -> Floats:
         numbers = self._layout.copies * sum(model.numbers for model in self._models)
         return in_chunks(self._gains, designs, numbers + len(self._particles) * _MOST_REGRESSORS)
+
+    def plain(self) -> "RegressionJudge":
+        return self
 
     def typical_readings(self, designs: Floats) -> Floats:
         """[design, reading]: their means over the particles."""

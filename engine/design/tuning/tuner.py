@@ -11,7 +11,7 @@ from engine.arrays import Floats
 from engine.design.candidates.menu import Menu
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.valuation import Valuation
-from engine.design.tuning.attempt import FULL, QUICK, Attempt, Bench, Effort, Find, Goal, search
+from engine.design.tuning.attempt import FULL, QUICK, Attempt, Bench, Effort, Find, Goal, explore, finish
 from engine.design.tuning.falloff import falloff
 from engine.design.tuning.safety import Members
 from engine.design.tuning.templates import open_forward
@@ -22,10 +22,11 @@ from engine.record.ids import base_id
 from engine.record.reports import Option
 
 _MOST_TUNED, _MOST_IN_FULL = 96, 4  # families; the others keep what a quick search found
-_MEMBERS, _PARTICLES = 2 * GROUP, 192
-_LARGE_MODEL = 24  # unknowns, past which half the members must do
+_PARTICLES = 192
+_LARGE_MODEL = 16  # unknowns
+_MEMBERS, _MEMBERS_OF_A_LARGE_MODEL = (2 * GROUP, 8 * GROUP), (GROUP, 2 * GROUP)  # to explore, and to finish
 _PLANNED, _MOST_COPIES, _MOST_NUMBERS = 3, 12, 48  # purchases of one family that are chosen together
-_MOST_RESTARTS = 4
+_MOST_RESTARTS = 12
 _MOST_EXPLAINED = 12
 _COMPLEMENTS = 3  # places in a batch for which other families are tuned again
 
@@ -40,8 +41,10 @@ class Tuner:
     def _bench(self) -> Bench:
         valuation = self._valuation
         particles = valuation.particles(_PARTICLES, GROUP * len(valuation.rivals))
+        few, many = _MEMBERS if valuation.size <= _LARGE_MODEL else _MEMBERS_OF_A_LARGE_MODEL
         return Bench(
-            linears=valuation.linearisations(_MEMBERS if valuation.size <= _LARGE_MODEL else GROUP),
+            linears=valuation.linearisations(few),
+            more_linears=valuation.linearisations(many),
             forwards=[open_forward(posterior.problem) for posterior in valuation.posteriors],
             models=self._models,
             particles=particles,
@@ -94,7 +97,9 @@ class Tuner:
             k for k, (family, _) in enumerate(wanted) if family in curved or len(self._valuation.rivals) > 1
         ]
         others = [(wanted[k][0], replace(wanted[k][1], by_regression=True)) for k in again]
-        other_finds = self._run(others, FULL, [finds[k].design[None] for k in again])
+        other_finds = self._run(
+            others, FULL, [finds[k].design if finds[k].purchases else None for k in again]
+        )
         linear = [
             e for (family, _), find in zip(wanted, finds, strict=True) for e in self._made(family, find)
         ]
@@ -157,27 +162,31 @@ class Tuner:
         return [self._priced(self._valuation.bound(family, k)) for k in range(len(self._valuation.rivals))]
 
     def _run(
-        self, wanted: Sequence[tuple[Experiment, Goal]], effort: Effort, starts: Sequence[Floats] = ()
+        self, wanted: Sequence[tuple[Experiment, Goal]], effort: Effort, starts: Sequence[Floats | None] = ()
     ) -> list[Find]:
         """For each, the best of a few searches: more, the more numbers there are beside the times."""
         attempts, owners = [], []
         for place, (family, goal) in enumerate(wanted):
             numbers = sum(setting.size for setting in family.free if setting.kind != "times")
             is_first = effort is FULL and goal == Goal(goal.money)
-            for restart in range(min(1 + numbers // 3, _MOST_RESTARTS) if is_first else 1):
+            for restart in range(min(1 + 2 * numbers // 3, _MOST_RESTARTS) if is_first else 1):
                 seed = (*self._valuation.seed, zlib.crc32(family.id.encode()), place, restart)
                 attempts.append(
                     Attempt(self._bound(family), goal, effort, seed, starts[place] if starts else None)
                 )
                 owners.append(place)
-        finds = self._valuation.executor.map(search, (self._bench,), attempts) if attempts else []
-        return [
-            max(
-                (find for find, owner in zip(finds, owners, strict=True) if owner == place),
-                key=lambda f: f.score,
+        if not attempts:
+            return []
+        executor, shared = self._valuation.executor, (self._bench,)
+        found = executor.map(explore, shared, attempts)
+        tasks = [
+            (
+                attempts[owners.index(place)],
+                np.array([each for each, owner in zip(found, owners, strict=True) if owner == place]),
             )
             for place in range(len(wanted))
         ]
+        return executor.map(finish, shared, tasks)
 
     def _made(self, family: Experiment, find: Find) -> list[Experiment]:
         return [with_settings(self._valuation.problem, family, settings) for settings in find.purchases]
