@@ -29,7 +29,11 @@ targets = "*"
 noise = { absolute = 2 }
 assays.blood = { price = 10, observe = "plasma", times = [0.1, 6, 12] }
 """
-DOSE = "[perturbations.run]\nprice = 1\nsteps = { at = 0, add = { gut = 'dose' } }\nvary.dose = { bounds = [1, 900] }\n"
+DOSE = """[perturbations.run]
+price = 1
+steps = { at = 0, add = { gut = 'dose' } }
+vary.dose = { bounds = [1, 900] }
+"""
 
 
 def peaks(dose, ka, k, volume):
