@@ -57,9 +57,11 @@ class Evidence:
 
     @cached_property
     def lab(self) -> SimulatedLab | None:
-        from engine.lab.simulated import SimulatedLab
+        if not self.campaign.simulated:
+            return None
+        from engine.lab.simulated import SimulatedLab  # slow to import
 
-        return SimulatedLab(self.campaign, self._seed) if self.campaign.simulated else None
+        return SimulatedLab(self.campaign, self._seed)
 
     @cached_property
     def given(self) -> list[DataSet]:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any
 
 from engine.tables.cells import Cell, as_text, guard_formula
@@ -37,7 +38,7 @@ def workbook_bytes(sheets: Mapping[str, list[Row]]) -> bytes:
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         sheet.freeze_panes = "A2"
-        for column, cells in enumerate(zip(*rows, strict=True), start=1):
+        for column, cells in enumerate(zip_longest(*rows, fillvalue=""), start=1):
             width = max(_NARROWEST, *(len(str(cell)) + 2 for cell in cells))
             sheet.column_dimensions[get_column_letter(column)].width = min(width, _WIDEST)
         for row in rows:

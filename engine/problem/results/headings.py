@@ -26,6 +26,7 @@ _STATISTIC_OF = {word: kind for kind, words in _STATISTICS.items() for word in w
 _FILLERS = ("of", "conc", "concentration", "rep", "replicate", "r", "#")
 _WORD = re.compile(r"±|[^\s_.,:;±-]+")
 _NUMBERED = re.compile(r"(?:r|rep|replicate|run|trial|#)?(\d{1,3})")
+_LONGEST_HEADING = 150  # letters: more are a sentence, or a whole line that is split at the wrong mark
 _LONGEST_NAME = 6  # words
 
 
@@ -73,13 +74,16 @@ class Vocabulary:
         """`parts` are the column's cells in the header rows, and `above` is any text over those."""
         parts = [part for part in dict.fromkeys(parts) if part]
         heading = Heading(" ".join(parts))
+        if len(heading.text) > _LONGEST_HEADING and not self.observable(heading.text):
+            heading.name, heading.rest = heading.text, [heading.text]
+            return heading
         heading.name = " ".join(_WORD.findall(folded(split_heading(parts[0], ())[0]))) if parts else ""
         heading.time = self._time(parts)
         for part in parts:
             self._add(heading, part, is_below=part != parts[0])
         if above and heading.time is None:
             own, heading.rest = heading.rest, []
-            self._add(heading, above)
+            self._add(heading, above[:_LONGEST_HEADING])
             heading.group, heading.rest = above if heading.rest else "", own
         return heading
 

@@ -53,9 +53,8 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
         )
     if sum(len(part[3]) for part in parts) > limits.READINGS:
         raise InputError(f"{name}: there are more than {limits.READINGS:,} readings, which is the limit.")
-    task.notes.append(
-        f"The wells read are {listed(samples)}; {counted(len(unmarked), 'other well')} left out."
-    )
+    task.notes.append(f"The wells read are {listed(samples)}.")
+    task.ignored += [f"{counted(len(unmarked), 'well')} in all"] if unmarked else []
     if BLANK not in marks.lanes.values():
         task.notes.append("No well is marked blank, so nothing is subtracted.")
     wells, sizes = [well for _, well, _ in origins], [size for _, _, size in origins]
