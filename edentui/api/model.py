@@ -27,6 +27,7 @@ from engine.workers.cores import usable_cores
 if TYPE_CHECKING:
     from engine.markov.chain import Chain, Start
 
+Columns = dict[str, float | Floats]
 _CHUNK = 256  # solves in one call: enough to fill the lanes, and few enough to share out and to interrupt
 
 
@@ -47,7 +48,7 @@ class Model:
     """`parameters` has the constants' values, NaN where there is none. `variables` change in time."""
 
     def __init__(self, model: SymbolicModel) -> None:
-        self._model = model
+        self._model, self._symbols = model, frozenset(model.symbols)
         self.name, self.parameters, self.variables = model.name, dict(model.parameters), model.variables
 
     def __repr__(self) -> str:
@@ -74,27 +75,37 @@ class Model:
         """
         grid = _times(times)
         texts = self.variables if observe is None else _texts(observe)
-        columns = self._columns({} if parameters is None else parameters)
-        is_batch = any(column.ndim for column in columns.values())
-        vectors = np.column_stack(np.broadcast_arrays(*columns.values())) if columns else np.empty((1, 0))
-        plan = _plan(self._model, tuple(columns), texts, grid.tobytes())
-        accuracy = _accuracy(rtol, atol, max_steps)
-        values, failed_at = _solve(plan, vectors, accuracy, (len(texts), len(grid)))
+        columns, accuracy = (
+            self._columns({} if parameters is None else parameters),
+            _accuracy(rtol, atol, max_steps),
+        )
+        is_batch = np.ndarray in map(type, columns.values())
+        plan = _plan(self._model, tuple(columns), texts, grid.tobytes(), not is_batch)
         if is_batch:
-            return values
-        if not math.isnan(failed_at[0]):
-            raise SolveError(_failure(self.name, failed_at[0], grid))
-        return values[0]
+            vectors = np.column_stack(np.broadcast_arrays(*columns.values()))
+            return (
+                _solve_batch(plan, vectors, accuracy)
+                .reshape(len(vectors), len(texts), len(grid))
+                .swapaxes(1, 2)
+            )
+        solution = plan.solve(np.array([[*columns.values()]]), accuracy, retry=True)
+        if plan.positions and not math.isnan(solution.failed_at[0, 0]):
+            raise SolveError(_failure(self.name, solution.failed_at[0, 0], grid))
+        return solution.values.reshape(len(texts), len(grid)).T
 
-    def _columns(self, parameters: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-        columns = {}
+    def _columns(self, parameters: Mapping[str, ArrayLike]) -> Columns:
+        columns: Columns = {}
+        lengths = {}
         for name in sorted(parameters.keys(), key=str):
-            if name not in self._model.symbols:
+            if name not in self._symbols:
                 raise InputError(f"the model has no '{name}'.{nearest(str(name), self._model.symbols)}")
-            columns[name] = _numbers(parameters[name], f"'{name}'")
-            if columns[name].ndim == 0 and math.isnan(columns[name]):
+            value = parameters[name]
+            if not isinstance(value, float) and (value := _numbers(value, f"'{name}'")).ndim:
+                columns[name], lengths[name] = value, len(value)
+            elif math.isnan(value):
                 raise InputError(f"'{name}' must be a number")
-        lengths = {name: len(column) for name, column in columns.items() if column.ndim}
+            else:
+                columns[name] = float(value)
         if len(set(lengths.values())) > 1:
             raise InputError(f"the parameters' arrays differ in length: {lengths}")
         return columns
@@ -107,7 +118,7 @@ class _ChainModel(Model):
         super().__init__(chain_model(chain, chain.states[0] if start is None else start))
         self._chain = chain
 
-    def _columns(self, parameters: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    def _columns(self, parameters: Mapping[str, ArrayLike]) -> Columns:
         columns = super()._columns(parameters)
         if states := [name for name in columns if name in self.variables]:
             raise InputError(f"'{states[0]}' is a state of the chain. Give the start state instead.")
@@ -137,46 +148,48 @@ def _texts(observe: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def _times(times: ArrayLike) -> Floats:
-    grid = np.atleast_1d(_numbers(times, "times"))
+    grid = _numbers(times, "times").ravel()
     if len(grid) > limits.TIME_POINTS:
         raise InputError(f"{len(grid):,} times are more than the limit of {limits.TIME_POINTS:,}")
     return grid
 
 
 @lru_cache(maxsize=16)
-def _simulator(model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...]) -> Simulator:
-    return Simulator(model, names, [Protocol()], [model.formula(text) for text in texts])
+def _simulator(
+    model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], alone: bool
+) -> Simulator:
+    return Simulator(model, names, [Protocol()], [model.formula(text) for text in texts], alone)
 
 
 @lru_cache(maxsize=16)
-def _plan(model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], times: bytes) -> Plan:
+def _plan(
+    model: SymbolicModel, names: tuple[str, ...], texts: tuple[str, ...], times: bytes, alone: bool
+) -> Plan:
     """Remembered, since scripts call `simulate` again and again with other values."""
-    simulator = _simulator(model, names, texts)
+    simulator = _simulator(model, names, texts, alone)
     requests = [Request(Protocol(), model.formula(text), np.frombuffer(times)) for text in texts]
     return simulator.plan(requests, len(names))
 
 
+@lru_cache(maxsize=16)
 def _accuracy(rtol: float, atol: float | None, max_steps: int) -> Accuracy:
     if not (1e-15 <= rtol < 1 and (atol is None or 0 < atol < math.inf) and max_steps >= 1):
         raise InputError("rtol must be from 1e-15 to under 1, and atol and max_steps must be positive")
     return Accuracy(rtol, atol or rtol / 1000, int(max_steps), relative=atol is None)
 
 
-def _solve(plan: Plan, vectors: Floats, accuracy: Accuracy, shape: tuple[int, int]) -> tuple[Floats, Floats]:
-    values, failed_at = np.empty((len(vectors), *shape)), np.full(len(vectors), np.nan)
+def _solve_batch(plan: Plan, vectors: Floats, accuracy: Accuracy) -> Floats:
+    if len(vectors) <= _CHUNK:
+        return plan.solve(vectors, accuracy, retry=True).values
+    values = np.empty((len(vectors), plan.positions))
 
     def solve_chunk(first: int) -> None:
         rows = slice(first, first + _CHUNK)
-        solution = plan.solve(vectors[rows], accuracy, retry=True)
-        values[rows], failed_at[rows] = solution.values.reshape(-1, *shape), solution.failed_at[:, 0]
+        values[rows] = plan.solve(vectors[rows], accuracy, retry=True).values
 
-    chunks = range(0, len(vectors) if values.size else 0, _CHUNK)
-    if len(chunks) == 1:
-        solve_chunk(0)
-    else:
-        with ThreadPoolExecutor(usable_cores()) as threads:
-            list(threads.map(solve_chunk, chunks))
-    return values.swapaxes(1, 2), failed_at
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        list(threads.map(solve_chunk, range(0, len(vectors), _CHUNK)))
+    return values
 
 
 def _failure(name: str, time: float, times: Floats) -> str:

@@ -75,7 +75,8 @@ class LibraryWriter:
             facts = self._run(constants)
         finally:
             listing.reset(token)
-        code = host.assemble("\n".join([*text.declarations.values(), *text.finished]), self._optimise)
+        effort = 2 if self._optimise else 0 if text.is_hurried else 1
+        code = host.assemble("\n".join([*text.declarations.values(), *text.finished]), effort)
         entry = json.dumps([text.functions, facts]).encode() + b"\n" + code
         cache.write(key, entry)
         return entry
@@ -88,7 +89,10 @@ class LibraryWriter:
 
 
 class Kernel(Library):
-    """One compiled function. It takes numbers and C-contiguous arrays, and releases the GIL."""
+    """One compiled function, which releases the GIL. It takes numbers and C-contiguous arrays.
+
+    `unchecked` takes addresses in place of arrays, for callers to whom a microsecond an array matters.
+    """
 
     def __init__(self, entry: bytes, parameters: tuple[Parameter, ...]) -> None:
         super().__init__(entry)
@@ -99,17 +103,27 @@ class Kernel(Library):
             ctypes.c_void_p if isinstance(p, Array) else np.ctypeslib.as_ctypes_type(_SCALARS[p.kind])
             for p in parameters
         ]
-        self._function = ctypes.CFUNCTYPE(None, *types)(self.address("kernel"))
+        self.unchecked = ctypes.CFUNCTYPE(None, *types)(self.address("kernel"))
 
     def __call__(self, *arguments: Any) -> None:
         pairs = zip(arguments, self._dtypes, strict=True)
-        self._function(*[value if dtype is None else _address(value, dtype) for value, dtype in pairs])
+        self.unchecked(
+            *[value if dtype is None else _checked_address(value, dtype) for value, dtype in pairs]
+        )
 
 
-def _address(array: np.ndarray, dtype: np.dtype) -> int:
+def _checked_address(array: np.ndarray, dtype: np.dtype) -> int:
     if array.dtype != dtype or not array.flags.c_contiguous:
         raise TypeError(f"the kernel takes a C-contiguous array of {dtype}")
-    return array.ctypes.data
+    return address_of(array)
+
+
+def address_of(array: np.ndarray) -> int:
+    """Several times as quick as asking NumPy."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # read-only, or empty
+        return array.ctypes.data
 
 
 class KernelWriter(LibraryWriter):

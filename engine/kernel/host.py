@@ -35,13 +35,13 @@ def _machine(effort: int) -> llvm.TargetMachine:
     return target.create_target_machine(_CPU, _FEATURES, opt=effort, reloc="pic", codemodel="small")
 
 
-def assemble(text: str, optimise: bool) -> bytes:
-    """An object file. Straight-line code gains nothing from `optimise`, which is slow on it."""
+def assemble(text: str, effort: int) -> bytes:
+    """An object file. Straight-line code gains nothing from the effort 2, which is slow on it."""
     with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-        machine = _machine(2 if optimise else 1)
+        machine = _machine(effort)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        if optimise:
+        if effort == 2:
             options = llvm.create_pipeline_tuning_options(speed_level=2)
             options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
             builder = llvm.create_pass_builder(machine, options)

@@ -17,6 +17,7 @@ class Listing:
     allocations: list[str] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
     names: int = 0
+    is_hurried: bool = False  # compiled in half the time, to code that is a little slower
 
     def new_name(self) -> str:
         self.names += 1

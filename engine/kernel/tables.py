@@ -24,6 +24,7 @@ class Packed:
         }
         values = vars(table) | {name: array.ctypes.data for name, array in self._arrays.items()}
         self.words = np.array([values[field.name] for field in fields(table)], np.int64)
+        self.address: int = self.words.ctypes.data
 
 
 def unpack(kind: type, words: Buffer) -> Any:

@@ -118,8 +118,8 @@ TIME = symbol("@time")  # "@" starts the engine's own symbols; no model can use 
 
 def apply(op: str, *operands: Expr | float) -> Expr:
     """One operation, with numbers folded and zeros and ones dropped."""
-    args = tuple(a if isinstance(a, Expr) else number(a) for a in operands)
-    if all(a.is_number for a in args):
+    args = tuple([a if isinstance(a, Expr) else number(a) for a in operands])
+    if args[0].op == "number" and all(a.is_number for a in args):
         with np.errstate(all="ignore"):
             return number(OPERATIONS[op](*(a.value for a in args)))
     return _shortcut(op, args) or _node(op, args=args)
@@ -151,14 +151,14 @@ def where(test: Expr, yes: Expr | float, no: Expr | float) -> Expr:
 def walk(roots: Iterable[Expr]) -> list[Expr]:
     """Every node under the roots, once, and after its arguments."""
     order: dict[Expr, None] = {}
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack = list(roots)[::-1]
     while stack:
-        node, ready = stack.pop()
-        if ready:
-            order[node] = None
-        elif node not in order:
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))
+        for arg in stack[-1].args:
+            if arg not in order:
+                stack.append(arg)
+                break
+        else:
+            order[stack.pop()] = None
     return list(order)
 
 
@@ -174,7 +174,7 @@ def substitute(roots: Iterable[Expr], replacements: Mapping[Expr, Expr]) -> list
         if node in replacements:
             new[node] = replacements[node]
         else:
-            args = tuple(new[arg] for arg in node.args)
+            args = tuple([new[arg] for arg in node.args])
             new[node] = node if args == node.args else apply(node.op, *args)
     return [new[root] for root in roots]
 

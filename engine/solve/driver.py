@@ -22,10 +22,10 @@ from engine.kernel.values import (
 from engine.solve.crossings import Crossings
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
-from engine.solve.lanes import BATCH, Batch, Lanes, Step, copy
+from engine.solve.lanes import BATCH, Batch, Lanes, Step
 from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.methods import interpolate
-from engine.solve.runs import OFF_POLE
+from engine.solve.poles import leave_poles
 from engine.solve.scales import FixedScales, RelativeScales
 from engine.solve.segments import Attendant
 from engine.solve.tangents import follow_with_tangents
@@ -59,7 +59,7 @@ class Driver:
         """One step in every running lane, accepted or not."""
         lanes = self.lanes
         with when(any_lane(running & lanes.h.equals(0.0))):
-            self._leave_poles(running & lanes.h.equals(0.0))
+            leave_poles(lanes, running & lanes.h.equals(0.0))
             lanes.h.set(select(lanes.h.equals(0.0), self._first_step(), lanes.h))
         self.scales.begin()
         left = lanes.stop - lanes.time
@@ -89,17 +89,6 @@ class Driver:
         status = self.method.verdict(h, accepted, sums, of_tangents, self._status(accepted & arrives))
         status = self.scales.verdict(status)
         lanes.status.set(select(running, crossings.verdict(status) if crossings else status, lanes.status))
-
-    def _leave_poles(self, starting: Value) -> None:
-        """A law like x' = k / x has an infinite rate at zero, and a finite one just above it."""
-        lanes, found = self.lanes, Var(0, BOOL * self.lanes.count)
-        with loop(lanes.n) as i:
-            at_pole = starting & lanes.state[i].equals(0.0) & lanes.rates(0)[i].equals(math.inf)
-            lanes.rows.nudged[i] = select(at_pole, OFF_POLE, lanes.state[i])
-            found.set(found | at_pole)
-        with when(any_lane(found)):
-            copy(lanes.n, lanes.rows.nudged, lanes.state)
-            lanes.evaluate(lanes.state, lanes.rates(0))
 
     def _first_step(self) -> Value:
         """A fraction of the time in which the state would change by its own size."""

@@ -1,6 +1,8 @@
 """From a system's equations to the library of functions that both integrators call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from engine.kernel.build import LibraryWriter
@@ -18,6 +20,7 @@ from engine.solve.singularities import soften
 from engine.solve.switches import Freezer
 
 
+@lru_cache(maxsize=2)
 def freeze(system: System) -> tuple[Freezer, list[Expr], list[Expr]]:
     """Also gives the rates and the triggers within a segment."""
     freezer = Freezer(dict(zip(map(symbol, system.states), system.rates, strict=True)))
@@ -26,7 +29,7 @@ def freeze(system: System) -> tuple[Freezer, list[Expr], list[Expr]]:
 
 
 def can_compile(system: System) -> bool:
-    return freeze(system)[0].is_complete and len(system.events) <= events.MOST_EVENTS
+    return freeze(replace(system, readouts=()))[0].is_complete and len(system.events) <= events.MOST_EVENTS
 
 
 def guarded(rates: Sequence[Expr], states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr]:
@@ -43,7 +46,7 @@ def _without_constant_divisors(roots: Sequence[Expr], states: Sequence[Expr]) ->
         if node.op == "div" and node in varying and node.args[1] not in varying:
             new[node] = args[0] * (1 / args[1])
         else:
-            new[node] = apply(node.op, *args) if args else node
+            new[node] = node if tuple(args) == node.args else apply(node.op, *args)
     return [new[root] for root in roots]
 
 

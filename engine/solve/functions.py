@@ -12,20 +12,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from engine.kernel.calculus import jacobian
-from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, when
+from engine.kernel.flow import FLOATS, INTS, Parameter, call, function, loop, when
 from engine.kernel.formulas import Emitter
 from engine.kernel.host import LANES
 from engine.kernel.listing import listing
 from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT, INT, Type, Value, constant, lane_numbers, select
 from engine.model.definitions import depending_on
-from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
+from engine.model.expr import TIME, ZERO, Expr, symbol, symbols_in, walk
 from engine.model.protocol import INPUT
 from engine.model.system import System
 from engine.solve.events import flags
 from engine.solve.switches import on_entry
 
 _TOGETHER = 32  # outputs whose instructions may be mixed
+_LARGE = 200  # states
+_MOST_ZEROS = 200  # among the outputs, that are stored one by one
 # Instructions in one function. LLVM's time grows faster than that, but parts cannot share results.
 _PART, _DEAR_PART = 600, 4_000
 
@@ -79,6 +81,8 @@ def unknowns_in(formulas: Sequence[Expr], system: System) -> list[int]:
 class FunctionWriter:
     def __init__(self, system: System, lanes: int) -> None:
         self.lanes = lanes
+        # One solve of a large model takes less time than compiling it well.
+        listing.get().is_hurried = lanes < LANES and len(system.states) >= _LARGE
         self.states = [symbol(name) for name in system.states]
         self.directions = unknowns_in(dynamics_of(system), system)
         # Two vectors at once cost less than two in turn, unless the second is empty.
@@ -117,10 +121,13 @@ class FunctionWriter:
         self.lengths[name] = in_parts(name, [FLOATS, INTS, FLOATS, FLOATS, FLOATS], enumerate(outputs), begin)
 
     def vector(self, name: str, outputs: Sequence[Expr], extras: Sequence[Expr] = ()) -> None:
-        is_dear = any(node.op in ("exp", "exp2", "log") for node in walk(outputs))
+        is_dear = any(node.op in ("exp", "exp2", "log", "log2") for node in walk(outputs))
         length = _DEAR_PART if is_dear else _PART
         extra_row = {extra: row for row, extra in enumerate(extras)}
         varying = depending_on([*self._state_row, *extras], outputs)
+        rows = [row for row, output in enumerate(outputs) if output is not ZERO]
+        clears = len(outputs) - len(rows) > _MOST_ZEROS
+        rows = rows if clears else list(range(len(outputs)))
 
         def begin(*arrays: Buffer) -> Callable:
             constants, state, extra, out = (array.rows(self.lanes) for array in arrays)
@@ -135,14 +142,20 @@ class FunctionWriter:
             emit = Emitter(FLOAT * self.lanes, given)
 
             def write_rows(first: int) -> None:
-                formulas = outputs[first : first + _TOGETHER]
-                emit.overlap([node for node in walk(formulas) if node in varying])
-                for row, formula in enumerate(formulas, first):
-                    out[row] = emit(formula)
+                if first == 0 and clears:
+                    with loop(len(outputs)) as cleared:
+                        out[cleared] = 0.0
+                together = rows[first : first + _TOGETHER]
+                if is_dear:
+                    emit.overlap([node for node in walk(outputs[row] for row in together) if node in varying])
+                for row in together:
+                    out[row] = emit(outputs[row])
 
             return write_rows
 
-        self.lengths[name] = in_parts(name, [FLOATS] * 4, range(0, len(outputs), _TOGETHER), begin, length)
+        self.lengths[name] = in_parts(
+            name, [FLOATS] * 4, range(0, len(rows) + clears, _TOGETHER), begin, length
+        )
 
     def tangent(
         self,

@@ -1,5 +1,6 @@
 """Runs the compiled integrators on a batch: explicit first, then implicit for the jobs that prove stiff."""
 
+import ctypes
 import sys
 import threading
 from collections import defaultdict
@@ -9,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats
-from engine.kernel.build import Library, aligned_zeros
+from engine.kernel.build import Library, address_of, aligned_zeros
 from engine.kernel.host import LANES
 from engine.kernel.tables import Packed
 from engine.model.system import System
 from engine.solve.driver import integrator
 from engine.solve.equations import model_library
-from engine.solve.lanes import SAVED_HEAD, Batch, regions, saved_size
+from engine.solve.lanes import SAVED_HEAD, regions, saved_size
 from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
 from engine.solve.matrices import matrix_library
 from engine.solve.runs import LEAST, WORK_PER_SECOND, Accuracy
@@ -26,6 +27,8 @@ GIVEN_UP = -np.inf
 # From these tolerances up, the rounding and the range of single precision do sensitivities no harm.
 _SINGLE_RTOL, _SINGLE_ATOL = 1e-5, 1e-14
 _FIRST_SHRINK = 1e-4  # of atol, for a solve in doubt; each further one is the square of the last
+_LANES_ALONE = 2  # for one solve at a time; wider vectors would only be slower
+_Tallies = ctypes.c_int64 * (Tally.STEPS + 1)
 _scratch = threading.local()
 
 
@@ -54,19 +57,40 @@ class _Stage:
         self._kernel = integrator.compile(variant)
         self._workspace = sum(rows * width for rows, width in regions(own, table, variant).values())
         self._step_work = _step_work(variant, model.facts, matrix.facts if matrix else None)
+        self._allowance = int(0.1 * WORK_PER_SECOND / self._step_work) + 1  # steps between checkpoints
 
-    def run(self, runs: Packed, batch: Batch) -> float:
+    def run(self, runs: Packed, task: "_Task") -> float:
         """Gives the work done."""
-        allowance = int(0.1 * WORK_PER_SECOND / self._step_work) + 1
-        batch = batch._replace(workspace=scratch("workspace", self._workspace), allowance=allowance)
-        tallies, steps = batch.tallies, 0
+        tallies, steps = task.tallies, 0
+        workspace = scratch("workspace", self._workspace)
+        tables = self._packed[0].address, self._packed[1].address, runs.address
+        batch = (*task.arrays, address_of(workspace), task.rtol, task.atol, task.max_steps, self._allowance)
         tallies[Tally.NEXT_JOB] = 0
-        while tallies[Tally.NEXT_JOB] < batch.jobs:
+        while tallies[Tally.NEXT_JOB] < task.statuses.size:
             checkpoint()
             tallies[Tally.STEPS] = 0
-            self._kernel(self._packed[0].words, self._packed[1].words, runs.words, *batch)
-            steps += int(tallies[Tally.STEPS])
+            self._kernel.unchecked(*tables, *batch)
+            steps += tallies[Tally.STEPS]
         return steps * self._step_work
+
+
+class _Task:
+    """One batch on its way through the stages. `arrays` are the first fields of a `lanes.Batch`."""
+
+    def __init__(
+        self,
+        vectors: Floats,
+        accuracy: Accuracy,
+        saved: Floats,
+        samples: Floats,
+        tangents: Floats,
+        reached: Floats,
+    ) -> None:
+        self.rtol, self.atol, self.relative = accuracy.rtol, accuracy.atol, accuracy.relative
+        self.max_steps = min(accuracy.max_steps, sys.maxsize)
+        self.statuses, self.saved, self.tallies = np.zeros(reached.shape, np.int64), saved, _Tallies()
+        written = map(address_of, (self.statuses, reached, saved, samples, tangents))
+        self.arrays = (address_of(vectors), vectors.shape[1], reached.size, *written, self.tallies)
 
 
 def _step_work(variant: Variant, model: dict[str, Any], matrix: dict[str, Any] | None) -> float:
@@ -84,9 +108,10 @@ def _step_work(variant: Variant, model: dict[str, Any], matrix: dict[str, Any] |
 class Integration:
     """Each method is compiled when it is first needed."""
 
-    def __init__(self, system: System, gradients: bool) -> None:
+    def __init__(self, system: System, gradients: bool, alone: bool) -> None:
         # Two vectors at once hide latency, as long as everything fits the fastest cache.
         lanes = 2 * LANES if len(system.states) * LANES <= 128 and not gradients else LANES
+        lanes = _LANES_ALONE if alone else lanes
         self._key = replace(system, readouts=()), lanes, gradients
         self._library = model_library.compile(*self._key)
         self.model: ModelTable = _table(ModelTable, self._library)
@@ -117,42 +142,38 @@ class Integration:
         reached: Floats,
     ) -> float:
         """Fills the samples, their tangents and the times of failures, or GIVEN_UP. Gives the work done."""
-        statuses = np.zeros(reached.shape, np.int64)
         saved = scratch("saved", reached.size * self.saved_size)
-        tallies = np.zeros(Tally.STEPS + 1, np.int64)
-        batch = Batch(
-            *(vectors, vectors.shape[1], reached.size, statuses, reached, saved, samples, tangents, tallies),
-            *(None, accuracy.rtol, accuracy.atol, min(accuracy.max_steps, sys.maxsize), None),
-        )
-        work, shrink = self._run_new(timetable, batch, accuracy.relative), _FIRST_SHRINK
+        task, shrink = _Task(vectors, accuracy, saved, samples, tangents, reached), _FIRST_SHRINK
+        statuses, tallies = task.statuses, task.tallies
+        work = self._run_new(timetable, task)
         while tallies[Status.DOUBTED]:
             statuses[statuses == Status.DOUBTED], tallies[Status.DOUBTED] = Status.NEW, 0
-            batch, shrink = batch._replace(atol=max(batch.atol * shrink, LEAST)), shrink**2
-            work += self._run_new(timetable, batch, accuracy.relative)
-        if tallies[Status.STIFF] or tallies[Status.GIVEN_UP]:
+            task.atol, shrink = max(task.atol * shrink, LEAST), shrink**2
+            work += self._run_new(timetable, task)
+        if tallies[Status.DONE] + tallies[Status.FAILED] < reached.size:
             reached[(statuses == Status.GIVEN_UP) | (statuses == Status.STIFF)] = GIVEN_UP
         return work
 
-    def _run_new(self, timetable: Timetable, batch: Batch, relative: bool) -> float:
+    def _run_new(self, timetable: Timetable, task: _Task) -> float:
         """Runs that share a pre-equilibration wait until their leader has found the steady state."""
-        followers, leaders, statuses = timetable.followers, timetable.leaders, batch.statuses
+        followers, leaders, statuses = timetable.followers, timetable.leaders, task.statuses
         if not len(followers):
-            return self._run_both(timetable.packed_runs, batch, relative)
-        size = saved_size(self.model, replace(self._usual, relative=relative))
-        records = batch.saved[: statuses.size * size].reshape(*statuses.shape, -1)
+            return self._run_both(timetable.packed_runs, task)
+        size = saved_size(self.model, replace(self._usual, relative=task.relative))
+        records = task.saved[: statuses.size * size].reshape(*statuses.shape, -1)
         before = statuses[:, followers]
         records[statuses == Status.NEW] = 0.0
         statuses[:, followers] = Status.FREE
-        work = self._run_both(timetable.packed_runs, batch, relative)
+        work = self._run_both(timetable.packed_runs, task)
         records[:, followers] = records[:, leaders]
         has_settled = records[:, followers, SAVED_HEAD + self.model.states] == np.inf
         statuses[:, followers] = np.where((before == Status.NEW) & has_settled, Status.STIFF, before)
-        return work + self._run_both(timetable.packed_runs, batch, relative)
+        return work + self._run_both(timetable.packed_runs, task)
 
-    def _run_both(self, runs: Packed, batch: Batch, relative: bool) -> float:
-        is_rough = batch.rtol >= _SINGLE_RTOL and batch.atol >= _SINGLE_ATOL and not relative
+    def _run_both(self, runs: Packed, task: _Task) -> float:
+        is_rough = task.rtol >= _SINGLE_RTOL and task.atol >= _SINGLE_ATOL and not task.relative
         single = is_rough and self.model.single_tangent != 0 and self.model.singular_row < 0
-        explicit = self._stage(False, single, relative)
-        work = explicit.run(runs, batch) if explicit else 0.0
-        implicit = self._stage(True, False, relative) if batch.tallies[Status.STIFF] else None
-        return work + implicit.run(runs, batch) if implicit else work
+        explicit = self._stage(False, single, task.relative)
+        work = explicit.run(runs, task) if explicit else 0.0
+        implicit = self._stage(True, False, task.relative) if task.tallies[Status.STIFF] else None
+        return work + implicit.run(runs, task) if implicit else work

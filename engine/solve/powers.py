@@ -9,7 +9,8 @@ from engine.model.definitions import depending_on
 from engine.model.expr import ONE, ZERO, Expr, apply, symbol, walk, where
 
 ATOL, RTOL = symbol("@atol"), symbol("@rtol")
-_NOTHING = 1e-150  # a smaller base counts as zero; its square is still a normal number
+# A smaller base counts as zero. Slopes divide by its square, which must still be a normal number.
+_NOTHING, _NOTHING_FOR_SLOPES = 1e-300, 1e-150
 
 
 def guard_powers(roots: Sequence[Expr], states: Sequence[Expr], for_slopes: bool) -> tuple[list[Expr], Expr]:
@@ -33,7 +34,7 @@ def guard_powers(roots: Sequence[Expr], states: Sequence[Expr], for_slopes: bool
             is_fraction = ONE if node.op == "sqrt" else 1 - _is_whole(args[1])
             fractional[args[0]] = _either([fractional.get(args[0], is_fraction), is_fraction])
         else:
-            new[node] = apply(node.op, *args) if args else node
+            new[node] = node if tuple(args) == node.args else apply(node.op, *args)
         if node in varying:
             varying.add(new[node])
     return [new[root] for root in roots], _truly_negative(fractional, states)
@@ -75,15 +76,16 @@ def without_factors(formula: Expr, varying: set[Expr]) -> Expr:
     return without_factors(core.args[0], varying) if core.op == "neg" else core
 
 
-def _log2_of_size(x: Expr) -> Expr:
+def _log2_of_size(x: Expr, nothing: float) -> Expr:
     """Finite at zero, so that zero times it is zero."""
     size = apply("abs", x)
-    return where(apply("lt", size, _NOTHING), -1e300, apply("log2", size))
+    return where(apply("lt", size, nothing), -1e300, apply("log2", size))
 
 
 def _power(base: Expr, exponent: Expr, varying: set[Expr], for_slopes: bool) -> Expr:
     x, factor = _split(base, varying)
-    size = apply("exp2", exponent * _log2_of_size(x) + exponent * _log2_of_size(factor))
+    nothing = _NOTHING_FOR_SLOPES if for_slopes else _NOTHING
+    size = apply("exp2", exponent * _log2_of_size(x, nothing) + exponent * _log2_of_size(factor, nothing))
     if_negative = where(_is_whole(exponent / 2), 1, -_is_whole(exponent))
     sign = where(
         apply("lt", x, 0),
@@ -92,5 +94,5 @@ def _power(base: Expr, exponent: Expr, varying: set[Expr], for_slopes: bool) -> 
     )
     if not for_slopes:
         return size * sign
-    is_zero = apply("lt", apply("abs", x), _NOTHING)
+    is_zero = apply("lt", apply("abs", x), nothing)
     return size * sign + where(is_zero, x, 0) * where(apply("eq", exponent, 1), factor, 0)

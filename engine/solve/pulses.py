@@ -15,6 +15,7 @@ _SMOOTH_STEPS = ("exp", "tanh", "atan", "cosh")
 _MAY_CHANGE_SIGN = ("add", "sub", "log", "sin", "cos", "symbol")
 _REACH = 4.0  # widths from the middle, where a bell has fallen to 1e-7
 _LONGEST_STRIDE = 2.0  # in widths, of a step that comes so near
+_STEEP = 20  # a Hill function with a lower exponent has tails that give it away
 _SHORTEST = 1e-12  # of the time; a pulse that needs shorter steps is as good as a jump
 
 
@@ -64,16 +65,24 @@ def _pulses_in(node: Expr, varying: set[Expr]) -> Iterator[tuple[Expr, Expr]]:
         margin = node.args[0] - node.args[1]
         for middle, top in _at_middles(margin, varying):
             yield beside(middle, where(top, 4 * (1 - margin / top), 0))
+    elif node.op == "add" and any(map(_is_steep_power, node.args)):  # the K^n + x^n of a Hill function
+        ratio = apply("log", apply("abs", node.args[0] / node.args[1]))
+        yield ratio, ratio / _REACH
     elif node.op == "div":
         for middle, least in _at_middles(node.args[1], varying):
             if without_factors(middle, varying).args:  # not the K² + x² of a Hill function
                 yield beside(middle, where(least, node.args[1] / least - 1, 0))
 
 
+def _is_steep_power(node: Expr) -> bool:
+    return node.op == "pow" and node.args[1].is_number and abs(node.args[1].value) > _STEEP
+
+
 def _at_middles(formula: Expr, varying: set[Expr]) -> Iterator[tuple[Expr, Expr]]:
     """Each part that is squared or loses its sign, with the formula's value where that part is zero."""
     for node in walk([formula]):
         is_even_power = node.op == "pow" and node.args[1].is_number and node.args[1].value % 2 == 0
-        is_square = node.op == "mul" and node.args[0] is node.args[1]
+        is_square = node.op == "mul" and len({without_factors(arg, varying) for arg in node.args}) == 1
         if node in varying and (is_even_power or is_square or node.op == "abs"):
-            yield node.args[0], substitute([formula], {node.args[0]: ZERO})[0]
+            middle = without_factors(node.args[0], varying)
+            yield middle, substitute([formula], {middle: ZERO})[0]

@@ -10,6 +10,7 @@ LEAST = (
 REGROWTH = 300.0  # e-folds of growth that might bring such a state back into view
 AGES = 1e10  # after so long a search for a steady state, a tail like 1 / t is left to `atol`
 OFF_POLE = 1e-30  # where a state starts if its rate is infinite at zero
+JUST_AFTER = 1e-60, 1e-40  # the start if a rate has no value at time 0, and a time to compare it with
 WORK_PER_SECOND = 2e10  # of Solution.work, on one recent core with its lanes full; roughly
 
 

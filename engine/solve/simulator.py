@@ -27,12 +27,17 @@ class Request:
 
 class Simulator:
     def __init__(
-        self, model: Model, unknowns: Sequence[str], protocols: Sequence[Protocol], formulas: Sequence[Expr]
+        self,
+        model: Model,
+        unknowns: Sequence[str],
+        protocols: Sequence[Protocol],
+        formulas: Sequence[Expr],
+        alone: bool = False,
     ) -> None:
         self._schedules = {protocol: k for k, protocol in enumerate(dict.fromkeys(protocols))}
         self._readouts = {formula: k for k, formula in enumerate(dict.fromkeys(formulas))}
         self.system, self.schedules = lower(model, unknowns, list(self._schedules), list(self._readouts))
-        self.solver = Solver(self.system, self.schedules)
+        self.solver = Solver(self.system, self.schedules, alone)
 
     def plan(self, requests: Sequence[Request], columns: int, by_unknown: bool = False) -> Plan:
         """Requests with equal protocol and columns share one integration. Answers come in request order."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Bools, Floats
-from engine.kernel.build import Kernel
+from engine.kernel.build import Kernel, address_of
 from engine.kernel.tables import Packed
 from engine.model.system import Schedule, System
 from engine.solve.cancellation import Cancellation, cancelling_readouts
@@ -28,23 +28,24 @@ _USUAL = Accuracy()
 
 
 class Solver:
-    """Solvers and plans may be shared between threads, and pickled."""
+    """Solvers and plans may be shared between threads, and pickled. `alone` suits single solves."""
 
-    def __init__(self, system: System, schedules: Sequence[Schedule]) -> None:
+    def __init__(self, system: System, schedules: Sequence[Schedule], alone: bool = False) -> None:
+        self._alone = alone
         self._given, self.system, self.schedules = system, failing_on_nan(system), schedules
         self.is_compiled = can_compile(system)
         self.shapes, self.cancelling = shapes_of(system), cancelling_readouts(system)
         self._integrations: dict[bool, Integration] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Solver, (self._given, self.schedules)
+        return Solver, (self._given, self.schedules, self._alone)
 
     def plan(self, runs: Sequence[Run], positions: int, by_unknown: bool = False) -> Plan:
         return Plan(self, runs, positions, by_unknown)
 
     def integration(self, gradients: bool) -> Integration:
         if gradients not in self._integrations:
-            self._integrations[gradients] = Integration(self.system, gradients)
+            self._integrations[gradients] = Integration(self.system, gradients, self._alone)
         return self._integrations[gradients]
 
     @cached_property
@@ -95,20 +96,20 @@ class Plan:
         width = len(self.solver.system.unknowns) if self._by_unknown else width  # of a gradient
         route = self._route(gradients) if self.solver.is_compiled else None
         allocate = np.empty if route and route.is_direct(width) else np.zeros
-        solution = Solution(
-            values=np.empty((count, self.positions)),
-            gradients=allocate((count, self.positions, width)) if gradients else None,
-            failed_at=np.full((count, len(self.runs)), np.nan if route else GIVEN_UP),
-            work=0.0,
-        )
-        work = route.solve(vectors, accuracy, solution) if route else 0.0
-        if not np.isnan(solution.failed_at).all():
-            left = ~np.isnan(solution.failed_at) if retry else solution.failed_at == GIVEN_UP
-            work += self._solve_by_reference(vectors, accuracy, solution, left)
+        values, failed_at = np.empty((count, self.positions)), np.empty((count, len(self.runs)))
+        slopes = allocate((count, self.positions, width)) if gradients else None
+        failed_at.fill(np.nan if route else GIVEN_UP)
+        work = route.solve(vectors, accuracy, values, slopes, failed_at) if route else 0.0
+        solution = Solution(values, slopes, failed_at, work)
+        if np.count_nonzero(failed_at == failed_at):  # not NaN
+            left = ~np.isnan(failed_at) if retry else failed_at == GIVEN_UP
+            solution = replace(
+                solution, work=work + self._solve_by_reference(vectors, accuracy, solution, left)
+            )
             self._blank_failures(solution)
         if len(self._unread):
             _blank(solution, np.s_[:, self._unread])
-        return replace(solution, work=work)
+        return solution
 
     def _route(self, gradients: bool) -> _Route:
         if gradients not in self._routes:
@@ -147,7 +148,8 @@ class _Route:
     def __init__(self, timetable: Timetable, integration: Integration, gradients: bool) -> None:
         self._timetable, self._integration, self._gradients = timetable, integration, gradients
         self._readings = Packed(timetable.readings)
-        self._columns = timetable.gradient_columns.take(integration.model.directions, axis=1)  # by run
+        own = timetable.gradient_columns.take(integration.model.directions, axis=1)
+        self._columns = np.ascontiguousarray(own, np.int64)  # [run, direction]
         runs, self._directions = self._columns.shape
         self._in_order = bool((self._columns == np.arange(self._directions)).all())
         floats = timetable.runs.slots * (1 + self._directions) + runs * integration.saved_size
@@ -163,23 +165,30 @@ class _Route:
     def _read_out(self) -> Kernel:
         return read_out.compile(self._timetable.shapes, self._gradients)
 
-    def solve(self, vectors: Floats, accuracy: Accuracy, solution: Solution) -> float:
-        table, width = self._timetable.runs, vectors.shape[1]
-        gradient_width = 0 if solution.gradients is None else solution.gradients.shape[2]
-        is_direct = self.is_direct(gradient_width)
-        work = 10.0 * solution.values.size * (1 + self._directions)
-        for first in range(0, len(vectors), self._chunk):
-            rows = slice(first, first + self._chunk)
-            chunk, values, failed_at = vectors[rows], solution.values[rows], solution.failed_at[rows]
-            gradients = values if solution.gradients is None else solution.gradients[rows]
-            slots = len(chunk) * table.slots
-            samples = values if is_direct else scratch("samples", slots)
-            tangents = gradients if is_direct else scratch("tangents", slots * self._directions)
-            if table.read_count:
-                work += self._integration.run(self._timetable, chunk, accuracy, samples, tangents, failed_at)
-            if not is_direct:
-                inputs = (self._readings.words, len(chunk), chunk, width, samples, tangents, self._columns)
-                self._read_out(
-                    *inputs, self._directions, accuracy.rtol, accuracy.atol, values, gradients, gradient_width
+    def solve(
+        self, vectors: Floats, accuracy: Accuracy, values: Floats, slopes: Floats | None, failed_at: Floats
+    ) -> float:
+        """Fills the last three, and gives the work done."""
+        if len(vectors) > self._chunk:
+            chunks = (slice(first, first + self._chunk) for first in range(0, len(vectors), self._chunk))
+            return sum(
+                self.solve(
+                    vectors[c], accuracy, values[c], None if slopes is None else slopes[c], failed_at[c]
                 )
+                for c in chunks
+            )
+        table, (count, width) = self._timetable.runs, vectors.shape
+        gradients, gradient_width = (values, 0) if slopes is None else (slopes, slopes.shape[2])
+        is_direct = self.is_direct(gradient_width)
+        samples = values if is_direct else scratch("samples", count * table.slots)
+        tangents = gradients if is_direct else scratch("tangents", count * table.slots * self._directions)
+        work = 10.0 * values.size * (1 + self._directions)
+        if table.read_count and count:
+            work += self._integration.run(self._timetable, vectors, accuracy, samples, tangents, failed_at)
+        if not is_direct:
+            self._read_out.unchecked(
+                *(self._readings.address, count, address_of(vectors), width),
+                *(address_of(samples), address_of(tangents), address_of(self._columns), self._directions),
+                *(accuracy.rtol, accuracy.atol, address_of(values), address_of(gradients), gradient_width),
+            )
         return work

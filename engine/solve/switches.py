@@ -68,8 +68,11 @@ class Freezer:
         return reduce(partial(apply, "min"), self._breaks) if self._breaks else NEVER
 
     def freeze(self, roots: Sequence[Expr]) -> list[Expr]:
+        nodes = walk(roots)
+        if not any(node.op in (*_STEPS, "abs", "min", "max", "sin", "cos") for node in nodes):
+            return list(roots)
         new: dict[Expr, Expr] = {}
-        for node in walk(roots):
+        for node in nodes:
             new[node] = self._rewrite(node.op, *(new[arg] for arg in node.args)) if node.args else node
         frozen = [new[root] for root in roots]
         for mark in wave_marks(frozen):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm
-from scipy.special import gammainc
+from scipy.special import gammainc, ndtr, sici
 from scipy.stats import poisson
 
 from engine.model.expr import number
@@ -60,6 +60,7 @@ SMALL_VALUES = {
     "a small state": (SMALL, "1e15 * x", [5], [0.94933]),
     "a small state that drives": ("x' = -x; y' = 1e20 * x; x = 1e-20; y = 0", "y", [1], [-math.expm1(-1)]),
     "a tail": ("x' = -x; x = 1", "ln(x)", [10, 30, 50, 500], [-10, -30, -50, -500]),
+    "a tail under a power": ("x' = -x^h; x = 1; h = 1", "ln(x)", [500], [-500]),
     "a late start": (CHAIN, "x12", [0.05, 10], poisson.pmf(12, [0.05, 10])),
     "a small steady state": ("x' = 1e-15 - 0.01 * x; x = 1", "x", [math.inf], [1e-13]),
 }  # fmt: skip
@@ -113,6 +114,8 @@ def test_a_used_up_substrate_stays_at_zero(solve, half, accuracy, path):
         ("exp(-(ln(time / 70) / 1e-3)^2)", 0.07 * math.sqrt(math.pi) * math.exp(2.5e-7)),
         ("tanh((c - 40) / 0.01) - tanh((c - 40.1) / 0.01)", 0.2),
         ("1 / (1 + ((c * c - 3600) / 0.12)^4)", 1e-3 * math.pi / math.sqrt(2)),
+        ("exp(-100 * (c - 50) * (c - 50))", 0.1 * math.sqrt(math.pi)),
+        ("1 / (1 + (550 / (c + 500))^3000) - 1 / (1 + (551 / (c + 500))^3000)", 1),
         ("max(0, 1 - 100 * abs(c - 57))", 0.01),
     ],
 )
@@ -149,6 +152,9 @@ def weibull(b, age):
         ("G' = k / (2 * sqrt(time)); G = 0; k = 3", [3, 3 * math.sqrt(30)]),
         ("G' = k / G; G = 0; k = 2", [2, 2 * math.sqrt(30)]),
         ("G' = time^(k - 1) * exp(-time) / sqrt(pi); G = 0; k = 0.5", gammainc(0.5, [1, 30])),
+        ("G' = sin(time) / time; G = 0", sici([1, 30])[0]),
+        ("G' = exp(-ln(time)^2 / 2) / (time * sqrt(2 * pi)); G = 0", ndtr(np.log([1, 30]))),
+        ("G' = 1 / sqrt(time * (1 + time)); G = 0", 2 * np.arcsinh(np.sqrt([1, 30]))),
         ("G' = -ln(time); G = 0", [1, 30 - 30 * math.log(30)]),
     ],
 )

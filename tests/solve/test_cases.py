@@ -10,9 +10,11 @@ from click.testing import CliRunner
 
 import edentui as eden
 from edentui.cli.main import eden as command
+from engine.exchange.evaluate import evaluate_nominal
 from engine.fit.accuracy import sufficient_accuracy
 from engine.fit.posterior import Posterior
 from engine.lab.truth import true_values
+from engine.problem.petab.load import load_petab
 
 CASES = Path(__file__).parent / "cases"
 ROWS = [
@@ -66,6 +68,7 @@ def test_the_logarithm_of_a_tail(tmp_path):
     (path := tmp_path / "decay.ant").write_text("x' = -x; x = 1")
     for time in (10, 30, 50):
         assert simulated(path, "ln(x)", time) == pytest.approx([-time] * 2, rel=1e-6)
+    assert evaluate_nominal(load_petab(CASES / "log-tail" / "problem.yaml")).chi2 < 1e-9
 
 
 def test_a_difference_is_right_or_refused(tmp_path):

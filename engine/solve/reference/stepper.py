@@ -10,7 +10,7 @@ from engine.errors import SolveError
 from engine.solve.reference import cvode
 from engine.solve.reference.dynamics import Stretch
 from engine.solve.reference.floors import Floors
-from engine.solve.runs import LEAST, OFF_POLE, Accuracy
+from engine.solve.runs import JUST_AFTER, LEAST, OFF_POLE, Accuracy
 
 _SHORTEST = 8 * sys.float_info.epsilon  # relative to the time; a shorter span is no span
 _MOST_STALLED = 60  # steps in a row that hardly move the clock
@@ -32,9 +32,13 @@ class Stepper:
         self._is_singular, self._age = stretch.dynamics.may_be_singular, 0.0
         self._limit = time  # after a step is taken back, no step passes its middle
         self._state, self._is_running = np.array(state, float), False
+        if time == 0 and state and not np.isfinite(self._rates(time, self._state)).all():
+            soon, later = (np.abs(self._rates(each, self._state)) * each for each in JUST_AFTER)
+            if np.isfinite(soon).all() and (soon <= 1e-3 * later).all():  # as in poles.py
+                self.time, self._is_singular = JUST_AFTER[0], True
         if (
             0.0 in state
-            and (at_pole := (self._state == 0) & np.isposinf(self._rates(time, self._state))).any()
+            and (at_pole := (self._state == 0) & np.isposinf(self._rates(self.time, self._state))).any()
         ):
             self._state[at_pole], self.floors.values[at_pole] = OFF_POLE, OFF_POLE * self._rtol
             self._is_singular, self._method = True, None
