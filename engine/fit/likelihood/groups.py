@@ -1,11 +1,12 @@
 """Readings, grouped so that one kernel call serves all that share their formulas."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.fit.likelihood.views import FINEST, Form, View
+from engine.fit.likelihood.views import FINEST, Form, View, sums_of
 from engine.problem.observation import Series
 from engine.solve.simulator import Request
 
@@ -53,7 +54,7 @@ class Group:
         self.size = sum(sizes)
         self.model = slice(start, start + self.size)
         self.owners, firsts = np.unique(np.repeat([s.owner for s in stretches], sizes), return_index=True)
-        self.edges = np.append(firsts, self.size)
+        self._edges = np.append(firsts, self.size)
         self.readings = self.form.kind.transform(np.concatenate([s.values for s in stretches]).astype(float))
         self.trust = np.concatenate([np.ones(len(s.times)) * s.trust for s in stretches])
 
@@ -71,20 +72,28 @@ class Group:
                 Request(s.series.protocol, formula, s.times, s.columns)
                 for s, formula in zip(stretches, formulas, strict=True)
             ]
+        self._sums: dict[View, Callable[[Floats], Floats]] = {}
         self._working = self._coarsened()
         self._rough: list[Floats | slice] = [
             np.repeat(each, sizes) for each in zip(*map(_rough_levels, stretches), strict=True)
         ]
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_sums": {}}  # they hold addresses in this process
+
     def inputs(self, values: Floats, view: View) -> list[Floats]:
         """In the order of `kind.INPUTS`."""
+        return [values[:, each] if isinstance(each, slice) else each for each in self._sources(view)]
+
+    def sums(self, values: Floats, view: View) -> Floats:
+        """[cost or error, vector, one of `owners`]."""
+        if view not in self._sums:
+            self._sums[view] = sums_of(self.form, view).bind(self._edges, self._sources(view))
+        return self._sums[view](values)
+
+    def _sources(self, view: View) -> list[Floats | slice]:
         levels = {"exact": self._stated, "rough": self._rough}.get(view, self._working)
-        return [
-            values[:, self.model],
-            *(values[:, level] if isinstance(level, slice) else level for level in levels),
-            self.readings,
-            self.trust,
-        ]
+        return [self.model, *levels, self.readings, self.trust]
 
     def _coarsened(self) -> list[Floats | slice]:
         absolute, relative = self._stated

@@ -10,7 +10,7 @@ from engine.arrays import Bools, Floats
 from engine.fit.forward import Forward
 from engine.fit.likelihood.correlation import Drift, Timeline
 from engine.fit.likelihood.groups import Group, Stretch
-from engine.fit.likelihood.views import COUPLING, Form, View, factors_of, sums_of, terms_of
+from engine.fit.likelihood.views import COUPLING, Form, View, factors_of, terms_of
 from engine.noise.kind import INPUTS, Expected, compiled
 from engine.solve.simulator import Request
 
@@ -69,9 +69,11 @@ class Observer:
     def totals(self, values: Floats, owners: int, view: View) -> Floats:
         """[cost or error, vector, owner]."""
         totals = np.zeros((2, len(values), owners))
-        for form, group in self._groups.items():
-            sums = sums_of(form, view)(group.edges, *group.inputs(values, view))
-            totals[:, :, group.owners] += sums
+        for group in self._groups.values():
+            # Picking out owners costs a single solution more than its sums do.
+            totals[:, :, slice(None) if len(group.owners) == owners else group.owners] += group.sums(
+                values, view
+            )
         if drift := self._drift_in(view):
             with np.errstate(over="ignore", invalid="ignore"):
                 errors = drift.extra_errors(self._residuals(values, view))

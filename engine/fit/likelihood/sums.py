@@ -1,6 +1,6 @@
 """A kernel that adds up formulas over stretches of readings. Sampling spends its time here and in solves."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -45,10 +45,21 @@ class StretchSums:
         self._count = len(formulas)
         self._kernel = _sum_stretches.compile(list(formulas), list(symbols))
 
-    def __call__(self, edges: Ints, *arrays: Floats) -> Floats:
-        """[formula, row, stretch]. The first array is [row, reading]; the others may be just [reading]."""
-        assert all(a.dtype == np.float64 and (a.strides[-1] == 8 or a.shape[-1] == 1) for a in arrays)
-        inputs = np.array([(a.ctypes.data, a.strides[0] if a.ndim == 2 else 0) for a in arrays], np.int64)
-        out = np.empty((self._count, len(arrays[0]), len(edges) - 1))
-        self._kernel(len(arrays[0]), len(edges) - 1, edges, inputs, out)
-        return out
+    def bind(self, edges: Ints, inputs: Sequence[Floats | slice]) -> Callable[[Floats], Floats]:
+        """A function from solutions [row, position] to sums [formula, row, stretch].
+
+        An input is an array [reading], or a slice of each solution. Their addresses are found here, once,
+        because that takes longer than the sums of a single solution do.
+        """
+        arrays = [each if isinstance(each, slice) else np.ascontiguousarray(each, float) for each in inputs]
+        sliced = np.array([[isinstance(each, slice)] for each in arrays], np.int64)
+        fixed = np.array([(8 * a.start if isinstance(a, slice) else a.ctypes.data, 0) for a in arrays])
+
+        def sums(solutions: Floats, _kept_alive: object = arrays) -> Floats:
+            solutions = np.ascontiguousarray(solutions, float)
+            places = fixed + sliced * (solutions.ctypes.data, solutions.strides[0])
+            out = np.empty((self._count, len(solutions), len(edges) - 1))
+            self._kernel(len(solutions), len(edges) - 1, edges, places, out)
+            return out
+
+        return sums
