@@ -14,6 +14,7 @@ from engine.fit.sampler.resampling import normalised, systematic
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.tempering import Tempered, temper
 
+_FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
 _LEAST_SHARE = 0.05  # fewer chains would not get a map of their own
 
 
@@ -40,7 +41,7 @@ def first_draws(
             return draws.in_chains(mover.chains)
 
     found = [temper(mover, mover.approximate(earlier.points), seconds, report)] if earlier else []
-    if not (earlier and earlier.narrowed and found[0]):
+    if not (earlier and found[0] and (earlier.narrowed or mover.size > _FEW_UNKNOWNS)):
         found.append(temper(mover, None, seconds, report))
     runs = [run for run in found if run]
     best = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)

@@ -15,6 +15,7 @@ from engine.workers.executor import Executor, checkpoint
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
 _UNKNOWNS_PER_TASK = 12
 _NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
+_WIDENING = 1.0
 _SHARES = special.ndtr(layout.LATENT_KNOTS)
 
 
@@ -115,4 +116,4 @@ def _residual_knots(residuals: Floats) -> Floats:
         steps[outer] = max(steps[outer], min(steps[inner], normal[1] - normal[0]))
     rebuilt = np.append(0, np.cumsum(steps))
     middle = len(knots) // 2
-    return rebuilt - rebuilt[middle] + knots[middle]
+    return _WIDENING * (rebuilt - rebuilt[middle]) + knots[middle]
