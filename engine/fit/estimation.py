@@ -1,7 +1,7 @@
 """Estimation alone, outside a run: the best fit to the data in hand, and the posterior around it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.fit.effort import Effort, default_members, sampling_seconds
 from engine.fit.learner import believe
@@ -44,8 +44,5 @@ def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None 
 
     effort = Effort(most_seconds=reserve * speed)
     belief = believe(settled, search.cost, search.progress(), None, Settings(), (seed, 2), work, effort)
-    summary = summarise(posterior, belief).summary
-    summary["estimate"] = summary["best_fit"]
-    for each in summary["parameters"]:
-        each["estimate"] = summary["best_fit"][each["name"]]
+    summary = summarise(posterior, replace(belief, estimate=belief.best_fit)).summary
     return Estimation(summary["best_fit"], summary["nllh"], outliers, summary, usual)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Bools, Floats
+from engine.arrays import Floats
 from engine.fit.posterior import Posterior
 from engine.problem.observation import Series
 from engine.problem.problem import Prediction, Problem
@@ -43,8 +43,11 @@ class Forecast:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def forecast(problem: Problem, predicted: Floats, leading: Bools, estimate: dict[str, float]) -> Forecast:
-    """Centres are means of the `leading` members' curves: the curve of their mean parameters is far worse."""
+def forecast(problem: Problem, predicted: Floats, estimate: dict[str, float], widened: bool = False) -> Forecast:
+    """Centres are means of the members' curves: the curve of their mean parameters is far worse.
+
+    Intervals that are `widened` hold all the members.
+    """
     centres: dict[str, dict[str, Any]] = {}
     intervals: dict[str, dict[str, Any]] = {}
     unsolved: set[str] = set()
@@ -61,13 +64,13 @@ def forecast(problem: Problem, predicted: Floats, leading: Bools, estimate: dict
                 f"The model cannot be solved in the prediction '{name}' for {1 - solved.mean():.0%} of the "
                 "members. It rests on the others, so its band is too narrow."
             )
-        chosen = solved & leading if (solved & leading).any() else solved
         own = centres.setdefault(name, _rows(prediction)), intervals.setdefault(name, {})
         for kind in (None, *prediction.summaries):
             values = summarise_curve(kind, series.times, curves) if kind else curves
             interval = np.quantile(values[solved], [0.05, 0.95], axis=0)
             # A few wild members must not drag the mean outside the interval.
-            centre = np.clip(values[chosen].mean(axis=0), *interval)
+            centre = np.clip(values[solved].mean(axis=0), *interval)
+            interval = np.quantile(values[solved], [0, 1], axis=0) if widened else interval
             for table, entry in zip(own, (centre, interval.T), strict=True):
                 place = table.setdefault(kind, {}) if kind else table
                 if prediction.sweep:

@@ -1,5 +1,6 @@
 """A belief in the terms that people read: estimates, intervals, what is still open, and predictions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from engine.record.reports import Band, ParameterReport, Summary
 
 _PREDICTING_MEMBERS = 1_000
 _DRAWN_MEMBERS = 40
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,6 @@ class Summarised:
 def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     posterior, space = posterior.allowing(belief.noise).tuned(belief.accuracy), posterior.space
     points = space.points(belief.members)
-    leading = np.ones(len(points), bool)
     centre = space.points(belief.estimate[None])[0]
     estimate = dict(zip(belief.names, belief.estimate.tolist(), strict=True))
     parameters = _parameters(posterior, points, estimate, belief.seen)
@@ -42,7 +43,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     loosest = min(belief.accuracy, LADDER[2], key=lambda accuracy: accuracy.rtol)
     accuracy = accuracy_for_curves(posterior, belief.members[:3], curves, loosest)
     predicted = solve_predictions(posterior, belief.members[some], accuracy).values
-    foreseen = forecast(posterior.problem, predicted, leading[some], estimate)
+    foreseen = forecast(posterior.problem, predicted, estimate, widened=belief.seen is not None)
     summary = Summary(
         parameters=parameters,
         spread_param=_band((points - centre) ** 2 @ space.target_weights),
@@ -57,7 +58,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         misfits=belief.noise.get("misfits", []),
         outliers=belief.noise.get("outliers", []),
         undetermined=undetermined(posterior, points),
-        notes=[*belief.noise.get("notes", []), *belief.notes, *_notes(posterior), *foreseen.notes],
+        notes=[*_trust_notes(belief, parameters), *belief.noise.get("notes", []), *belief.notes, *_notes(posterior), *foreseen.notes],
         estimate=estimate,
         interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
         predictions=foreseen.centres,
@@ -106,6 +107,22 @@ def _intervals(prior: Prior, points: Floats) -> Floats:
     down = (ninth - prior.lower < width) & (prior.upper - most > width / 10)
     up = (prior.upper - tenth < width) & (least - prior.lower > width / 10)
     return np.select([down, up], [[prior.lower, ninth], [tenth, prior.upper]], [low, high])
+
+
+def _trust_notes(belief: Belief, parameters: list[ParameterReport]) -> Iterator[str]:
+    if belief.diagnostics and not belief.diagnostics["converged"]:
+        yield (
+            f"The fit has not converged: {belief.diagnostics['effective_members']:,.0f} effective members, R-hat "
+            f"{belief.diagnostics['r_hat']:.2f}. The intervals are widened to all that it and the profiles have "
+            "seen, and may still be too narrow. More work helps: `eden refine`, or for `eden fit` more --seconds."
+        )
+    if outside := [each["name"] for each in parameters if not each["low"] <= each["estimate"] <= each["high"]]:
+        names = ", ".join(outside[:_MOST_NAMED]) + (", and more" if len(outside) > _MOST_NAMED else "")
+        yield f"The estimate lies outside the 90% interval for {names}. " + (
+            "It is the best fit, and the peak need not be where most of the probability is."
+            if np.array_equal(belief.estimate, belief.best_fit)
+            else "It is one set of values that fits, while each interval is of one unknown alone."
+        )
 
 
 def _notes(posterior: Posterior) -> list[str]:
