@@ -220,6 +220,12 @@ class Study:
         number = None if value is None else float(value)
         return self._send(asks.Rule(data_set, observable, str(time), verdict, number, perturbation))
 
+    def refine(self) -> dict[str, Any]:
+        """Works on at a fit that has not converged, for up to twice as long, and gives the new result."""
+        self._work_until(lambda state: not state.fit_due)
+        self._send(asks.Refine())
+        return self.result()
+
     def profile(self, *names: str | Sequence[str]) -> dict[str, ProfileReport]:
         """By unknown: `values`, `nllh` and `interval95`. With no names, for every unknown."""
         from engine.loop.profiling import profile_run

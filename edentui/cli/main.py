@@ -30,6 +30,7 @@ SECTIONS = {
         "pause": ("steer:pause", "Let the cores go idle."),
         "resume": ("steer:resume", "Go on, restarting the engine if it is gone."),
         "stop": ("steer:stop", "End a run with a result from the data so far."),
+        "refine": ("steer:refine", "Work on at a fit that has not converged."),
         "set": ("steer:set_settings", "Change a setting of a run."),
     },
     "Work with the lab": {

@@ -1,4 +1,4 @@
-"""eden pause, resume, stop and set"""
+"""eden pause, resume, stop, refine and set"""
 
 import time
 
@@ -55,6 +55,13 @@ def stop(run: RunDirectory, no_wait: bool) -> None:
         if snapshot.status in (*ENDINGS, "interrupted"):
             raise asks.EngineError(snapshot.state.failure or "The engine ended first. Try again.")
         time.sleep(0.1)
+
+
+@click.command()
+@run_argument
+def refine(run: RunDirectory) -> None:
+    """Work on at a fit that has not converged, for up to twice as long. Open proposals are made afresh."""
+    ask_engine(run, asks.Refine())
 
 
 @click.command("set", cls=RunCommand)

@@ -71,6 +71,8 @@ SECTIONS: dict[str, list[Action]] = {
         _setting("h", "horizon", "Change how far the search looks ahead"),
         Action("X", "Stop", "End with a result from the data so far", steering.stop, "stop",
                _is_going, _OVER),
+        Action("W", "Work on", "Work on at a fit that has not converged", steering.refine, "",
+               lambda view: view.summary, "There is no fit yet."),
         Action("A", "Approval", "Switch approval on or off", steering.toggle_approval, "approval",
                lambda view: view.state.simulated and not view.state.ended,
                "Approval is only switched in a simulated lab, while it runs."),

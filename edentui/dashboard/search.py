@@ -56,7 +56,15 @@ class FitFigures(Panel):
         members = facts(("members", f"{fit['members']:,} of {fit['planned_members']:,}"))
         members.append("  now" if view.is_fitting else "  last fit", "dim italic")
         work = facts(("acceptance", percent(fit["acceptance"])), ("evaluations", f"{fit['evaluations']:,}"))
-        return Text("\n").join([members, work, *side_by_side(threads, width)])
+        lines = [members, work]
+        if diagnostics := fit.get("diagnostics"):
+            effective, r_hat = f"{diagnostics['effective_members']:,.0f}", f"{diagnostics['r_hat']:.3f}"
+            lines.append(facts(("effective", effective), ("R-hat", r_hat)))
+            if diagnostics["converged"]:
+                lines[-1].append("  converged", "green")
+            else:
+                lines[-1].append(*(("  mixing", "yellow") if view.is_fitting else ("  not converged", "red")))
+        return Text("\n").join([*lines, *side_by_side(threads, width)])
 
 
 class Node(NamedTuple):

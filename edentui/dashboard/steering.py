@@ -27,6 +27,10 @@ async def resume(talk: Conversation) -> None:
     await talk.tell(ask.Resume(), meanwhile="Resuming…")
 
 
+async def refine(talk: Conversation) -> None:
+    await talk.tell(ask.Refine())
+
+
 async def stop(talk: Conversation) -> None:
     text = "The run ends with a result from the data so far.\nTo leave it running, cancel and press q."
     if await talk.confirm("Stop the run?", text, "stop"):

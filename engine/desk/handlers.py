@@ -13,6 +13,7 @@ _HANDLERS: dict[type[Request], Callable[[HeldRun, Any], Reply]] = {
     asks.Pause: steering.pause,
     asks.Resume: steering.resume,
     asks.Continue: steering.carry_on,
+    asks.Refine: steering.refine,
     asks.Stop: steering.stop,
     asks.Set: steering.change_settings,
     asks.HandOver: steering.hand_over,

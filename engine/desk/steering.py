@@ -4,7 +4,7 @@ from typing import Any
 
 from engine.desk.held import HeldRun
 from engine.errors import InputError
-from engine.link.protocol import Continue, HandOver, Pause, Reply, Resume, Set, Stop
+from engine.link.protocol import Continue, HandOver, Pause, Refine, Reply, Resume, Set, Stop
 from engine.record import events as ev
 from engine.record.changes import check_settings
 
@@ -42,6 +42,17 @@ def stop(held: HeldRun, request: Stop) -> Reply:
     waiting = [] if state.simulated else [order.experiment for order in state.pending]
     warnings = [f"Still on order: {', '.join(waiting)}. Results can be handed in later."] if waiting else []
     return Reply("Stopping with the data so far.", warnings)
+
+
+def refine(held: HeldRun, request: Refine) -> Reply:
+    state = held.state
+    if state.fit_due:
+        return Reply("A fit is due or under way already.")
+    diagnostics = held.run.summary(state.fits[-1]).get("diagnostics")
+    if diagnostics and diagnostics["converged"]:
+        return Reply("The fit has converged, so there is nothing to work on.")
+    held.record(ev.RefinementAsked())
+    return Reply("The fit goes on from where it stopped, for up to twice as long.")
 
 
 def change_settings(held: HeldRun, request: Set) -> Reply:

@@ -32,6 +32,11 @@ class Ping(Request):
 
 
 @dataclass(frozen=True)
+class Refine(Request):
+    """Work on at a fit that has not converged."""
+
+
+@dataclass(frozen=True)
 class Pause(Request):
     pass
 

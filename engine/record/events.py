@@ -204,6 +204,12 @@ class Ruled(Event):
 
 
 @dataclass(frozen=True)
+class RefinementAsked(Event):
+    def describe(self) -> str:
+        return "Asked to work on at the fit"
+
+
+@dataclass(frozen=True)
 class BudgetSet(Event):
     budget: float
 

@@ -209,6 +209,9 @@ class RunState:
                 self._write_off(self._result(event.name), "retracted", event)
                 self._call_for_fit()
                 self.proposals = []
+            case ev.RefinementAsked():
+                self._call_for_fit()
+                self.proposals = []
             case ev.Ruled():
                 self._rule(event)
                 self._call_for_fit()
