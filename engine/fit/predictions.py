@@ -43,7 +43,9 @@ class Forecast:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def forecast(problem: Problem, predicted: Floats, estimate: dict[str, float], widened: bool = False) -> Forecast:
+def forecast(
+    problem: Problem, predicted: Floats, estimate: dict[str, float], widened: bool = False
+) -> Forecast:
     """Centres are means of the members' curves: the curve of their mean parameters is far worse.
 
     Intervals that are `widened` hold all the members.

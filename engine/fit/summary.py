@@ -58,7 +58,13 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         misfits=belief.noise.get("misfits", []),
         outliers=belief.noise.get("outliers", []),
         undetermined=undetermined(posterior, points),
-        notes=[*_trust_notes(belief, parameters), *belief.noise.get("notes", []), *belief.notes, *_notes(posterior), *foreseen.notes],
+        notes=[
+            *_trust_notes(belief, parameters),
+            *belief.noise.get("notes", []),
+            *belief.notes,
+            *_notes(posterior),
+            *foreseen.notes,
+        ],
         estimate=estimate,
         interval90={each["name"]: [each["low"], each["high"]] for each in parameters},
         predictions=foreseen.centres,
@@ -110,13 +116,15 @@ def _intervals(prior: Prior, points: Floats) -> Floats:
 
 
 def _trust_notes(belief: Belief, parameters: list[ParameterReport]) -> Iterator[str]:
-    if belief.diagnostics and not belief.diagnostics["converged"]:
+    if (found := belief.diagnostics) and not found["converged"]:
         yield (
-            f"The fit has not converged: {belief.diagnostics['effective_members']:,.0f} effective members, R-hat "
-            f"{belief.diagnostics['r_hat']:.2f}. The intervals are widened to all that it and the profiles have "
-            "seen, and may still be too narrow. More work helps: `eden refine`, or for `eden fit` more --seconds."
+            f"The fit has not converged: {found['effective_members']:,.0f} effective members, R-hat "
+            f"{found['r_hat']:.2f}. The intervals are widened to all that it and the profiles have seen, and "
+            "may still be too narrow. In a run, `eden refine` works on."
         )
-    if outside := [each["name"] for each in parameters if not each["low"] <= each["estimate"] <= each["high"]]:
+    if outside := [
+        each["name"] for each in parameters if not each["low"] <= each["estimate"] <= each["high"]
+    ]:
         names = ", ".join(outside[:_MOST_NAMED]) + (", and more" if len(outside) > _MOST_NAMED else "")
         yield f"The estimate lies outside the 90% interval for {names}. " + (
             "It is the best fit, and the peak need not be where most of the probability is."
