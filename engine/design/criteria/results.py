@@ -53,7 +53,7 @@ class Readings:
         # A failed solve takes another's curves, so that failing tells nothing.
         failed = ~(np.abs(self._values) < 1e100).all(axis=1)
         self._values[failed] = 1.0 if failed.all() else rng.choice(self._values[~failed], failed.sum())
-        least = SOLVER_NOISE * posterior.accuracy.atol
+        least = SOLVER_NOISE * posterior.accuracy.floor
         for series in filter(is_proportional, curves):
             own = self._values[:, self._future.positions(series)]
             own[np.abs(own) < least] = least
