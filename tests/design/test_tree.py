@@ -1,0 +1,109 @@
+"""The plan and the tree search, with no model."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine.design.advise import POLICIES
+from engine.design.candidates.budget import Budget, Offer
+from engine.design.candidates.plan import DesignSpace, best_plan, fill, without
+from engine.design.criteria.aim import REWARDS
+from engine.design.policies.outcomes import group_results
+from engine.design.policies.selection import RECOMMENDATIONS, TREE_POLICIES
+from engine.design.policies.tree import Expansion, Tree
+from engine.problem.prices import Quote
+from engine.record import settings
+from engine.workers.executor import InProcess
+
+
+def test_every_setting_has_its_rule():
+    offered = settings.POLICIES, settings.REWARDS, settings.TREE_POLICIES, settings.RECOMMENDATIONS
+    assert offered == (tuple(POLICIES), tuple(REWARDS), tuple(TREE_POLICIES), tuple(RECOMMENDATIONS))
+
+
+class Determinant:
+    def __init__(self, rows):
+        self.rows = rows
+
+    def rewards(self, changes, held=()):
+        sets = ([*without(held, [~k for k in c if k < 0]), *(k for k in c if k >= 0)] for c in changes)
+        return np.array([np.linalg.slogdet(np.eye(4) + self.rows[s].T @ self.rows[s])[1] for s in sets])
+
+
+@given(st.integers(0, 1000))
+def test_a_plan_keeps_to_budget_and_stock_and_is_never_worse_than_greedy(seed):
+    rng = np.random.default_rng(seed)
+    offers = [
+        Offer(float(rng.integers(0, 6)), (("strain", 3.0),) * (k % 3 == 0), str(k // 2), 1 + k // 2 % 2)
+        for k in range(10)
+    ]
+    space = DesignSpace(Determinant(rng.standard_normal((10, 4))), offers, float(rng.integers(8, 16)))
+    plan = best_plan(space, 10, InProcess())
+    assert sum(offers[move].price for move in plan) + 3 * any(move % 3 == 0 for move in plan) <= space.money
+    assert all(sum(move // 2 == name for move in plan) <= 1 + name % 2 for name in range(5))
+    assert space.reward(plan) >= space.reward(fill(space)) - 1e-9
+
+
+@pytest.mark.parametrize("before", [[], [0]])
+def test_the_search_pays_a_set_up_once_as_the_desk_does(before):
+    quote = Quote(1.0, (("strain", 10.0),))
+    budget = Budget([Offer(quote.own, quote.setups, name, 1) for name in "ab"], 20, before)
+    assert budget.price(1) == quote.price([quote] * len(before)) == 11 - 10 * len(before)
+
+
+def test_results_are_grouped_at_their_gaps_and_noise_alone_is_not_split():
+    rng = np.random.default_rng(0)
+    kinds = rng.choice(3, 256, p=[0.1, 0.3, 0.6])
+    noise = rng.standard_normal((256, 5))
+    groups = group_results(noise + 12 * kinds[:, None])
+    assert sorted(map(list, groups)) == sorted(list(np.flatnonzero(kinds == k)) for k in range(3))
+    assert len(group_results(noise)) == 1
+
+
+class Doors:
+    """A prize is behind one of four doors, and there are two moves. Move 4 opens none, but shows which.
+
+    Two guesses lose half the time. A look and a guess never do.
+    """
+
+    start, scale = (), 0.1
+
+    def __init__(self, shows=True):
+        self.prize = np.random.default_rng(0).permutation(64) % 4
+        self.seen = self.prize if shows else np.arange(64) // 8
+
+    def value(self, losses):
+        return -losses[0]
+
+    def moves(self, path):
+        return [move for move in range(5) if move not in path] if len(path) < 2 else []
+
+    def expand(self, path, scenarios):
+        prize, states = self.prize[scenarios], [(*path, move) for move in self.moves(path)]
+        seen = np.zeros(len(prize)) if not path else self.seen[scenarios] if path == (4,) else prize == path[0]
+        completed = [state if path else (*state, (state[0] + 1) % 4) for state in states]
+        losses = np.array([[~np.isin(prize, opened) for opened in completed]], float)
+        return Expansion([np.flatnonzero(seen == kind) for kind in np.unique(seen)], self.moves(path), states, losses)
+
+
+def grown(rules, policy="uct"):
+    tree, rng = Tree(rules, 64, policy), np.random.default_rng(0)
+    while tree.root.walks < 300:
+        tree.grow(300 - tree.root.walks, rng, InProcess())
+    return tree.root
+
+
+@pytest.mark.parametrize("policy", TREE_POLICIES)
+@pytest.mark.parametrize("rule", RECOMMENDATIONS)
+def test_a_move_that_only_informs_is_found_and_each_result_gets_its_own_next_move(policy, rule):
+    root = grown(rules := Doors(), policy)
+    best = int(RECOMMENDATIONS[rule](root).argmax())
+    assert (root.moves[best], root.values[best], root.first_values[best]) == (4, 0, -0.75)
+    assert all({branch.moves[0]} == set(rules.prize[branch.scenarios]) for branch in root.branches[best])
+
+
+def test_results_that_tell_nothing_earn_next_to_nothing_from_being_branched_on():
+    """Fitting a guess to each group of eight would seem to lose only about 60% of the time."""
+    root = grown(Doors(shows=False))
+    assert root.values[root.moves.index(4)] == pytest.approx(-0.75, abs=0.08)
