@@ -42,9 +42,10 @@ def advise(
         rivals, replace(aim or Aim(), reward=settings().reward), seed, work.executor, menu.pending
     )
     choice, orderable = None, Orderable(valuation, menu)
+    too_small: set[float | None] = set()  # step budgets within which nothing is worth buying
     while choice is None:
         now = settings()
-        experiments, step_budget = menu.within(now.step_budget)
+        experiments, step_budget = menu.within(None if now.step_budget in too_small else now.step_budget)
         if now.policy == "random":
             experiments = at_random(experiments, menu, orderable, np.random.default_rng(list(seed)))
         else:
@@ -54,8 +55,10 @@ def advise(
             return Advice(chosen=[], runners_up=[], tree=None, notes=notes, stop=None) if notes else None
         found = candidates(valuation, menu, experiments)
         if now.policy != "random" and (stop := reason_to_stop(valuation, menu, found, now.least_gain)):
-            return Advice(chosen=[], runners_up=[], tree=None, notes=notes, stop=stop)
-        if settings().step_budget == now.step_budget:
+            if step_budget == situation.left:
+                return Advice(chosen=[], runners_up=[], tree=None, notes=orderable.notes, stop=stop)
+            too_small.add(now.step_budget)
+        elif settings().step_budget == now.step_budget:
             choice = POLICIES[now.policy](Question(found, situation.count, step_budget, settings, seed, work))
     if not choice.plan:
         return None
@@ -67,4 +70,4 @@ def advise(
 def _budget_notes(asked: float | None, used: float) -> list[str]:
     if asked is None or used <= asked:
         return []
-    return [f"Nothing left on the menu is within the step budget of {asked:g}, so the search used {used:g}."]
+    return [f"Nothing worth buying is within the step budget of {asked:g}, so the search used {used:g}."]

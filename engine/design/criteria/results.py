@@ -26,14 +26,13 @@ class Results:
     result under the particle, less that under the scenario's own truth.
 
     `components` [particle, component] are the principal components of each particle's first result, in
-    noise widths. `lead` [scenario] is the reading that weighs most in them: that of `observable` at `time`.
+    noise widths. `lead` [scenario] is the reading that weighs most in them.
     """
 
     log_ratios: list[Table]
     components: Floats
     lead: Floats
-    observable: str
-    time: float | None
+    lead_name: str
     reweights: bool  # if not, the linear value alone judges it
 
 
@@ -128,9 +127,16 @@ def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, 
     scaled = np.nan_to_num(noise_scale(readers)(first), posinf=0, neginf=0)
     components, loadings = _principal(scaled - scaled.mean(axis=0), rng)
     lead = int(np.abs(loadings).argmax())
-    observable, time = [(s.observable, float(time)) for s in curves[0] for time in s.times][lead]
-    timed = None if isinstance(readers[0], Revealed) else time
-    return Results(log_ratios, components, first[scenarios, lead], observable, timed, reweights)
+    name = _name(*[(series, time) for series in curves[0] for time in series.times][lead])
+    return Results(log_ratios, components, first[scenarios, lead], name, reweights)
+
+
+def _name(series: Series, time: float) -> str:
+    if series.noise.distribution == "exact":
+        return series.observable
+    when = f"at {time:g}" if np.isfinite(time) else "at steady state"
+    doses = [f"{name} = {value:g}" for name, value in series.conditions.items() if isinstance(value, float)]
+    return f"{series.observable} {when}" + (f" with {doses[-1]}" if len(doses) == 1 else "")
 
 
 def _has_free_scale(posterior: Posterior, curves: Sequence[Series]) -> bool:

@@ -64,13 +64,12 @@ class Account:
 
     def _ranges(self, node: Node, choice: int, runs: Sequence[Sequence[Node]]) -> list[ResultRange]:
         results, ranges = self._candidates.simulated.results[node.moves[choice]], []
-        reading = results.observable + ("" if results.time is None else f" at {results.time:g}")
         levels = ["any"] if len(runs) == 1 else ["low", *["middle"] * (len(runs) - 2), "high"]
         for level, run in zip(levels, runs, strict=False):
             values = np.sort(np.nan_to_num(results.lead[np.concatenate([b.scenarios for b in run])]))
             low, high = (_rounded(values[k]) for k in (len(values) // 20, -1 - len(values) // 20))
             chance = _rounded(len(values) / len(node.scenarios))
-            ranges.append(ResultRange(level=level, reading=reading, low=low, high=high, chance=chance))
+            ranges.append(ResultRange(level=level, reading=results.lead_name, low=low, high=high, chance=chance))
         return ranges
 
 
