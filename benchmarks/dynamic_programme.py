@@ -30,7 +30,9 @@ class Programme:
         self._last = [self._channel(means, _LAST_KINDS, rng) for means in self.means.values()]
 
     def readings(self, experiment: str, points: np.ndarray) -> np.ndarray:
-        return self.small.menu[experiment](**dict(zip(self.small.bounds, 10 ** points.T[..., None], strict=True)))
+        return self.small.menu[experiment](
+            **dict(zip(self.small.bounds, 10 ** points.T[..., None], strict=True))
+        )
 
     def _channel(self, means: np.ndarray, kinds: int, rng: np.random.Generator) -> np.ndarray:
         """[grid point, kind of result]"""

@@ -40,7 +40,9 @@ class Player:
     def ask(self, weights: np.ndarray, data: list[DataSet], settings: Settings) -> tuple[str, float] | None:
         programme, rng = self.programme, np.random.default_rng([settings.seed, len(data)])
         cells = rng.choice(len(weights), MEMBERS, p=weights)
-        points = programme.grid[cells] + rng.uniform(-0.5, 0.5, (MEMBERS, len(programme.steps))) * programme.steps
+        points = (
+            programme.grid[cells] + rng.uniform(-0.5, 0.5, (MEMBERS, len(programme.steps))) * programme.steps
+        )
         posterior = Posterior(self.problem, data)
         members = 10 ** points[:, [list(programme.small.bounds).index(name) for name in posterior.names]]
         rival = Rival("", 1.0, posterior, Belief.of_members(posterior.names, members, LADDER[1]))
@@ -53,7 +55,9 @@ class Player:
     def data_set(self, number: int, experiment: str, result: np.ndarray) -> DataSet:
         [series] = self.problem.experiments[experiment].series
         floor = getattr(self.programme.small.noise, "floor", -np.inf)
-        return DataSet(f"{number} {experiment}", (Measured(series, result, -(result <= floor).astype(np.int8)),))
+        return DataSet(
+            f"{number} {experiment}", (Measured(series, result, -(result <= floor).astype(np.int8)),)
+        )
 
 
 def play(player: Player, settings: Settings, truths: int) -> tuple[float, Record]:
@@ -63,7 +67,9 @@ def play(player: Player, settings: Settings, truths: int) -> tuple[float, Record
     """
     programme, record = player.programme, Record()
     small, first_values = programme.small, programme.errors_after(programme.prior, programme.small.purchases)
-    firsts = [player.ask(programme.prior, [], replace(settings, seed=k)) for k in range(min(FIRST_SEARCHES, truths))]
+    firsts = [
+        player.ask(programme.prior, [], replace(settings, seed=k)) for k in range(min(FIRST_SEARCHES, truths))
+    ]
     for seed in range(truths):
         rng, weights, data = np.random.default_rng(seed), programme.prior, list[DataSet]()
         truth = rng.integers(len(weights) * seed // truths, len(weights) * (seed + 1) // truths)
@@ -71,13 +77,21 @@ def play(player: Player, settings: Settings, truths: int) -> tuple[float, Record
         record.bought.append([])
         for left in range(small.purchases, 0, -1):
             values = programme.errors_after(weights, left) if data else first_values
-            asked = player.ask(weights, data, replace(settings, seed=seed)) if data else firsts[seed % len(firsts)]
-            record.regrets[-1] += (values[asked[0]] if asked else programme.error(weights)) - min(values.values())
+            asked = (
+                player.ask(weights, data, replace(settings, seed=seed))
+                if data
+                else firsts[seed % len(firsts)]
+            )
+            record.regrets[-1] += (values[asked[0]] if asked else programme.error(weights)) - min(
+                values.values()
+            )
             if not asked:
                 break
             experiment, shown = asked
             if data or seed < len(firsts):
-                record.gains.append((shown, 1 - programme.errors_after(weights, 1)[experiment] / programme.error(weights)))
+                record.gains.append(
+                    (shown, 1 - programme.errors_after(weights, 1)[experiment] / programme.error(weights))
+                )
             result = small.noise.draw(programme.means[experiment][truth], rng)
             weights = programme.updated(weights, experiment, result)
             data.append(player.data_set(len(data), experiment, result))
@@ -93,7 +107,8 @@ def by_decile(gains: list[tuple[float, float]], other: str) -> str:
     parts = np.array_split(np.array(sorted(gains)), min(10, len(gains)))
     rows = (" | ".join(f"{100 * part[:, k].mean():.0f}" for part in parts) for k in (0, 1))
     head = " | ".join(str(k + 1) for k in range(len(parts)))
-    return f"| Decile | {head} |\n|---{'|---' * len(parts)}|\n| Shown, % | {next(rows)} |\n| {other}, % | {next(rows)} |"
+    lines = f"| Decile | {head} |", "|---" * (len(parts) + 1) + "|", f"| Shown, % | {next(rows)} |"
+    return "\n".join([*lines, f"| {other}, % | {next(rows)} |"])
 
 
 def measure(quick: bool) -> str:
@@ -102,11 +117,15 @@ def measure(quick: bool) -> str:
         for number, small in enumerate(problems()[: 2 if quick else None]):
             player = player_of(small, Path(folder) / str(number))
             (best, tree), (_, greedy) = (play(player, Settings(policy=p), truths) for p in ("mcts", "greedy"))
-            changed = np.mean([ours != theirs for ours, theirs in zip(tree.bought, greedy.bought, strict=True)])
+            changed = np.mean(
+                [ours != theirs for ours, theirs in zip(tree.bought, greedy.bought, strict=True)]
+            )
             ratios = " | ".join(f"{1 + np.mean(each.regrets) / best:.2f}" for each in (tree, greedy))
             left = best / player.programme.error(player.programme.prior)
-            rows.append(f"| {small.name} | {len(small.bounds)} | {small.purchases} | {left:.1%} | {ratios} | {changed:.0%} |")
-            print(rows[-1], flush=True)
+            rows.append(
+                f"| {small.name} | {len(small.bounds)} | {small.purchases} | {left:.1%} | {ratios} "
+                f"| {changed:.0%} |"
+            )
             gains += tree.gains
     table = "\n".join(rows)
     return f"""## Designs against the best policy

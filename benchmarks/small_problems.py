@@ -120,16 +120,34 @@ def _settled(start: float) -> Callable[..., np.ndarray]:
 def _cases() -> list[Small]:
     doses = [float(f"{dose:.3g}") for dose in np.logspace(-1.75, 1.75, 15)]
     starts = [float(f"{start:.3g}") for start in np.logspace(-0.875, 0.875, 15)]
-    waves = {f"wild_type/t{t}": _read_at(lambda t, w: np.cos(w * t), [t, t + 0.5, t + 1]) for t in (2, 5, 10, 20, 50)}
+    waves = {
+        f"wild_type/t{t}": _read_at(lambda t, w: np.cos(w * t), [t, t + 0.5, t + 1])
+        for t in (2, 5, 10, 20, 50)
+    }
     killed = {f"d{d:g}/a": lambda K, d=d: np.where(d > K, np.exp(-5), 1) for d in doses}
-    windows = [[2.09, 2.4, 2.76], [3.34, 3.84, 4.42], [5.35, 6.14, 7.07], [8.55, 9.83, 11.3], [13.68, 15.73, 18.09],
-               [21.89, 25.17, 28.94], [35.03, 40.27, 46.31]]  # fmt: skip
+    windows = [
+        [2.09, 2.4, 2.76],
+        [3.34, 3.84, 4.42],
+        [5.35, 6.14, 7.07],
+        [8.55, 9.83, 11.3],
+        [13.68, 15.73, 18.09],
+        [21.89, 25.17, 28.94],
+        [35.03, 40.27, 46.31],
+    ]
     piloted = {f"wild_type/at{k}": _read_at(_bump, times) for k, times in enumerate(windows)}
     piloted["wild_type/pilot"] = _read_at(lambda t, T, A: _hill(t, T), [3, 6, 12, 24, 40])
     return [
         Small("oscillator", {"w": (0.8, 1.2)}, ["w"], 1, Gaussian(0.2), waves),
         Small("all-or-none", {"K": (0.01, 100)}, ["K"], 5, Gaussian(0.05), killed, 2),
-        Small("bistable", {"K": (0.1, 10)}, ["K"], 4, Gaussian(0.05), {f"d{s:g}/a": _settled(s) for s in starts}, 2),
+        Small(
+            "bistable",
+            {"K": (0.1, 10)},
+            ["K"],
+            4,
+            Gaussian(0.05),
+            {f"d{s:g}/a": _settled(s) for s in starts},
+            2,
+        ),
         Small("pilot", {"T": (2, 50), "A": (0.1, 10)}, ["A"], 2, Gaussian(0.01), piloted),
     ]
 
@@ -140,25 +158,99 @@ def problems() -> list[Small]:
     return [
         *_cases(),
         _own("steep switch", wide, ["K"], 3, Gaussian(0.1), [("1 / (1 + (K / time)^4)", _hill, decades)], 8),
-        _own("quantal response", wide, ["K"], 3, Successes(3),
-             [("1 / (1 + (K / time)^2)", lambda t, K: _hill(t, K, 2), decades)], 4),
-        _own("dilution counts", wide, ["K"], 2, Counts(),
-             [("30 * exp(-K * time) + 0.5", lambda t, K: 30 * np.exp(-K * t) + 0.5, decades)]),
-        _own("decay to a floor", wide, ["K"], 2, Gaussian(0.03, 0.2),
-             [("exp(-K * time)", lambda t, K: np.exp(-K * t), [[t / 2, t] for t in decades])]),
-        _own("frequency ladder", {"w": (1, 2)}, ["w"], 2, Gaussian(0.15),
-             [("sin(w * time)", lambda t, w: np.sin(w * t), [[t, t + 1] for t in (1, 3, 6, 12, 25, 50)])]),
-        _own("frequency and amplitude", {"w": (1, 2), "A": (0.5, 2)}, ["w", "A"], 2, Gaussian(0.15),
-             [("A * sin(w * time)", lambda t, w, A: A * np.sin(w * t), [[t, t + 0.7, t + 1.4] for t in (0.5, 2, 5, 12, 30)])]),
-        _own("lag, then growth", {"T": (1, 30), "r": (0.3, 3)}, ["T", "r"], 2, Gaussian(0.05),
-             [("piecewise(1 - exp(-r * (time - T)), time > T, 0)",
-               lambda t, T, r: -np.expm1(-r * np.maximum(t - T, 0)), [[t, 1.4 * t, 2 * t] for t in (1, 2, 4, 8, 16)])]),
-        _own("step of unknown height", {"K": (0.1, 10), "A": (0.5, 2)}, ["K", "A"], 3, Gaussian(0.15),
-             [("piecewise(A, time > K, 0)", lambda t, K, A: A * (t > K), np.logspace(-0.75, 0.75, 7))], 6),
-        _own("pilot for a peak", {"T": (2, 36), "A": (0.3, 3)}, ["A"], 2, Gaussian(0.05),
-             [("A * exp(-(ln(time / T) / 0.25)^2)", lambda t, T, A: _bump(t, T, A, 0.25), threes),
-              ("1 / (1 + (T / time)^4)", lambda t, T, A: _hill(t, T), [[4, 8, 16]])]),
-        _own("Hill curve", {"K": (0.1, 10), "n": (1, 6), "A": (0.7, 1.4)}, ["K", "n"], 2, Gaussian(0.07),
-             [("A / (1 + (K / time)^n)", lambda t, K, n, A: A * _hill(t, K, n),
-               [[0.2, 1, 5], *([t / 1.5, t, t * 1.5] for t in (0.2, 0.6, 1.7, 5))])]),
-    ]  # fmt: skip
+        _own(
+            "quantal response",
+            wide,
+            ["K"],
+            3,
+            Successes(3),
+            [("1 / (1 + (K / time)^2)", lambda t, K: _hill(t, K, 2), decades)],
+            4,
+        ),
+        _own(
+            "dilution counts",
+            wide,
+            ["K"],
+            2,
+            Counts(),
+            [("30 * exp(-K * time) + 0.5", lambda t, K: 30 * np.exp(-K * t) + 0.5, decades)],
+        ),
+        _own(
+            "decay to a floor",
+            wide,
+            ["K"],
+            2,
+            Gaussian(0.03, 0.2),
+            [("exp(-K * time)", lambda t, K: np.exp(-K * t), [[t / 2, t] for t in decades])],
+        ),
+        _own(
+            "frequency ladder",
+            {"w": (1, 2)},
+            ["w"],
+            2,
+            Gaussian(0.15),
+            [("sin(w * time)", lambda t, w: np.sin(w * t), [[t, t + 1] for t in (1, 3, 6, 12, 25, 50)])],
+        ),
+        _own(
+            "frequency and amplitude",
+            {"w": (1, 2), "A": (0.5, 2)},
+            ["w", "A"],
+            2,
+            Gaussian(0.15),
+            [
+                (
+                    "A * sin(w * time)",
+                    lambda t, w, A: A * np.sin(w * t),
+                    [[t, t + 0.7, t + 1.4] for t in (0.5, 2, 5, 12, 30)],
+                )
+            ],
+        ),
+        _own(
+            "lag, then growth",
+            {"T": (1, 30), "r": (0.3, 3)},
+            ["T", "r"],
+            2,
+            Gaussian(0.05),
+            [
+                (
+                    "piecewise(1 - exp(-r * (time - T)), time > T, 0)",
+                    lambda t, T, r: -np.expm1(-r * np.maximum(t - T, 0)),
+                    [[t, 1.4 * t, 2 * t] for t in (1, 2, 4, 8, 16)],
+                )
+            ],
+        ),
+        _own(
+            "step of unknown height",
+            {"K": (0.1, 10), "A": (0.5, 2)},
+            ["K", "A"],
+            3,
+            Gaussian(0.15),
+            [("piecewise(A, time > K, 0)", lambda t, K, A: A * (t > K), np.logspace(-0.75, 0.75, 7))],
+            6,
+        ),
+        _own(
+            "pilot for a peak",
+            {"T": (2, 36), "A": (0.3, 3)},
+            ["A"],
+            2,
+            Gaussian(0.05),
+            [
+                ("A * exp(-(ln(time / T) / 0.25)^2)", lambda t, T, A: _bump(t, T, A, 0.25), threes),
+                ("1 / (1 + (T / time)^4)", lambda t, T, A: _hill(t, T), [[4, 8, 16]]),
+            ],
+        ),
+        _own(
+            "Hill curve",
+            {"K": (0.1, 10), "n": (1, 6), "A": (0.7, 1.4)},
+            ["K", "n"],
+            2,
+            Gaussian(0.07),
+            [
+                (
+                    "A / (1 + (K / time)^n)",
+                    lambda t, K, n, A: A * _hill(t, K, n),
+                    [[0.2, 1, 5], *([t / 1.5, t, t * 1.5] for t in (0.2, 0.6, 1.7, 5))],
+                )
+            ],
+        ),
+    ]

@@ -10,6 +10,7 @@ import click
 from edentui.cli.runs import run_argument, say
 from engine.record.ids import spell_settings
 from engine.record.money import show
+from engine.record.reports import expectations
 from engine.record.result import strict
 from engine.record.run import RunDirectory, Snapshot
 from engine.record.settings import as_typed
@@ -32,9 +33,9 @@ def status(run: RunDirectory, as_json: bool) -> None:
 def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
     state, engine = snapshot.state, snapshot.engine
     # A proposal that the engine is about to approve itself awaits nobody.
-    proposals = [_entry(proposal) for proposal in state.proposals if state.needs_approval]
+    proposals = [_entry(run, proposal) for proposal in state.proposals if state.needs_approval]
     orders = [
-        Proposal(order.proposal.id, order.experiment, order.cost, settings=order.settings)
+        Proposal(order.proposal.id, order.experiment, order.cost, order.proposal.advice, order.settings)
         for order in state.pending
         if order.proposal
     ]
@@ -50,12 +51,13 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
         "host": engine.host if engine else None,
         "proposal": proposals[0] if proposals else None,
         "proposals": proposals,
-        "orders": [_entry(order) for order in orders],
+        "orders": [_entry(run, order) for order in orders],
         "results": [result.name for result in state.results],
         "excluded": state.excluded,
         "misfits": strict(summary["misfits"]) if summary else [],
         "outliers": strict(summary.get("outliers", [])) if summary else [],
-        "notes": summary["notes"] if summary else [],
+        "notes": [*(summary["notes"] if summary else []), *run.why_idle(state)],
+        "stop": run.stop(state),
         "error": state.failure,
         "title": state.title,
         "run": str(run.path),
@@ -63,17 +65,18 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
     }
 
 
-def _entry(proposal: Proposal) -> dict[str, Any]:
+def _entry(run: RunDirectory, proposal: Proposal) -> dict[str, Any]:
     return {
         "id": proposal.id,
         "experiment": proposal.experiment,
         "price": proposal.price,
         "settings": strict(proposal.settings),
+        **expectations(run.option(proposal)),
     }
 
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
-    from edentui.terminal.wording import misfit, slip
+    from edentui.terminal.wording import expected, follow_ups, misfit, slip
 
     facts, state, path = status_of(run, snapshot), snapshot.state, shlex.quote(str(run.path))
     yield f"{state.title} ({run.path})"
@@ -88,6 +91,9 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
             yield f"{label}  {entry['id']}  {entry['experiment']}  {show(entry['price'])}"
             if settings := state.settings_of.get(entry["experiment"]):
                 yield f"          {spell_settings(settings)}"
+    if facts["proposal"] and (option := run.option(state.proposals[0])):
+        yield f"Expected  {expected(option)}"
+        yield from (f"Then      {line}" for line in follow_ups(option))
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])

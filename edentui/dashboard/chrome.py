@@ -110,6 +110,12 @@ class Banner(Panel):
 def _notices(view: View) -> Iterator[tuple[str, str, str]]:
     if standing := _standing(view):
         yield "›", _colour(view), standing
+    if view.why_idle:
+        yield (
+            "ENOUGH",
+            "yellow",
+            f"Nothing is worth buying with the {price(view.state.left)} left. See page 3.",
+        )
     if view.state.left < 0:
         yield "OVERRUN", "red", f"The budget is exceeded by {price(-view.state.left)}. B raises it."
     if view.summary and (misfits := view.summary["misfits"]):
@@ -135,7 +141,8 @@ def _standing(view: View) -> str:
         return "Paused: the cores are idle. Press p to resume."
     if view.status in ("finished", "stopped"):
         way_on = "p resumes" if view.status == "stopped" else "B raises the budget"
-        return f"The result is in {view.run.path.absolute().name}/result.json. {way_on}."
+        where = f"The result is in {view.run.path.absolute().name}/result.json."
+        return where if view.why_idle else f"{where} {way_on}."
     if state.stopping:
         return "Stopping, after a last fit to the data so far."
     if state.proposals and state.needs_approval:

@@ -89,7 +89,7 @@ class Purchases(Rows[Bought], Live):
             yield str(error)
         if option:
             yield option["description"]
-            yield f"Expected: {wording.changes(option['gain_param'], option['gain_pred'])}."
+            yield f"Expected: {wording.expected(option)}."
         if item.gains[0] is not None:
             together = " (* with the other results of that round)" * item.jointly
             yield f"Seen in round {purchase.round}: {wording.changes(*item.gains)}{together}."

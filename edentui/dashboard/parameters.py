@@ -61,7 +61,7 @@ class Parameters(Rows[ParameterReport], Live):
 
 class Findings(Panel):
     def watches(self, view: View) -> object:
-        return view.fit
+        return view.fit, view.why_idle
 
     def draw(self, view: View, width: int) -> Text:
         if not view.summary:
@@ -78,5 +78,6 @@ class Findings(Panel):
             safe(f"Predicted {kind} of {observable} in {name}: {value} (90%: {low} to {high})")
             for name, observable, kind, value, low, high in wording.predicted_summaries(view.summary)
         ]
+        lines += [safe(line, "bold yellow") for line in view.why_idle]
         lines += [safe(remark, "yellow") for remark in wording.remarks(view.summary)]
         return Text("\n").join(lines or [Text("No misfit or undetermined combination was found.", "dim")])

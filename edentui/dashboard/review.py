@@ -107,10 +107,13 @@ class Review(Dialog[tuple[Verb, str]]):
             "Price": f"{price(candidate.price)}, leaving {price(after)} of {price(left)}",
         }
         if option:
-            rows["Expected"] = wording.changes(option["gain_param"], option["gain_pred"])
+            rows["Expected"] = wording.expected(option)
             pins = ", ".join(f"{name} to {percent(factor)}" for name, factor in option["pins"].items())
             rows["Pins down"] = f"{pins} of the interval's width" if pins else "no single unknown by much"
-            rows["Then"] = " → ".join(option["then"]) or "nothing is planned after it"
+            first, *others = wording.follow_ups(option) or ["nothing is planned after it"]
+            rows["Then"] = first
+            # Each further line needs a key of its own, and no label.
+            rows |= {" " * (k + 1): line for k, line in enumerate(others)}
         table = Table.grid(padding=(0, 2))
         table.add_column(style="dim", no_wrap=True)
         table.add_column(overflow="fold")

@@ -26,6 +26,7 @@ class View:
     summary: Summary | None
     tree: TreeReport | None  # of the search under way, or else of the last one
     walk_rate: float | None  # walks per second in that search
+    why_idle: list[str]  # why nothing more is proposed, though money is left
     trouble: str = ""  # why the run can no longer be read
 
     @property
@@ -63,6 +64,7 @@ class Watcher:
         self._run, self._read = run, read
         self._summary: tuple[Fitted, Summary] | None = None
         self._advice: Callable[[str], Advice] = lru_cache(1)(run.advice)
+        self._why_idle: tuple[int, list[str]] = (0, [])  # as of so many events
         self._count: tuple[float, int | None] = (0.0, None)
         self._rate: float | None = None
         self.view = self._look()
@@ -84,6 +86,8 @@ class Watcher:
             tree, rate = self._last_search(state)
         if state.fits and not (self._summary and self._summary[0] == state.fits[-1]):
             self._summary = state.fits[-1], self._run.summary(state.fits[-1])
+        if self._why_idle[0] != len(state.events):
+            self._why_idle = len(state.events), self._run.why_idle(state)
         summary = self._summary[1] if self._summary else None
         return View(
             self._run,
@@ -95,6 +99,7 @@ class Watcher:
             summary,
             tree,
             rate,
+            self._why_idle[1],
         )
 
     def _last_search(self, state: RunState) -> tuple[TreeReport | None, float | None]:

@@ -33,6 +33,7 @@ def render(run: RunDirectory) -> str:
             status=snapshot.status.replace("_", " "),
             settings=asdict(state.settings),
             version=version("eden-plus"),
+            why_idle=run.why_idle(state),
             stories=stories(run, state),
             spending=charts.spending(state) if state.purchases else None,
             **(_findings(run, state.fits) if state.fits else {"summary": None}),

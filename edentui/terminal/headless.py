@@ -156,6 +156,8 @@ def print_closing(run: RunDirectory) -> None:
     console.say(f"{state.title}: {counted(len(state.results), 'result')}, {_spending(state)}", "bold")
     console.say(_scores(state.fits[-1]), "bold")
     _print_cautions(console, summary)
+    for line in run.why_idle(state):
+        console.say(line, "yellow")
 
 
 def _print_intervals(console: Console, summary: Summary) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edentui.terminal.text import counted, estimate_and_interval, number, percent, price
+from edentui.terminal.text import counted, estimate_and_interval, number, percent
 from engine.record.profiles import ProfileReport
 from engine.record.reports import (
     Combination,
@@ -12,7 +12,6 @@ from engine.record.reports import (
     ParameterReport,
     Progress,
     ResultRange,
-    Stop,
     Summary,
 )
 from engine.record.state import Purchase, RunState
@@ -151,28 +150,3 @@ def follow_ups(option: Option) -> list[str]:
     if found:
         return [f"{found[0]['experiment']}, whether the result is high or low"]
     return [" → ".join(option["then"])] if option["then"] else []
-
-
-_REMEDIES = {
-    "experiment": "{}, which cannot be bought now",
-    "observable": "an assay that reads {}",
-    "unknown": "a direct measurement of {}",
-}
-
-
-def stop(found: Stop) -> list[str]:
-    """Why the money left is not spent, what is still unknown, and what would tell."""
-    gains = f"{share_left(found['gain'])} of D_param"
-    gains += "" if found["gain_pred"] is None else f" and {share_left(found['gain_pred'])} of D_pred"
-    lines = [
-        f"Nothing more is proposed: the {price(found['left'])} left would remove about {gains} "
-        f"(least-gain is {share_left(found['least_gain'])})."
-    ]
-    if unknown := ", ".join(f"{name} ({percent(share)})" for name, share in found["unknown"].items()):
-        lines.append(f"Still unknown, with their shares of D_param: {unknown}.")
-    remedies = (
-        f"{_REMEDIES[r['kind']].format(r['name'])} (D_param {change(r['gain'])})" for r in found["remedies"]
-    )
-    if telling := "; ".join(remedies):
-        lines.append(f"What would tell: {telling}.")
-    return lines

@@ -11,6 +11,7 @@ from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.gains import expected_gains
 from engine.design.criteria.valuation import Valuation
 from engine.problem.problem import Experiment
+from engine.record.money import show
 from engine.record.reports import Remedy, Stop
 
 _MOST_NAMED = 6
@@ -19,6 +20,11 @@ _NOTABLE = (
 )
 _MOST_TRIED = 64
 _MOST_REMEDIES = 2  # of each kind
+_REMEDIES = {
+    "experiment": "{}, which cannot be bought now",
+    "observable": "an assay that reads {}",
+    "unknown": "a direct measurement of {}",
+}
 
 
 def reason_to_stop(
@@ -49,14 +55,32 @@ def reason_to_stop(
     named = [
         k for k in ranked(parts)[:_MOST_NAMED] if parts[k] >= min(_NOTABLE, parts.max() / 2) and parts[k]
     ]
-    return Stop(
+    stop = Stop(
         left=menu.situation.left,
         least_gain=least_gain,
         gain=float(removed[PARAM]),
         gain_pred=float(removed[PRED]) if has_predictions else None,
         unknown={quantities.names[k]: round(float(parts[k]), 3) for k in named},
         remedies=[*_other_experiments(valuation, menu, candidates), *_direct_measurements(candidates, named)],
+        explanation=[],
     )
+    stop["explanation"] = _in_words(stop)
+    return stop
+
+
+def _in_words(stop: Stop) -> list[str]:
+    gains = f"{stop['gain']:.2%} of D_param"
+    gains += "" if stop["gain_pred"] is None else f" and {stop['gain_pred']:.2%} of D_pred"
+    lines = [
+        f"Nothing more is worth buying: the {show(stop['left'])} left would remove about {gains} "
+        f"(least-gain is {stop['least_gain']:g})."
+    ]
+    if unknown := ", ".join(f"{name} ({share:.0%})" for name, share in stop["unknown"].items()):
+        lines.append(f"Still unknown, with their shares of D_param: {unknown}.")
+    remedies = (f"{_REMEDIES[r['kind']].format(r['name'])} ({r['gain']:.0%})" for r in stop["remedies"])
+    if telling := "; ".join(remedies):
+        lines.append(f"What would tell, with about the share of D_param that it would remove: {telling}.")
+    return lines
 
 
 def _direct_measurements(candidates: Candidates, unknowns: list[int]) -> list[Remedy]:

@@ -1,6 +1,7 @@
 """What fitting and design tell the journal and the screen. All of it is plain JSON; values are natural."""
 
-from typing import Literal, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, TypedDict
 
 
 class ResultRange(TypedDict):
@@ -186,6 +187,18 @@ class Option(TypedDict):
     limited_by: NotRequired[list[str]]  # the constraints without which other settings would gain more
 
 
+def expectations(option: Option | None) -> dict[str, Any]:
+    """Under the names that a proposal has for them in Python and in `eden status --json`."""
+    known: Mapping[str, Any] = option or {}
+    return {
+        "gain": known.get("gain_param"),
+        "gain_pred": known.get("gain_pred"),
+        "gain_error": known.get("gain_param_error"),
+        "gain_pred_error": known.get("gain_pred_error"),
+        "follow_ups": known.get("follow_ups", []),
+    }
+
+
 class Remedy(TypedDict):
     """An "experiment" that cannot be bought now, an "observable" that no assay reads, or an "unknown"."""
 
@@ -203,6 +216,7 @@ class Stop(TypedDict):
     gain_pred: float | None
     unknown: dict[str, float]  # the targets that make most of D_param, with their shares
     remedies: list[Remedy]
+    explanation: list[str]  # all that in sentences
 
 
 class Advice(TypedDict):

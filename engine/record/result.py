@@ -41,7 +41,8 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
         ),
         "budget": state.budget,
         "seed": state.settings.seed,
-        "notes": [*behind, *summary["notes"]],
+        "notes": [*behind, *summary["notes"], *run.why_idle(state)],
+        "stop": run.stop(state),
     }
     return strict(result)
 

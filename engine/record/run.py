@@ -15,7 +15,7 @@ from engine.record.folder import Folder
 from engine.record.journal import Journal
 from engine.record.lock import Engine, find_engine
 from engine.record.migration import file_of, upgraded_content
-from engine.record.reports import Advice, Option, Progress, Summary
+from engine.record.reports import Advice, Option, Progress, Stop, Summary
 from engine.record.state import Proposal, Purchase, RunState
 
 if TYPE_CHECKING:
@@ -106,6 +106,20 @@ class RunDirectory:
             return None
         advice, wanted = self.advice(proposal.advice), experiment or proposal.experiment
         return next((o for o in advice["chosen"] + advice["runners_up"] if o["experiment"] == wanted), None)
+
+    def stop(self, state: RunState) -> Stop | None:
+        """Why nothing more is proposed though money is left, for as long as that stands."""
+        advice = self._empty_advice(state)
+        return advice.get("stop") if advice else None
+
+    def why_idle(self, state: RunState) -> list[str]:
+        """That in sentences, or whatever else the search said when it found nothing to propose."""
+        advice, stop = self._empty_advice(state), self.stop(state)
+        return [*(stop["explanation"] if stop else []), *(advice["notes"] if advice else [])]
+
+    def _empty_advice(self, state: RunState) -> Advice | None:
+        last = state.searches[-1] if state.searches and state.exhausted else None
+        return self.advice(last.advice) if last and last.advice and not last.offers else None
 
     def menu(self, state: RunState) -> list[MenuItem]:
         items: list[MenuItem] = self._json(state.menu)

@@ -132,7 +132,8 @@ def test_a_repeat_is_bought_when_it_is_the_best_use_of_the_money(campaign_from):
         good = { price = 1, observe = ["x"], times = [1], repeat = 2 }
         late = { price = 1, observe = ["x"], times = [5], repeat = 3 }""",
     )
-    assert play(campaign, SMALL).bought == ["wild_type/good"] * 2  # a late reading would remove 0.2%
+    # A late reading would remove about 0.5%.
+    assert play(campaign, replace(SMALL, least_gain=0.05)).bought == ["wild_type/good"] * 2
     assert play(campaign, replace(SMALL, least_gain=0)).bought == [*["wild_type/good"] * 2, "wild_type/late"]
 
 

@@ -29,7 +29,9 @@ def case(name):
 def ask(rival_of):
     def advice(campaign, count=1, workers=1, **settings):
         situation = Situation(campaign.problem.budget, count=count)
-        return advise([rival_of(campaign)], situation, lambda: Settings(**settings), (1,), Work(InProcess(workers)))
+        return advise(
+            [rival_of(campaign)], situation, lambda: Settings(**settings), (1,), Work(InProcess(workers))
+        )
 
     return advice
 
@@ -44,7 +46,10 @@ def test_an_oscillator_is_read_before_its_phase_is_lost(ask):
 def test_all_or_none_doses_are_bisected_and_the_review_knows_what_follows(ask):
     [option] = ask(case("all-or-none"))["chosen"]
     assert (option["experiment"], option["gain_param"]) == ("d1/a", pytest.approx(0.75, abs=0.02))
-    assert [(f["level"], f["experiment"]) for f in option["follow_ups"]] == [("low", "d0.1/a"), ("high", "d10/a")]
+    assert [(f["level"], f["experiment"]) for f in option["follow_ups"]] == [
+        ("low", "d0.1/a"),
+        ("high", "d10/a"),
+    ]
 
 
 @pytest.mark.parametrize("campaign", [CASES / "pilot" / "campaign.toml", locate("range_finding")])
@@ -73,7 +78,9 @@ def test_any_number_of_workers_gives_the_same_advice(ask):
 
 
 def test_screening_keeps_an_experiment_that_has_no_slope(ask, campaign_from):
-    weak = "\n".join(f'weak{k} = {{ price = 1, observe = ["z"], times = [{1 + k / 100}] }}' for k in range(150))
+    weak = "\n".join(
+        f'weak{k} = {{ price = 1, observe = ["z"], times = [{1 + k / 100}] }}' for k in range(150)
+    )
     campaign = campaign_from(
         "x' = -x; x = 1",
         f"""budget = 1
@@ -147,7 +154,8 @@ def test_a_campaign_with_nothing_to_learn_spends_nothing_says_why_and_can_be_ove
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("all-or-none", []), ("bistable", []), ("pilot", []), ("nothing-to-learn", ["k1", "k2"])]
+    ("name", "expected"),
+    [("all-or-none", []), ("bistable", []), ("pilot", []), ("nothing-to-learn", ["k1", "k2"])],
 )
 def test_check_calls_undeterminable_only_what_no_result_could_tell(name, expected):
     assert undeterminable(replace(case(name).problem, data=())) == expected

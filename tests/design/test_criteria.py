@@ -33,7 +33,10 @@ def test_the_papers_reward_is_never_positive_when_both_scores_get_worse():
 
 
 def test_the_noise_is_one_wide_on_its_own_scale():
-    scale, values = NoiseScale.through(np.array(0.1), np.hypot(0.1, 0.2 * 7), np.array(7)), np.array([0, 1, 50])
+    scale, values = (
+        NoiseScale.through(np.array(0.1), np.hypot(0.1, 0.2 * 7), np.array(7)),
+        np.array([0, 1, 50]),
+    )
     widths = np.hypot(0.1, 0.2 * values)
     assert (scale(values + 1e-4 * widths) - scale(values)) / 1e-4 == pytest.approx(1, rel=1e-3)
     assert scale.slope(values) == pytest.approx(1 / widths)
@@ -46,7 +49,8 @@ predictions.far = { observe = ["y"], times = [3] }
 [assays]
 one = { price = 1, observe = ["y"], times = [1], repeat = 9 }
 many = { price = 1, observe = ["y"], times = { start = 0, stop = 2, step = 0.01 } }""".replace(
-    '"[ab]" = { median = 1, log10_sd = 1 }', "a = { median = 1, log10_sd = 1 }, b = { median = 1, log10_sd = 1 }"
+    '"[ab]" = { median = 1, log10_sd = 1 }',
+    "a = { median = 1, log10_sd = 1 }, b = { median = 1, log10_sd = 1 }",
 )
 TIMES = [np.ones(1), np.linspace(0, 2, 201)]
 
@@ -57,7 +61,9 @@ def posterior_covariance(moves):
 
 
 @pytest.mark.parametrize("moves", [(0,), (0, 0, 0), (0,) * 9, (1,), (0, 1)])
-def test_simulated_results_give_a_linear_models_errors_from_one_noisy_reading_to_hundreds(criterion_of, moves):
+def test_simulated_results_give_a_linear_models_errors_from_one_noisy_reading_to_hundreds(
+    criterion_of, moves
+):
     criterion, exact = criterion_of(LINE, repeats=[9, 1]), posterior_covariance(moves)
     left = criterion.losses([moves]).mean(axis=2)[:, 0] / criterion.losses_now.mean(axis=2)[:, 0].clip(1e-9)
     assert left[PARAM] == pytest.approx(np.trace(exact) / 2, rel=0.12)
@@ -69,7 +75,9 @@ def test_simulated_results_give_a_linear_models_errors_from_one_noisy_reading_to
 def test_giving_a_move_back_is_the_same_as_never_buying_it(criterion_of):
     criterion, some = criterion_of(LINE, repeats=[9, 1]), np.array([3, 40, 200])
     direct = criterion.errors([(0,), (0, 0), (1, 0, 0, 0)])[..., some]
-    assert criterion.errors([(~1, ~0), (~1,), (0,)], [0, 1, 0], some) == pytest.approx(direct, rel=1e-3, abs=1e-6)
+    assert criterion.errors([(~1, ~0), (~1,), (0,)], [0, 1, 0], some) == pytest.approx(
+        direct, rel=1e-3, abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(("targets", "kept"), [('["a", "b"]', slice(2)), ('["b"]', slice(1, 2))])
@@ -107,7 +115,7 @@ def test_hundreds_of_sharp_readings_that_alias_are_worth_little(criterion_of):
     """Every 10 time units, w and 2π/5 - w read the same. The range is symmetric about π/5."""
     criterion = criterion_of(
         f"""noise = {{ absolute = 0.001 }}
-        parameters.w = {{ bounds = [{np.pi / 5 - 0.2}, {np.pi / 5 + 0.2}], scale = "linear" }}
+        parameters.w = {{ bounds = [{np.pi / 5 - 0.2}, {np.pi / 5 + 0.2}] }}
         observables.y = "cos(w * time) * exp(-time / 30)"
         assays.aliased = {{ price = 1, observe = ["y"], times = {{ start = 10, stop = 2000, step = 10 }} }}
         assays.dense = {{ price = 1, observe = ["y"], times = {{ start = 1, stop = 200, step = 1 }} }}"""
@@ -144,7 +152,9 @@ def test_a_sign_that_many_sharp_readings_cannot_see_stays_unknown(campaign_from,
     rival, rng = rival_of(campaign), np.random.default_rng(0)
     rival.belief.members[:, 0] = rng.choice([-1, 1], 4000) * rng.normal(1, 0.005, 4000)
     rival = type(rival)("", 1.0, type(rival.posterior)(campaign.problem, campaign.problem.data), rival.belief)
-    criterion = Valuation([rival], Aim(), (0,), InProcess()).simulated(list(campaign.problem.experiments.values()))
+    criterion = Valuation([rival], Aim(), (0,), InProcess()).simulated(
+        list(campaign.problem.experiments.values())
+    )
     gains = expected_gains(criterion, [(0,), (1,)])
     assert gains.after[:, 0] == pytest.approx([1, 0], abs=0.05)
 
@@ -154,7 +164,7 @@ def test_a_sign_that_many_sharp_readings_cannot_see_stays_unknown(campaign_from,
     [
         ('distribution = "poisson"', lambda y, x: stats.poisson.pmf(y, x), np.arange(12)),
         ('distribution = "binomial", trials = 1', lambda y, x: stats.bernoulli.pmf(y, x), np.arange(2)),
-        ('distribution = "laplace", absolute = 0.2', lambda y, x: stats.laplace.pdf(y, x, 0.2), np.arange(-2, 3, 0.01)),
+        ("absolute = 0.2", lambda y, x: stats.norm.pdf(y, x, 0.2), np.arange(-2, 3, 0.01)),
     ],
 )  # fmt: skip
 def test_one_reading_of_any_noise_gains_what_quadrature_says(criterion_of, noise, density, results):

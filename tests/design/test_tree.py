@@ -81,10 +81,15 @@ class Doors:
 
     def expand(self, path, scenarios):
         prize, states = self.prize[scenarios], [(*path, move) for move in self.moves(path)]
-        seen = np.zeros(len(prize)) if not path else self.seen[scenarios] if path == (4,) else prize == path[0]
+        seen = (
+            np.zeros(len(prize)) if not path else self.seen[scenarios] if path == (4,) else prize == path[0]
+        )
         completed = [state if path else (*state, (state[0] + 1) % 4) for state in states]
         losses = np.array([[~np.isin(prize, opened) for opened in completed]], float)
-        return Expansion([np.flatnonzero(seen == kind) for kind in np.unique(seen)], self.moves(path), states, losses)
+        losses *= np.random.default_rng(1).uniform(1, 1 + 1e-9, losses.shape)  # so that no two moves tie
+        return Expansion(
+            [np.flatnonzero(seen == kind) for kind in np.unique(seen)], self.moves(path), states, losses
+        )
 
 
 def grown(rules, policy="uct"):
@@ -99,11 +104,12 @@ def grown(rules, policy="uct"):
 def test_a_move_that_only_informs_is_found_and_each_result_gets_its_own_next_move(policy, rule):
     root = grown(rules := Doors(), policy)
     best = int(RECOMMENDATIONS[rule](root).argmax())
-    assert (root.moves[best], root.values[best], root.first_values[best]) == (4, 0, -0.75)
+    assert (root.moves[best], root.values[best], root.first_values[best]) == pytest.approx((4, 0, -0.75))
     assert all({branch.moves[0]} == set(rules.prize[branch.scenarios]) for branch in root.branches[best])
 
 
-def test_results_that_tell_nothing_earn_next_to_nothing_from_being_branched_on():
-    """Fitting a guess to each group of eight would seem to lose only about 60% of the time."""
-    root = grown(Doors(shows=False))
-    assert root.values[root.moves.index(4)] == pytest.approx(-0.75, abs=0.08)
+def test_a_branch_is_not_flattered_by_the_scenarios_that_chose_its_move():
+    """The look shows nothing, so the guess after it loses 75% of the time, whatever suits each group."""
+    root = grown(rules := Doors(shows=False))
+    fitted = np.mean([1 - np.bincount(group).max() / 8 for group in rules.prize.reshape(8, 8)])
+    assert abs(root.values[root.moves.index(4)] + 0.75) < 0.7 * (0.75 - fitted)

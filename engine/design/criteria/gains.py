@@ -12,6 +12,7 @@ from engine.design.criteria.simulated import SimulatedCriterion
 
 _CHANCE = 3  # standard errors: a hundred comparisons are made in a round
 _TOLERATED = 0.1  # of the gain or of what is left, whichever is less: the particles' own sampling error
+_MOST_APART = 0.025  # a linear model's error is the same after any result, so more noise is no excuse
 _LEAST_SEEN = 10  # n particles seem to gain about this many n-ths of an error from any result at all
 
 
@@ -46,11 +47,9 @@ def _compared(criterion: SimulatedCriterion, sets: Sequence[Change]) -> tuple[Ga
     (simulated, one), (linear, other) = (_gains(each, sets) for each in (criterion, criterion.matched))
     size, left = np.abs(simulated.removed), np.abs(1 - simulated.removed) + 1e-4
     size[:ENTROPY], left[ENTROPY] = np.minimum(size, left)[:ENTROPY], 1
-    allowed = (
-        _CHANCE * _standard_error(one - other)
-        + _TOLERATED * size
-        + _LEAST_SEEN / len(criterion.particles) * left
-    )
+    allowed = _CHANCE * _standard_error(one - other) + _TOLERATED * size
+    allowed[:ENTROPY] = np.minimum(allowed[:ENTROPY], _MOST_APART)
+    allowed += _LEAST_SEEN / len(criterion.particles) * left
     return simulated, linear, np.abs(simulated.removed - linear.removed) <= allowed
 
 

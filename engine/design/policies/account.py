@@ -69,7 +69,9 @@ class Account:
             values = np.sort(np.nan_to_num(results.lead[np.concatenate([b.scenarios for b in run])]))
             low, high = (_rounded(values[k]) for k in (len(values) // 20, -1 - len(values) // 20))
             chance = _rounded(len(values) / len(node.scenarios))
-            ranges.append(ResultRange(level=level, reading=results.lead_name, low=low, high=high, chance=chance))
+            ranges.append(
+                ResultRange(level=level, reading=results.lead_name, low=low, high=high, chance=chance)
+            )
         return ranges
 
 
