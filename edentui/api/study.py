@@ -31,8 +31,10 @@ from engine.record.events import Chosen
 from engine.record.lock import BusyError
 from engine.record.options import Options
 from engine.record.profiles import ProfileReport
+from engine.record.reports import FollowUp, expectations
 from engine.record.result import result_of
 from engine.record.run import RunDirectory
+from engine.record.state import Proposal as Proposed
 from engine.record.state import RunState
 from engine.tables import TableSource
 from engine.tables.cells import as_text
@@ -56,6 +58,11 @@ class Proposal:
     description: str
     measurements: tuple[Measurement, ...]
     settings: Chosen = field(default_factory=dict, hash=False)
+    gain: float | None = None  # the share of D_param that it alone is expected to remove, if it was weighed
+    gain_pred: float | None = None
+    gain_error: float | None = None  # Monte Carlo standard errors
+    gain_pred_error: float | None = None
+    follow_ups: list[FollowUp] = field(default_factory=list, hash=False)
 
 
 def load_campaign(name_or_path: str | Path) -> "Campaign":
@@ -113,7 +120,7 @@ class Study:
         """What the search proposes, without ordering it: to look at, `preview` and `approve`."""
         self._hand_over()
         self._work_until(_awaits_someone)
-        return [self._proposal(each.id, each.experiment, each.price) for each in self._state().proposals]
+        return [self._proposal(each, each.experiment, each.price) for each in self._state().proposals]
 
     def preview(
         self,
@@ -260,7 +267,7 @@ class Study:
     def pending(self) -> list[Proposal]:
         """The orders that await their results, oldest first."""
         orders = self._state().pending
-        return [self._proposal(o.proposal.id, o.experiment, o.cost) for o in orders if o.proposal]
+        return [self._proposal(o.proposal, o.experiment, o.cost) for o in orders if o.proposal]
 
     def close(self) -> None:
         """Ends the workers. They start again if they are needed."""
@@ -272,7 +279,7 @@ class Study:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _proposal(self, proposal_id: str, experiment_id: str, price: float) -> Proposal:
+    def _proposal(self, proposed: Proposed, experiment_id: str, price: float) -> Proposal:
         experiment = self._evidence().experiment(self._state(), experiment_id)
         wanted = tuple(
             Measurement(
@@ -284,7 +291,13 @@ class Study:
             for series in experiment.series
         )
         return Proposal(
-            proposal_id, experiment.id, price, experiment.description, wanted, experiment.settings
+            proposed.id,
+            experiment.id,
+            price,
+            experiment.description,
+            wanted,
+            experiment.settings,
+            **expectations(self._run.option(proposed, experiment_id)),
         )
 
     def _hand_over(self) -> None:
