@@ -87,6 +87,11 @@ class Conversation:
             raise
         if not await confirmed:
             return False
+        if asked.result().needs_confirming and isinstance(request, Approve):
+            text = "\n".join([*asked.result().warnings, "The order and its sheet will say so."])
+            if not await self.confirm("This breaks a constraint. Order it anyway?", text, "take the risk"):
+                return False
+            request = replace(request, despite_risk=True)
         await self.tell(request)
         return True
 

@@ -8,6 +8,7 @@ from engine.decimals import format_number
 from engine.errors import InputError
 from engine.link import protocol as ask
 from engine.record.changes import check_amount
+from engine.record.ids import parse_settings, spell_settings
 from engine.record.options import Options
 
 _REASON, _OFFER_AGAIN = Field("reason", hint="optional"), Field("offer again", "yes")
@@ -37,6 +38,7 @@ async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool)
             options=vars(Options(plate=plate)),
             cost=_amount(typed, "actual cost") if typed["actual cost"] else None,
             note=typed["note"],
+            settings=parse_settings(filter(None, [typed["as done"]])),
         )
         return await hand_in_file(talk, request)
 
@@ -45,6 +47,7 @@ async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool)
         Field("actual cost", hint="if it differs"),
         Field("note", hint="optional"),
         Field("plate map", hint="for a plate reader's export", is_file=True),
+        Field("as done", hint="settings that were not as ordered, as in dose=40"),
     ]
     intro = f"{choice.name}\nYou see what was read before anything is recorded."
     await talk.app.push_screen_wait(Form(title, intro, fields, "preview", submit))
@@ -121,7 +124,13 @@ async def reprice(talk: Conversation) -> None:
 
 def _orders(talk: Conversation) -> list[Choice]:
     return [
-        Choice(order.proposal.id, order.experiment, "", order.cost, f"{order.proposal.id} in lab")
+        Choice(
+            order.proposal.id,
+            order.experiment,
+            spell_settings(order.settings),
+            order.cost,
+            f"{order.proposal.id} in lab",
+        )
         for order in talk.look().state.pending
         if order.proposal
     ]

@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from edentui.report.drawing import BLUE, GREEN, INK, PURPLE, RED, as_image
+from edentui.terminal.axis import Axis
+from edentui.terminal.curve_plot import is_logarithmic, with_doses_placed
 from edentui.terminal.text import number
 from engine.arrays import Floats
 from engine.record.curves import Curve
@@ -47,21 +49,34 @@ class Easel:
         """`lanes` share its vertical scale: the point of one gel is to compare them."""
         for artist in [*self._axes.lines, *self._axes.collections]:
             artist.remove()
-        times, read_at = self._place_times(curve)
+        times, read_at = self._place_doses(curve) if is_logarithmic(curve) else self._place_times(curve)
         self._draw_model(times, curve)
         self._draw_readings(read_at, curve, RED if misfit else INK)
         for slip in slips:
-            if (slip["data_set"], slip["perturbation"], slip["observable"]) == (
-                curve.source,
-                curve.perturbation,
-                curve.observable,
-            ):
+            is_its_own = (slip["data_set"], slip["observable"]) == (curve.source, curve.observable)
+            if is_its_own and curve.perturbation.startswith(slip["perturbation"]):
+                is_it = (curve.readings[1] == slip["value"]) & (
+                    (curve.readings[0] == slip["time"]) | bool(curve.dose)
+                )
                 self._axes.plot(
-                    min(slip["time"], times.max()), slip["value"], "x", color=RED, markersize=8, zorder=4
+                    read_at[is_it], curve.readings[1, is_it], "x", color=RED, markersize=8, zorder=4
                 )
         shown = [part for each in (curve, *lanes) for part in (each.bands.ravel(), each.readings[1])]
         self._axes.set_ylim(_limits(np.concatenate(shown)))
         return as_image(self._figure)
+
+    def _place_doses(self, curve: Curve) -> tuple[Floats, Floats]:
+        """By their logarithms."""
+        placed, _ = with_doses_placed(curve)
+        ends = np.log10(placed.times[[0, -1]])
+        least = curve.times[curve.times > 0][0]
+        ticks = Axis.around([least, placed.times[-1]], log=True).ticks(4)
+        labels = {np.log10(float(label)): label for _, label in ticks} | (
+            {ends[0]: "0"} if curve.times[0] == 0 else {}
+        )
+        self._axes.set_xticks(list(labels), list(labels.values()))
+        self._axes.set_xlim(_limits(ends))
+        return np.log10(placed.times), np.log10(placed.readings[0])
 
     def _place_times(self, curve: Curve) -> tuple[Floats, Floats]:
         """A steady state, at infinite time, goes a little to the right of all else."""
@@ -132,6 +147,7 @@ def gallery(
         several = len({curve.perturbation for curve in members}) > 1  # the lanes of one gel
         for curve in filter(kept.__contains__, members):
             caption = f"{curve.observable} · {curve.perturbation}" if several else curve.observable
+            caption += f" against {curve.dose}" * bool(curve.dose)
             lanes = [other for other in members if other.observable == curve.observable]
             panel = Panel(caption, easel.draw(curve, is_misfit(curve), lanes, slips), is_misfit(curve))
             panels.setdefault(name, []).append(panel)

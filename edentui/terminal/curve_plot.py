@@ -14,7 +14,7 @@ _MOST_PREVIEWED = 12
 
 def curve_plot(curve: Curve, band: str = "dim", points: str = "yellow") -> Plot:
     """`band` and `points` are styles."""
-    curve, x_label = _with_finite_times(curve)
+    curve, x_label = with_doses_placed(curve) if curve.dose else _with_finite_times(curve)
     low, median, high = curve.bands
     layers: list[Layer] = []
     if np.isfinite(median).any():
@@ -27,7 +27,7 @@ def curve_plot(curve: Curve, band: str = "dim", points: str = "yellow") -> Plot:
     for side, (marker, label) in _MARKERS.items():
         if (chosen := censoring == side).any():
             layers.append(Points(times[chosen], values[chosen], label, points, marker))
-    return Plot(layers, x_label=x_label)
+    return Plot(layers, x_label=x_label, log_x=is_logarithmic(curve))
 
 
 def preview_plots(curves: list[Curve], band: str = "dim", ascii: bool = False) -> list[Plot | str]:
@@ -41,6 +41,22 @@ def preview_plots(curves: list[Curve], band: str = "dim", ascii: bool = False) -
         for curve in curves[:_MOST_PREVIEWED]
     ]
     return plots + [f"{len(curves) - len(plots)} more curves are not drawn."] * (len(curves) > len(plots))
+
+
+def is_logarithmic(curve: Curve) -> bool:
+    """Doses are, unless some are negative."""
+    return bool(curve.dose and curve.times[0] >= 0)
+
+
+def with_doses_placed(curve: Curve) -> tuple[Curve, str]:
+    """With the axis's label. A dose of 0 has no logarithm, so it is drawn a decade below the least other."""
+    if curve.times[0] != 0:
+        return curve, curve.dose
+    zero, readings = curve.times[1] / 10, curve.readings.copy()
+    readings[0] = np.maximum(readings[0], zero)
+    return replace(
+        curve, times=np.maximum(curve.times, zero), readings=readings
+    ), f"{curve.dose}, with 0 at the far left"
 
 
 def _with_finite_times(curve: Curve) -> tuple[Curve, str]:

@@ -7,13 +7,13 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.belief import Belief
 from engine.fit.curves import bands_of, thinned, time_grid, units_of
+from engine.fit.dose_curves import lane_label
 from engine.fit.forward import Forward, forward_of
 from engine.fit.prior import Prior
 from engine.noise.kind import Expected
-from engine.problem.observation import DataSet, Measured, Series
+from engine.problem.observation import DataSet, Measured
 from engine.problem.problem import Problem
 from engine.record.curves import Curve
-from engine.record.ids import spell_settings
 from engine.solve.simulator import Request
 
 _MEMBERS = 100
@@ -38,7 +38,7 @@ def compare(problem: Problem, belief: Belief | None, data: DataSet) -> tuple[lis
             means, deviations = _moments(forward, belief, vectors, measured, times)
             far.append(_surprise(measured, times, means, deviations))
         readings = thinned(np.array([series.times, measured.values, measured.censored]))
-        labels = data.name, "measured", _lane(series), series.observable
+        labels = data.name, "measured", lane_label(series), series.observable
         curve = Curve(*labels, times, bands_of(means), means[:0], readings)
         curves.append(replace(curve, **units_of(problem, series.observable)))
     advice = (
@@ -102,10 +102,6 @@ def _surprise(measured: Measured, times: Floats, means: Floats, deviations: Floa
         return ""
     side = "above" if not below.any() else "below" if not above.any() else "off"
     return (
-        f"{count:,} of {len(values):,} readings of {series.observable} ({_lane(series) or 'direct'}) are "
+        f"{count:,} of {len(values):,} readings of {series.observable} ({lane_label(series) or 'direct'}) are "
         f"{side}"
     )
-
-
-def _lane(series: Series) -> str:
-    return ", ".join(filter(None, [series.perturbation, spell_settings(series.conditions)]))

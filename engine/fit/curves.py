@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.fit.dose_curves import DoseResponse, dose_responses, lane_label
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import predicted_curves
 from engine.model.expr import Expr
 from engine.model.protocol import Protocol
-from engine.problem.observation import DataSet, Measured
+from engine.problem.conditions import Conditions
+from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Problem
 from engine.record.curves import Curve
 from engine.solve.simulator import Request
@@ -19,38 +21,93 @@ from engine.solve.simulator import Request
 _GRID = 48
 _MOST_STEPS_DRAWN = 30
 _MOST_HIDDEN = 40
+_MOST_CURVES_WITH_HIDDEN = 400  # of one data set: further lanes show only what was read
 _MOST_READINGS_DRAWN = 2_000
 _SINGLE_MEMBERS = 4
 
 
 @dataclass(frozen=True, eq=False)
 class _Wanted:
+    """Its requests together give a value for each of `places`, which are times, or values of the `dose`."""
+
     labels: tuple[str, str, str, str]
-    request: Request
+    requests: list[Request]
+    places: Floats
     readings: Floats
     factor: float = 1.0
+    dose: str = ""
 
 
 def draw_curves(posterior: Posterior, vectors: Floats, predicted: Floats) -> list[Curve]:
-    wanted = [
-        each
-        for data_set, columns in zip(posterior.data, posterior.space.columns_of, strict=True)
-        for each in _wanted(posterior, data_set, columns)
-    ]
-    plan = posterior.forward.simulator.plan([each.request for each in wanted], len(posterior.names))
+    wanted, between = list[_Wanted](), list[Series]()
+    for data_set, columns in zip(posterior.data, posterior.space.columns_of, strict=True):
+        responses = dose_responses([measured.series for measured in data_set.measured])
+        for response in responses:
+            each, curves = _against_dose(posterior.problem, data_set, response, columns)
+            wanted.append(each)
+            between += curves
+        drawn = {place for response in responses for place in response.places}
+        others = tuple(measured for place, measured in enumerate(data_set.measured) if place not in drawn)
+        wanted += _against_time(posterior, replace(data_set, measured=others), columns)
+    requests = [request for each in wanted for request in each.requests]
+    plan = posterior.forward.covering(between).simulator.plan(requests, len(posterior.names))
     values = plan.solve(vectors, posterior.accuracy).values
-    bands, curves, start = bands_of(values), [], 0
+    bands, found, start = bands_of(values), [], 0
     for each in wanted:
-        own = slice(start, start := start + len(each.request.times))
+        own = slice(start, start := start + len(each.places))
         singles = each.factor * values[:_SINGLE_MEMBERS, own]
-        curves.append(
-            Curve(*each.labels, each.request.times, each.factor * bands[:, own], singles, each.readings)
+        found.append(
+            Curve(
+                *each.labels, each.places, each.factor * bands[:, own], singles, each.readings, dose=each.dose
+            )
         )
-    for prediction, series, own in predicted_curves(posterior.problem):
-        labels = prediction.name, "prediction", series.perturbation, series.observable
-        singles = predicted[np.arange(_SINGLE_MEMBERS) % len(predicted), own][: len(vectors)]
-        curves.append(Curve(*labels, series.times, bands_of(predicted[:, own]), singles, np.empty((3, 0))))
-    return [replace(curve, **units_of(posterior.problem, curve.observable)) for curve in curves]
+    found += _predicted(posterior.problem, predicted, min(_SINGLE_MEMBERS, len(vectors)))
+    return [replace(curve, **units_of(posterior.problem, curve.observable)) for curve in found]
+
+
+def _predicted(problem: Problem, predicted: Floats, singles: int) -> list[Curve]:
+    def curve(name: str, lane: str, observable: str, places: Floats, own: Any, dose: str = "") -> Curve:
+        members = predicted[np.arange(singles) % len(predicted)][:, own]
+        bands, readings = bands_of(predicted[:, own]), np.empty((3, 0))
+        return Curve(name, "prediction", lane, observable, places, bands, members, readings, dose=dose)
+
+    positions, found = {series: own for _, series, own in predicted_curves(problem)}, []
+    for prediction in problem.predictions:
+        curves, responses = prediction.series, dose_responses(prediction.series)
+        for each in responses:
+            own = [positions[curves[k]].start + curves[k].times.searchsorted(each.time) for k in each.places]
+            found.append(
+                curve(
+                    prediction.name, each.label, curves[each.places[0]].observable, each.doses, own, each.name
+                )
+            )
+        drawn = {place for response in responses for place in response.places}
+        for series in (series for place, series in enumerate(curves) if place not in drawn):
+            found.append(
+                curve(prediction.name, lane_label(series), series.observable, series.times, positions[series])
+            )
+    return found
+
+
+def _against_dose(
+    problem: Problem, data_set: DataSet, response: DoseResponse, columns: Ints
+) -> tuple[_Wanted, list[Series]]:
+    """With the curves at the doses in between, which nobody has read."""
+    parts, grid = [data_set.measured[place] for place in response.places], response.grid()
+    series, time = parts[0].series, np.array([response.time])
+    curves = Conditions.of(problem).across([series], {response.name: grid.tolist()})
+    readings = [
+        np.array([np.full(len(part.values), dose), part.values, part.censored])[:, part.series.times == time]
+        for part, dose in zip(parts, response.doses, strict=True)
+    ]
+    return _Wanted(
+        (data_set.name, "measured", response.label, series.observable),
+        [Request(each.protocol, each.formula, time, columns) for each in curves],
+        grid,
+        thinned(np.concatenate(readings, axis=1)),
+        series.noise.individuals or 1,
+        response.name,
+    ), curves
 
 
 def units_of(problem: Problem, observable: str) -> dict[str, Any]:
@@ -68,14 +125,14 @@ def bands_of(values: Floats) -> Floats:
     return np.take_along_axis(ordered, np.rint(np.outer([0.05, 0.5, 0.95], last)).astype(int), axis=0)
 
 
-def _wanted(posterior: Posterior, data_set: DataSet, columns: Ints) -> list[_Wanted]:
+def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints) -> list[_Wanted]:
     lanes: dict[tuple[str, Protocol], dict[tuple[str, Expr], list[Measured]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for measured in data_set.measured:
         series = measured.series
         if series.noise.distribution != "exact" and len(series.times):
-            lanes[series.perturbation, series.protocol][series.observable, series.formula].append(measured)
+            lanes[lane_label(series), series.protocol][series.observable, series.formula].append(measured)
     wanted = []
     for (perturbation, protocol), observed in lanes.items():
         grid = time_grid(
@@ -88,14 +145,16 @@ def _wanted(posterior: Posterior, data_set: DataSet, columns: Ints) -> list[_Wan
                 (data_set.name, "measured", perturbation, name),
                 Request(protocol, formula, grid, columns),
             )
-            wanted.append(_Wanted(labels, request, drawn, parts[0].series.noise.individuals or 1))
+            wanted.append(_Wanted(labels, [request], grid, drawn, parts[0].series.noise.individuals or 1))
         seen, observables = {name for name, _ in observed}, posterior.problem.observables
         hidden = [
             name for name in posterior.problem.model.variables if name in observables and name not in seen
         ]
-        for name in hidden[: _MOST_HIDDEN if len(grid) > 1 else 0]:
+        for name in hidden[: _MOST_HIDDEN if len(grid) > 1 and len(wanted) < _MOST_CURVES_WITH_HIDDEN else 0]:
             request = Request(protocol, observables[name], grid, columns)
-            wanted.append(_Wanted((data_set.name, "hidden", perturbation, name), request, np.empty((3, 0))))
+            wanted.append(
+                _Wanted((data_set.name, "hidden", perturbation, name), [request], grid, np.empty((3, 0)))
+            )
     return wanted
 
 
@@ -105,7 +164,9 @@ def time_grid(protocol: Protocol, read: Floats) -> Floats:
     if not len(finite):
         return np.array([np.inf])
     start, end = protocol.start, finite[-1]
-    steps = np.array([step.time for step in protocol.steps if start < step.time < end][:_MOST_STEPS_DRAWN])
+    steps = np.array(
+        [step.time for step in protocol.placed().steps if start < step.time < end][:_MOST_STEPS_DRAWN]
+    )
     own = finite if len(finite) <= _GRID // 2 else finite[:0]
     after_steps = np.minimum(steps + 1e-4 * (end - start), end)
     return np.unique(

@@ -23,6 +23,7 @@ class Curve:
     readings: Floats  # [3, reading]: time, value, and censoring (-1, 0 or 1)
     unit: str = ""
     time_unit: str = ""
+    dose: str = ""  # if it is drawn against a dose, its name: the times are then its values
 
     @property
     def value_label(self) -> str:
@@ -35,7 +36,7 @@ class Curve:
 
 _LABELS = ("source", "kind", "perturbation", "observable")
 _ARRAYS = ("times", "bands", "members", "readings")
-_UNITS = ("unit", "time_unit")
+_UNITS = ("unit", "time_unit", "dose")
 
 
 def to_arrays(curves: Sequence[Curve]) -> dict[str, Any]:
