@@ -4,7 +4,7 @@ from edentui.terminal.text import price
 from engine.decimals import format_number
 from engine.record.reports import Falloff, Option
 
-LEGEND = "Each value has its gain as a share of the proposal's, with the other settings held. ! breaks a constraint."
+LEGEND = "Gains are shares of the proposal's, with the other settings held. A ! breaks a constraint."
 
 
 def cells(row: Falloff) -> list[tuple[str, str, str]]:
@@ -26,4 +26,4 @@ def limited_by(option: Option | None) -> str:
     if not (names := option.get("limited_by") if option else None):
         return ""
     listed = ", ".join(f"'{name}'" for name in names)
-    return f"The constraint{'s' * (len(names) > 1)} {listed} limit{'s' * (len(names) == 1)} this design: it would gain more past the limit."
+    return f"Other choices would gain more, but would break {listed}."

@@ -101,7 +101,5 @@ def _surprise(measured: Measured, times: Floats, means: Floats, deviations: Floa
     if not count or count < _SHARE * len(values):
         return ""
     side = "above" if not below.any() else "below" if not above.any() else "off"
-    return (
-        f"{count:,} of {len(values):,} readings of {series.observable} ({lane_label(series) or 'direct'}) are "
-        f"{side}"
-    )
+    lane = lane_label(series) or "direct"
+    return f"{count:,} of {len(values):,} readings of {series.observable} ({lane}) are {side}"
