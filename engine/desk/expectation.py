@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.belief import Belief
 from engine.fit.curves import bands_of, thinned, time_grid, units_of
-from engine.fit.dose_curves import lane_label
+from engine.problem.dose_responses import lane_label
 from engine.fit.forward import Forward, forward_of
 from engine.fit.prior import Prior
 from engine.noise.kind import Expected

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.fit.dose_curves import DoseResponse, dose_responses, lane_label
+from engine.problem.dose_responses import DoseResponse, dose_responses, lane_label
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import predicted_curves
 from engine.model.expr import Expr
