@@ -7,10 +7,10 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.belief import Belief
 from engine.fit.curves import bands_of, thinned, time_grid, units_of
-from engine.problem.dose_responses import lane_label
 from engine.fit.forward import Forward, forward_of
 from engine.fit.prior import Prior
 from engine.noise.kind import Expected
+from engine.problem.dose_responses import lane_label
 from engine.problem.observation import DataSet, Measured
 from engine.problem.problem import Problem
 from engine.record.curves import Curve

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.problem.dose_responses import DoseResponse, dose_responses, lane_label
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import predicted_curves
 from engine.model.expr import Expr
 from engine.model.protocol import Protocol
 from engine.problem.conditions import Conditions
+from engine.problem.dose_responses import DoseResponse, dose_responses, lane_label
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Problem
 from engine.record.curves import Curve

@@ -17,7 +17,7 @@ from engine.design.criteria.linearisation import Linearisation
 from engine.design.criteria.particles import Particles
 from engine.design.tuning.layout import Layout
 from engine.design.tuning.templates import Remembered, Template, distinct_rows, in_chunks, with_points
-from engine.fit.local import definite
+from engine.fit.optimise.local import definite
 from engine.solve.runs import WORK_PER_SECOND
 
 _SECONDS_PER_NUMBER = 1e-8  # nominal, for each number of a solution that NumPy passes over a few times
