@@ -10,7 +10,8 @@ from pathlib import Path
 from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 
 NAMES = (
-    "campaigns", "scores", "designs", "scaling", "solves", "single_solves", "likelihoods", "fits",
+    "campaigns", "scores", "designs", "exact_designs", "nonlinear_designs",
+    "scaling", "solves", "single_solves", "likelihoods", "fits",
     "profiles", "real_noise", "sbml_suite", "petab_suite",
     "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",
 )  # fmt: skip

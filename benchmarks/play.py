@@ -4,6 +4,10 @@ import time
 from dataclasses import dataclass, field
 
 from engine.design.advise import advise
+from engine.design.candidates.menu import Menu
+from engine.design.candidates.plan import DesignSpace, fill
+from engine.design.criteria.aim import Aim
+from engine.design.criteria.valuation import Valuation
 from engine.design.situation import Rival, Situation
 from engine.fit.belief import Belief
 from engine.fit.learner import learn
@@ -26,18 +30,36 @@ class Played:
     covered: list[bool]  # for each target not revealed, whether its 90% interval holds the truth
     posterior: Posterior
     belief: Belief
+    spreads: list[float]  # the members' D_param about their mean, after each fit
+    shown: list[float]  # the gain that was promised for each purchase
     seconds: dict[str, float] = field(default_factory=dict)
 
 
-def play(campaign: Campaign, settings: Settings) -> Played:
+def fisher_greedy(rivals, situation, settings, seed, work) -> dict | None:
+    """A baseline in place of `advise`: the most gain per credit by the linear value alone."""
+    menu = Menu(rivals[0].posterior.problem, situation)
+    if not (experiments := menu.within(None)[0]):
+        return None
+    criterion = Valuation(rivals, Aim(settings().reward), seed, work.executor).linear(experiments)
+    plan = fill(DesignSpace(criterion, list(map(menu.offer, experiments)), situation.left, most=1))
+    chosen = [experiments[move] for move in plan]
+    return {
+        "chosen": [{"experiment": e.id, "price": menu.prices.price(e), "gain_param": 0.0} for e in chosen]
+    }
+
+
+def play(campaign: Campaign, settings: Settings, advise=advise) -> Played:
     problem, lab = campaign.problem, SimulatedLab(campaign, settings.seed)
     data, work = [*problem.data, *lab.start_data()], Work(InProcess(settings.workers))
-    bought: list[str] = []
+    bought, spreads, shown = [], [], []
     left, belief, seconds = problem.budget, None, {"fit": 0.0, "design": 0.0}
     while True:
         started = time.process_time()
         posterior = Posterior(problem, data)
         belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
+        spreads.append(
+            float(posterior.space.points(belief.members).var(axis=0) @ posterior.space.target_weights)
+        )
         fitted = time.process_time()
         situation = Situation(left, tuple(bought), count=settings.batch)
         advice = advise(
@@ -56,10 +78,13 @@ def play(campaign: Campaign, settings: Settings) -> Played:
             readings = lab.run(experiment, bought.count(experiment.id))
             data.append(to_data_set(problem, experiment, readings, f"{len(bought)} {experiment.id}"))
             bought.append(experiment.id)
+            shown.append(option["gain_param"])
             left = total([left, -option["price"]])
     summarised = summarise(posterior, belief)
     scores = lab.score(summarised.summary, belief.names, belief.members, summarised.predicted)
     intervals, truth = summarised.summary["interval90"], campaign.simulated.truth
     open_targets = [name for name in problem.targets if name not in posterior.space.revealed]
     covered = [intervals[name][0] <= truth[name] <= intervals[name][1] for name in open_targets]
-    return Played(bought, scores["d_param"], scores["d_pred"], covered, posterior, belief, seconds)
+    return Played(
+        bought, scores["d_param"], scores["d_pred"], covered, posterior, belief, spreads, shown, seconds
+    )

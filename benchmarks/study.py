@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.play import play
+from benchmarks.play import fisher_greedy, play
 from engine.problem.campaign import load_campaign
 from engine.record.settings import Settings
 from engine.workers.cores import usable_cores
@@ -19,12 +19,16 @@ class Trial:
     campaign: Path
     settings: Settings
     truth_decades: float = 0.0  # the truth is moved by up to this much, by the seed
+    by_fisher: bool = False  # buy greedily by the linear value alone
 
 
 @dataclass(frozen=True)
 class Outcome:
     scores: tuple[float, float]  # D_param and D_pred
     covered: list[bool]
+    spread: float  # the members' D_param at the end
+    gains: list[tuple[float, float]]  # shown and realised, for purchases made one at a time
+    bought: list[str]
 
 
 def _outcome(trial: Trial) -> Outcome:
@@ -39,8 +43,10 @@ def _outcome(trial: Trial) -> Outcome:
             for unknown, factor in zip(campaign.problem.unknowns, factors, strict=True)
         }
         campaign = replace(campaign, simulated=replace(campaign.simulated, truth=moved))
-    played = play(campaign, trial.settings)
-    return Outcome((played.d_param, played.d_pred), played.covered)
+    played = play(campaign, trial.settings, *[fisher_greedy] * trial.by_fisher)
+    realised = 1 - np.divide(played.spreads[1:], played.spreads[:-1])
+    gains = list(zip(played.shown, realised.tolist(), strict=True)) if trial.settings.batch == 1 else []
+    return Outcome((played.d_param, played.d_pred), played.covered, played.spreads[-1], gains, played.bought)
 
 
 def run_all(groups: dict[object, list[Trial]]) -> dict[object, list[Outcome]]:
@@ -61,14 +67,17 @@ def medians(outcomes: Sequence[Outcome]) -> str:
     return " | ".join(_bootstrapped(column, np.median, ".4f") for column in columns)
 
 
+def ratio(above: Sequence[float | None], below: Sequence[float | None]) -> str:
+    """The geometric mean of the ratios seed by seed, with its 95% interval."""
+    if None in above:
+        return "-"
+    logs = np.log([top / bottom for top, bottom in zip(above, below, strict=False)])
+    return _bootstrapped(logs, lambda x, axis: np.exp(x.mean(axis)), ".2f")
+
+
 def ratios(above: Sequence[Outcome], below: Sequence[Outcome]) -> str:
-    """Two table cells: geometric means of the ratios seed by seed, with 95% intervals."""
-    count = min(len(above), len(below))
-    top, bottom = (np.array([outcome.scores for outcome in side[:count]]) for side in (above, below))
-    columns = np.log(top / bottom).T
-    return " | ".join(
-        _bootstrapped(column, lambda x, axis: np.exp(x.mean(axis)), ".2f") for column in columns
-    )
+    """Two table cells: for D_param and for D_pred."""
+    return " | ".join(ratio([o.scores[k] for o in above], [o.scores[k] for o in below]) for k in (0, 1))
 
 
 def coverage(outcomes: Sequence[Outcome]) -> str:

@@ -69,8 +69,8 @@ class Doors:
 
     start, scale = (), 0.1
 
-    def __init__(self, shows=True):
-        self.prize = np.random.default_rng(0).permutation(64) % 4
+    def __init__(self, shows=True, seed=0):
+        self.prize = np.random.default_rng(seed).permutation(64) % 4
         self.seen = self.prize if shows else np.arange(64) // 8
 
     def value(self, losses):
@@ -110,6 +110,9 @@ def test_a_move_that_only_informs_is_found_and_each_result_gets_its_own_next_mov
 
 def test_a_branch_is_not_flattered_by_the_scenarios_that_chose_its_move():
     """The look shows nothing, so the guess after it loses 75% of the time, whatever suits each group."""
-    root = grown(rules := Doors(shows=False))
-    fitted = np.mean([1 - np.bincount(group).max() / 8 for group in rules.prize.reshape(8, 8)])
-    assert abs(root.values[root.moves.index(4)] + 0.75) < 0.7 * (0.75 - fitted)
+    games = [Doors(shows=False, seed=seed) for seed in range(12)]
+    valued = np.mean([-root.values[root.moves.index(4)] for root in map(grown, games)])
+    fitted = np.mean(
+        [1 - np.bincount(group).max() / 8 for game in games for group in game.prize.reshape(8, 8)]
+    )
+    assert abs(0.75 - valued) < 0.7 * (0.75 - fitted)
