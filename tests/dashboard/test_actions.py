@@ -192,3 +192,15 @@ def test_the_manual_has_every_key():
     manual = (Path(__file__).parents[2] / "docs" / "dashboard.md").read_text()
     names = [key_name(action.key) for action in ACTIONS]
     assert [name for name in names if (name if "+" in name else f"`{name}`") not in manual] == []
+
+
+async def test_a_reading_is_ruled_on_by_its_data_set_observable_and_time(dashboard, lab):
+    async with dashboard(lab.run) as user:
+        await user.press("S")
+        await user.sees("Rule on a reading")
+        for typed in ("first.csv", "A", "2.5"):
+            await user.type(typed)
+            await user.press("tab")
+        await user.press("enter")
+        await user.sees("Done.")
+    assert user.sent == [ask.Rule("first.csv", "A", "2.5", "drop")]
