@@ -117,7 +117,11 @@ def _wells_across(grid: Grid) -> Iterator[Block]:
             continue
         wells = {column: well for column, cell in enumerate(header) if (well := well_name(cell))}
         before = range(min(wells))
-        headed = {c: heading for c in before if (heading := time_heading(as_text(header[c])))}
+        headed = {
+            c: heading
+            for c, cell in enumerate(header)
+            if c not in wells and (heading := time_heading(as_text(cell)))
+        }
         below = range(index + 1, min(index + _LINES_ABOVE, len(rows)))
         if headed:
             time = max(headed, key=lambda c: headed[c].certainty)
@@ -157,9 +161,10 @@ def _end_of_cycles(rows: list[list[Cell]], start: int, time: int) -> int:
         row = rows[index]
         if is_blank(row):
             continue
-        numbers = sum(map(is_number, row[time + 1 :][:_LINES_ABOVE]))
+        numbers = any(is_number(cell) for column, cell in enumerate(row) if column != time)
         has_time = _is_time(_at(row, time))
-        if not ((has_time and (numbers or index == stop)) or (numbers and index == stop)):
+        is_next = index == stop
+        if not ((has_time and (numbers or is_next)) or (numbers and is_next and _at(row, time) == "")):
             break
         stop = index + 1
     return stop

@@ -19,6 +19,7 @@ from engine.tables.cells import Cell, is_number
 from engine.tables.workbook import Worksheet, check_size, read_workbook
 
 HEAD_ROWS = 200  # how far down a header is looked for
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # it would remark on every odd byte
 _EXCEL_DAY_ZERO = datetime.datetime(1899, 12, 31)
 
 

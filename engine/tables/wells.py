@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from engine.tables.cells import Cell, as_text
+from engine.tables.grids import is_blank
 
 _LETTERS = [*"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AA", "AB", "AC", "AD", "AE", "AF"]  # of 1,536 wells
 _COLUMNS = 48
@@ -38,7 +39,8 @@ def row_letter(cell: Cell) -> str | None:
 def plate_shapes(rows: Sequence[Sequence[Cell]]) -> Iterator[tuple[int, int, dict[int, int]]]:
     """Each grid of numbered columns and lettered rows: the row of the numbers, the column of the letters,
     and the plate's column for each of the table's."""
-    for index, (row, below) in enumerate(pairwise(rows)):
+    filled = [(index, row) for index, row in enumerate(rows) if not is_blank(row)]
+    for (index, row), (_, below) in pairwise(filled):
         letters = next((column for column, cell in enumerate(below[:3]) if cell != ""), None)
         if letters is None or not row_letter(below[letters]):
             continue

@@ -14,6 +14,8 @@ from engine.problem.results.task import BLANK, Task, listed
 from engine.record.ids import base_id
 from engine.tables.cells import as_text, folded
 
+_SINGLE = re.compile(r"(?i)(r|rep|replicate|run|well)?[ _.]*([a-z]?\d+|[a-z])|value|raw|reading")
+
 
 def choose_rows(task: Task, sheet: Sheet, layout: Layout) -> None:
     """Afterwards the layout has a column of perturbations, and any column of observables has their names."""
@@ -65,8 +67,14 @@ def _without_summaries(task: Task, sheet: Sheet, layout: Layout) -> None:
     if "time" in layout.roles:
         table, times = sheet.table, sheet.table.columns[layout.roles["time"]]
         untimed = {row for row, cell in enumerate(times) if not is_quantity(cell)}
-        words = {row: [as_text(cells[row]) for cells in table.columns] for row in untimed}
-        summaries = {row: next(filter(statistic_of, texts), "") for row, texts in words.items()}
+        summaries = {}
+        for cells in table.columns:
+            # In a column of statistics, "mean" marks a reading.
+            found = {row: as_text(cells[row]) for row in untimed if statistic_of(as_text(cells[row]))}
+            if found and not any(
+                statistic_of(as_text(c)) for row, c in enumerate(cells) if row not in untimed
+            ):
+                summaries |= found
         names = listed(list(dict.fromkeys(filter(None, summaries.values()))))
         keep(task, sheet, (not summaries.get(row) for row in range(len(table))), f"of summary ({names})")
 
@@ -102,8 +110,13 @@ def _statistics_to_columns(task: Task, sheet: Sheet, layout: Layout) -> None:
         kinds = {text: statistic_of(text) for text in set(texts)}
         if not {"mean", "sd", "sem"} & set(kinds.values()):
             continue
-        if None in kinds.values():  # single readings, with their summaries among them
-            return keep(task, sheet, (kinds[text] is None for text in texts), "of means and spreads")
+        if singles := [text for text, kind in kinds.items() if kind is None]:
+            if all(
+                _SINGLE.fullmatch(text) for text in singles
+            ):  # replicates, with their summaries among them
+                return keep(task, sheet, (kinds[text] is None for text in texts), "of means and spreads")
+            odd = next(text for text in singles if not _SINGLE.fullmatch(text))
+            raise table.refusal(f"'{odd}' is neither a statistic nor a replicate.", texts.index(odd), column)
         sheet.free.remove(column)
         labels = set(range(len(table.columns))) - {column, *(strip.column for strip in layout.strips)}
         labels -= {layout.roles.get("unit"), *layout.foreign.values()}
