@@ -41,6 +41,7 @@ class Easel:
         self._figure = Figure((2.7, 1.9))
         self._axes = self._figure.add_axes((0.19, 0.14, 0.76, 0.77))
         self._axes.tick_params(labelsize=8, length=2.5, pad=2)
+        self._axes.xaxis.set_label_coords(-0.1, -0.06)  # the unit of time, left of the numbers
         self._axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
     def draw(
@@ -50,6 +51,7 @@ class Easel:
         for artist in [*self._axes.lines, *self._axes.collections]:
             artist.remove()
         times, read_at = self._place_doses(curve) if is_logarithmic(curve) else self._place_times(curve)
+        self._axes.set_xlabel("" if curve.dose else curve.time_unit, fontsize=8)
         self._draw_model(times, curve)
         self._draw_readings(read_at, curve, RED if misfit else INK)
         for slip in slips:
@@ -146,7 +148,7 @@ def gallery(
     for name, members in groups.items():
         several = len({curve.perturbation for curve in members}) > 1  # the lanes of one gel
         for curve in filter(kept.__contains__, members):
-            caption = f"{curve.observable} · {curve.perturbation}" if several else curve.observable
+            caption = f"{curve.value_label} · {curve.perturbation}" if several else curve.value_label
             caption += f" against {curve.dose}" * bool(curve.dose)
             lanes = [other for other in members if other.observable == curve.observable]
             panel = Panel(caption, easel.draw(curve, is_misfit(curve), lanes, slips), is_misfit(curve))

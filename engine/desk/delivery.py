@@ -73,6 +73,8 @@ def read(held: HeldRun, experiment_id: str, request: Submit, order: str | None) 
         with placed(str(file)):
             files[file] = read_bytes(file)
     earlier = _settled(held.state)
+    approvals = (event for event in held.state.events if isinstance(event, ev.Approved))
+    on_sheet = next((event.experiment for event in approvals if event.proposal == order), None)
     with tempfile.TemporaryDirectory() as scratch:
         copies = {file: Path(scratch, f"{number}.copy") for number, file in enumerate(files)}
         for file, copy in copies.items():
@@ -82,7 +84,14 @@ def read(held: HeldRun, experiment_id: str, request: Submit, order: str | None) 
         )
         source = copies[Path(request.file)]
         readings = read_result(
-            problem, experiment, source, private, name=request.file, order=order, settled=earlier
+            problem,
+            experiment,
+            source,
+            private,
+            name=request.file,
+            order=order,
+            ordered_as=on_sheet,
+            settled=earlier,
         )
     shape = readings.account["shape"]
     before = Options(**earlier.get(shape, {}))

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import itertools
+import logging
 import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,6 +1,7 @@
 """One result in the layouts that labs write. Each gives the same readings, or a refusal with its cause."""
 
 import datetime
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from engine.errors import InputError
 from engine.problem.binding import to_data_set
+from engine.problem.results import read_result
 
 CASES = Path(__file__).parent / "lab-tables"
 ROWS = [(0.5, 9.12, 0.81), (1, 8.25, 1.45), (2, 6.4, 2.33), (4, 3.41, 2.9), (8, 0.31, 1.37), (16, 0.02, 0.05)]
@@ -286,6 +288,8 @@ def test_a_column_named_after_a_quantity_is_that_rows_setting(hand_in, text, opt
         ("time,S,M|0:20,1,2|0:40,1,2", "hours and minutes, or minutes and seconds"),
         ("time,S,M|30 min,1,2|2,1,2", "only some of the times"),
         ("Subject ID,time,S,M|a,1,2,3|b,1,3,4", '2 subjects.*between = "subject"'),
+        ("time,statistic,S,M|1,mean,5,7|1,sd,1,1|2,maen,6,8", "'maen' is neither"),
+        ("time,statistic,S,M|1,mean,5,7|1,sd,1,1|,mean,6,8", "needs a time"),
         ("time S M|1 5 7|2 8|4 5 6", "2 cells under 3 headings"),
         ("time,S_mean,M,n|1,5,7,2.5", "whole number"),
         ("time,S,M,enzyme|1,5,7,2|2,5,7,", "needed in every row"),
@@ -346,3 +350,14 @@ def test_a_state_that_varies_widely_at_one_time_may_be_a_dose(hand_in):
     with pytest.raises(InputError, match=r"--column 'S\(0\)=S'.*--ignore S"):
         hand_in(text, "wild_type/end")
     assert hand_in(text, "wild_type/end", columns={"S(0)": ["S"]}).conditions["S"].tolist() == [1, 3, 10]
+
+
+def test_the_sheet_of_an_order_with_other_settings_is_refused(lab):
+    order, other = (f"wild_type/product@s{digit * 8}" for digit in "1f")
+    experiment, sheet = (
+        replace(lab.experiments["wild_type/product"], id=order),
+        {"time": [1], "P": [2], "experiment": other},
+    )
+    with pytest.raises(InputError, match=f"result of '{other}'"):
+        read_result(lab, experiment, sheet)
+    assert len(read_result(lab, experiment, sheet, ordered_as=other)) == 1

@@ -211,6 +211,7 @@ def test_a_german_export(hand_in):
         [str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row] for row in rows
     ]
     check(hand_in(text(rows, ";", "cp1252"), PLATE, MAP))
+    check(hand_in(text([["Version", "3.11"], *rows]), PLATE, MAP.replace("|", "||")))
 
 
 def test_gen5_keeps_times_as_parts_of_a_day(hand_in, xlsx):

@@ -1,6 +1,9 @@
 """A plate reader's export and its plate map become entries."""
 
-from functools import cache
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +20,15 @@ from engine.problem.results.task import BLANK, Task, counted, listed
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.blocks import Block
 from engine.tables.cells import Cell, CellError, decimal_uses, folded, read_cell, split_heading
-from engine.tables.grids import HEAD_ROWS, Grid
 from engine.tables.units import looks_like_unit
 
 
 def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entries:
-    marks, units, numbers = read_map(task), Units(task), cache(_Numbers)
+    marks, units, numbers = (
+        read_map(task),
+        Units(task),
+        _Numbers(list(chain.from_iterable(channels.values()))),
+    )
     parts, origins, rows, unmarked = [], [], 0, set()
     for label, observable in labels_to_read(task, name, list(channels)).items():
         unit = unit if looks_like_unit(unit := split_heading(label, ())[1]) else ""
@@ -32,8 +38,8 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
             unmarked |= set(block.wells) - marks.lanes.keys()
             if not own:
                 continue
-            times = _times(task, block, numbers(block.grid))
-            values, sides = numbers(block.grid).of_wells(block, own)
+            times = _times(task, block, numbers)
+            values, sides = numbers.of_wells(block, own)
             # A run that was stopped early leaves cycles with no readings, and in Gen5 with the time 0.
             was_read = ~np.isnan(values).all(axis=0) | (
                 times > np.r_[-np.inf, np.fmax.accumulate(times)[:-1]]
@@ -44,6 +50,9 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
             values = units.convert(values.ravel(), observable, unit, _place(block))
             parts.append((observable, wells, times, values, sides.ravel()))
             origins += [(block, well, len(times)) for well in wells]
+        read = {well for each, wells, *_ in parts if each == observable for well in wells}
+        if lacking := [well for well in marks.lanes if well not in read]:
+            task.notes.append(f"There is no {observable} for {listed(lacking)}.")
     samples = [well for well, lane in marks.lanes.items() if lane != BLANK]
     seen = {well for _, well, _ in origins}
     if absent := [well for well in marks.lanes if well not in seen]:
@@ -112,19 +121,22 @@ def _times(task: Task, block: Block, numbers: "_Numbers") -> Floats:
 
 
 class _Numbers:
-    """Reads one sheet's cells, by its decimal mark."""
+    """Reads one sheet's cells. Its readings show its decimal mark; its dates and versions would mislead."""
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self._uses = cache(lambda rows: self._uses_in(grid.rows[:rows]))
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self._blocks = blocks
 
-    def _uses_in(self, rows: list[list[Cell]]) -> set[str]:
-        uses = decimal_uses({cell for row in rows for cell in row[:HEAD_ROWS]})
-        return uses | {"decimal ."} if self._grid.decimal_point and "decimal ," not in uses else uses
+    @cached_property
+    def _uses(self) -> set[str]:
+        lines = (line for block in self._blocks for line in (block.times, *block.cells))
+        uses = decimal_uses(set(chain.from_iterable(lines)))
+        return (
+            uses | {"decimal ."} if self._blocks[0].grid.decimal_point and "decimal ," not in uses else uses
+        )
 
     def read(self, cell: Cell, place: str) -> tuple[float, int]:
         try:
-            return read_cell(cell, lambda: self._uses(None))
+            return read_cell(cell, lambda: self._uses)
         except CellError as error:
             raise InputError(f"{place}: {error}") from None
 
@@ -132,17 +144,16 @@ class _Numbers:
         """Most wells hold nothing but plain numbers, which are read in one go."""
         values = np.empty((len(own), len(block.times)))
         sides = np.zeros(values.shape, np.int8)
-        uses = self._uses_in([list(block.cells[index]) for index in own[:4]])
-        has_points = "decimal ." in uses and "decimal ," not in uses
+        has_points = decimal_uses(chain.from_iterable(block.cells[index] for index in own[:4])) == {
+            "decimal ."
+        }
         known: dict[Cell, tuple[float, int]] = {}
         for row, index in enumerate(own):
             cells = block.cells[index]
-            try:
+            with suppress(ValueError):
                 if has_points or all(isinstance(cell, float) for cell in cells):
                     values[row] = list(map(float, cells))
                     continue
-            except ValueError:
-                pass
             place = f"{_place(block)}, well {block.wells[index]}"
             known |= {cell: self.read(cell, place) for cell in set(cells).difference(known)}
             values[row], sides[row] = np.array([known[cell] for cell in cells]).T

@@ -111,13 +111,10 @@ def _rows_of_wells(table: Table) -> dict[str, int]:
 def _marks_of_list(task: Task, table: Table, rows: dict[str, int]) -> dict[str, str]:
     """The wells of another order are marked with that order's id."""
     marks = table.texts(table.require(*_CONTENTS))
-    if (column := table.find("experiment")) is not None and base_id(
-        task.experiment.id
-    ) in task.problem.experiments:
-        own = base_id(task.experiment.id)
+    if (column := table.find("experiment")) is not None:
         marks = [
-            t if base_id(t) in task.problem.experiments and base_id(t) != own else m
-            for t, m in zip(table.texts(column), marks, strict=True)
+            text if task.is_other(text) else mark
+            for text, mark in zip(table.texts(column), marks, strict=True)
         ]
     if (column := table.find("order")) is not None and task.order:
         orders = table.texts(column)

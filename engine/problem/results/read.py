@@ -39,6 +39,7 @@ def read_result(
     any_observable: bool = False,
     name: str | None = None,
     order: str | None = None,
+    ordered_as: str | None = None,
     settled: Mapping[str, Mapping[str, Any]] | None = None,
     lenient: bool = False,
 ) -> Readings:
@@ -49,7 +50,7 @@ def read_result(
     """
 
     def task(options: Options, usual_time_unit: str | None = None) -> Task:
-        return Task(problem, experiment, options, any_observable, order, usual_time_unit, lenient)
+        return Task(problem, experiment, options, any_observable, order, usual_time_unit, lenient, ordered_as)
 
     shaper = Shaper(task(options))
     grids = read_grids(source, lambda rows: _separator_merit(shaper, rows), name)

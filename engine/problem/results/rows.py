@@ -67,7 +67,7 @@ def _without_summaries(task: Task, sheet: Sheet, layout: Layout) -> None:
     if "time" in layout.roles:
         table, times = sheet.table, sheet.table.columns[layout.roles["time"]]
         untimed = {row for row, cell in enumerate(times) if not is_quantity(cell)}
-        summaries = {}
+        summaries: dict[int, str] = {}
         for cells in table.columns:
             # In a column of statistics, "mean" marks a reading.
             found = {row: as_text(cells[row]) for row in untimed if statistic_of(as_text(cells[row]))}
@@ -84,7 +84,7 @@ def _of_this_experiment(task: Task, sheet: Sheet) -> None:
     own, menu = base_id(task.experiment.id), task.problem.experiments
     words = [word.strip(".,;()\"'") for text in sheet.table.preamble for word in text.split() if "/" in word]
     named = [word for word in words if base_id(word) in menu]
-    if own in menu and named and own not in map(base_id, named):
+    if named and all(map(task.is_other, named)):
         raise sheet.table.refusal(f"this is the result of '{named[0]}', not of '{task.experiment.id}'.")
     for column in [c for c in sorted(sheet.free) if sheet.headings[c].name == "experiment"]:
         texts = sheet.table.texts(column)
@@ -93,7 +93,7 @@ def _of_this_experiment(task: Task, sheet: Sheet) -> None:
             continue
         sheet.free.remove(column)
         if own in menu:
-            alike = [text for text in ids if base_id(text) == own]
+            alike = [text for text in ids if not task.is_other(text)]
             if not alike or (len(alike) > 1 and task.experiment.id not in alike):
                 cause = f"this is the result of '{ids[0]}', not of '{task.experiment.id}'."
                 raise sheet.table.refusal(cause, texts.index(ids[0]), column)

@@ -69,7 +69,7 @@ class Shaper:
         """A merit of 2 if a row has the times and its observables stand below. Then also its first cell."""
         for index, row in enumerate(rows[:HEAD_ROWS]):
             cells = [(column, cell) for column, cell in enumerate(row) if cell != ""]
-            if len(cells) < 2 or not all(is_quantity(cell) for _, cell in cells[1:_HEADER_CELLS]):
+            if len(cells) < 2 or not _are_mostly_quantities([cell for _, cell in cells[1:_HEADER_CELLS]]):
                 continue
             column, label = cells[0][0], as_text(cells[0][1])
             if column and all(stamp(cell) for _, cell in cells):  # "30 min" needs no heading
@@ -230,6 +230,10 @@ class Shaper:
         if hidden:
             cause = "it is hidden or filtered out. Unhide it if it counts, and delete it if it does not."
             self._task.doubt(InputError(f"{grid.name}, {hidden[0]}: {cause}"))
+
+
+def _are_mostly_quantities(cells: Row) -> bool:
+    return 2 * sum(map(is_quantity, cells)) > len(cells)
 
 
 def _filled(row: Row) -> dict[int, str]:

@@ -11,6 +11,7 @@ from engine.arrays import Floats
 from engine.errors import InputError, nearest
 from engine.problem.conditions import Conditions, condition_names
 from engine.problem.problem import Experiment, Problem
+from engine.record.ids import base_id
 from engine.record.options import Options
 from engine.tables.cells import folded
 from engine.tables.table import Names
@@ -20,6 +21,7 @@ BLANK = "(blank)"  # stands for the perturbation of a blank
 
 _BLANK = re.compile(r"(blanks?|blk|blanc|blanco|leerwert|background|(medi(um|a)|buffer)[ _]only)[ _]?\d*")
 _START_VALUE = re.compile(r"(.+)\(0\)|initial[ _](.+)", re.IGNORECASE)
+_CODED = re.compile(r"@s[0-9a-f]{8}$")  # an id that stands for settings, not for chosen times
 _LISTED = 8
 
 
@@ -29,6 +31,7 @@ class Task:
 
     `order` is the id of the proposal that the file answers. `usual_time_unit` is what the user said of an
     earlier file of this shape. A `lenient` reading notes a doubt in place of refusing the file.
+    `ordered_as` is the id on the order sheet, where the lab has since been found to have done otherwise.
     """
 
     problem: Problem
@@ -38,6 +41,7 @@ class Task:
     order: str | None = None
     usual_time_unit: str | None = None
     lenient: bool = False
+    ordered_as: str | None = None
     notes: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
 
@@ -92,6 +96,13 @@ class Task:
     def perturbation(self, text: str) -> str | None:
         """ "Wild type" is wild_type."""
         return self.perturbations.find(text) or self.perturbations.find(re.sub(r"[ -]", "_", text))
+
+    def is_other(self, text: str) -> bool:
+        """Whether it is the id of another experiment: on the menu, or of this one with other settings."""
+        own, menu = self.experiment.id, self.problem.experiments
+        if base_id(own) not in menu or base_id(text) not in menu or text in (own, self.ordered_as):
+            return False
+        return base_id(text) != base_id(own) or all(map(_CODED.search, (own, text)))
 
     def is_blank(self, text: str) -> bool:
         return bool(_BLANK.fullmatch(folded(text))) and not self.perturbation(text)
