@@ -14,10 +14,12 @@ from engine.design.criteria.scales import PredictionScale
 from engine.design.tuning.orderable import with_random_settings
 from engine.fit.accuracy import LADDER
 from engine.fit.effort import default_members, fit_seconds, measure_cost
+from engine.fit.hierarchy.subjects import pooled_problem
 from engine.fit.likelihood.future import FutureReadings
 from engine.fit.posterior import Posterior
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Experiment, Problem
+from engine.problem.subjects import measured_subjects
 
 _STILL_OPEN = 0.1  # of the prior's width, however much is bought
 _ENDLESS_REPEATS = 1e3
@@ -41,7 +43,7 @@ def estimate_round(problem: Problem) -> RoundCost:
     purchases = problem.budget / 2 / (np.mean([experiment.price for experiment in menu]) + 1e-100)
     drawn = np.random.default_rng(0).permutation(len(menu))[: int(np.clip(purchases, 1, _MOST_PURCHASES))]
     made_up = [DataSet(menu[k].id, tuple(map(_made_up, menu[k].series))) for k in drawn]
-    posterior = Posterior(problem, [*problem.data, *made_up])
+    posterior = Posterior(pooled_problem(problem), [*problem.data, *made_up])
     cost = measure_cost(posterior.tuned(LADDER[0]), _typical_points(posterior))
     members, size, shortlist = default_members(cost), len(problem.unknowns), min(len(menu), effort.SHORTLIST)
     screening = len(problem.perturbations) * 40 * cost.linearisation / len(posterior.data)
@@ -59,7 +61,7 @@ def _made_up(series: Series) -> Measured:
 def undeterminable(problem: Problem) -> list[str]:
     """The unknowns that stay open at every draw tried, even if the whole menu is bought many times, and
     that no reading jumps with."""
-    posterior = Posterior(problem, problem.data).tuned(LADDER[3])
+    posterior = Posterior(problem, () if problem.has_subjects else problem.data).tuned(LADDER[3])
     if not (unknowns := lasting_unknowns(posterior)):
         return []
     typical = _typical_points(posterior)
@@ -81,7 +83,13 @@ def _widths_left(posterior: Posterior, points: Floats) -> Floats:
         len(linear.unknowns),
         split_into_blocks(linear, _whole_menu(posterior.problem)),
     )
-    precision = marginalise(linear.precision + total_information(linear, blocks.blocks), size)
+    by_subject: dict[str, list[Series]] = {}
+    for series, name in measured_subjects(
+        posterior.problem.data if posterior.problem.has_subjects else ()
+    ).items():
+        by_subject.setdefault(name, []).append(series)
+    everything = [*blocks.blocks, *map(tuple, by_subject.values())]
+    precision = marginalise(linear.precision + total_information(linear, everything), size)
     information = (precision - prior.pull[:size, :size]) * np.outer(prior.sd[:size], prior.sd[:size])
     strengths, directions = np.linalg.eigh(information)
     # Strengths this far under the largest are the solver's error.

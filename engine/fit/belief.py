@@ -14,6 +14,7 @@ from engine.record.reports import Diagnostics, FitProgress
 from engine.solve.runs import Accuracy
 
 _ARRAYS = ("members", "weights", "optima")
+_OPTIONAL = ("seen", "subjects")
 _ABOUT = ("nllh", "log_evidence", "log_evidence_error", "diagnostics", "modes", "noise", "fit", "notes")
 
 
@@ -55,6 +56,7 @@ class Belief:
     fit: FitProgress = field(default_factory=_no_progress)
     notes: list[str] = field(default_factory=list)
     lineage: Lineage | None = None
+    subjects: Floats | None = None  # [variation, member, subject]: subjects' own values in the first members
 
     @property
     def best_fit(self) -> Floats:
@@ -70,7 +72,7 @@ class Belief:
         about = {"accuracy": vars(self.accuracy), **{key: getattr(self, key) for key in _ABOUT}}
         about["lineage"] = self.lineage and vars(self.lineage)
         arrays = {name: getattr(self, name) for name in (*_ARRAYS, "estimate")}
-        arrays |= {} if self.seen is None else {"seen": self.seen}
+        arrays |= {name: getattr(self, name) for name in _OPTIONAL if getattr(self, name) is not None}
         return {"names": np.array(self.names, str), "about": np.array(json.dumps(about)), **arrays}
 
     @classmethod
@@ -82,6 +84,7 @@ class Belief:
             estimate=arrays["estimate"] if "estimate" in arrays else arrays["optima"][0],
             accuracy=Accuracy(**about["accuracy"]),
             seen=arrays.get("seen"),
+            subjects=arrays.get("subjects"),
             lineage=Lineage(**about["lineage"]) if about.get("lineage") else None,
             **{name: arrays[name] for name in _ARRAYS},
             **{key: about[key] for key in _ABOUT if key in about},

@@ -40,7 +40,8 @@ class _Wanted:
 
 def draw_curves(posterior: Posterior, vectors: Floats, predicted: Floats) -> list[Curve]:
     wanted, between = list[_Wanted](), list[Series]()
-    for data_set, columns in zip(posterior.data, posterior.space.columns_of, strict=True):
+    data = () if posterior.space.is_of_subjects else posterior.data  # `hierarchy` draws those
+    for data_set, columns in zip(data, posterior.space.columns_of, strict=False):
         responses = dose_responses([measured.series for measured in data_set.measured])
         for response in responses:
             each, curves = _against_dose(posterior.problem, data_set, response, columns)

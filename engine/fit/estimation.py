@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from engine.fit.belief import Belief
 from engine.fit.effort import Effort, default_members, sampling_seconds
-from engine.fit.learner import believe
+from engine.fit.learner import believe, learn
 from engine.fit.point_estimate import PointSearch
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
@@ -31,6 +34,11 @@ class Estimation:
 
 def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None = None) -> Estimation:
     """With `seconds` the result depends on the machine. With none, a seed gives the same one every time."""
+    if posterior.space.is_of_subjects:
+        effort = Effort(
+            most_seconds=(seconds or math.inf) * _SAMPLING_SHARE * _EFFICIENCY * work.executor.workers
+        )
+        return _at_the_best_fit(posterior, learn(posterior, None, Settings(), (seed,), work, effort), 0.0)
     point_search = PointSearch(posterior, seed, work, seconds)
     search, speed = point_search.search, _EFFICIENCY * work.executor.workers
     usual = sampling_seconds(search.cost, default_members(search.cost)) / speed
@@ -44,5 +52,12 @@ def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None 
 
     effort = Effort(most_seconds=reserve * speed)
     belief = believe(settled, search.cost, search.progress(), None, Settings(), (seed, 2), work, effort)
-    summary = summarise(posterior, replace(belief, estimate=belief.best_fit)).summary
-    return Estimation(summary["best_fit"], summary["nllh"], outliers, summary, usual)
+    return _at_the_best_fit(posterior, belief, usual)
+
+
+def _at_the_best_fit(posterior: Posterior, belief: Belief, sampling_seconds: float) -> Estimation:
+    # At the mode a wide spread makes results' deviations cheap, so there the members know the spread better.
+    wide = [v.spread_name for v in posterior.problem.variations if v.level == "result"]
+    shown = np.where(np.isin(belief.names, wide), belief.estimate, belief.best_fit)
+    summary = summarise(posterior, replace(belief, estimate=shown)).summary
+    return Estimation(summary["best_fit"], summary["nllh"], summary["outliers"], summary, sampling_seconds)

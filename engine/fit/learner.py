@@ -10,6 +10,7 @@ from engine.fit.accuracy import LADDER
 from engine.fit.belief import Belief, Lineage
 from engine.fit.effort import PAPER_MEMBERS, Cost, Effort, Goal, default_members, sampling_goal
 from engine.fit.failures import failure_notes
+from engine.fit.hierarchy.learner import learn_population
 from engine.fit.lambda_test import LambdaTest
 from engine.fit.likelihood.settle import Settled, settle
 from engine.fit.optimise.best_fit import best_fit
@@ -47,6 +48,8 @@ def learn(
 ) -> Belief:
     """Given the `previous` belief about these very data, it works on from there, for twice as long."""
     work.report(Progress(phase="fitting" if previous else "compiling", fraction=0.0))
+    if posterior.space.is_of_subjects:
+        return learn_population(posterior, previous, settings, seed, work, effort)
     if not len(posterior.space.free):
         return _certain(posterior, seed, work)
     if previous:

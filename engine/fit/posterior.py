@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats
+from engine.errors import InputError
 from engine.fit.forward import forward_of
 from engine.fit.likelihood.allowances import BINDING, Allowances, constant_of, prices, stretches_of
 from engine.fit.likelihood.observer import Observer
@@ -83,6 +84,11 @@ class Posterior:
 
     @property
     def observer(self) -> Observer:
+        if self.space.is_of_subjects:
+            raise InputError(
+                'This cannot be done where unknowns have between = "subject": it needs one likelihood of all '
+                "the readings. `eden fit` and `eden run` give intervals."
+            )
         return self._readings.observer
 
     @property

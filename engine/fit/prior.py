@@ -118,7 +118,7 @@ class Prior:
                     marginal.density.loc,
                     marginal.density.scale**2,
                 )
-                if unknowns[column].per_result:
+                if unknowns[column].per_result and not unknowns[column].deviation_of:
                     families[unknowns[column].name.partition("[")[0]].append(column)
         self.families = dict(families)
         self._gaussian_precision = self._with_families(variances)

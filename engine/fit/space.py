@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from engine.arrays import Floats, Ints
 from engine.fit.forward import Forward
@@ -13,6 +14,7 @@ from engine.fit.prior import LN10, Prior, to_search
 from engine.problem.observation import DataSet
 from engine.problem.problem import Problem
 from engine.problem.scores import error_scale
+from engine.problem.subjects import measured_subjects
 
 
 class Space:
@@ -24,6 +26,9 @@ class Space:
         lasting = {unknown.name: column for column, unknown in enumerate(self.unknowns)}
         # An unknown that a data set does not depend on may read any column.
         self.lasting_columns = np.array([lasting.get(u.name, 0) for u in problem.unknowns], np.int64)
+        # Subjects' deviations have no copies here: see `hierarchy`.
+        self._by_subject = {v.deviation_name for v in problem.variations if v.level == "subject"}
+        self.is_of_subjects = bool(self._by_subject and measured_subjects(data))
         self.columns_of = [self._add_copies(data_set, forward) for data_set in data]
         self.names = [unknown.name for unknown in self.unknowns]
 
@@ -44,7 +49,8 @@ class Space:
     def _add_copies(self, data_set: DataSet, forward: Forward) -> Ints:
         columns = self.lasting_columns.copy()
         for index, unknown in enumerate(self.of_problem):
-            if unknown.per_result and forward.depends_on(unknown.name, (m.series for m in data_set.measured)):
+            is_copied = unknown.per_result and unknown.name not in self._by_subject
+            if is_copied and forward.depends_on(unknown.name, (m.series for m in data_set.measured)):
                 columns[index] = len(self.unknowns)
                 self.unknowns.append(replace(unknown, name=f"{unknown.name}[{data_set.name}]"))
         return columns
@@ -89,6 +95,19 @@ class Space:
         for (column, unknown), centre in zip(fresh, self.fresh_prior.centre, strict=True):
             values[:, column] = 10**centre if unknown.log else centre
         return np.ascontiguousarray(values)
+
+    def for_new_subjects(self, vectors: Floats) -> Floats:
+        """The same, but each vector has a subject of its own. They cover the population evenly."""
+        values, rng = self.for_new_result(vectors), np.random.default_rng(0)
+        for column, unknown in enumerate(self.of_problem):
+            if unknown.name in self._by_subject:
+                values[:, column] = even_deviations(len(values), rng)
+        return values
+
+
+def even_deviations(count: int, rng: np.random.Generator) -> Floats:
+    """Standard normal, one from each of `count` equally likely strata."""
+    return special.ndtri((rng.permutation(count) + 0.5) / count)
 
 
 def _revealed(data: Sequence[DataSet]) -> dict[str, float]:

@@ -9,6 +9,8 @@ from engine.arrays import Floats
 from engine.fit.accuracy import LADDER, accuracy_for_curves
 from engine.fit.belief import Belief
 from engine.fit.curves import draw_curves
+from engine.fit.hierarchy.curves import population_curves
+from engine.fit.hierarchy.summary import add_variation
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import forecast, predicted_curves, solve_predictions
 from engine.fit.prior import Prior
@@ -70,7 +72,12 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
         predictions=foreseen.centres,
         prediction_interval90=foreseen.intervals,
     )
-    return Summarised(summary, draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], predicted), predicted)
+    drawn = draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], predicted)
+    if posterior.problem.variations:
+        add_variation(summary, posterior, belief, accuracy)
+    if belief.subjects is not None:
+        drawn = [*population_curves(posterior, belief), *drawn]
+    return Summarised(summary, drawn, predicted)
 
 
 def _nllh(posterior: Posterior, belief: Belief) -> float:

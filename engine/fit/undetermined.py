@@ -56,6 +56,8 @@ def _flat_directions(posterior: Posterior, members: Floats, lasting: Ints) -> Fl
 
     Along k1 + k2 = 1, a member with a tiny k1 would show only k1.
     """
+    if posterior.space.is_of_subjects:
+        return np.empty((len(lasting), 0))
     around, sd = posterior.quadratic(members), posterior.space.prior.sd
     curvatures = around.curvature[np.isfinite(around.cost)] * np.outer(sd, sd)
     if not len(curvatures):

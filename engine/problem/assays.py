@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,7 +31,7 @@ class Menu:
         self.scope, self._perturbations, self.readouts = scope, perturbations, readouts
         self.conditions = perturbations.conditions
         self._grids: dict[bytes, Floats] = {}
-        self._series: dict[tuple[str, Readout, int], Series] = {}
+        self._series: dict[tuple[str, Readout, int, int], Series] = {}
 
     def experiments(self, assays: Mapping[str, AssaySpec]) -> dict[str, Experiment]:
         self._check_size(assays)
@@ -114,7 +115,7 @@ class Menu:
         for group, subjects in itertools.product(groups, assay.subjects):
             own_price = total([assay.price, *[of_a_subject] * subjects])
             parts = [self._perturbations.offered[lane] for lane in group]
-            plain = [self._curves(lane, readouts, times) for lane in group]
+            plain = [self._curves(lane, readouts, times, subjects) for lane in group]
             with under("series"):
                 lanes = [[self.conditions.across([series], sweep) for series in lane] for lane in plain]
             varied = (each for part in parts for each in part.recipe.varied if each.name not in sweep)
@@ -137,7 +138,6 @@ class Menu:
                     free,
                     sweep=sweep,
                     price_formula=formula,
-                    subjects=subjects,
                 )
 
     def _grid(self, spec: ReadingSpec, curves: int) -> Floats:
@@ -149,11 +149,14 @@ class Menu:
             raise InputError(f"the assays together have more times than the limit of {limits.READINGS:,}.")
         return shared
 
-    def _curves(self, perturbation: str, readouts: Sequence[Readout], times: Floats) -> list[Series]:
+    def _curves(
+        self, perturbation: str, readouts: Sequence[Readout], times: Floats, subjects: int = 1
+    ) -> list[Series]:
         protocol = self._perturbations.named(perturbation).protocol
         return [
             self._series.setdefault(
-                (perturbation, readout, id(times)), readout.series(perturbation, protocol, times)
+                (perturbation, readout, id(times), subjects),
+                replace(readout.series(perturbation, protocol, times), subjects=subjects),
             )
             for readout in readouts
         ]

@@ -32,7 +32,9 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
                 raise InputError(
                     f"{profile} is a profile, which a column cannot give: use --set {profile}=..."
                 )
-            of_subject = series if series.is_followed else replace(series, subject=str(alike.subject[0]))
+            of_subject = (
+                series if series.is_followed else replace(series, subjects=1, subject=str(alike.subject[0]))
+            )
             measured.append(measured_from(series_with(problem, of_subject, values), alike))
     subjects = len(set(readings.subject.tolist()))
     if subjects > 1 and not problem.has_subjects:

@@ -156,7 +156,8 @@ def start_experiments(
             subjects = entry.subjects or (assay.subjects[0] if assay else 1)
             if subjects > 1 and not problem.has_subjects:
                 raise InputError("'subjects' needs an unknown with between = \"subject\" in [parameters].")
-            start.append(Experiment(name, 0.0, series, "Start data.", sweep=sweep, subjects=subjects))
+            series = tuple(replace(each, subjects=subjects) for each in series)
+            start.append(Experiment(name, 0.0, series, "Start data.", sweep=sweep))
     return tuple(start)
 
 

@@ -73,7 +73,8 @@ class Series:
     noise: Noise
     times: Floats
     conditions: Mapping[str, float | tuple[float, ...]] = field(default_factory=dict)
-    subject: str = ""  # its id in its own result
+    subjects: int = 1  # of an experiment: how many new ones are read
+    subject: str = ""  # of a result: the id of the one that was read
     is_followed: bool = False  # whether `subject` names one of an earlier result
 
 

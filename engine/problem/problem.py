@@ -105,7 +105,11 @@ class Experiment:
     settings: Chosen = field(default_factory=dict)
     sweep: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     price_formula: Expr | None = None
-    subjects: int = 1  # each of whom is read in every series
+
+    @property
+    def subjects(self) -> int:
+        """Each of them is read in every series."""
+        return self.series[0].subjects
 
     @property
     def choose_times(self) -> int:

@@ -26,6 +26,16 @@ def subject_names(data: Sequence[DataSet]) -> list[list[str]]:
     return names
 
 
+def measured_subjects(data: Sequence[DataSet]) -> dict[Series, str]:
+    """The subject of each series that has noise."""
+    return {
+        each.series: name
+        for data_set, names in zip(data, subject_names(data), strict=True)
+        for each, name in zip(data_set.measured, names, strict=True)
+        if each.series.noise.distribution != "exact"
+    }
+
+
 def _name(series: Series, data_set: str, taken: set[str]) -> str:
     if series.subject in taken and not series.is_followed:
         return f"{data_set}:{series.subject}"

@@ -101,7 +101,9 @@ def followed_subjects(spec: CampaignSpec, variations: Collection[Variation]) -> 
                 raise InputError(
                     f"'{min(keys)}' needs an unknown with between = \"subject\" in [parameters]."
                 )
-    named = (each.subject for each in (*spec.assays.values(), *spec.predictions.values()))
+    named = [each.subject for each in spec.assays.values()] + [
+        each.subject for each in spec.predictions.values()
+    ]
     return list(dict.fromkeys(subject for subject in named if subject is not None))
 
 

@@ -14,7 +14,7 @@ class Curve:
     """One observable of one data set or prediction. A hidden state has no readings."""
 
     source: str  # the data set's or prediction's name
-    kind: str  # "measured", "hidden" or "prediction"
+    kind: str  # "measured", "hidden", "prediction", "subject", or "check" for a percentile of subjects
     perturbation: str
     observable: str
     times: Floats

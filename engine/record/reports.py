@@ -127,6 +127,22 @@ class Combination(TypedDict):
     shrinkage: float
 
 
+class SpreadReport(TypedDict):
+    """A quantity that differs between subjects or results."""
+
+    name: str
+    level: str  # "subject" or "result"
+    log: bool
+    typical: list[float]  # the estimate, and the ends of its 90% interval
+    spread: list[float]  # likewise; with `log`, a standard deviation of the natural logarithm
+    range90: list[float]  # of a new subject or result
+
+
+class SubjectReport(TypedDict):
+    estimate: dict[str, float]
+    interval90: dict[str, list[float]]
+
+
 class Summary(TypedDict):
     """The belief after one fit. The last four keys are those of result.json."""
 
@@ -142,6 +158,9 @@ class Summary(TypedDict):
     fit: FitProgress
     misfits: list[Misfit]  # where there are any, the intervals are widened to allow for them
     outliers: NotRequired[list[Outlier]]
+    spreads: NotRequired[list[SpreadReport]]
+    subjects: NotRequired[dict[str, SubjectReport]]
+    subject_interval90: NotRequired[dict[str, dict[str, list[list[float]] | dict[str, list[float]]]]]
     undetermined: list[Combination]
     notes: list[str]
     estimate: dict[str, float]

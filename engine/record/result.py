@@ -51,7 +51,14 @@ def fit_results(summary: Summary) -> dict[str, Any]:
     """What result.json and `eden fit --json` share."""
     keys = ("estimate", "interval90", "best_fit", "nllh", "diagnostics", "log_evidence", "log_evidence_error")
     lists = ("undetermined", "misfits", "outliers")
-    return {**{key: summary.get(key) for key in keys}, **{key: summary.get(key, []) for key in lists}}
+    found = {**{key: summary.get(key) for key in keys}, **{key: summary.get(key, []) for key in lists}}
+    if "subjects" in summary:
+        found["subjects"] = {name: each["estimate"] for name, each in summary["subjects"].items()}
+        found["interval90_by_subject"] = {
+            name: each["interval90"] for name, each in summary["subjects"].items()
+        }
+        found["subject_interval90"] = summary["subject_interval90"]
+    return found | ({"spreads": summary["spreads"]} if "spreads" in summary else {})
 
 
 def strict(value: Any) -> Any:

@@ -32,7 +32,9 @@ def split_into_blocks(linear: Linearisation, experiments: Sequence[Experiment]) 
     fresh = [unknown.name for unknown in linear.posterior.space.of_problem if unknown.per_result]
     for index, experiment in enumerate(experiments):
         # Curves that share a per-result unknown tell more together than apart.
-        if any(linear.posterior.forward.depends_on(name, experiment.series) for name in fresh):
+        if experiment.subjects > 1 or any(
+            linear.posterior.forward.depends_on(name, experiment.series) for name in fresh
+        ):
             whole.append((experiment.series, (index,)))
         else:
             for series in experiment.series:
@@ -70,7 +72,7 @@ def total_information(linear: Linearisation, blocks: Sequence[Block]) -> Floats:
 
 def _matrices(linear: Linearisation, blocks: Sequence[Block]) -> Iterator[Floats]:
     rows = linear.rows(list({series: None for block in blocks for series in block}))
-    return (linear.information([rows[series] for series in block]) for block in blocks)
+    return (linear.information([rows[series] for series in block], block) for block in blocks)
 
 
 def in_tasks(linear: Linearisation, blocks: Sequence[Block]) -> list[list[Block]]:

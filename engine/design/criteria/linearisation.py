@@ -24,6 +24,7 @@ from engine.design.criteria.criterion import (
     losses_of,
 )
 from engine.design.criteria.scales import PredictionScale
+from engine.design.population.mixed_effects import MixedEffects, precision_of_members
 from engine.fit.accuracy import is_proportional
 from engine.fit.likelihood.future import FutureReadings
 from engine.fit.optimise.local import definite
@@ -55,7 +56,15 @@ class Linearisation:
     all. Rows of readings have `fresh` more, for the next result's own copies.
     """
 
-    def __init__(self, posterior: Posterior, members: Floats, aim: Aim, predictions: PredictionScale) -> None:
+    def __init__(
+        self,
+        posterior: Posterior,
+        members: Floats,
+        aim: Aim,
+        predictions: PredictionScale,
+        version_space: Floats | None = None,
+    ) -> None:
+        """Data of subjects give no curvature, so they need the `version_space` to tell the precision."""
         space = posterior.space
         self.posterior, self.members, self.aim = posterior, members, aim
         self.unknowns, self.target_weights = lasting_unknowns(posterior), target_weights(posterior, aim)
@@ -68,7 +77,13 @@ class Linearisation:
         self._columns = np.array([space.of_problem.index(unknown) for unknown in aimed], np.int64)
         self.vectors = space.for_new_result(members)
         self._stretch = np.where([u.log for u in aimed], LN10 * self.vectors[:, self._columns], 1.0)
-        self.precision = self._fitted_precision()
+        problem = posterior.problem
+        self._mixed = MixedEffects(problem, space, members, self.size) if problem.variations else None
+        if space.is_of_subjects and version_space is not None:
+            precision = precision_of_members(space, version_space, len(self.unknowns))
+            self.precision = np.tile(precision, (len(members), 1, 1))
+        else:
+            self.precision = self._fitted_precision()
         self.covariance = np.linalg.inv(self.precision)  # as fitted, whatever is added by `after`
 
         with np.errstate(all="ignore"):
@@ -103,7 +118,8 @@ class Linearisation:
         other = copy.copy(self)
         vars(other).pop("errors_now", None)
         for curves in results:
-            other.precision = other.precision + self.information(list(self.rows(curves).values()))
+            rows = self.rows(curves)
+            other.precision = other.precision + self.information(list(rows.values()), list(rows))
         return other
 
     def rows(self, curves: Sequence[Series]) -> dict[Series, Floats]:
@@ -151,11 +167,19 @@ class Linearisation:
                 rows[:, 0, column] = EXACT / np.sqrt(np.abs(self.covariance[:, column, column]))
         return rows
 
-    def information(self, rows: Sequence[Floats]) -> Floats:
-        """[member, coordinate, coordinate] of one result, with its per-result unknowns integrated out."""
-        stacked = rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
-        matrices = stacked.transpose(0, 2, 1) @ stacked
+    def information(self, rows: Sequence[Floats], curves: Sequence[Series], replicates: int = 1) -> Floats:
+        """[member, coordinate, coordinate] of one result, with its per-result unknowns integrated out.
+
+        `rows` are those of `curves`, and each stands for `replicates` readings.
+        """
+        if self._mixed:
+            matrices = self._mixed.matrices(rows, curves, replicates)
+        else:
+            stacked = rows[0] if len(rows) == 1 else np.concatenate(rows, axis=1)
+            matrices = stacked.transpose(0, 2, 1) @ stacked
         matrices[:, self.size :, self.size :] += self.fresh_precision
+        if self._mixed:
+            matrices += self._mixed.of_results_spreads(matrices)
         return marginalise(matrices, self.size)
 
     def errors(self, base: Floats, table: Floats, changes: Sequence[Change]) -> Floats:

@@ -121,7 +121,9 @@ def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, 
             readers = sources(particles, curves, rng)
         log_ratios.append(_log_ratios(readers, np.vstack([r.draw(rng) for r in readers]), scenarios))
 
-    if not (reweights := not any(map(_has_free_scale, particles.posteriors, curves))):
+    # A particle has one subject's deviations, and a cohort's result would need those of each.
+    reweights = curves[0][0].subjects == 1 and not any(map(_has_free_scale, particles.posteriors, curves))
+    if not reweights:
         log_ratios = [np.full_like(log_ratios[0], _LEAST_LOG_RATIO)]
 
     scaled = np.nan_to_num(noise_scale(readers)(first), posinf=0, neginf=0)

@@ -117,7 +117,9 @@ class Valuation:
         return self._linearisations[count]
 
     def _linearisation(self, rival: int, members: np.ndarray) -> Linearisation:
-        fitted = Linearisation(self.posteriors[rival], members, self.aim, self._predictions)
+        fitted = Linearisation(
+            self.posteriors[rival], members, self.aim, self._predictions, self.rivals[rival].belief.members
+        )
         return fitted.after(self._curves(self.given, rival))
 
     def _apportioned(self, count: int) -> list[int]:

@@ -142,7 +142,7 @@ def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
         found, before = _share(regression, safe), _share(regression, attempt.start)
         if found - before < _CLEAR_LEAD * found and not goal.per_price:
             return Find([], safe, -np.inf, False)
-    elif effort.polished and goal.copies == 1:
+    elif effort.polished and goal.copies == 1 and not land.layout.family.subjects > 1:
         is_linear = _share(regression, safe) > max(_BORNE_OUT * _share(plain.judge, safe), _CLEAR_LEAD)
     purchases = list(map(land.layout.chosen, land.layout.purchases(safe)))
     return Find(purchases, safe, float(land.worth(safe[None])[0]), is_linear)

@@ -100,7 +100,9 @@ class _Slopes:
         rows = self._template.read(self._rows_at(points), which, purchases) * self._template.replicates**0.5
         ends = np.cumsum(np.tile(self._sizes, self._template.doses))
         by_curve = np.split(rows.reshape(-1, *rows.shape[2:]), ends[:-1] * rows.shape[2] // ends[-1], axis=1)
-        information = self.linear.information(by_curve)
+        information = self.linear.information(
+            by_curve, self._template.curves * self._template.doses, self._template.replicates
+        )
         self.seconds += _SECONDS_PER_NUMBER * (rows.size + information.size)
         return information.reshape(len(purchases), -1, *information.shape[1:])
 

@@ -126,7 +126,7 @@ def members_of(rivals: Sequence[Rival]) -> list[Members]:
     return [
         Members(
             rival.posterior.problem,
-            rival.posterior.space.for_new_result(rival.belief.members[:WATCHED_MEMBERS]),
+            rival.posterior.space.for_new_subjects(rival.belief.members[:WATCHED_MEMBERS]),
             rival.probability / sum(each.probability for each in rivals),
         )
         for rival in rivals

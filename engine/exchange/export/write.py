@@ -11,6 +11,7 @@ import yaml
 
 from engine.arrays import Floats
 from engine.decimals import format_number
+from engine.errors import InputError
 from engine.exchange.export.draft import Censored, Draft, draft_of
 from engine.exchange.export.folder import YAML, write_folder
 from engine.exchange.export.versions import NeedsVersion2, Rows, v1_tables, v2_tables
@@ -51,6 +52,7 @@ def export_problem(
 
     `nominal` and `version_space` go by the names of the posterior's columns.
     """
+    _refuse_what_petab_lacks(problem, data)
     draft = draft_of(problem, data, nominal, censored)
     notes = _notes(problem, data, draft, censored)
     try:
@@ -74,6 +76,17 @@ def export_problem(
             "Nothing is fitted yet: there is no version space, and the nominal values are no estimate."
         )
     return Export(version, files, notes)
+
+
+def _refuse_what_petab_lacks(problem: Problem, data: Sequence[DataSet]) -> None:
+    for variation in problem.variations:
+        raise InputError(
+            f'PEtab cannot express variation, and {variation.name} has between = "{variation.level}". '
+            "The run's version_space.csv and result.json have the estimates."
+        )
+    for data_set in data:
+        if any(each.series.protocol.cycle for each in data_set.measured):
+            raise InputError(f"PEtab cannot express doses at steady state (SS), which {data_set.name} holds.")
 
 
 def _notes(problem: Problem, data: Sequence[DataSet], draft: Draft, censored: Censored) -> list[str]:

@@ -1,0 +1,1 @@
+"""Design where subjects or results differ."""

@@ -1,0 +1,98 @@
+"""From a point to a mode of the posterior with the subjects' own values integrated out.
+
+It is a stochastic EM algorithm: a few chains draw the own values at the point, and the point takes a Newton
+step on the sites that they give.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.fit.hierarchy.moves import Chains, subject_move
+from engine.fit.hierarchy.sites import Sites, find_sites
+from engine.fit.hierarchy.subjects import Subjects, population_costs
+from engine.workers.executor import checkpoint
+
+_CHAINS = 8
+_LENGTHS = 0.5 ** np.arange(_CHAINS)  # of a Newton step, all tried at once
+_OWN_STEPS, _ROUNDS, _MOVES_A_ROUND = 8, 40, 3
+_ARRIVED = 0.5  # the fall of the cost that a step promises
+_LONGEST_STEP = 0.25  # in standard deviations of the prior
+_DIFFERENCE = 1e-3  # likewise
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    point: Floats
+    precision: Floats  # of the points around it
+    chains: Chains  # at the point
+    sites: Sites
+
+
+@np.errstate(all="ignore")  # a wild proposal is NaN or infinite, and is refused
+def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floats | None = None) -> Mode:
+    """It starts from the `own` values [variation, 1, subject], or else from each subject's best fit."""
+    own = np.repeat(_best_own(subjects, point) if own is None else own, _CHAINS, axis=1)
+    sites, calm = find_sites(subjects, point[None], own[:, :1]), 0
+    for _ in range(_ROUNDS):
+        checkpoint()
+        points = np.tile(point, (_CHAINS, 1))
+        chains, given = Chains(points, own, subjects.costs(points, own)), sites.gaussians(subjects, points)
+        for _ in range(_MOVES_A_ROUND):
+            chains = subject_move(subjects, chains, given, rng)
+        sites = find_sites(subjects, points, chains.own)
+        after, precision, fall = _newton_step(subjects, sites, point)
+        mode = Mode(point, precision, chains, sites)
+        if (calm := (calm + 1) * (fall < _ARRIVED)) == 3:
+            break
+        latent = sites.gaussians(subjects, point[None]).to_latent(chains.own)
+        point, own = after, sites.gaussians(subjects, after[None]).from_latent(latent)
+    return mode
+
+
+def _best_own(subjects: Subjects, point: Floats) -> Floats:
+    """Gauss-Newton from the typical values, where each subject takes the best of several lengths of step."""
+    points = np.tile(point, (_CHAINS, 1))
+    typical, spreads = subjects.distribution(points)
+    own = np.repeat(typical[:, :1], len(subjects.names), axis=2)
+    for _ in range(_OWN_STEPS):
+        step = find_sites(subjects, point[None], own).gaussians(subjects, point[None]).mean - own
+        tried = own + step * np.append(_LENGTHS[:-1], 0)[:, None]
+        costs = subjects.costs(points, tried) + population_costs(tried, typical, spreads)
+        own = np.take_along_axis(tried, np.nan_to_num(costs, nan=np.inf).argmin(axis=0)[None, None], axis=1)
+    return own
+
+
+def _newton_step(subjects: Subjects, sites: Sites, point: Floats) -> tuple[Floats, Floats, float]:
+    """The next point, the curvature here, and how far the cost falls on the way."""
+    prior, size = subjects.space.prior, len(point)
+    if not size:
+        return point, np.empty((0, 0)), 0.0
+    margin = 3 * _DIFFERENCE * prior.sd
+    lower, upper = prior.lower + margin, prior.upper - margin
+    point = np.clip(point, lower, upper)
+
+    def cost(points: Floats) -> Floats:
+        parts = np.array_split(points, 1 + len(points) * len(subjects.names) // 20_000)
+        return np.concatenate([sites.marginal_costs(subjects, part) for part in parts]) + prior.cost(points)
+
+    # In units of the prior's standard deviations, where the prior gives a curvature of about 1.
+    moves, (rows, columns) = _DIFFERENCE * np.diag(prior.sd), np.triu_indices(size)
+    found = cost(point + np.vstack([0 * point, moves, -moves, moves[rows] + moves[columns]]))
+    here, up, down, both = np.split(found, [1, 1 + size, 1 + 2 * size])
+    curvature = np.zeros((size, size))
+    curvature[rows, columns] = curvature[columns, rows] = (
+        both - up[rows] - up[columns] + here
+    ) / _DIFFERENCE**2
+    values, directions = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
+    curvature = directions * np.maximum(np.abs(values), 1.0) @ directions.T
+
+    slope = np.nan_to_num((up - down) / (2 * _DIFFERENCE), posinf=0, neginf=0)
+    moving = ~(((point <= lower) & (slope > 0)) | ((point >= upper) & (slope < 0)))
+    step = np.zeros(size)
+    step[moving] = -np.linalg.solve(curvature[np.ix_(moving, moving)], slope[moving])
+    step *= prior.sd / max(1.0, np.abs(step).max() / _LONGEST_STEP)
+    tried = np.clip(point + np.append(_LENGTHS, 0)[:, None] * step, lower, upper)
+    costs = np.nan_to_num(cost(tried), nan=np.inf)
+    return tried[costs.argmin()], curvature / np.outer(prior.sd, prior.sd), float(costs[-1] - costs.min())

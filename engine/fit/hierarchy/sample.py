@@ -1,0 +1,153 @@
+"""Many chains around one mode, which move until their halves agree or the work ends."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.fit.hierarchy.climb import Mode
+from engine.fit.hierarchy.moves import Chains, centred_move, joint_move, subject_move
+from engine.fit.hierarchy.sites import Sites, find_sites
+from engine.fit.hierarchy.subjects import Subjects
+from engine.fit.sampler.diagnostics import judge_columns
+from engine.fit.transport.training import fit_map
+from engine.fit.transport.triangular import TriangularMap
+from engine.record.reports import Diagnostics
+from engine.workers.executor import Executor, checkpoint
+
+CHAINS = 64
+_STEPS = np.array([1.0, 0.6, 0.3, 0.1])  # of the joint move
+_EXPLORING = 0.1  # the share of its tries that is spread evenly over them
+_FIRST_SWEEPS = (4, 6, 8)  # their draws only tune the moves
+_ANCHORS, _MOST_SHAPING_DRAWS = 16, 2_000
+_FEWEST_DRAWS, _BURN_IN, _GROWTH = 16, 0.2, 0.4  # of a chain; shares of its length
+_TASK_SECONDS, _MOST_TASKS = 2e-3, 32  # an evaluation of a task's chains outweighs the Python around it
+
+
+@dataclass(frozen=True)
+class Goal:
+    members: int
+    effective: float  # members, of the worst unknown
+    iterations: int  # it gives up here
+    evaluation: float  # nominal seconds for one chain
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    points: Floats  # [chain, draw, unknown]
+    own: Floats  # [variation, chain, draw, subject]
+    sites: Sites
+    shape: TriangularMap | None  # none where no point has an unknown
+    diagnostics: Diagnostics
+    evaluations: int
+    acceptance: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Sweep:
+    sites: Sites
+    shape: TriangularMap | None
+    shares: Floats  # of the joint move's steps
+    draws: int
+    spacing: int
+
+
+@np.errstate(all="ignore")  # a wild proposal is NaN or infinite, and is refused
+def _run_sweep(
+    subjects: Subjects, sweep: _Sweep, task: tuple[Chains, tuple[int, ...]]
+) -> tuple[Chains, Floats]:
+    """The draws, with an axis for them after that of the chains; and by step, the tries and the successes."""
+    chains, rng, kept, tally = task[0], np.random.default_rng(task[1]), [], np.zeros((2, len(_STEPS)))
+    for _ in range(sweep.draws):
+        for _ in range(sweep.spacing):
+            checkpoint()
+            chains = subject_move(subjects, chains, sweep.sites.gaussians(subjects, chains.points), rng)
+            if sweep.shape:
+                chains = centred_move(subjects, chains, rng)
+                arms = rng.choice(len(_STEPS), len(chains.points), p=sweep.shares)
+                chains, accepted = joint_move(subjects, chains, sweep.sites, sweep.shape, _STEPS[arms], rng)
+                tally += [np.bincount(arms, weights, len(_STEPS)) for weights in (None, accepted)]
+        kept.append(chains)
+    return _joined(np.stack, kept, 1), tally
+
+
+def _joined(join: Callable[..., Floats], parts: Sequence[Chains], axis: int) -> Chains:
+    points, own, costs = zip(*(vars(part).values() for part in parts), strict=True)
+    return Chains(join(points, axis), join(own, axis + 1), join(costs, axis))
+
+
+def _draws(history: Chains, draws: int | slice) -> Chains:
+    return Chains(history.points[:, draws], history.own[:, :, draws], history.costs[:, draws])
+
+
+class Sampler:
+    def __init__(
+        self, subjects: Subjects, mode: Mode, goal: Goal, seed: Sequence[int], executor: Executor
+    ) -> None:
+        self._subjects, self._goal, self._seed, self._executor = subjects, goal, tuple(seed), executor
+        self._sites, prior = mode.sites, subjects.space.prior
+        self._shape = (
+            TriangularMap.gaussian(mode.point, mode.precision, prior.lower, prior.upper)
+            if len(mode.point)
+            else None
+        )
+        self._chains = mode.chains[np.arange(CHAINS) % len(mode.chains.points)]
+        self._tally, self._sweeps, self._iterations = np.ones((2, len(_STEPS))), 0, 0
+        self._tasks = 2 ** int(math.log2(np.clip(CHAINS * goal.evaluation / _TASK_SECONDS, 1, _MOST_TASKS)))
+
+    def run(self, watch: Callable[[float, Diagnostics], None]) -> Sample:
+        for length in _FIRST_SWEEPS:
+            self._tune(_draws(self._sweep(length, 1), slice(length // 3, None)))
+        goal, spacing = self._goal, 1
+        wanted = max(_FEWEST_DRAWS, math.ceil(goal.members / CHAINS))
+        history = self._sweep(math.ceil(wanted / (1 - _BURN_IN)) + 1, spacing)
+        while True:
+            length = history.points.shape[1]
+            kept = _draws(history, slice(int(_BURN_IN * length), None))
+            diagnostics = self._judge(kept)
+            watch(
+                max(diagnostics["effective_members"] / goal.effective, self._iterations / goal.iterations),
+                diagnostics,
+            )
+            if diagnostics["converged"] or self._iterations >= goal.iterations:
+                acceptance = float(self._tally[1].sum() / self._tally[0].sum())
+                evaluations = 2 * CHAINS * self._iterations
+                return Sample(
+                    kept.points, kept.own, self._sites, self._shape, diagnostics, evaluations, acceptance
+                )
+            self._tune(kept)
+            history = _joined(np.concatenate, [history, self._sweep(math.ceil(_GROWTH * length), spacing)], 1)
+            if (1 - _BURN_IN) * history.points.shape[1] > 2 * wanted + 2:
+                history, spacing = _draws(history, slice(None, None, 2)), 2 * spacing
+
+    def _sweep(self, draws: int, spacing: int) -> Chains:
+        # Steps are tried by the square of the mean squared distance that they have moved a chain.
+        gains = (self._tally[1] / self._tally[0] * (1 - np.sqrt(1 - _STEPS**2))) ** 2 + 1e-100
+        shares = (1 - _EXPLORING) * gains / gains.sum() + _EXPLORING / len(gains)
+        sweep, self._sweeps = _Sweep(self._sites, self._shape, shares, draws, spacing), self._sweeps + 1
+        groups = np.array_split(np.arange(CHAINS), self._tasks)
+        tasks = [(self._chains[rows], (*self._seed, self._sweeps, k)) for k, rows in enumerate(groups)]
+        parts, tallies = zip(*self._executor.map(_run_sweep, (self._subjects, sweep), tasks), strict=True)
+        self._tally, self._iterations = self._tally / 2 + sum(tallies), self._iterations + draws * spacing
+        history = _joined(np.concatenate, parts, 0)
+        self._chains = _draws(history, -1)
+        return history
+
+    def _tune(self, history: Chains) -> None:
+        anchors = self._chains[self._sweeps % 4 :: CHAINS // _ANCHORS]
+        self._sites = find_sites(self._subjects, anchors.points, anchors.own)
+        if self._shape:
+            points = history.points.reshape(-1, history.points.shape[-1])
+            points = points[:: math.ceil(len(points) / _MOST_SHAPING_DRAWS)]
+            self._shape = fit_map(points, self._subjects.space.prior, self._executor)
+
+    def _judge(self, draws: Chains) -> Diagnostics:
+        """The readings' cost counts as an unknown, and so do the own values of a few subjects."""
+        some = draws.own[..., :: math.ceil(draws.own.shape[-1] / 3)].transpose(1, 2, 0, 3)
+        columns = [draws.points, draws.costs.sum(axis=2, keepdims=True), some.reshape(*some.shape[:2], -1)]
+        effective, r_hat = judge_columns(np.concatenate(columns, axis=2))
+        least, worst, goal = float(effective.min()), float(r_hat.max()), self._goal
+        converged = least >= max(goal.effective, 3 * CHAINS) and worst <= 1 + 4 / goal.effective
+        return Diagnostics(converged=converged, effective_members=min(least, goal.members), r_hat=worst)

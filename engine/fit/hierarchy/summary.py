@@ -1,0 +1,97 @@
+"""What a summary says of variation: the spreads, each subject and result, and the range of a new subject."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats
+from engine.fit.belief import Belief
+from engine.fit.posterior import Posterior
+from engine.fit.predictions import forecast, predicted_curves
+from engine.fit.space import even_deviations
+from engine.model.expr import evaluate
+from engine.problem.problem import Problem, Variation
+from engine.problem.subjects import measured_subjects
+from engine.record.reports import SpreadReport, SubjectReport, Summary
+from engine.solve.runs import Accuracy
+from engine.solve.simulator import Request
+
+_NEW_SUBJECTS = 2_000
+
+
+def add_variation(summary: Summary, posterior: Posterior, belief: Belief, accuracy: Accuracy) -> None:
+    problem = posterior.problem
+    summary["spreads"] = [_spread(problem, variation, summary, belief) for variation in problem.variations]
+    _name_results_values(summary, problem, belief)
+    if problem.has_subjects:
+        summary["subjects"] = _subjects(posterior, belief)
+        summary["subject_interval90"] = _range_of_new_subjects(
+            posterior, belief, accuracy, summary["estimate"]
+        )
+
+
+def _as_varied(
+    problem: Problem, variation: Variation, values: Mapping[str, Any], deviation: Floats
+) -> Floats:
+    given = {variation.name: variation.typical, **values, variation.deviation_name: deviation}
+    return evaluate([problem.model.as_varied[variation.name]], given)[0]
+
+
+def _spread(problem: Problem, variation: Variation, summary: Summary, belief: Belief) -> SpreadReport:
+    def with_interval(name: str, known: float | None) -> list[float]:
+        return [summary["estimate"][name], *summary["interval90"][name]] if known is None else [known] * 3
+
+    members = np.resize(belief.members, (max(_NEW_SUBJECTS, len(belief.members)), len(belief.names)))
+    deviations = even_deviations(len(members), np.random.default_rng(0))
+    new = _as_varied(problem, variation, dict(zip(belief.names, members.T, strict=True)), deviations)
+    return SpreadReport(
+        name=variation.name,
+        level=variation.level,
+        log=variation.log,
+        typical=with_interval(variation.name, variation.typical),
+        spread=with_interval(variation.spread_name, variation.spread),
+        range90=np.quantile(new, [0.05, 0.95]).tolist(),
+    )
+
+
+def _name_results_values(summary: Summary, problem: Problem, belief: Belief) -> None:
+    """People read a result's own gain, `gain[start]`, and not its deviation."""
+    members = dict(zip(belief.names, belief.members.T, strict=True))
+    for variation in (variation for variation in problem.variations if variation.level == "result"):
+        for report in summary["parameters"]:
+            if not (old := report["name"]).startswith(f"{variation.deviation_name}["):
+                continue
+            new = variation.name + old.removeprefix(variation.deviation_name)
+            values = _as_varied(problem, variation, members, members[old])
+            low, median, high = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
+            report.update({"name": new, "estimate": median, "low": low, "high": high, "log": variation.log})
+            best = summary["best_fit"]
+            best[new] = float(_as_varied(problem, variation, best, np.array(best[old])))
+            summary["estimate"][new], summary["interval90"][new] = median, [low, high]
+            del summary["estimate"][old], summary["interval90"][old], best[old]
+
+
+def _subjects(posterior: Posterior, belief: Belief) -> dict[str, SubjectReport]:
+    if belief.subjects is None:
+        return {}
+    names = [variation.name for variation in posterior.problem.variations if variation.level == "subject"]
+    low, median, high = np.quantile(belief.subjects, [0.05, 0.5, 0.95], axis=1).transpose(0, 2, 1).tolist()
+    return {
+        subject: SubjectReport(
+            estimate=dict(zip(names, median[k], strict=True)),
+            interval90={name: [a, b] for name, a, b in zip(names, low[k], high[k], strict=True)},
+        )
+        for k, subject in enumerate(dict.fromkeys(measured_subjects(posterior.data).values()))
+    }
+
+
+def _range_of_new_subjects(
+    posterior: Posterior, belief: Belief, accuracy: Accuracy, estimate: dict[str, float]
+) -> dict[str, Any]:
+    """As `prediction_interval90`. It has the spread between subjects, and the doubt about them all."""
+    problem, members = posterior.problem, np.resize(belief.members, (_NEW_SUBJECTS, len(belief.names)))
+    vectors = posterior.space.for_new_subjects(members)
+    requests = [Request(s.protocol, s.formula, s.times) for _, s, _ in predicted_curves(problem)]
+    predicted = posterior.forward.simulator.plan(requests, vectors.shape[1]).solve(vectors, accuracy).values
+    return forecast(problem, predicted, estimate).intervals
