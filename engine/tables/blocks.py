@@ -27,6 +27,7 @@ _NAMED = re.compile(r"(?:label|name)\b:? ?(.*)", re.IGNORECASE)
 _SPOT = re.compile(r"\d+;\d+")  # Tecan draws the spots of a well under the title
 _SPOTS_MEAN = ("mean", "mittelwert", "moyenne")
 _DAY = SECONDS["d"]
+_FIRST_CELLS = 12
 _LINES_ABOVE = 6  # how far above the wells their times may stand
 
 
@@ -113,7 +114,7 @@ def _wells_across(grid: Grid) -> Iterator[Block]:
     rows = grid.rows
     for index, header in enumerate(rows):
         # Wells start among the first few cells, which spares a look at every reading.
-        if sum(bool(well_name(cell)) for cell in header[:12]) == 0:
+        if not any(map(well_name, header[:_FIRST_CELLS])) or any(map(is_number, header[:_FIRST_CELLS])):
             continue
         wells = {column: well for column, cell in enumerate(header) if (well := well_name(cell))}
         before = range(min(wells))
@@ -218,16 +219,17 @@ def _block_of_rows(grid: Grid, own: range, column: int) -> Block | None:
 
 def _block_of_spots(grid: Grid, index: int, column: int) -> Block | None:
     """A well's name, then the times, the mean of its spots, and each spot."""
-    stop = next((k for k in range(index, len(grid.rows)) if is_blank(grid.rows[k])), len(grid.rows))
-    named = {
-        as_text(_at(row, column)): row[column + 1 :] for row in grid.rows[index + 1 : min(stop, index + 6)]
-    }
-    mean = next((row for name, row in named.items() if name.casefold() in _SPOTS_MEAN), None)
-    for name, times in list(named.items())[:1]:
-        if mean is not None and (heading := time_heading(name)):
-            well, cells = well_name(grid.rows[index][column]) or "", [*mean, *[""] * len(times)][: len(times)]
-            return Block(grid, range(index, stop), [well], times, heading.unit, [cells])
-    return None
+    rows, cycles = grid.rows, slice(column + 1, None)
+    names = [as_text(_at(row, column)) for row in rows[index : index + _LINES_ABOVE]]
+    heading = time_heading(names[1]) if len(names) > 1 else None
+    means = [rows[index + k][cycles] for k, name in enumerate(names) if name.casefold() in _SPOTS_MEAN]
+    if not (heading and means):
+        return None
+    times, stop = rows[index + 1][cycles], index + 1
+    while stop < len(rows) and not is_blank(rows[stop]) and not well_name(_at(rows[stop], column)):
+        stop += 1
+    cells = [_at(means[0], cycle) for cycle in range(len(times))]
+    return Block(grid, range(index, stop), [well_name(names[0]) or ""], times, heading.unit, [cells])
 
 
 def _plate_grids(grid: Grid) -> Iterator[Block]:

@@ -106,6 +106,10 @@ def test_a_dose_is_no_reading(hand_in, text):
         table("t/min,S,M", "{m},{S},{M}"),
         table("Time in minutes,S,M", "{m},{S},{M}"),
         table("Elapsed time (min),S,M", "{m},{S},{M}"),
+        table("time,S,M|min,,", "{m},{S},{M}"),
+        table("min,nM,|time,S,M", "{m},{nM},{M}"),
+        table("time,S,M", "{m},{S},{M}", "All times are in minutes"),
+        table("time,dose,S,M|0,100,0,.", "{t},0,{S},{M}"),
         table("time,S,M|min,nM,", "{m},{nM},{M}"),
         table("time,S,M|(h),[µM],-", "{t},{S},{M}"),
         table("time,unit,S,M", "{m},min,{S},{M}"),
@@ -290,6 +294,9 @@ def test_a_column_named_after_a_quantity_is_that_rows_setting(hand_in, text, opt
         ("Subject ID,time,S,M|a,1,2,3|b,1,3,4", '2 subjects.*between = "subject"'),
         ("time,statistic,S,M|1,mean,5,7|1,sd,1,1|2,maen,6,8", "'maen' is neither"),
         ("time,statistic,S,M|1,mean,5,7|1,sd,1,1|,mean,6,8", "needs a time"),
+        ("Sample,time,S,M|0,1,2,3|100,1,5,7", "'Sample'"),
+        ("enzyme = 5|time,S,M|1,2,3", "gives enzyme a value"),
+        ("time,S,M,blank|1,2,3,0.1|2,2,3,0.1", "these are blanks"),
         ("time S M|1 5 7|2 8|4 5 6", "2 cells under 3 headings"),
         ("time,S_mean,M,n|1,5,7,2.5", "whole number"),
         ("time,S,M,enzyme|1,5,7,2|2,5,7,", "needed in every row"),
@@ -361,3 +368,8 @@ def test_the_sheet_of_an_order_with_other_settings_is_refused(lab):
     with pytest.raises(InputError, match=f"result of '{other}'"):
         read_result(lab, experiment, sheet)
     assert len(read_result(lab, experiment, sheet, ordered_as=other)) == 1
+
+
+@pytest.mark.parametrize("header", ["P|time,rep 1,rep 2", ",P,|time,1,2", "time,P,P.1"])
+def test_replicates_of_one_observable(hand_in, header):
+    assert sorted(hand_in(f"{header}|1,5,6|2,7,8", "wild_type/product").value) == [5, 6, 7, 8]

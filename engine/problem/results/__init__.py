@@ -8,6 +8,7 @@ A table goes through these, in order:
     rows.py        which rows are readings of this experiment, and under which perturbation (lanes.py)
     coverage.py    whether it has what was ordered
     strays.py      the columns that nothing explains (labels.py), and the blocks of rows (sections.py)
+    title.py       the text above its header
     values.py      its numbers
 
 A plate reader's export goes through plate.py, with channels.py and plate_map.py.

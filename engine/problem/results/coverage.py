@@ -39,7 +39,10 @@ def check_coverage(task: Task, sheet: Sheet, layout: Layout) -> None:
         # Only a heading that says "value" is safe to suggest: any other may be a dose or another channel.
         if len(numeric) == 1 and len(absent) == 1 and sheet.headings[numeric[0]].value_word:
             remedy = choices[0]
-        message = f"{table.name}: {lack}. {table.listing()} Say which column holds it with {remedy}.{gap}"
+        each = ", once for each replicate" if len(numeric) > len(absent) else ""
+        message = (
+            f"{table.name}: {lack}. {table.listing()} Say which column holds it with {remedy}{each}.{gap}"
+        )
         raise UnsettledError(message, remedy, *(choice for choice in choices if choice != remedy))
     if not given or is_count:
         raise table.refusal(f"{lack}. {table.listing()}{gap}")

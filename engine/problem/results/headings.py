@@ -78,10 +78,10 @@ class Vocabulary:
             heading.name, heading.rest = heading.text, [heading.text]
             return heading
         heading.name = " ".join(_WORD.findall(folded(split_heading(parts[0], ())[0]))) if parts else ""
-        heading.time = self._time(parts)
+        heading.time = self._time([*parts, above] if parts and time_unit(above) else parts)
         for part in parts:
             self._add(heading, part, is_below=part != parts[0])
-        if above and heading.time is None:
+        if above and heading.time is None and not time_unit(above):
             own, heading.rest = heading.rest, []
             self._add(heading, above[:_LONGEST_HEADING])
             heading.group, heading.rest = above if heading.rest else "", own

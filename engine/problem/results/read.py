@@ -19,6 +19,7 @@ from engine.problem.results.shape import Shaper, shape_of
 from engine.problem.results.sheet import is_quantity
 from engine.problem.results.strays import check_strays
 from engine.problem.results.task import ROLES, Task
+from engine.problem.results.title import check_title
 from engine.problem.results.values import read_entries, read_times
 from engine.record.options import Options, Remedy, UnsettledError
 from engine.tables import TableSource
@@ -137,6 +138,7 @@ def _read_table(task: Task, grids: list[Grid]) -> tuple[Entries, str]:
     layout = find_layout(task, sheet)
     choose_rows(task, sheet, layout)
     check_coverage(task, sheet, layout)
+    check_title(task, sheet, layout)
     times = read_times(task, sheet, layout)
     check_strays(task, sheet, layout, times)
     return read_entries(task, sheet, layout, times), shape
@@ -146,7 +148,8 @@ def _check_it_is_no_plate(task: Task, name: str, grids: list[Grid]) -> None:
     """Observables may be called S1 and S2, so wells are looked for only in what is no table."""
     blocks = [block for channel in _channels(grids).values() for block in channel]
     wells = {well for each in blocks if each.times[0] != "" or each.wells[0] == "A1" for well in each.wells}
-    if len(wells) > 1 and wells.isdisjoint(task.observable_names):
+    are_numbered_columns = len(blocks) == 1 and {well[0] for well in wells} <= set(task.ordered)
+    if len(wells) > 1 and wells.isdisjoint(task.observable_names) and not are_numbered_columns:
         remedy = Remedy("plate", "MAP", is_pattern=True)
         cause = f"this is a plate reader's export, of {len(wells)} wells. Say what is in them with {remedy}"
         raise UnsettledError(

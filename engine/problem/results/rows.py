@@ -12,7 +12,7 @@ from engine.problem.results.layout import Layout
 from engine.problem.results.sheet import Sheet, add_column, is_quantity, keep
 from engine.problem.results.task import BLANK, Task, listed
 from engine.record.ids import base_id
-from engine.tables.cells import as_text, folded
+from engine.tables.cells import MISSING, Cell, as_text, folded
 
 _SINGLE = re.compile(r"(?i)(r|rep|replicate|run|well)?[ _.]*([a-z]?\d+|[a-z])|value|raw|reading")
 
@@ -50,6 +50,8 @@ def _plain(text: str) -> str | float:
 def _without_doses(task: Task, sheet: Sheet, layout: Layout) -> None:
     """In NONMEM's tables, a reading has no event (EVID), no amount (AMT), and is not marked missing (MDV)."""
     marks = {name: column for name in ("evid", "amt", "mdv") if (column := sheet.take(name)) is not None}
+    if "amt" not in marks and (column := _column_of_doses(sheet, layout)) is not None:
+        marks["amt"] = column
     for name, reason in (
         ("evid", "of doses or other events"),
         ("amt", "of doses"),
@@ -60,6 +62,24 @@ def _without_doses(task: Task, sheet: Sheet, layout: Layout) -> None:
             keep(task, sheet, np.nan_to_num(sheet.table.readings(marks[name])[0]) == 0, reason)
             if name != "mdv" and len(sheet.table) < before:
                 task.notes.append("The file's doses are not applied: the perturbation says what was given.")
+
+
+def _column_of_doses(sheet: Sheet, layout: Layout) -> int | None:
+    """A column "dose" is NONMEM's AMT, not a condition, if its few rows with a dose have no reading."""
+    for column in (*sorted(sheet.free), *layout.conditions.values()):
+        if sheet.headings[column].name not in ("dose", "amount") or not layout.strips:
+            continue
+        rows = [row for row, cell in enumerate(sheet.table.columns[column]) if not _is_nothing(cell)]
+        readings = (sheet.table.columns[strip.column][row] for strip in layout.strips for row in rows)
+        if 0 < 2 * len(rows) < len(sheet.table) and all(map(_is_nothing, readings)):
+            sheet.free.discard(column)
+            layout.conditions = {name: other for name, other in layout.conditions.items() if other != column}
+            return column
+    return None
+
+
+def _is_nothing(cell: Cell) -> bool:
+    return as_text(cell).casefold() in MISSING or not as_text(cell).strip("0.,")
 
 
 def _without_summaries(task: Task, sheet: Sheet, layout: Layout) -> None:

@@ -14,6 +14,7 @@ from engine.tables.grids import HEAD_ROWS, Grid, is_blank
 from engine.tables.read import check_alignment, check_spacing, is_remark
 from engine.tables.table import Table
 from engine.tables.times import stamp
+from engine.tables.units import time_unit
 from engine.tables.workbook import check_size
 
 Row = Sequence[Cell]
@@ -80,7 +81,9 @@ class Shaper:
                     for r in rows[index + 1 :][:HEAD_ROWS]
                     if any(map(is_quantity, r[column + 1 :][:_HEADER_CELLS]))
                 ]
-                if set(map(self._meaning, below)) - {None, "(time)"} or len(cells) > 3:
+                if set(map(self._meaning, below)) - {None, "(time)"} or (
+                    len(cells) > 3 and not _are_mostly_quantities(below)
+                ):
                     return 2, index, column
         return 0, 0, 0
 
@@ -102,7 +105,7 @@ class Shaper:
         if (
             index
             and not any(map(self._meaning, own[1:]))
-            and any(map(self._meaning, map(as_text, rows[index - 1])))
+            and any(map(self._meaning, map(as_text, rows[index - 1][1:])))
         ):
             index, own = (
                 index - 1,
@@ -125,7 +128,9 @@ class Shaper:
         preamble = [as_text(cell) for row in grid.rows[:index] for cell in row if cell != ""]
         texts = [heading.text for heading in headings]
         table = Table(grid.name, texts, [""] * width, columns, list(body), preamble, grid.decimal_point)
-        return Sheet(table, headings, asides, copies)
+        is_title = not any(above[1:]) and not any(map(self._vocabulary.observable, above))
+        spanning = set() if is_title else set(above) - {heading.group for heading in headings}
+        return Sheet(table, headings, asides, copies, spanning)
 
     def _continues_header(self, header: list[list[str]], below: Sequence[Row]) -> bool:
         """A row of units, statistics or replicates' numbers. Only the time's column can tell it from data."""
@@ -136,7 +141,7 @@ class Shaper:
             c for row in (*header, texts) for c, text in enumerate(row) if self._meaning(text) == "(time)"
         ]
         numbers = [text for text in texts if is_quantity(text)]
-        if not timed or not any(texts[1:]):
+        if not timed or not (any(texts[1:]) or time_unit(texts[0].strip("()[]")) or texts[0][0] in "(["):
             return False
         if not numbers:
             return True
@@ -150,12 +155,11 @@ class Shaper:
             for column in range(1, width):
                 if not upper[column] and lower[column] and self._meaning(upper[column - 1]) != "(time)":
                     upper[column] = upper[column - 1]
-        if self._meaning(header[0][0]) == "(time)" and not any(above[1:]):
+        if not any(above[1:]) and not (self._vocabulary.observable(above[0]) or time_unit(above[0])):
             above[0] = ""  # a title
         for column in range(1, width):
-            above[column] = above[column] or (
-                above[column - 1] if header[0][column] and any(rows[0][1:]) else ""
-            )
+            if header[0][column] and not above[column] and not time_unit(above[column - 1]):
+                above[column] = above[column - 1]
         return [self._vocabulary.parse([row[c] for row in header], above[c]) for c in range(width)]
 
     def _body(

@@ -24,6 +24,7 @@ class Sheet:
     headings: list[Heading]
     asides: dict[int, str] = field(default_factory=dict)
     copies: set[tuple[int, int]] = field(default_factory=set)
+    above: set[str] = field(default_factory=set)  # what the row over the header adds to the headings
     free: set[int] = field(default_factory=set)
 
     def label(self, column: int) -> str:

@@ -51,7 +51,7 @@ def check_strays(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> Non
             continue
         if _labels_replicates(sheet, column, values):
             labels.append(column)
-        elif len(values) == 1 and not task.is_blank(values[0]):
+        elif len(values) == 1 and not (task.is_blank(values[0]) or task.is_blank(label)):
             task.ignored.append(f"{label} (always {values[0][:40]})")
         elif _numbers_rows(sheet, column, values):
             task.ignored.append(f"{label} (it numbers the rows)")
@@ -121,7 +121,9 @@ def _numbers_rows(sheet: Sheet, column: int, values: list[str]) -> bool:
         return False
     whole = (sheet.table.whole or sheet.table).texts(column)
     numbers = [int(text) for text in whole if text.isascii() and text.isdigit() and len(text) < 12]
-    return bool(name) or (len(numbers) > 0 and max(numbers) < 2 * len(whole))
+    if not numbers:
+        return bool(name)
+    return max(numbers) - (min(numbers) if name else 0) < 2 * len(whole)  # doses would leave gaps
 
 
 def _advice(
