@@ -76,6 +76,7 @@ def _entry(run: RunDirectory, proposal: Proposal) -> dict[str, Any]:
 
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
+    from edentui.terminal.falloff import cells, limited_by
     from edentui.terminal.wording import expected, follow_ups, misfit, slip
 
     facts, state, path = status_of(run, snapshot), snapshot.state, shlex.quote(str(run.path))
@@ -94,6 +95,9 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
     if facts["proposal"] and (option := run.option(state.proposals[0])):
         yield f"Expected  {expected(option)}"
         yield from (f"Then      {line}" for line in follow_ups(option))
+        yield from (f"Limited   {limit}" for limit in [limited_by(option)] if limit)
+        for row in option.get("falloff", []):
+            yield f"Fall-off  {row['name']}  " + "  ".join(f"{value}:{gain}" for value, gain, _ in cells(row))
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])

@@ -80,6 +80,7 @@ class Field:
     value: str = ""
     hint: str = ""  # shown while it is empty
     is_file: bool = False
+    is_symbol: bool = False  # the model's own name, whose case matters
 
 
 class Files(Suggester):
@@ -133,8 +134,9 @@ class Form(Dialog[bool]):
         yield Static(paragraphs(self._intro), id="intro")
         room = max(len(field.name) for field in self._fields)
         for field in self._fields:
+            label = plain(field.name) if field.is_symbol else field.name.capitalize()
             yield Horizontal(
-                Label(Text(f"{field.name.capitalize():>{room}} ›")), Typed(field), classes="field"
+                Label(Text(f"{label:>{room}} ›")), Typed(field), classes="field"
             )
         yield VerticalScroll(self._outcome, can_focus=False)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
-from rich.console import Group
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 from textual.binding import Binding, BindingType
@@ -15,7 +15,7 @@ from edentui.dashboard.dialogs import Dialog
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.terminal import wording
+from edentui.terminal import falloff, wording
 from edentui.terminal.text import percent, price, safe
 from engine.record.money import total
 from engine.record.reports import Option
@@ -29,7 +29,8 @@ class Candidate(NamedTuple):
     option: Option | None
 
 
-Verb = Literal["approve", "other", "reject", "next"]
+Verb = Literal["approve", "settings", "other", "reject", "next"]
+_STYLES = {"chosen": "bold yellow", "barred": "red", "": ""}
 
 
 class Candidates(Rows[Candidate]):
@@ -66,6 +67,7 @@ class Review(Dialog[tuple[Verb, str]]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "decide('approve')", show=False),
+        Binding("s", "decide('settings')", show=False),
         Binding("o", "decide('other')", show=False),
         Binding("r", "decide('reject')", show=False),
         Binding("n", "decide('next')", show=False),
@@ -76,6 +78,7 @@ class Review(Dialog[tuple[Verb, str]]):
         waiting = view.state.proposals
         place = f" ({waiting.index(proposal) + 1} of {len(waiting)})" if len(waiting) > 1 else ""
         hints = [("enter", "approve"), ("o", "pick another"), ("r", "reject"), *[("n", "next")] * bool(place)]
+        hints[1:1] = [("s", "change a setting")] * bool(proposal.settings)
         super().__init__(f"Proposal {proposal.id}{place}", [*hints, ("escape", "later")])
         self._view, self._proposal = view, proposal
         self._advice = view.run.advice(proposal.advice) if proposal.advice else None
@@ -96,7 +99,7 @@ class Review(Dialog[tuple[Verb, str]]):
 
     def on_rows_moved(self) -> None:
         if candidate := self._candidates.current:
-            self._account.update(Group(self._particulars(candidate), *self._cautions()))
+            self._account.update(Group(self._particulars(candidate), *self._cautions(), *_falloff(candidate)))
 
     def _particulars(self, candidate: Candidate) -> Table:
         option, left = candidate.option, self._view.state.left
@@ -111,6 +114,7 @@ class Review(Dialog[tuple[Verb, str]]):
             pins = ", ".join(f"{name} to {percent(factor)}" for name, factor in option["pins"].items())
             rows["Pins down"] = f"{pins} of the interval's width" if pins else "no single unknown by much"
             first, *others = wording.follow_ups(option) or ["nothing is planned after it"]
+            rows |= {"Limited": limit} if (limit := falloff.limited_by(option)) else {}
             rows["Then"] = first
             # Each further line needs a key of its own, and no label.
             rows |= {" " * (k + 1): line for k, line in enumerate(others)}
@@ -135,3 +139,16 @@ class Review(Dialog[tuple[Verb, str]]):
     def action_decide(self, verb: Verb) -> None:
         if self._candidates.current:
             self.action_answer((verb, self._candidates.current.experiment))
+
+
+def _falloff(candidate: Candidate) -> list[RenderableType]:
+    if not (rows := candidate.option.get("falloff") if candidate.option else None):
+        return []
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column()
+    for row in rows:
+        # A value stays on one line with its gain.
+        cells = [(f"{value}:{gain}".replace(" ", "\N{NO-BREAK SPACE}"), _STYLES[role]) for value, gain, role in falloff.cells(row)]
+        table.add_row(safe(row["name"]), Text("  ").join(Text(*cell) for cell in cells))
+    return [Text(f"\n{falloff.LEGEND}", "dim"), table]

@@ -1,7 +1,9 @@
 """Actions that steer the engine and decide its proposals."""
 
-from edentui.dashboard.conversation import Conversation
-from edentui.dashboard.dialogs import Field
+from collections.abc import Mapping
+
+from edentui.dashboard.conversation import Conversation, Values
+from edentui.dashboard.dialogs import Field, Form
 from edentui.dashboard.look import announce
 from edentui.dashboard.picker import Choice
 from edentui.dashboard.review import Review
@@ -9,6 +11,7 @@ from edentui.dashboard.view import TROUBLES
 from edentui.terminal.text import price
 from engine.decimals import format_number
 from engine.link import protocol as ask
+from engine.record.ids import base_id, parse_settings, spell_value
 from engine.record.state import Proposal
 
 _SETTINGS = {
@@ -62,6 +65,10 @@ async def review(talk: Conversation) -> None:
         match await talk.app.push_screen_wait(Review(view, proposal)):
             case ("approve", experiment):
                 await _order(talk, proposal, experiment)
+            case ("settings", experiment):
+                option = view.run.option(proposal, experiment)
+                settings = option.get("settings", {}) if option else proposal.settings
+                await _order_with(talk, proposal, experiment, {n: spell_value(v) for n, v in settings.items()})
             case ("other", _):
                 await _order_another(talk, proposal)
             case ("reject", _):
@@ -81,11 +88,31 @@ async def _order(talk: Conversation, proposal: Proposal, experiment: str) -> boo
         return False
 
 
+async def _order_with(talk: Conversation, proposal: Proposal, experiment: str, typed: Mapping[str, str]) -> bool:
+    """The form stays open until something is ordered, so that one value after another can be tried."""
+
+    async def submit(values: Values) -> bool:
+        settings = parse_settings(f"{name}={text}" for name, text in values.items())
+        request = ask.Approve(proposal.id, experiment, settings=settings)
+        return await talk.tell_after_preview(request, "Order it with these settings?", "spend it")
+
+    if not typed:
+        announce(talk.app, f"{experiment} has no settings to change.")
+        return False
+    fields = [Field(name, text, is_symbol=True) for name, text in typed.items()]
+    intro = f"{base_id(experiment)}\nYou see the new gain and price before anything is ordered."
+    return bool(await talk.app.push_screen_wait(Form("Settings", intro, fields, "preview", submit)))
+
+
 async def _order_another(talk: Conversation, proposal: Proposal) -> None:
     """After a refusal the search is filled in, as all that is missing may be the sampling times."""
     query = ""
     while choice := await talk.pick_from_menu(f"Order in place of {proposal.id}", query=query):
-        if await _order(talk, proposal, choice.value):
+        items = (item for item in talk.look().run.menu(talk.look().state) if item["id"] == choice.value)
+        if names := next((item.get("settings", []) for item in items), []):
+            if await _order_with(talk, proposal, choice.value, dict.fromkeys(names, "")):
+                return
+        elif await _order(talk, proposal, choice.value):
             return
         query = choice.value
 

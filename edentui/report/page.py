@@ -13,9 +13,10 @@ from edentui.report.drawing import house_style
 from edentui.report.panels import gallery
 from edentui.report.profiles import profile_panels
 from edentui.report.purchases import stories
-from edentui.terminal import text, wording
+from edentui.terminal import falloff, text, wording
 from engine.record.curves import Curve
 from engine.record.events import Fitted
+from engine.record.ids import spell_settings
 from engine.record.profiles import stored_profiles
 from engine.record.reports import Summary
 from engine.record.run import RunDirectory
@@ -52,6 +53,7 @@ def _template() -> jinja2.Template:
     environment.filters |= {"number": text.number, "price": text.price, "percent": text.percent}
     environment.filters |= {"counted": text.counted, "change": wording.change, "moment": _moment}
     environment.globals |= {"wording": wording, "estimate_and_interval": text.estimate_and_interval}
+    environment.globals |= {"falloff": falloff, "spell_settings": spell_settings}
     return environment.get_template("report.html")
 
 

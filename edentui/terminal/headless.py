@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edentui.terminal import wording
+from edentui.terminal.falloff import limited_by
+from engine.record.ids import spell_settings
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, price, safe
 from engine.record import events as ev
 from engine.record.profiles import ProfileReport
@@ -107,7 +109,11 @@ class Reporter:
                 self.say(f"  Misfit: {wording.misfit(found)}.", "red")
             self._note(f"Slip: {wording.slip(found)}." for found in summary.get("outliers", []))
             self._note(summary["notes"])
+        for offer in event.offers if isinstance(event, ev.Proposed) else ():
+            if (settings := offer.get("settings")) and list(settings) != ["times"]:
+                self.say(f"  {offer['id']}: {spell_settings(settings)}")
         if self._run and isinstance(event, ev.Proposed) and event.advice:
+            self._note(filter(None, map(limited_by, self._run.advice(event.advice)["chosen"])))
             self._note(self._run.advice(event.advice)["notes"])
 
     def _note(self, notes: Iterable[str]) -> None:

@@ -75,15 +75,19 @@ def remarks(summary: Summary) -> list[str]:
 
 
 def predicted_summaries(summary: Summary) -> list[tuple[str, str, str, str, str, str]]:
-    """Rows of prediction, observable, kind ("auc" or "max"), estimate, and the 90% interval's ends."""
+    """Rows of prediction, observable, kind (such as "auc"), estimate, and the 90% interval's ends."""
+    predictions: Any = summary["predictions"]
     intervals: Any = summary["prediction_interval90"]
-    return [
-        (name, observable, kind, *estimate_and_interval(value, *intervals[name][kind][observable]))
-        for name, parts in summary["predictions"].items()
-        for kind, values in parts.items()
-        if isinstance(values, dict)
-        for observable, value in values.items()
-    ]
+    rows = []
+    for name, parts in predictions.items():
+        swept = [key for key in parts if key != "time" and key not in intervals[name]]
+        for kind, values in ((kind, each) for kind, each in parts.items() if isinstance(each, dict)):
+            for observable, value in values.items():
+                interval = intervals[name][kind][observable]
+                for k, (each, ends) in enumerate(zip(value, interval, strict=True) if swept else [(value, interval)]):
+                    doses = [f"{key} = {number(parts[key][k * len(parts[key]) // len(value)], 6)}" for key in swept]
+                    rows.append((", ".join([name, *doses]), observable, kind, *estimate_and_interval(each, *ends)))
+    return rows
 
 
 def worst_first(summary: Summary) -> list[ParameterReport]:

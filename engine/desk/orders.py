@@ -20,7 +20,7 @@ from engine.record.state import Proposal, RunState
 def approve(held: HeldRun, request: Approve) -> Reply:
     state = held.state
     proposal = _open_proposal(state, request.proposal)
-    experiment = to_order(held, proposal.experiment, request.experiment, request.settings)
+    experiment = to_order(held, proposal, request.experiment, request.settings)
     is_changed = experiment.id != proposal.experiment
     if is_changed:
         _check_pick(state, experiment, proposal)

@@ -10,16 +10,22 @@ from engine.desk.held import HeldRun
 from engine.errors import InputError
 from engine.problem.conditions import as_numbers
 from engine.problem.families import changed, missing, objections, with_settings
+from engine.problem.menu import find_experiment
+from engine.record.state import Proposal
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
 from engine.record.events import Chosen
 from engine.record.ids import base_id
 
 
-def to_order(held: HeldRun, proposed: str, instead: str | None, changes: Chosen) -> Experiment:
+def to_order(held: HeldRun, proposal: Proposal, instead: str | None, changes: Chosen) -> Experiment:
     """Another choice from the proposal's own family keeps those of its settings that are not given."""
     problem, state = held.evidence.problem, held.state
-    experiment = held.evidence.experiment(state, instead or proposed)
+    proposed, runner_up = proposal.experiment, held.run.option(proposal, instead) if instead else None
+    if runner_up and runner_up.get("settings"):
+        experiment = find_experiment(problem, runner_up["experiment"], runner_up["settings"])
+    else:
+        experiment = held.evidence.experiment(state, instead or proposed)
     family = problem.experiments[base_id(experiment.id)]
     settings = experiment.settings
     if base_id(proposed) == family.id and (settings or changes):
