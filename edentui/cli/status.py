@@ -71,7 +71,7 @@ def _entry(run: RunDirectory, proposal: Proposal) -> dict[str, Any]:
         "experiment": proposal.experiment,
         "price": proposal.price,
         "settings": strict(proposal.settings),
-        **expectations(run.option(proposal)),
+        **strict(expectations(run.option(proposal))),
     }
 
 

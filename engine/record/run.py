@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from engine.errors import InputError
 from engine.record.events import Fitted
@@ -36,6 +36,7 @@ class MenuItem(TypedDict):
     id: str
     description: str
     price: float  # without any set-up price
+    settings: NotRequired[list[str]]  # the names of those that must be chosen
 
 
 @dataclass(frozen=True)
