@@ -135,9 +135,7 @@ class Form(Dialog[bool]):
         room = max(len(field.name) for field in self._fields)
         for field in self._fields:
             label = plain(field.name) if field.is_symbol else field.name.capitalize()
-            yield Horizontal(
-                Label(Text(f"{label:>{room}} ›")), Typed(field), classes="field"
-            )
+            yield Horizontal(Label(Text(f"{label:>{room}} ›")), Typed(field), classes="field")
         yield VerticalScroll(self._outcome, can_focus=False)
 
     def on_input_submitted(self) -> None:

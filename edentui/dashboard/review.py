@@ -149,6 +149,9 @@ def _falloff(candidate: Candidate) -> list[RenderableType]:
     table.add_column()
     for row in rows:
         # A value stays on one line with its gain.
-        cells = [(f"{value}:{gain}".replace(" ", "\N{NO-BREAK SPACE}"), _STYLES[role]) for value, gain, role in falloff.cells(row)]
+        cells = [
+            (f"{value}:{gain}".replace(" ", "\N{NO-BREAK SPACE}"), _STYLES[role])
+            for value, gain, role in falloff.cells(row)
+        ]
         table.add_row(safe(row["name"]), Text("  ").join(Text(*cell) for cell in cells))
     return [Text(f"\n{falloff.LEGEND}", "dim"), table]

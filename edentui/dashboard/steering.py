@@ -68,7 +68,9 @@ async def review(talk: Conversation) -> None:
             case ("settings", experiment):
                 option = view.run.option(proposal, experiment)
                 settings = option.get("settings", {}) if option else proposal.settings
-                await _order_with(talk, proposal, experiment, {n: spell_value(v) for n, v in settings.items()})
+                await _order_with(
+                    talk, proposal, experiment, {n: spell_value(v) for n, v in settings.items()}
+                )
             case ("other", _):
                 await _order_another(talk, proposal)
             case ("reject", _):
@@ -88,7 +90,9 @@ async def _order(talk: Conversation, proposal: Proposal, experiment: str) -> boo
         return False
 
 
-async def _order_with(talk: Conversation, proposal: Proposal, experiment: str, typed: Mapping[str, str]) -> bool:
+async def _order_with(
+    talk: Conversation, proposal: Proposal, experiment: str, typed: Mapping[str, str]
+) -> bool:
     """The form stays open until something is ordered, so that one value after another can be tried."""
 
     async def submit(values: Values) -> bool:

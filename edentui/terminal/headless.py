@@ -14,9 +14,9 @@ from rich.table import Column, Table
 
 from edentui.terminal import wording
 from edentui.terminal.falloff import limited_by
-from engine.record.ids import spell_settings
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, price, safe
 from engine.record import events as ev
+from engine.record.ids import spell_settings
 from engine.record.profiles import ProfileReport
 from engine.record.reports import Progress, Summary
 from engine.record.run import RunDirectory

@@ -84,9 +84,15 @@ def predicted_summaries(summary: Summary) -> list[tuple[str, str, str, str, str,
         for kind, values in ((kind, each) for kind, each in parts.items() if isinstance(each, dict)):
             for observable, value in values.items():
                 interval = intervals[name][kind][observable]
-                for k, (each, ends) in enumerate(zip(value, interval, strict=True) if swept else [(value, interval)]):
-                    doses = [f"{key} = {number(parts[key][k * len(parts[key]) // len(value)], 6)}" for key in swept]
-                    rows.append((", ".join([name, *doses]), observable, kind, *estimate_and_interval(each, *ends)))
+                for k, (each, ends) in enumerate(
+                    zip(value, interval, strict=True) if swept else [(value, interval)]
+                ):
+                    doses = [
+                        f"{key} = {number(parts[key][k * len(parts[key]) // len(value)], 6)}" for key in swept
+                    ]
+                    rows.append(
+                        (", ".join([name, *doses]), observable, kind, *estimate_and_interval(each, *ends))
+                    )
     return rows
 
 

@@ -117,7 +117,9 @@ def keep_campaign(run: RunDirectory, campaign: Campaign, folder: str) -> tuple[s
     with tempfile.TemporaryDirectory() as scratch:
         save_campaign(campaign, Path(scratch, folder))
         run.folder.copy_in(Path(scratch, folder), folder)
-    experiments = campaign.problem.experiments.values()
-    return folder, run.store_json(
-        [MenuItem(id=e.id, description=e.description, price=e.price) for e in experiments]
-    )
+    menu = []
+    for experiment in campaign.problem.experiments.values():
+        menu.append(MenuItem(id=experiment.id, description=experiment.description, price=experiment.price))
+        if experiment.free:
+            menu[-1]["settings"] = [setting.name for setting in experiment.free]
+    return folder, run.store_json(menu)

@@ -11,11 +11,11 @@ from engine.errors import InputError
 from engine.problem.conditions import as_numbers
 from engine.problem.families import changed, missing, objections, with_settings
 from engine.problem.menu import find_experiment
-from engine.record.state import Proposal
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
 from engine.record.events import Chosen
 from engine.record.ids import base_id
+from engine.record.state import Proposal
 
 
 def to_order(held: HeldRun, proposal: Proposal, instead: str | None, changes: Chosen) -> Experiment:

@@ -9,7 +9,7 @@ from engine.design.tuning.layout import Axis
 from engine.design.tuning.search import Landscape
 from engine.problem.setting import tidy
 
-LOSS = 0.003  # of the gain, or of the error that is left if that is less, for all numbers together
+LOSS = 0.008  # of the gain, or of the error that is left if that is less, for all numbers together
 _MOST_DIGITS = 9  # a threshold that has been bisected twenty times needs seven
 
 

@@ -1,0 +1,154 @@
+"""A dose from its proposal to its result: in Python, the commands, the sheet, the report and the export."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import edentui
+from benchmarks.processes import eden
+from edentui.cli.main import eden as command
+from engine.errors import InputError
+
+SMALL = {"workers": 1, "version_space": 200, "walks": 50, "seed": 1}
+MODEL = "x = 0; k = 0.2; V = 10; T = 37; plasma := x / V; x' = -k * (T / 37) * x"
+CAMPAIGN = """model = "model.ant"
+budget = 1000
+targets = "*"
+parameters.k = { median = 0.2, log10_sd = 0.15 }
+parameters.V = { median = 10, log10_sd = 0.1 }
+noise = { absolute = 0.5 }
+constraints.toxic = { holds = "plasma < 20", risk = 0.05 }
+assays.blood = { price = 10, observe = "plasma", times = { stop = 12 }, choose_times = 2, repeat = 3 }
+[perturbations.run]
+price = "100 + 0.5 * dose"
+steps = [{ at = "start", add = { x = "dose" }, over = 0.5 }]
+vary.dose = { bounds = [1, 500], step = 0.5 }
+vary.start = { values = [0, 2] }
+vary.T = { bounds = [30, 40], at = [0, 6] }
+"""
+AS_ORDERED = {"dose": 40, "start": 0, "T": [37, 37], "times": [1, 8]}
+
+
+def result(dose):
+    times = np.array([1, 8.0])
+    return {"time": times, "plasma": dose / 10 / 0.1 * (1 - np.exp(-0.1)) * np.exp(-0.2 * (times - 0.5))}
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dosing")
+    (folder / "model.ant").write_text(MODEL)
+    (folder / "campaign.toml").write_text(CAMPAIGN)
+    with edentui.load_campaign(folder / "campaign.toml").start(folder / "run", batch=2, **SMALL) as study:
+        study.proposals()
+    return folder
+
+
+@pytest.fixture
+def study(template, tmp_path):
+    with edentui.load_campaign(template / "campaign.toml").start(
+        shutil.copytree(template / "run", tmp_path / "run")
+    ) as opened:
+        yield opened
+
+
+def shown(*arguments):
+    outcome = CliRunner().invoke(command, list(map(str, arguments)))
+    assert outcome.exit_code == 0, outcome.output
+    return outcome.output
+
+
+def test_a_proposal_has_its_settings_and_says_what_limits_it(study):
+    proposal = study.proposals()[0]
+    assert list(proposal.settings) == ["dose", "start", "T", "times"]
+    assert proposal.price == 110 + proposal.settings["dose"] / 2
+    assert proposal.measurements[0].times == tuple(proposal.settings["times"])
+    assert json.loads(shown("status", study.directory, "--json"))["proposal"]["settings"] == proposal.settings
+    assert "would break 'toxic'" in shown("status", study.directory)
+
+
+def test_a_changed_dose_is_priced_ordered_and_written_on_the_sheet(study):
+    assert "cost 130" in (preview := study.preview("p1", settings=AS_ORDERED))
+    assert "of D_param (as proposed" in preview
+    order = study.approve("p1", settings={**AS_ORDERED, "T[2]": 33})
+    assert (order.price, order.settings["T"]) == (130, [37, 33])
+    sheet = (study.directory / "orders" / "p1" / "order.txt").read_text()
+    assert "From time 0 to 0.5: add 40 to x, at an even rate." in sheet
+    assert [line.split() for line in sheet.splitlines() if "the end" in line] == [["6", "the", "end", "33"]]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"dose": 501}, "bounds are 1 and 500"),
+        ({"start": 1}, "nearest is"),
+        ({"dos": 1}, "mean 'dose'"),
+        ({"T": 3}, "2 numbers"),
+    ],
+)
+def test_what_is_not_on_offer_is_not_ordered(study, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        study.approve("p1", settings=settings)
+
+
+def test_breaking_a_constraint_takes_a_second_confirmation(study):
+    with pytest.raises(InputError, match=r"'toxic' is broken for 100\.0%.*--despite-risk"):
+        study.approve("p1", settings={"dose": 500})
+    assert not study.pending
+    study.approve("p1", settings={"dose": 500}, despite_risk=True)
+    assert "WARNING" in (study.directory / "orders" / "p1" / "order.txt").read_text()
+    shown("report", study.directory)
+    page = (study.directory / "report.html").read_text()
+    assert "It was ordered although the constraint" in page
+    assert "How the gain falls off" in page
+
+
+def test_a_result_is_fitted_and_charged_as_it_was_really_done(study, tmp_path):
+    order = study.approve("p1", settings=AS_ORDERED)
+    study.tell(order, result(600), settings={"dose": 600})
+    found = study.result()
+    assert found["estimate"]["V"] == pytest.approx(10, rel=0.02)
+    assert [(e["price"], e["settings"]["dose"]) for e in found["experiments"]] == [(410, 600)]
+    study.tell(order.id, result(600), settings={"dose": 500}, correct=True)
+    found = study.result()
+    assert found["estimate"]["V"] == pytest.approx(10 * 5 / 6, rel=0.02)
+    assert [(e["price"], e["settings"]["dose"]) for e in found["experiments"]] == [(360, 500)]
+    assert study.export(tmp_path / "petab").exists()
+
+
+def test_a_column_gives_the_dose_and_may_not_contradict_set(study):
+    order, table = study.approve("p1", settings=AS_ORDERED), {**result(50), "dose": [50, 50]}
+    with pytest.raises(InputError, match="column has 50"):
+        study.tell(order, table, settings={"dose": 60})
+    study.tell(order, table)
+    assert study.result()["experiments"][0]["settings"]["dose"] == 50
+
+
+def test_a_result_must_say_which_of_two_doses_it_is_of(study):
+    study.approve("p1", settings=AS_ORDERED)
+    study.approve(study.proposals()[0], settings={**AS_ORDERED, "dose": 80})
+    with pytest.raises(InputError, match="Which order"):
+        study.tell("run/blood", result(80))
+
+
+def test_the_commands_take_set(study, tmp_path):
+    (tmp_path / "r.csv").write_text("time,plasma\n1,3.4\n8,0.9\n")
+    eden("pause", study.directory)
+    eden(
+        "approve", study.directory, "p1", "--set", "dose=40,start=0", "--set", "T=37,37", "--set", "times=1,8"
+    )
+    eden("submit", study.directory, "p1", tmp_path / "r.csv", "--set", "dose=41")
+    (bought,) = study._state().results
+    assert (bought.cost, bought.settings) == (130.5, {**AS_ORDERED, "dose": 41})
+
+
+def test_wider_bounds_are_an_amendment(study, template, tmp_path):
+    study.tell(study.approve("p1", settings=AS_ORDERED), result(40))
+    shutil.copy(template / "model.ant", tmp_path)
+    (tmp_path / "wider.toml").write_text(CAMPAIGN.replace("[1, 500]", "[1, 900]"))
+    eden("pause", study.directory)
+    eden("amend", study.directory, tmp_path / "wider.toml")
+    assert len(study._state().fingerprints) == 2
