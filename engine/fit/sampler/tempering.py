@@ -17,10 +17,11 @@ from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.transport.approximation import Approximation
 
 DRAWS_EACH = 16  # of a chain at each stage
-_KEPT_SHARE = 0.35  # of the draws, in effect, from one stage to the next
-_HURRIED_SHARE = 0.03  # once the work is spent
+# The share of the draws that count, in effect, from one stage to the next: from the prior, where modes are
+# still to form; from an approximation; and once the work is spent.
+_KEPT_SHARE, _WARM_SHARE, _HURRIED_SHARE = 0.3, 0.15, 0.03
 _USUAL_STAGES = 25
-_STAGE_JUMP = 0.8  # summed squared steps of a stage, in units of the spread: 2 would be a fresh draw
+_STAGE_JUMP = 1.2  # summed squared steps of a stage, in units of the spread: 2 would be a fresh draw
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
 
@@ -43,7 +44,12 @@ def temper(
         if not all(np.isfinite(excess).any() for excess in excesses):
             return None
         hurried, left = mover.seconds > limit, 1 - target.beta
-        wanted = (_HURRIED_SHARE if hurried else _KEPT_SHARE) * DRAWS_EACH * mover.chains / 2
+        wanted = (
+            (_HURRIED_SHARE if hurried else _WARM_SHARE if reference else _KEPT_SHARE)
+            * DRAWS_EACH
+            * mover.chains
+            / 2
+        )
         rise = min(next_rise(excess, left, wanted) for excess in excesses)
         if mover.seconds > limit + seconds:
             rise = left

@@ -14,7 +14,7 @@ from engine.arrays import Floats, Ints
 from engine.fit.transport import layout
 
 STRETCHES = 48
-_T_TO_STAY, _T_TO_ENTER = 2.5, 3.3  # the best of many candidates must clear a higher bar
+_T_TO_STAY, _T_TO_ENTER = 3.2, 4.0  # the best of many candidates must clear a higher bar
 _LEAST_GAIN = 0.01  # of the squared residuals
 _MOST_LOSS = 0.25  # when weak terms are dropped: two that are nearly alike each seem weak
 _SHORTLIST, _ENTERING_TOGETHER = 32, 6

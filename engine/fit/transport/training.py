@@ -15,7 +15,9 @@ from engine.workers.executor import Executor, checkpoint
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
 _UNKNOWNS_PER_TASK = 12
 _NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
-_WIDENING = 1.0
+# A map fits its own draws too well, and chains would shrink onto it. So it is widened by a tenth, or with very
+# many unknowns by what costs half a nat in all.
+_WIDENING, _WIDENING_IN_ALL = 0.1, 0.7
 _SHARES = special.ndtr(layout.LATENT_KNOTS)
 
 
@@ -79,7 +81,8 @@ class _Training:
                 break
             weights = np.exp(log_scales.mean() - log_scales)
         row[[layout.LEAST_LOG_SCALE, layout.MOST_LOG_SCALE]] = log_scales.min(), log_scales.max()
-        row[layout.RESIDUALS :] = _residual_knots(residuals / np.exp(log_scales))
+        widening = 1 + min(_WIDENING, _WIDENING_IN_ALL / len(self._rows) ** 0.5)
+        row[layout.RESIDUALS :] = _residual_knots(residuals / np.exp(log_scales), widening)
         return Conditional(row, mean, log_scale)
 
 
@@ -102,7 +105,7 @@ def _unbent(values: Floats, row: Floats) -> Floats:
     return values + softness * np.log(above / below)
 
 
-def _residual_knots(residuals: Floats) -> Floats:
+def _residual_knots(residuals: Floats, widening: float) -> Floats:
     """The quantiles, shrunk towards a normal distribution's as far as they differ from it only by chance."""
     normal = residuals.mean() + max(residuals.std(), 0.1) * layout.LATENT_KNOTS
     excess = by_stretch((residuals < normal[:, None]) - _SHARES[:, None])
@@ -116,4 +119,4 @@ def _residual_knots(residuals: Floats) -> Floats:
         steps[outer] = max(steps[outer], min(steps[inner], normal[1] - normal[0]))
     rebuilt = np.append(0, np.cumsum(steps))
     middle = len(knots) // 2
-    return _WIDENING * (rebuilt - rebuilt[middle]) + knots[middle]
+    return widening * (rebuilt - rebuilt[middle]) + knots[middle]

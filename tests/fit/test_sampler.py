@@ -1,0 +1,146 @@
+"""Each part of the sampler against its own mathematics."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, stats
+
+from engine.fit.effort import Cost
+from engine.fit.prior import Prior
+from engine.fit.sampler import diagnostics
+from engine.fit.sampler.evidence import bridge
+from engine.fit.sampler.mover import Mover
+from engine.fit.sampler.moves import ARM_EDGES, MOVES
+from engine.fit.sampler.resampling import effective_count, systematic
+from engine.fit.sampler.state import Target
+from engine.fit.sampler.step import Sweep, run_sweep
+from engine.fit.sampler.tempering import next_rise, temper
+from engine.model.expr import number
+from engine.problem.observation import Noise
+from engine.problem.problem import Density, Population, Unknown
+from engine.workers.executor import InProcess
+
+
+def mover_for(posterior):
+    return Mover(posterior, Cost(1e-6, 1e-5, len(posterior.space.free)), 256, (0,), InProcess())
+
+
+@given(st.integers(0, 1_000), st.integers(1, 300))
+def test_resampling_takes_each_row_as_often_as_its_weight_says(seed, count):
+    rng = np.random.default_rng(seed)
+    log_weights = np.append(3 * rng.normal(size=20), [-np.inf])[rng.permutation(21)]
+    expected = count * np.exp(log_weights) / np.exp(log_weights).sum()
+    taken = np.bincount(systematic(log_weights, count, rng), minlength=21)
+    assert (np.abs(taken - expected) < 1).all()
+
+
+@pytest.mark.parametrize("scale", [10.0, 1e9, 1e200])
+def test_a_stage_keeps_the_effective_draws_wanted(scale):
+    excess = np.append(scale * np.random.default_rng(0).exponential(size=2_000), np.inf)
+    assert effective_count(-next_rise(excess, 1.0, 500) * excess) == pytest.approx(500, rel=0.03)
+
+
+@pytest.mark.parametrize("move", range(len(MOVES)))
+def test_each_move_alone_leaves_the_posterior_as_it_is_though_it_is_tuned_to_another(curve_fit, move):
+    unknowns = [Unknown("a", 0.05, 5, True), Unknown("b", 0.05, 5, True), Unknown("c", -0.5, 1, False)]
+    posterior = curve_fit(lambda t, a, b, c: a + b + c, unknowns, Noise(absolute=number(0.2)), ([1], [2.0]))
+    rng, prior, target = np.random.default_rng(move), posterior.space.prior, Target(posterior)
+    points = rng.uniform(prior.lower, prior.upper, (200_000, 3))
+    misses = (10 ** points[:, :2]).sum(axis=1) + points[:, 2] - 2
+    exact = points[rng.random(len(points)) < np.exp(-0.5 * (misses / 0.2) ** 2)]
+
+    mover = mover_for(posterior)
+    mover.tune(target, exact[(np.abs(exact[:, 0] - exact[:, 1]) > 0.4) & (exact[:, 2] < 0.7)])  # two "modes"
+    assert len(mover.geometry.approximation.maps) > 1
+    shares = np.zeros(ARM_EDGES[-1])
+    shares[ARM_EDGES[move] : ARM_EDGES[move + 1]] = 1 / len(MOVES[move].arms)
+    starts = target.evaluate(exact[:6_000])[0]
+    ends = run_sweep(posterior, Sweep(1.0, None, mover.geometry, shares, 1, 40), (starts, (1,)))[0].points[
+        :, 0
+    ]
+    assert (ends != starts.points).any(axis=1).mean() > 0.8
+    assert stats.ks_2samp(ends, exact[6_000:]).statistic.max() < 0.025
+
+
+def test_tempering_gives_a_gaussian_posterior_and_its_evidence(curve_fit):
+    unknowns = [Unknown(name, -99, 99, False, Density("norm", (), 0, 1)) for name in "ab"]
+    readings = [0, 1], [0.5, 1.5]
+    posterior = curve_fit(lambda t, a, b: a + b * t, unknowns, Noise(absolute=number(0.01)), readings)
+    tempered = temper(mover_for(posterior), None, 10.0, lambda beta: None)
+    exact = stats.multivariate_normal([0, 0], [[1, 1], [1, 2]] + 1e-4 * np.eye(2)).logpdf(readings[1])
+    assert tempered.log_evidence == pytest.approx([exact] * 2, abs=0.35)
+    assert tempered.draws.pooled.points.std(axis=0) == pytest.approx([0.01, 0.01414], rel=0.1)
+
+
+def autoregression(rng, memory, length):
+    values = rng.normal(size=(length, 2_000, 1))
+    for k in range(1, length):
+        values[k] = memory * values[k - 1] + (1 - memory**2) ** 0.5 * values[k]
+    return values.transpose(1, 0, 2)
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.8])
+def test_effective_draws_are_those_of_an_autoregression(memory):
+    values = autoregression(np.random.default_rng(0), memory, 200)
+    assert diagnostics.effective_draws(values) == pytest.approx(4e5 * (1 - memory) / (1 + memory), rel=0.1)
+
+
+def test_r_hat_sees_halves_that_differ_in_centre_or_in_width_and_chains_that_drift():
+    values = np.random.default_rng(0).normal(size=(128, 32, 5))
+    values[64:, :, 1] += 0.4
+    values[64:, :, 2] *= 1.5
+    values[:, :, 3] += np.linspace(0, 0.8, 32)
+    values[:, :, 4] = values[:, :1, 4]
+    effective, r_hat = diagnostics.judge_columns(values)
+    assert r_hat[0] < 1.005 < 1.015 < r_hat[1:4].min()
+    assert effective[4] == pytest.approx(128, rel=0.02)
+
+
+def test_the_bridge_finds_a_normaliser_and_knows_its_error():
+    rng, true, rough = np.random.default_rng(0), stats.norm(1.5, 0.5), stats.norm(0, 1)
+
+    def ratio(x):
+        return 7.0 + true.logpdf(x) - rough.logpdf(x)
+
+    found = [
+        bridge(ratio(true.rvs((50, 4), rng).repeat(3, 1)), ratio(rough.rvs(600, rng))) for _ in range(60)
+    ]
+    estimates, errors = np.transpose(found)
+    assert estimates.mean() == pytest.approx(7, abs=0.03)
+    assert estimates.std() == pytest.approx(errors.mean(), rel=0.3)
+
+
+def test_the_bridge_says_when_its_samples_do_not_overlap():
+    rng, true, rough = np.random.default_rng(0), stats.norm(12, 0.3), stats.norm(0, 1)
+    samples = true.rvs((50, 4), rng), rough.rvs(200, rng)
+    estimate, error = bridge(*(true.logpdf(x) - rough.logpdf(x) for x in samples))
+    assert abs(estimate) < error
+
+
+@pytest.mark.parametrize("log", [False, True])
+@pytest.mark.parametrize(
+    "density",
+    [
+        None,
+        Density("norm", (), 3, 2),
+        Density("norm", (), 0, 0.4, of_log10=True),
+        Density("laplace", (), 1, 2),
+    ],
+)
+def test_a_prior_integrates_to_one(density, log):
+    prior = Prior([Unknown("a", 0.5, 6, log, density)])
+    grid = np.linspace(prior.lower, prior.upper, 2_001)
+    assert integrate.trapezoid(np.exp(-prior.cost(grid) - prior.log_normaliser), grid[:, 0]) == pytest.approx(
+        1, 1e-3
+    )
+
+
+def test_a_joint_prior_integrates_to_one():
+    rng, gel = np.random.default_rng(0), Density("norm", (), 0, 0.5, of_log10=True)
+    copies = [Unknown(f"gel[{k}]", 0.2, 10, True, gel, per_result=True) for k in range(2)]
+    population = Population(("a", "b"), 10 ** rng.normal(0, 0.4, (200, 2)))
+    for prior in (Prior(copies), Prior([Unknown(name, 0.3, 10, True) for name in "ab"], population)):
+        points = rng.uniform(prior.lower, prior.upper, (100_000, 2))
+        mean = np.exp(-prior.cost(points) - prior.log_normaliser).mean()
+        assert mean * np.prod(prior.upper - prior.lower) == pytest.approx(1, abs=0.02)

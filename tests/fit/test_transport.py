@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from engine.fit.prior import Prior
+from engine.fit.transport.approximation import Approximation, separate_modes
+from engine.fit.transport.training import fit_map
+from engine.fit.transport.triangular import TriangularMap
+from engine.problem.problem import Density, Unknown
+from engine.workers.executor import InProcess
+
+
+def box(*bounds):
+    return Prior([Unknown(f"x{k}", low, high, False) for k, (low, high) in enumerate(bounds)])
+
+
+def banana(rng, count):
+    """A thin parabola that widens to one side, and its exact log-density."""
+    x = rng.normal(size=count)
+    width = 0.05 * np.exp(0.5 * x)
+    y = rng.normal(x**2, width)
+    return np.column_stack([x, y]), stats.norm.logpdf(x) + stats.norm.logpdf(y, x**2, width)
+
+
+@given(st.integers(0, 1_000), st.integers(1, 6), st.integers(1, 20))
+def test_a_gaussian_map_without_bounds_is_that_gaussian(seed, size, count):
+    rng = np.random.default_rng(seed)
+    root, centre, points = (
+        rng.normal(size=(size, size + 2)),
+        rng.normal(size=size),
+        rng.normal(size=(count, size)),
+    )
+    covariance, far = root @ root.T, np.full(size, np.inf)
+    gaussian = TriangularMap.gaussian(centre, np.linalg.inv(covariance), -far, far)
+    latent, log_density = gaussian.to_latent(points)
+    assert log_density == pytest.approx(stats.multivariate_normal(centre, covariance).logpdf(points))
+    assert gaussian.from_latent(latent)[0] == pytest.approx(points)
+
+
+def test_a_fitted_map_is_a_bijection_onto_the_bounds_with_the_density_of_its_jacobian():
+    rng, prior = np.random.default_rng(0), box((-1, 5), (-1, 3))
+    draws = banana(rng, 4_000)[0]
+    fitted = fit_map(draws[np.isfinite(prior.cost(draws))], prior, InProcess())
+    latent = 1.3 * rng.normal(size=(200, 2))
+    points, log_density = fitted.from_latent(latent)
+    assert ((points >= prior.lower) & (points <= prior.upper)).all()
+    clear = ((points > prior.lower + 1e-4) & (points < prior.upper - 1e-4)).all(axis=1)
+    assert clear.mean() > 0.9
+    assert fitted.to_latent(points)[0][clear] == pytest.approx(latent[clear], abs=1e-6)
+    jacobians = np.stack([(fitted.from_latent(latent + 1e-7 * e)[0] - points) / 1e-7 for e in np.eye(2)], 2)
+    expected = stats.norm.logpdf(latent).sum(axis=1) - np.linalg.slogdet(jacobians)[1]
+    assert log_density[clear] == pytest.approx(expected[clear], abs=1e-3)
+    assert fitted.to_latent(np.array([[-1.5, 0.0]]))[1] == -np.inf
+
+
+def test_a_curved_funnel_among_many_unknowns_is_learned_to_within_a_nat():
+    rng = np.random.default_rng(1)
+    prior = Prior(
+        [Unknown(f"x{k}", -50, 50, False, Density("norm", (), 0, 5 if k == 1 else 1)) for k in range(24)]
+    )
+
+    def draws(count):
+        (curved, log_density), others = banana(rng, count), rng.normal(size=(count, 22))
+        return np.hstack([curved, others]), log_density + stats.norm.logpdf(others).sum(axis=1)
+
+    approximation = Approximation.fit(draws(3_000)[0], prior, InProcess())
+    fresh, exact = draws(3_000)
+    assert 0 < np.mean(exact + approximation.cost(fresh)) < 0.7  # a Gaussian's divergence is 3.3
+
+
+def test_only_an_empty_stretch_parts_modes():
+    rng = np.random.default_rng(2)
+    for one in (
+        rng.normal(size=(3_000, 3)),
+        rng.exponential(size=(3_000, 1)),
+        rng.random((300, 2)).repeat(8, 0),
+    ):
+        assert len(separate_modes(one)) == 1
+    three = rng.normal(size=(3_000, 2)) + np.repeat([[0, 0], [30, 0], [30, 40]], [2_000, 900, 100], axis=0)
+    assert sorted(map(len, separate_modes(three))) == [100, 900, 2_000]
