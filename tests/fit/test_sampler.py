@@ -1,5 +1,7 @@
 """Each part of the sampler against its own mathematics."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -16,6 +18,8 @@ from engine.fit.sampler.resampling import effective_count, systematic
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
 from engine.fit.sampler.tempering import next_rise, temper
+from engine.fit.transport.approximation import Approximation
+from engine.fit.transport.training import fit_map
 from engine.model.expr import number
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Population, Unknown
@@ -51,8 +55,9 @@ def test_each_move_alone_leaves_the_posterior_as_it_is_though_it_is_tuned_to_ano
     exact = points[rng.random(len(points)) < np.exp(-0.5 * (misses / 0.2) ** 2)]
 
     mover = mover_for(posterior)
-    mover.tune(target, exact[(np.abs(exact[:, 0] - exact[:, 1]) > 0.4) & (exact[:, 2] < 0.7)])  # two "modes"
-    assert len(mover.geometry.approximation.maps) > 1
+    mover.tune(target, exact[exact[:, 2] < 0.7])
+    maps = [fit_map(exact[rows], prior, InProcess()) for rows in (exact[:, 0] > -0.3, exact[:, 0] < 0.1)]
+    mover.geometry = replace(mover.geometry, approximation=Approximation(maps, np.array([0.2, 0.8])))
     shares = np.zeros(ARM_EDGES[-1])
     shares[ARM_EDGES[move] : ARM_EDGES[move + 1]] = 1 / len(MOVES[move].arms)
     starts = target.evaluate(exact[:6_000])[0]

@@ -92,6 +92,7 @@ def _kernel(to_latent: bool) -> Kernel:
     return apply_map.compile(to_latent)
 
 
+@np.errstate(invalid="ignore", over="ignore")  # on or past a bound there is no latent vector
 def _log_density(latent: Floats, log_stretch: Floats) -> Floats:
     squares = np.einsum("ni,ni->n", latent, latent)
     log_density = -0.5 * (squares + latent.shape[1] * math.log(2 * math.pi)) - log_stretch
