@@ -12,7 +12,7 @@ from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 NAMES = (
     "campaigns", "scores", "designs", "exact_designs", "nonlinear_designs",
     "scaling", "solves", "single_solves", "likelihoods", "fits",
-    "profiles", "real_noise", "sbml_suite", "petab_suite",
+    "posteriors", "convergence", "sampling", "profiles", "real_noise", "sbml_suite", "petab_suite",
     "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",
 )  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "figures.md"

@@ -12,12 +12,26 @@ from engine.fit.summary import summarise
 from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
 
-NAMES = ("Blasi", "Boehm", "Brannmark", "Bruno", "Crauste", "Elowitz", "Fujita", "Giordano", "Perelson", "Raia", "Zheng")
+NAMES = (
+    "Blasi",
+    "Boehm",
+    "Brannmark",
+    "Bruno",
+    "Crauste",
+    "Elowitz",
+    "Fujita",
+    "Giordano",
+    "Perelson",
+    "Raia",
+    "Zheng",
+)
 MOST_SECONDS = 30.0
 
 
 def _fit(problem: Published, seed: int) -> tuple[Belief, np.ndarray]:
-    belief = learn(problem.posterior, None, Settings(), (seed,), Work(InProcess()), Effort(most_seconds=MOST_SECONDS))
+    belief = learn(
+        problem.posterior, None, Settings(), (seed,), Work(InProcess()), Effort(most_seconds=MOST_SECONDS)
+    )
     intervals = summarise(problem.posterior, belief).summary["interval90"]
     return belief, np.array([intervals[name] for name in belief.names]).T
 
@@ -46,8 +60,10 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## Two seeds on the published problems\n",
-            f"A campaign's first fit, with the sampling cut to {MOST_SECONDS:.0f} counted seconds, a small part of "
-            "its default bound. *Held* is the share of one seed's members in the other's 90% interval, from the "
+            f"A campaign's first fit, with the sampling cut to {MOST_SECONDS:.0f} counted seconds, a "
+            "small part of "
+            "its default bound. *Held* is the share of one seed's members in the other's 90% "
+            "interval, from the "
             "least to the most over the unknowns (target: 80–97%). A fit that has not converged widens its "
             "intervals. Bachmann, Isensee and Lucarelli need longer, and are not run.\n",
             "| Problem | Unknowns | Held | Converged | Effective members | Log-evidence | Counted seconds |",

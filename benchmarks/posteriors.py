@@ -1,4 +1,4 @@
-"""The members against posteriors that are known: published reference draws, a hidden symmetry, and the prior."""
+"""The members against posteriors that are known: reference draws, a hidden symmetry, and the prior."""
 
 import tempfile
 from collections.abc import Iterator
@@ -40,14 +40,18 @@ def _table(header: str, *columns: np.ndarray) -> str:
 
 
 def _log_normal(name: str, mean: float, sd: float) -> str:
-    return f"parameters.{name} = {{ bounds = [1e-5, 100], median = {np.exp(mean)}, log10_sd = {sd / _DECADE} }}\n"
+    return (
+        f"parameters.{name} = "
+        f"{{ bounds = [1e-5, 100], median = {np.exp(mean)}, log10_sd = {sd / _DECADE} }}\n"
+    )
 
 
 def _lotka_volterra(readings: np.ndarray) -> Belief:
     priors = "".join(map(_log_normal, "abcd", (-0.125, -3, -0.125, -3), [0.5] * 4))
     return _fitted(
         "x' = a*x - b*x*y; y' = -c*y + d*x*y; x = 30; y = 1; a = 1; b = 0.05; c = 1; d = 0.05",
-        f'{priors}noise.log10_sd = {0.1 / _DECADE}\nassays.a = {{ price = 1, observe = ["x", "y"], times = [1] }}',
+        f"{priors}noise.log10_sd = {0.1 / _DECADE}\nassays.a = "
+        f'{{ price = 1, observe = ["x", "y"], times = [1] }}',
         _table("time,x,y", 2.1 * np.arange(10), readings[:10], readings[10:]),
     )[1]
 
@@ -95,7 +99,10 @@ def _hidden_symmetry() -> str:
     odds = np.log(totals / 0.001 - 1) * rng.uniform(-1, 1, (20, len(totals)))
     exact = totals / (1 + np.exp(odds))
     held = [np.mean((exact > intervals[name][0]) & (exact < intervals[name][1])) for name in ("k1", "k2")]
-    return f"| k1 + k2 among 15 unknowns: the exact mass in each interval | {held[0]:.1%}, {held[1]:.1%} | 85–95% |"
+    return (
+        f"| k1 + k2 among 15 unknowns: the exact mass in each interval | {held[0]:.1%}, "
+        f"{held[1]:.1%} | 85–95% |"
+    )
 
 
 def _ranks(name: str, seed: int) -> tuple[list[float], bool]:
@@ -109,7 +116,9 @@ def _ranks(name: str, seed: int) -> tuple[list[float], bool]:
     for number in rng.choice(len(menu), min(_PURCHASES, len(menu)), replace=False):
         data.append(to_data_set(problem, menu[number], lab.run(menu[number], 0), str(number)))
         posterior = Posterior(problem, data)
-        belief = learn(posterior, belief, Settings(version_space=_MEMBERS), (seed, len(data)), Work(InProcess()))
+        belief = learn(
+            posterior, belief, Settings(version_space=_MEMBERS), (seed, len(data)), Work(InProcess())
+        )
     open_ = [k for k, each in enumerate(empty.names) if each not in posterior.space.revealed]
     return np.mean(belief.members[:, open_] < drawn[open_], axis=0).tolist(), belief.diagnostics["converged"]
 
@@ -131,10 +140,13 @@ def measure(quick: bool) -> str:
             "| Problem | Measured | Target |\n|---|---|---|",
             *_references(1 if quick else 3),
             _hidden_symmetry(),
-            f"\nSimulation-based calibration: {truths} truths from each campaign's prior, {_PURCHASES} purchases at "
-            f"random with a fit after each, and {_MEMBERS} members. The ranks of all unknowns are pooled; those of "
+            f"\nSimulation-based calibration: {truths} truths from each campaign's prior, "
+            f"{_PURCHASES} purchases at "
+            f"random with a fit after each, and {_MEMBERS} members. The ranks of all unknowns are "
+            "pooled; those of "
             "one truth are not independent, so the test of uniformity is too strict.\n",
-            "| Campaign | Converged | Ranks | Within the central 90% | p of uniformity |\n|---|---|---|---|---|",
+            "| Campaign | Converged | Ranks | Within the central 90% | p of uniformity "
+            "|\n|---|---|---|---|---|",
             *_calibration(_CALIBRATED[:1] if quick else _CALIBRATED, truths),
         ]
     )

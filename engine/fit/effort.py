@@ -17,7 +17,7 @@ _USUAL_STEPS = 40  # of a chain, for each unknown
 # The bound on a fit's sampling, in evaluations and in seconds: 2 or 15 minutes on two cores, with the search.
 _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
 _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_100.0
-_WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, 240.0
+_WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 _SPARE_SECONDS = 0.6
 _CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
@@ -82,9 +82,10 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     unknowns = cost.unknowns
     evaluations = max(_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR * unknowns**2)
     seconds = _FEW_UNKNOWNS_SECONDS if unknowns <= _FEW_UNKNOWNS else _MANY_UNKNOWNS_SECONDS
+    each = cost.evaluation + _SAMPLER_OVERHEAD
+    seconds = min(seconds, evaluations * each)
     if warm:
-        evaluations, seconds = _WARM_EVALUATIONS, min(seconds, _WARM_SECONDS)
-    seconds = min(seconds, evaluations * (cost.evaluation + _SAMPLER_OVERHEAD))
+        seconds = min(seconds, float(np.clip(_WARM_EVALUATIONS * each, *_WARM_SECONDS)))
     share = effort.share * min(members / EFFECTIVE_MEMBERS, 1) ** 2
     effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
     return Goal(

@@ -81,7 +81,7 @@ def believe(
     posterior, space, rng = settled.posterior, settled.posterior.space, np.random.default_rng([*seed, 0])
     size = settings.version_space or default_members(cost)
     earlier = _earlier(posterior, previous, rng) if previous else None
-    goal = sampling_goal(cost, size, effort, warm=bool(earlier and earlier.narrowed))
+    goal = sampling_goal(cost, size, effort, warm=earlier is not None)
     if previous and previous.lineage and earlier and earlier.same:
         goal = replace(goal, seconds=max(goal.seconds, 2 * previous.lineage.seconds))
     fit = FitProgress({**searched, "planned_members": size})

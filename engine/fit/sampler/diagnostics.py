@@ -10,6 +10,7 @@ from scipy import special
 from engine.arrays import Floats
 
 _MOST_DRAWS = 48  # of a chain: more would change little
+_FAR_TAIL = 2.0  # a normal score: how far a draw lies beyond it changes no 90% interval
 
 
 def persistence(values: Floats) -> Floats:
@@ -43,5 +44,5 @@ def judge_columns(values: Floats) -> tuple[Floats, Floats]:
     """Each column's effective draws and R-hat: the worse of those for its centre and for its tails."""
     spaced = np.linspace(0, values.shape[1] - 1, min(values.shape[1], _MOST_DRAWS)).astype(int)
     scores = normal_scores(values[:, spaced])
-    both = scores, np.abs(scores)
+    both = scores, np.minimum(np.abs(scores), _FAR_TAIL)
     return np.minimum(*map(effective_draws, both)), np.maximum(*map(r_hat, both))

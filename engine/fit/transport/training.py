@@ -15,7 +15,7 @@ from engine.workers.executor import Executor, checkpoint
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
 _UNKNOWNS_PER_TASK = 12
 _NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
-# A map fits its own draws too well, and chains would shrink onto it. So it is widened by a tenth, or with very
+# A map fits its own draws too well, and chains would shrink onto it. So it is widened by a tenth, or with
 # many unknowns by what costs half a nat in all.
 _WIDENING, _WIDENING_IN_ALL = 0.1, 0.7
 _SHARES = special.ndtr(layout.LATENT_KNOTS)
