@@ -74,7 +74,7 @@ def _references(count: int) -> Iterator[str]:
             draws = np.loadtxt(folder / "reference_posterior_samples.csv.bz2", delimiter=",", skiprows=1)
             distances.append(stats.ks_2samp(fit(readings).members, draws).statistic.max())
         found = ", ".join(f"{distance:.3f}" for distance in distances)
-        yield f"| `{name}` of sbibm: the largest Kolmogorov distance, for each data set | {found} | under 0.05 |"
+        yield f"| `{name}` of sbibm: the worst Kolmogorov distance, by data set | {found} | under 0.05 |"
 
 
 def _hidden_symmetry() -> str:

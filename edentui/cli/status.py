@@ -54,6 +54,7 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
         "orders": [_entry(run, order) for order in orders],
         "results": [result.name for result in state.results],
         "excluded": state.excluded,
+        "diagnostics": summary.get("diagnostics") if summary else None,
         "misfits": strict(summary["misfits"]) if summary else [],
         "outliers": strict(summary.get("outliers", [])) if summary else [],
         "notes": [*(summary["notes"] if summary else []), *run.why_idle(state)],
@@ -77,7 +78,7 @@ def _entry(run: RunDirectory, proposal: Proposal) -> dict[str, Any]:
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
     from edentui.terminal.falloff import cells, limited_by
-    from edentui.terminal.wording import expected, follow_ups, misfit, slip
+    from edentui.terminal.wording import convergence, expected, follow_ups, misfit, slip
 
     facts, state, path = status_of(run, snapshot), snapshot.state, shlex.quote(str(run.path))
     yield f"{state.title} ({run.path})"
@@ -100,6 +101,8 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
             yield f"Fall-off  {row['name']}  " + "  ".join(f"{value}:{gain}" for value, gain, _ in cells(row))
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
+    if facts["diagnostics"]:
+        yield f"Fit       {convergence(facts['diagnostics'])}"
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])
     yield from (f"Slip      {slip(found)}" for found in facts["outliers"])
     yield from (f"Note      {note}" for note in facts["notes"])

@@ -1,7 +1,8 @@
 """The unknowns with their intervals, and what to know before trusting them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 
 from rich.text import Text
 
@@ -10,7 +11,7 @@ from edentui.dashboard.panel import Live, Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
 from edentui.terminal import wording
-from edentui.terminal.text import estimate_and_interval, percent, safe
+from edentui.terminal.text import estimate_and_interval, number, percent, safe
 from engine.record.reports import ParameterReport
 
 
@@ -21,11 +22,13 @@ class Parameters(Rows[ParameterReport], Live):
         Column("estimate", 8, right=True),
         Column("From", 8, right=True),
         Column("To", 8, right=True),
+        Column("best fit", 9, right=True, needs=84),
         Column("of prior", 9, right=True, needs=56),
         Column(" share of D_param", 17, grow=1, needs=74),
     )
     _total = 0.0
     _widened = False
+    _best: Mapping[str, float] = MappingProxyType({})
 
     def watches(self, view: View) -> object:
         return view.fit
@@ -33,8 +36,12 @@ class Parameters(Rows[ParameterReport], Live):
     def redraw(self, view: View) -> None:
         reports = wording.worst_first(view.summary) if view.summary else []
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
-        self._widened = bool(view.summary and view.summary["misfits"])
-        self.border_subtitle = "[$error]widened for a misfit" if self._widened else ""
+        self._best = view.summary.get("best_fit", {}) if view.summary else {}
+        diagnostics = view.summary and view.summary.get("diagnostics")
+        cause = "for a misfit" if view.summary and view.summary["misfits"] else ""
+        cause = "until the fit converges" if diagnostics and not diagnostics["converged"] else cause
+        self._widened = bool(cause)
+        self.border_subtitle = f"[$error]widened {cause}" if cause else ""
         self.show(reports, empty="Estimates come with the first fit.")
 
     def identity(self, item: ParameterReport) -> str:
@@ -47,6 +54,7 @@ class Parameters(Rows[ParameterReport], Live):
             item["name"],
             Text(estimate, "bold"),
             *interval,
+            number(self._best[item["name"]]) if self._best else "",
             percent(item["shrinkage"]),
             partial(self._share, item),
         )

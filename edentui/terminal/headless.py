@@ -176,7 +176,11 @@ def _print_intervals(console: Console, summary: Summary) -> None:
         for report in wording.worst_first(summary)
     ]
     headings = ("Unknown", "Estimate", "From", "To", "Width / prior's")
-    _print_table(console, "Estimates with 90% intervals, the least determined first", headings, rows)
+    title, best = "Estimates with 90% intervals, the least determined first", summary.get("best_fit")
+    if best and best != summary["estimate"]:
+        _print_table(console, title, (*headings, "Best fit"), [(*row, number(best[row[0]])) for row in rows])
+    else:
+        _print_table(console, title, headings, rows)
     predicted = [
         (f"{kind} of {observable} in {name}", *figures)
         for name, observable, kind, *figures in wording.predicted_summaries(summary)
@@ -225,6 +229,8 @@ def _print_table(
 
 
 def _print_cautions(console: _Stderr, summary: Summary) -> None:
+    if quality := wording.quality(summary):
+        console.say(quality)
     for remark in wording.remarks(summary):
         console.say(remark, "yellow")
     if outliers := summary.get("outliers"):

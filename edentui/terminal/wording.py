@@ -6,6 +6,7 @@ from edentui.terminal.text import counted, estimate_and_interval, number, percen
 from engine.record.profiles import ProfileReport
 from engine.record.reports import (
     Combination,
+    Diagnostics,
     Misfit,
     Option,
     Outlier,
@@ -29,8 +30,27 @@ def activity(progress: Progress) -> str:
     if not (fit := progress.get("fit")):
         return ""
     if progress["phase"] == "sampling":
-        return f"{fit['members']:,} of {counted(fit['planned_members'], 'member')}"
+        diagnostics = fit.get("diagnostics")
+        return _mixing(diagnostics) if diagnostics else "tempering"
     return counted(fit["evaluations"], "evaluation")
+
+
+def convergence(diagnostics: Diagnostics) -> str:
+    return f"{'converged' if diagnostics['converged'] else 'not converged'}: {_mixing(diagnostics)}"
+
+
+def _mixing(diagnostics: Diagnostics) -> str:
+    effective = counted(round(diagnostics["effective_members"]), "effective member")
+    return f"{effective}, R-hat {diagnostics['r_hat']:.3f}"
+
+
+def quality(summary: Summary) -> str:
+    """How good the fit is, in a line. A fit by an earlier release has none."""
+    diagnostics, evidence = summary.get("diagnostics"), summary.get("log_evidence")
+    if not diagnostics or evidence is None:
+        return ""
+    error = max(summary.get("log_evidence_error") or 0, 0.01)
+    return f"The sampler has {convergence(diagnostics)}. The log-evidence is {evidence:,.2f} ± {error:.2f}."
 
 
 def misfit(found: Misfit) -> str:
