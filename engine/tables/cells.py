@@ -69,6 +69,8 @@ def is_number(cell: Cell) -> bool:
     """Whether the cell is written as a number or a limit, be it ambiguous or not."""
     if isinstance(cell, float):
         return not math.isnan(cell)
+    if _PLAIN.fullmatch(cell):
+        return True
     text = _split_limit(cell.translate(_TYPOGRAPHY))[1]
     return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text) or _INFINITE.fullmatch(text))
 

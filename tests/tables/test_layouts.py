@@ -373,3 +373,7 @@ def test_the_sheet_of_an_order_with_other_settings_is_refused(lab):
 @pytest.mark.parametrize("header", ["P|time,rep 1,rep 2", ",P,|time,1,2", "time,P,P.1"])
 def test_replicates_of_one_observable(hand_in, header):
     assert sorted(hand_in(f"{header}|1,5,6|2,7,8", "wild_type/product").value) == [5, 6, 7, 8]
+
+
+def test_a_title_that_names_s_is_no_unit_of_time(hand_in):
+    assert triples(hand_in("S|time,rep 1,rep 2|1,5,6")) == [("S", 1, 5), ("S", 1, 6)]

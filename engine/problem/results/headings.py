@@ -70,6 +70,10 @@ class Vocabulary:
     def observable(self, text: str) -> str | None:
         return self._meanings.get(self._names.find(text) or "")
 
+    def is_time_unit(self, text: str) -> bool:
+        """Above the header, "S" is a name and not the second."""
+        return bool(time_unit(text)) and not (text.isupper() or text in self._meanings)
+
     def parse(self, parts: Sequence[str], above: str = "") -> Heading:
         """`parts` are the column's cells in the header rows, and `above` is any text over those."""
         parts = [part for part in dict.fromkeys(parts) if part]
@@ -78,10 +82,10 @@ class Vocabulary:
             heading.name, heading.rest = heading.text, [heading.text]
             return heading
         heading.name = " ".join(_WORD.findall(folded(split_heading(parts[0], ())[0]))) if parts else ""
-        heading.time = self._time([*parts, above] if parts and time_unit(above) else parts)
+        heading.time = self._time([*parts, above] if parts and self.is_time_unit(above) else parts)
         for part in parts:
             self._add(heading, part, is_below=part != parts[0])
-        if above and heading.time is None and not time_unit(above):
+        if above and heading.time is None and not self.is_time_unit(above):
             own, heading.rest = heading.rest, []
             self._add(heading, above[:_LONGEST_HEADING])
             heading.group, heading.rest = above if heading.rest else "", own

@@ -102,15 +102,9 @@ class Shaper:
         rows, copies = grid.filled_rows()
         own = [as_text(cell) for cell in rows[index]]
         own[0] = own[0].lstrip("# ") or own[0]  # NumPy writes its header as a comment
-        if (
-            index
-            and not any(map(self._meaning, own[1:]))
-            and any(map(self._meaning, map(as_text, rows[index - 1][1:])))
-        ):
-            index, own = (
-                index - 1,
-                [as_text(cell) for cell in rows[index - 1]],
-            )  # the names are in the upper row
+        upper = [as_text(cell) for cell in rows[index - 1]] if index else []
+        if any(map(self._meaning, upper[1:])) and not any(map(self._meaning, own[1:])):
+            index, own = index - 1, upper  # the names are in the upper row
         header = [own]
         while len(header) < 3 and self._continues_header(header, rows[index + len(header) :][:1]):
             header.append([as_text(cell) for cell in rows[index + len(header)]])
@@ -155,10 +149,16 @@ class Shaper:
             for column in range(1, width):
                 if not upper[column] and lower[column] and self._meaning(upper[column - 1]) != "(time)":
                     upper[column] = upper[column - 1]
-        if not any(above[1:]) and not (self._vocabulary.observable(above[0]) or time_unit(above[0])):
+        if not any(above[1:]) and not (
+            self._vocabulary.observable(above[0]) or self._vocabulary.is_time_unit(above[0])
+        ):
             above[0] = ""  # a title
         for column in range(1, width):
-            if header[0][column] and not above[column] and not time_unit(above[column - 1]):
+            if (
+                header[0][column]
+                and not above[column]
+                and not self._vocabulary.is_time_unit(above[column - 1])
+            ):
                 above[column] = above[column - 1]
         return [self._vocabulary.parse([row[c] for row in header], above[c]) for c in range(width)]
 
@@ -167,8 +167,10 @@ class Shaper:
     ) -> tuple[dict[int, Row], dict[int, str]]:
         body: dict[int, Row] = {}
         asides: dict[int, str] = {}
+        repeats = [_filled(row) for row in header]
+        openings = {row[0] for row in header}
         for number, row in enumerate(rows[start:], start=start + 1):
-            if is_blank(row) or any(_filled(row) == _filled(each) for each in header):
+            if is_blank(row) or (row[0] in openings and _filled(row) in repeats):
                 asides[number] = ""
             elif is_remark(row):
                 is_struck_out = sum(map(is_number, [as_text(row[0]).lstrip("# "), *row[1:]])) > 1
