@@ -73,7 +73,7 @@ def write_campaign(folder: Path, network: str, seed: int) -> Path:
 
 
 def measure(quick: bool) -> str:
-    seeds, groups = range(FIRST_SEED, FIRST_SEED + (1 if quick else 8)), {}
+    seeds, groups = range(FIRST_SEED, FIRST_SEED + (1 if quick else 12)), {}
     with tempfile.TemporaryDirectory() as folder:
         for network in NETWORKS:
             trials = [
