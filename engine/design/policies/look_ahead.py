@@ -1,5 +1,6 @@
 """The default policy: the closed-loop tree search, from its settings to its recommendation."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,8 @@ from engine.design.policies.selection import RECOMMENDATIONS
 from engine.design.policies.tree import Decision, Tree
 from engine.record.reports import Progress
 
-_WALKS_PER_REPORT = 1_000
+_WALKS_AT_ONCE = 1_000  # between looks at the settings
+_REPORT_SECONDS = 0.25  # only the screen depends on this
 _EXPLAINED = 6  # first moves whose follow-ups are worked out
 # With three purchases or more to go, the tree sees only part of what results can change. A move that
 # has gained from being played out is taken to have about this share of that still to gain.
@@ -32,6 +34,7 @@ def look_ahead(question: Question) -> Choice | None:
     tree = Tree(game, space.criterion.scenario_count, first.tree_policy, greedy)
     account = Account(candidates, first.recommend)
     usual = effort.default_walks(len(space.criterion.quantities.names), len(space.offers))
+    reported = time.monotonic()
     while True:
         now = question.settings()
         if (now.horizon, now.step_budget) != (first.horizon, first.step_budget):
@@ -39,9 +42,10 @@ def look_ahead(question: Question) -> Choice | None:
         planned = now.walks or usual
         if tree.root.walks >= planned:
             break
-        tree.grow(min(planned - tree.root.walks, _WALKS_PER_REPORT), rng, work.executor)
-        report = account.tree(tree, planned)
-        work.report(Progress(phase="searching", fraction=tree.root.walks / planned, tree=report))
+        tree.grow(min(planned - tree.root.walks, _WALKS_AT_ONCE), rng, work.executor)
+        if time.monotonic() - reported > _REPORT_SECONDS:
+            report, reported = account.tree(tree, planned), time.monotonic()
+            work.report(Progress(phase="searching", fraction=tree.root.walks / planned, tree=report))
 
     def recommended(node: Decision[Position]) -> int:
         return _recommended(candidates, node, first.recommend)
