@@ -26,7 +26,7 @@ class Results:
     result under the particle, less that under the scenario's own truth.
 
     `components` [particle, component] are the principal components of each particle's first result, in
-    noise widths. `lead` [scenario] is the reading that weighs most in them.
+    noise widths. `lead` [scenario] is the number by which a result counts as high or low.
     """
 
     log_ratios: list[Table]
@@ -127,10 +127,22 @@ def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, 
         log_ratios = [np.full_like(log_ratios[0], _LEAST_LOG_RATIO)]
 
     scaled = np.nan_to_num(noise_scale(readers)(first), posinf=0, neginf=0)
-    components, loadings = _principal(scaled - scaled.mean(axis=0), rng)
-    lead = int(np.abs(loadings).argmax())
-    name = _name(*[(series, time) for series in curves[0] for time in series.times][lead])
-    return Results(log_ratios, components, first[scenarios, lead], name, reweights)
+    scaled -= scaled.mean(axis=0)
+    lead, name = _lead(curves[0], scaled)
+    leading = np.nan_to_num(first[scenarios][:, lead].mean(axis=1))
+    return Results(log_ratios, _principal(scaled, rng), leading, name, reweights)
+
+
+def _lead(curves: Sequence[Series], scaled: Floats) -> tuple[list[int], str]:
+    """The one reading, or all those of one observable, whose mean varies most for its noise; and its name."""
+    readings = [(series, time) for series in curves for time in series.times]
+    single = int(scaled.var(axis=0).argmax())
+    named = {_name(*readings[single]): [single]}
+    for observable in dict.fromkeys(series.observable for series in curves):
+        if len(own := [k for k, (s, _) in enumerate(readings) if s.observable == observable]) > 1:
+            named[f"mean {observable}"] = own
+    name = max(named, key=lambda each: scaled[:, named[each]].sum(axis=1).var() / len(named[each]))
+    return named[name], name
 
 
 def _name(series: Series, time: float) -> str:
@@ -158,10 +170,10 @@ def _log_ratios(
     return np.clip(table, _LEAST_LOG_RATIO, -_LEAST_LOG_RATIO).astype(np.float32)
 
 
-def _principal(centred: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The leading components, and the first one's loadings, by a range finder (Halko et al. 2011)."""
+def _principal(centred: Floats, rng: np.random.Generator) -> Floats:
+    """The leading components, by a range finder (Halko et al. 2011)."""
     sketch = centred.T @ (centred @ rng.standard_normal((centred.shape[1], _COMPONENTS)))
     basis = np.linalg.qr(sketch)[0]
     projected = centred @ basis
     axes = np.linalg.eigh(projected.T @ projected)[1][:, ::-1]
-    return projected @ axes, basis @ axes[:, 0]
+    return projected @ axes
