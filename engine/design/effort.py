@@ -11,7 +11,8 @@ _MOST_PARTICLES, _FEWEST_PARTICLES = 1024, 128
 _MOST_SCENARIOS = 256  # a share of the error is then known to a few points
 _TABLE_NUMBERS = 2**23  # of all information matrices together
 _SCENARIO_TABLES = 2**14  # scenarios times simulated results: 64 MB of log-likelihoods
-_SOLVING_SECONDS = 1.0
+_SOLVING_SECONDS, _SIMULATING_SECONDS = 1.0, 1.2  # for the scenarios' gradients; for the particles' results
+_READING_SECONDS = 1.5e-7  # to draw a particle's reading and weigh it against the scenarios'
 _SEARCH_SECONDS = 0.25
 _FEWEST_WALKS = 100
 
@@ -24,9 +25,10 @@ def linear_members(unknowns: int) -> int:
     return _in_groups(2 * _TABLE_NUMBERS / (LONG_LIST * max(unknowns, 1) ** 2), _MOST_LINEAR_MEMBERS)
 
 
-def particle_count(solve_seconds: float) -> int:
-    """`solve_seconds` are for one member and all the experiments."""
-    return int(np.clip(_SOLVING_SECONDS / (solve_seconds + 1e-12), _FEWEST_PARTICLES, _MOST_PARTICLES))
+def particle_count(solve_seconds: float, readings: int) -> int:
+    """Both are for one member and all the experiments."""
+    affordable = _SIMULATING_SECONDS / (solve_seconds + readings * _READING_SECONDS + 1e-12)
+    return int(np.clip(affordable, _FEWEST_PARTICLES, _MOST_PARTICLES))
 
 
 def scenario_count(unknowns: int, results: int, solve_seconds: float) -> int:

@@ -35,10 +35,8 @@ def reason_to_stop(
     removed = gains.removed.max(axis=1)
     if len(plan) == space.most:
         # The money goes further than the plan. At best it goes on gaining at the same rate.
-        spent = space.money - space.budget(plan).left
-        removed *= min(
-            space.money / max(spent, 1e-100), sum(offer.stock for offer in space.offers) / len(plan)
-        )
+        spent, stock = space.money - space.budget(plan).left, sum(offer.stock for offer in space.offers)
+        removed *= min(space.money / spent if spent > 0 else math.inf, stock / len(plan))
     # Information I shrinks the volume of the targets' region by exp(-I).
     removed[ENTROPY] = -math.expm1(-2 * removed[ENTROPY])
     has_predictions = bool(space.criterion.losses_now[PRED].any())

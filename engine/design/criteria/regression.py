@@ -56,8 +56,10 @@ def _information(basis: Floats, simulated: Results) -> Floats:
     """A canonical correlation r leaves 1 - r² of its direction's variance: information r²/(1 - r²)."""
     results = _orthonormal(simulated.components * simulated.reweights)
     directions, correlations, _ = np.linalg.svd(basis.T @ results, full_matrices=False)
-    # Between unrelated samples, r² reaches about (√p + √q)² / n (Wachter 1980).
-    chance = min((basis.shape[1] ** 0.5 + results.shape[1] ** 0.5 + 1) ** 2 / len(basis), 0.6)
+    # The r² that unrelated samples reach, with these ratios of columns to rows (Wachter 1980).
+    p, q = ((columns.shape[1] + 1) / len(basis) for columns in (basis, results))
+    chance = (np.sqrt(p * (1 - q)) + np.sqrt(q * (1 - p))) ** 2 if p + q < 1 else 1.0
     squares = np.minimum(correlations**2, _MOST_EXPLAINED)
-    adjusted = np.where(squares > _CHANCE_MARGIN * chance, (squares - chance / 2) / (1 - chance / 2), 0)
+    is_real = squares > min(_CHANCE_MARGIN * chance, (1 + chance) / 2)
+    adjusted = np.where(is_real, (squares - chance / 2) / (1 - chance / 2), 0)
     return (directions * (adjusted / (1 - adjusted))) @ directions.T

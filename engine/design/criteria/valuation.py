@@ -155,8 +155,9 @@ class Valuation:
         wanted = [*[1] * len(self.given), *(repeats or [1] * len(experiments))]
         wanted = [int(np.clip(count, 1, _SIMULATED_REPEATS)) for count in wanted]
         seconds = self._solve_seconds(everything)
+        readings = sum(len(series.times) for experiment in everything for series in experiment.series)
         particles = self.particles(
-            effort.particle_count(seconds), effort.scenario_count(self.size, sum(wanted), seconds)
+            effort.particle_count(seconds, readings), effort.scenario_count(self.size, sum(wanted), seconds)
         )
         rivals = range(len(self.rivals))
         tasks = [

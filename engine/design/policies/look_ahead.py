@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.design import effort
-from engine.design.candidates.plan import NO_GAIN, fill, in_buying_order, ranked
+from engine.design.candidates.plan import fill, in_buying_order, ranked
 from engine.design.candidates.screening import Candidates
 from engine.design.policies.account import Account
 from engine.design.policies.game import Game, Position
@@ -21,6 +21,7 @@ _EXPLAINED = 6  # first moves whose follow-ups are worked out
 # With three purchases or more to go, the tree sees only part of what results can change. A move that
 # has gained from being played out is taken to have about this share of that still to gain.
 _UNSEEN = 0.4
+_NEGLIGIBLE = 1e-3  # of the reward, or of the error left: no reason to put off the most telling purchase
 
 
 def look_ahead(question: Question) -> Choice | None:
@@ -73,7 +74,7 @@ def _recommended(candidates: Candidates, node: Decision[Position], rule: str) ->
     scores = RECOMMENDATIONS[rule](node)
     best = int(scores.argmax())
     space, path = candidates.space, node.states[best].path[:-1]
-    slack = node.standard_errors(best) + NO_GAIN
+    slack = node.standard_errors(best) + _NEGLIGIBLE * min(abs(scores[best]), 1)
     if len(node.states[best].rest) > 1:
         slack += _UNSEEN * np.maximum(node.values - node.first_values, 0)
     is_tied = scores >= scores[best] - slack
