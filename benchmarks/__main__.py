@@ -10,7 +10,8 @@ from pathlib import Path
 from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 
 NAMES = (
-    "campaigns", "scores", "designs", "exact_designs", "nonlinear_designs",
+    "campaigns", "scores", "designs", "efficiencies", "wide_priors", "constraints",
+    "exact_designs", "nonlinear_designs",
     "scaling", "solves", "single_solves", "likelihoods", "fits",
     "posteriors", "convergence", "sampling", "profiles", "real_noise", "sbml_suite", "petab_suite",
     "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",

@@ -13,7 +13,7 @@ from engine.design.tuning.judges import Judge, LinearJudge, RegressionJudge
 from engine.design.tuning.layout import Layout
 from engine.design.tuning.rounding import rounded
 from engine.design.tuning.safety import Members, verdicts
-from engine.design.tuning.search import Landscape, exchange, near_thresholds, polish, sample
+from engine.design.tuning.search import Landscape, exchange, leap, near_thresholds, polish, sample
 from engine.design.tuning.templates import Template
 from engine.design.tuning.watch import Watch
 from engine.fit.forward import Forward
@@ -26,7 +26,7 @@ from engine.record.events import Chosen
 _BORNE_OUT, _CLEAR_LEAD = 0.85, 0.02
 _COST_OF_WARINESS = 0.05  # of the gain, up to a gain of 1: at most about 3% of the error that is left
 _CORRECTIONS = 5
-_NEAR = 0.02  # of a typical margin: a correction that is smaller is not worth another search
+_NEAR = 0.01  # of a typical margin: a correction that is smaller is not worth another search
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,16 +123,18 @@ def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
     """The best of the designs that were found, as more members judge them: polished, round and safe."""
     attempt, designs = task
     goal, effort, rng = attempt.goal, attempt.effort, np.random.default_rng(attempt.seed)
-    land, regression = landscape(bench, attempt.family, goal, thorough=bool(effort.polished))
+    land, regression = landscape(
+        bench, attempt.family, goal, thorough=bool(effort.polished) and goal.copies == 1
+    )
     _with_scales(land, attempt, rng)
     design = designs[land.scores(designs).argmax()]
+    land.offsets = full_margins(bench, land, design) - land.watch.margins(design[None])[0]
     chosen, plain = land, replace(land, judge=land.judge.plain())
+    design = polish(land, design) if effort.polished or land.watch.names else design
     if effort.polished and not goal.by_regression:
-        design = polish(land, design)
-        bolder = polish(plain, exchange(plain, design[None], 1, 0, rng)[0])
+        bolder = leap(plain, polish(plain, design), rng)
         wary_score, bolder_score = plain.scores(np.array([design, bolder]))
-        gain = plain.judge.gains(design[None])[0]
-        if bolder_score - wary_score > _COST_OF_WARINESS * wary_score / max(gain, 1):
+        if bolder_score - wary_score > _COST_OF_WARINESS * plain.unit(design):
             chosen, design = plain, bolder
     if (safe := _made_safe(bench, chosen, design, rng)) is None:
         return Find([], design, -np.inf, True)
@@ -165,10 +167,7 @@ def _climb(land: Landscape, designs: Floats, effort: Effort, rng: np.random.Gene
     polished += [
         polish(land, each) for each in designs[1 : effort.polished] if land.seconds < 2 * effort.seconds
     ]
-    design = polished[int(land.scores(np.array(polished)).argmax())]
-    # From the top of one hill, a higher one may be a single move away.
-    leap = exchange(land, design[None], 1, 0, rng)[0]
-    return design if (leap == design).all() else polish(land, leap)
+    return leap(land, polished[int(land.scores(np.array(polished)).argmax())], rng)
 
 
 def _share(judge: Judge, design: Floats) -> float:
@@ -193,7 +192,8 @@ def _made_safe(bench: Bench, land: Landscape, design: Floats, rng: np.random.Gen
         caution = 0.0 if is_safe else max(4 * caution, 5e-4)
         land.offsets = offsets - caution * np.asarray(land.scales)
         design = polish(land, design)
-        design = polish(land, exchange(land, design[None], 1, 0, rng)[0])
+        if land.scores(design[None])[0] < -1 or all(axis.listed for axis in land.layout.axes):
+            design = leap(land, design, rng)
     return best
 
 

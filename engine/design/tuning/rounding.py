@@ -16,8 +16,7 @@ _MOST_DIGITS = 9  # a threshold that has been bisected twenty times needs seven
 def rounded(land: Landscape, design: Floats) -> Floats:
     """Every number ends on an allowed value, and the design stays allowed wherever some rounding is."""
     layout, best = land.layout, land.scores(design[None])[0]
-    gain = land.judge.gains(design[None])[0]
-    allowance = LOSS * max(best, 0) / max(gain, 1)
+    allowance = LOSS * land.unit(design)
     for column, axis in enumerate(layout.axes):
         if axis.listed:
             continue

@@ -4,7 +4,9 @@ Exchange (Meyer and Nachtsheim 1995) tries each number over its whole range, so 
 takes listed values. SLSQP follows ridges and the edges of constraints, along which exchange would crawl.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -17,8 +19,10 @@ _LEVELS, _TIME_LEVELS = 9, 24  # tried for a number in one pass; other times nee
 _SETTLED = 1e-3  # a pass that gains less than this share is the last
 _AT_A_BOUND = 0.15  # the share of sampled values at each bound, where the best often are
 _DIFFERENCE = 1e-3  # of a range: far above the solver's error, and far below any feature
-_INSIDE = 1e-4  # of a typical margin: SLSQP may end a little outside what it is asked for
-_MOST_ITERATIONS = 60
+_INSIDE = 3e-4  # of a typical margin: SLSQP may end a little outside what it is asked for
+_MOST_ITERATIONS, _POLISHING_SECONDS = 60, 0.3
+_PATIENCE, _STALLED = 12, 3e-4  # evaluations, and the share of the gain that they must bring
+_PENALTY = 10.0  # on a slack, in judging progress: above any price that a limit is likely to have
 _ZOOMS, _ZOOM_LEVELS = 6, 9
 
 
@@ -48,6 +52,10 @@ class Landscape:
             if self.per_price
             else gains
         )
+
+    def unit(self, design: Floats) -> float:
+        """What changes of worth are measured in: the worth itself, up to that of a gain of 1."""
+        return float(abs(self.worth(design[None])[0]) / max(self.judge.gains(design[None])[0], 1))
 
     def slack(self, designs: Floats) -> Floats:
         """[design, limit]: none may be negative."""
@@ -102,47 +110,67 @@ def exchange(
     return designs[np.argsort(-scores, kind="stable")]
 
 
+class _StalledError(Exception):
+    """SLSQP has no other way to be stopped between two of its iterations' evaluations."""
+
+
 def polish(land: Landscape, design: Floats) -> Floats:
-    """The best design that SLSQP meets on its way from this one. Listed values stay as they are."""
+    """The best design that SLSQP meets on its way from this one. Listed values stay as they are.
+
+    Quantiles and pushed times have kinks, at which it would go on for ever, so it ends once it stalls.
+    """
     from scipy import optimize  # slow to import, and most campaigns have nothing to tune
 
-    layout, size = land.layout, abs(land.worth(design[None])[0])
+    layout, size = land.layout, land.unit(design)
     free = [column for column, axis in enumerate(layout.axes) if not axis.listed]
     if not free or not size:
         return design
-    start, met = layout.to_unit(design[None])[0], [design]
-    known: dict[bytes, tuple[Floats, Floats]] = {}
+    start, deadline = layout.to_unit(design[None])[0], land.seconds + _POLISHING_SECONDS
+    met, merits = [design], list[float]()
 
-    def values_and_slopes(point: Floats) -> tuple[Floats, Floats]:
-        """Of the cost and then of each slack, by central differences in one batch."""
-        if point.tobytes() not in known:
-            steps = _DIFFERENCE * np.eye(len(free))
-            points = np.clip(np.vstack([point, point + steps, point - steps]), 0, 1)
-            unit = np.tile(start, (len(points), 1))
-            unit[:, free] = points
-            designs = layout.repaired(layout.from_unit(unit))
-            found = np.column_stack([-land.worth(designs) / min(size, 1), land.slack(designs) - _INSIDE])
-            above, below = np.split(np.arange(1, len(points)), 2)
-            slopes = (found[above] - found[below]) / np.diag(points[above] - points[below])[:, None]
-            known[point.tobytes()] = found[0], slopes.T.copy()
-            met.append(designs[0])
-        return known[point.tobytes()]
+    def evaluate(points: Floats) -> tuple[Floats, Floats]:
+        """The designs, and for each its cost and then its slacks."""
+        unit = np.tile(start, (len(points), 1))
+        unit[:, free] = np.clip(points, 0, 1)
+        designs = layout.repaired(layout.from_unit(unit))
+        return designs, np.column_stack([-land.worth(designs) / size, land.slack(designs) - _INSIDE])
 
-    limits = {
-        "type": "ineq",
-        "fun": lambda x: values_and_slopes(x)[0][1:],
-        "jac": lambda x: values_and_slopes(x)[1][1:],
-    }
-    optimize.minimize(
-        lambda x: values_and_slopes(x)[0][0],
-        np.clip(start[free], 0, 1),
-        jac=lambda x: values_and_slopes(x)[1][0],
-        method="SLSQP",
-        bounds=[(0, 1)] * len(free),
-        constraints=[limits] if land.slack(design[None]).size else [],
-        options={"maxiter": _MOST_ITERATIONS, "ftol": 2e-5},
-    )
-    return met[int(land.scores(np.array(met)).argmax())]
+    @cache
+    def values(point: tuple[float, ...]) -> Floats:
+        (tried,), (found,) = evaluate(np.array([point]))
+        met.append(tried)
+        merits.append(min([*merits[-1:], found[0] + _PENALTY * np.maximum(-found[1:], 0).sum()]))
+        if (
+            len(merits) > _PATIENCE and merits[-_PATIENCE] - merits[-1] < _STALLED
+        ) or land.seconds > deadline:
+            raise _StalledError
+        return np.asarray(found)
+
+    @cache
+    def slopes(point: tuple[float, ...]) -> Floats:
+        steps = np.where(np.array(point) + _DIFFERENCE <= 1, _DIFFERENCE, -_DIFFERENCE)
+        return np.ascontiguousarray((evaluate(point + np.diag(steps))[1] - values(point)).T / steps)
+
+    limits = {"type": "ineq", "fun": lambda x: values(tuple(x))[1:], "jac": lambda x: slopes(tuple(x))[1:]}
+    with suppress(_StalledError):
+        optimize.minimize(
+            lambda x: values(tuple(x))[0],
+            np.clip(start[free], 0, 1),
+            jac=lambda x: slopes(tuple(x))[0],
+            method="SLSQP",
+            bounds=[(0, 1)] * len(free),
+            constraints=[limits] if land.slack(design[None]).size else [],
+            options={"maxiter": _MOST_ITERATIONS, "ftol": _STALLED / 10},
+        )
+    last = np.array([met[0], *met[-2 * _PATIENCE :]])
+    return np.asarray(last[land.scores(last).argmax()])
+
+
+def leap(land: Landscape, design: Floats, rng: np.random.Generator) -> Floats:
+    """From the top of one hill, a higher one may be a single move away."""
+    moved = exchange(land, design[None], 1, 0, rng)[0]
+    before, after = land.scores(np.array([design, moved]))
+    return polish(land, moved) if after - before > _SETTLED * land.unit(moved) else moved
 
 
 def near_thresholds(layout: Layout, judge: RegressionJudge, design: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design.tuning.layout import Layout
-from engine.design.tuning.safety import ACCURACY, Members, binds, margin_at_risk, risks_of, without_failures
+from engine.design.tuning.safety import Members, binds, margin_at_risk, risks_of, without_failures
 from engine.design.tuning.templates import Remembered, Template, in_chunks, opened, with_points
 from engine.model.expr import evaluate
 from engine.model.protocol import INPUT
@@ -82,7 +82,7 @@ class _Margins:
         return self._least_at(points)[which].min(axis=1)
 
     def _solve(self, points: Floats) -> Floats:
-        solution = self._plan.solve(with_points(self._vectors, points), ACCURACY)
+        solution = self._plan.solve(with_points(self._vectors, points), self._template.accuracy)
         self.seconds += solution.work / WORK_PER_SECOND
         parts = np.split(
             solution.values.reshape(len(points), len(self._vectors), -1), self._ends[:-1], axis=2
