@@ -1,47 +1,48 @@
-"""The look-ahead against greedy and random buying on the small campaigns, seed by seed."""
+"""The tree against greedy buying by the same criterion on the small bundled campaigns, seed by seed.
 
-from pathlib import Path
+The variable SEEDS in the environment sets a smaller study.
+"""
 
-from benchmarks.study import Trial, coverage, ratios, run_all
-from campaigns.catalogue import locate, names
-from engine.record.settings import POLICIES, Settings
+import os
 
-FIRST_SEED = 2_000
-MEMBERS, WALKS = 400, 500
-BOEHM = Path(__file__).parent / "menus" / "boehm.toml"
+import numpy as np
+
+from benchmarks.study import Trial, ratio, ratios, run_all
+from campaigns.catalogue import locate
+from engine.record.settings import Settings
+
+FIRST_SEED, MEMBERS = 2_000, 400
+CAMPAIGNS = ("range_finding", "pathway", "cep", "drug_chain", "pharmacokinetics", "promoter", "signalling")
 
 
 def measure(quick: bool) -> str:
-    seeds = range(FIRST_SEED, FIRST_SEED + (2 if quick else 24))
-    campaigns = {name: locate(name) for name in names() if name != "dream7"} | {"Boehm blots": BOEHM}
+    seeds = range(FIRST_SEED, FIRST_SEED + (1 if quick else int(os.environ.get("SEEDS", 24))))
+    campaigns = CAMPAIGNS[: 2 if quick else None]
     found = run_all(
         {
             (name, policy): [
-                Trial(path, Settings(seed, walks=WALKS, version_space=MEMBERS, policy=policy))
-                for seed in seeds
+                Trial(locate(name), Settings(seed, version_space=MEMBERS, policy=policy)) for seed in seeds
             ]
-            for name, path in campaigns.items()
-            for policy in POLICIES
+            for name in campaigns
+            for policy in ("greedy", "mcts")
         }
     )
 
-    def table(baseline: str) -> str:
-        rows = []
-        for name in campaigns:
-            pair = found[name, baseline], found[name, "mcts"]
-            rows.append(f"| {name} | {ratios(*pair)} |")
-        head = f"| {baseline.title()} / look-ahead | D_param | D_pred |"
-        return "\n".join([head, "|---|---|---|", *rows])
+    def row(name: str) -> str:
+        greedy, tree = found[name, "greedy"], found[name, "mcts"]
+        spreads = ratio(*([outcome.spread for outcome in each] for each in (greedy, tree)))
+        pairs = list(zip(greedy, tree, strict=True))
+        first = np.mean([one.bought[:1] != other.bought[:1] for one, other in pairs])
+        whole = np.mean([sorted(one.bought) != sorted(other.bought) for one, other in pairs])
+        return f"| {name} | {ratios(greedy, tree)} | {spreads} | {first:.0%} | {whole:.0%} |"
 
-    held = ", ".join(f"{name} {coverage(found[name, 'mcts'])}" for name in campaigns)
-    return f"""## Designs on the other campaigns
+    rows = "\n".join(map(row, campaigns))
+    return f"""## The tree against greedy buying
 
-Ratios of errors over {len(seeds)} paired seeds (geometric means with 95% intervals), with
-{MEMBERS:,} members and {WALKS:,} walks. Above 1 the look-ahead wins; an interval that holds 1 is a tie.
+Greedy buying's errors over the tree's, on {len(seeds)} paired seeds with {MEMBERS} members (geometric means with 95%
+intervals). Above 1 the tree wins; an interval that holds 1 is a tie. The members' spread is the D_param to expect.
 
-{table("greedy")}
-
-{table("random")}
-
-The look-ahead's 90% intervals hold these shares of the true values (target 80–97%): {held}.
-"""
+| Campaign | D_param | D_pred | The members' spread | First purchase differs | Any purchase differs |
+|---|---|---|---|---|---|
+{rows}
+"""  # noqa: E501
