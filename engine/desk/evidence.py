@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,10 +14,14 @@ from engine.problem.observation import DataSet
 from engine.problem.prices import PriceList
 from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
+from engine.problem.rivals.agreement import check_same_readings
+from engine.record.events import Fitted
 from engine.record.run import RunDirectory
 from engine.record.state import Purchase, RunState
 
 if TYPE_CHECKING:
+    from engine.design.situation import Rival
+    from engine.fit.belief import Belief
     from engine.lab.simulated import SimulatedLab
     from engine.problem.campaign import Campaign
 
@@ -31,8 +35,8 @@ class Evidence:
 
     def __init__(self, run: RunDirectory, state: RunState) -> None:
         self._folder, self._fingerprint = state.campaign, state.fingerprints[-1]
-        self._run, self._seed = run, state.settings.seed
-        self._data_sets: dict[tuple[str, str | None, str], DataSet] = {}
+        self._run, self._seed, self._lab_folder = run, state.settings.seed, state.lab
+        self._data_sets: dict[tuple[str, str, str | None, str], DataSet] = {}
 
     def is_of(self, state: RunState) -> bool:
         """After a backup is restored, another amendment may take the same folder."""
@@ -53,7 +57,15 @@ class Evidence:
 
     @property
     def problem(self) -> Problem:
+        """The first model's. Its menu, prices and readings are those of all."""
         return self.campaign.problem
+
+    @cached_property
+    def played(self) -> Campaign:
+        """The campaign whose truth the simulated lab plays. An amendment cannot change that."""
+        from engine.problem.campaign import load_saved
+
+        return load_saved(self._run.folder.subfolder(self._lab_folder)) if self._lab_folder else self.campaign
 
     @cached_property
     def lab(self) -> SimulatedLab | None:
@@ -61,15 +73,51 @@ class Evidence:
             return None
         from engine.lab.simulated import SimulatedLab  # slow to import
 
-        return SimulatedLab(self.campaign, self._seed)
+        return SimulatedLab(self.played, self._seed)
 
     @cached_property
+    def _given(self) -> dict[str, list[DataSet]]:
+        from engine.lab.given import given_data
+
+        return given_data(self.campaign, self.lab)
+
+    @property
     def given(self) -> list[DataSet]:
         """The data that were not bought."""
-        return [*self.problem.data, *(self.lab.start_data() if self.lab else ())]
+        return next(iter(self._given.values()))
 
-    def data(self, state: RunState) -> list[DataSet]:
-        data = [*self.given, *map(self._data_set, state.results)]
+    def data_by_model(self, state: RunState) -> dict[str, list[DataSet]]:
+        return {model: self.data(state, model) for model in self.campaign.problems}
+
+    def rivals(self, state: RunState) -> list[Rival]:
+        """As of the latest fit, the most probable first. There are none if an amendment has outdated it."""
+        from engine.fit.posterior import Posterior
+        from engine.rivals.odds import weighed
+
+        if not (state.fits and state.warm and (beliefs := self.beliefs(state.fits[-1]))):
+            return []
+        # The members belong to the data that they were fitted to, which may since have changed.
+        posteriors = {
+            name: Posterior(self.campaign.problems[name], [] if state.fit_due else self.data(state, name))
+            for name in beliefs
+        }
+        return weighed(posteriors, beliefs, self.weights)
+
+    def beliefs(self, fit: Fitted) -> dict[str, Belief]:
+        """Of the models that the campaign still has, the most probable first."""
+        from engine.fit.belief import Belief
+
+        names = (name for name in fit.beliefs if name in self.campaign.problems)
+        return {name: Belief.from_arrays(self._run.belief(fit, name)) for name in names}
+
+    @property
+    def weights(self) -> Mapping[str, float]:
+        return self.campaign.rivalry.weights if self.campaign.rivalry else {}
+
+    def data(self, state: RunState, model: str | None = None) -> list[DataSet]:
+        """As this model reads them, or else the first."""
+        model = model or next(iter(self.campaign.problems))
+        data = [*self._given[model], *(self._data_set(result, model) for result in state.results)]
         rulings = (tuple(r for r in state.rulings if r["data_set"] == each.name) for each in data)
         return [replace(each, rulings=own) if own else each for each, own in zip(data, rulings, strict=True)]
 
@@ -79,24 +127,26 @@ class Evidence:
         other.campaign = campaign
         if state.simulated and not campaign.simulated:
             raise InputError("the run plays the lab itself, which needs [simulated_lab].")
+        check_same_readings(other.data_by_model(state))
         names = [data.name for data in other.data(state)]
         if len(set(names)) < len(names):
             raise InputError("some of its data have the name of a result.")
         for order in state.pending:
             other.experiment(state, order.experiment)
 
-    def experiment(self, state: RunState, experiment_id: str) -> Experiment:
-        return find_experiment(self.problem, experiment_id, state.settings_of.get(experiment_id))
+    def experiment(self, state: RunState, experiment_id: str, model: str | None = None) -> Experiment:
+        problem = self.campaign.problems[model] if model else self.problem
+        return find_experiment(problem, experiment_id, state.settings_of.get(experiment_id))
 
     def readings(self, name: str) -> Readings:
         return Readings.from_arrays(self._run.arrays(name))
 
-    def _data_set(self, result: Purchase) -> DataSet:
-        key = result.name, result.readings, result.experiment
+    def _data_set(self, result: Purchase, model: str) -> DataSet:
+        key, problem = (model, result.name, result.readings, result.experiment), self.campaign.problems[model]
         if key not in self._data_sets:
-            experiment = find_experiment(self.problem, result.experiment, result.settings)
+            experiment = find_experiment(problem, result.experiment, result.settings)
             readings = Readings.from_arrays(self._run.readings(result))
-            data = to_data_set(self.problem, experiment, readings, result.name)
+            data = to_data_set(problem, experiment, readings, result.name)
             self._data_sets[key] = replace(data, caveats=result.caveats)
         return self._data_sets[key]
 

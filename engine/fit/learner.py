@@ -12,6 +12,8 @@ from engine.fit.effort import PAPER_MEMBERS, Cost, Effort, Goal, default_members
 from engine.fit.failures import failure_notes
 from engine.fit.hierarchy.learner import learn_population
 from engine.fit.lambda_test import LambdaTest
+from engine.fit.likelihood.allowances import Allowances
+from engine.fit.likelihood.imposed import as_imposed
 from engine.fit.likelihood.settle import Settled, settle
 from engine.fit.optimise.best_fit import best_fit
 from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
@@ -45,15 +47,21 @@ def learn(
     seed: Sequence[int],
     work: Work,
     effort: Effort = Effort(),  # noqa: B008 (it is frozen)
+    noise: Allowances | None = None,
 ) -> Belief:
-    """Given the `previous` belief about these very data, it works on from there, for twice as long."""
+    """Given the `previous` belief about these very data, it works on from there, for twice as long.
+
+    Given `noise`, it allows for just that, and does not settle its own.
+    """
     work.report(Progress(phase="fitting" if previous else "compiling", fraction=0.0))
     if posterior.space.is_of_subjects:
         return learn_population(posterior, previous, settings, seed, work, effort)
     if not len(posterior.space.free):
-        return _certain(posterior, seed, work)
+        return _certain(posterior, seed, work, noise)
+    if noise is not None:
+        posterior = posterior.allowing(noise)
     if previous:
-        posterior = posterior.allowing(previous.noise)
+        posterior = posterior.allowing(previous.noise) if noise is None else posterior
         vectors = np.concatenate([previous.optima, previous.members[:_INHERITED]])
         known = _adopted(posterior, previous, vectors, np.random.default_rng([*seed, 0]))
     else:
@@ -63,7 +71,10 @@ def learn(
     if not (previous and search.confirmed and search.seconds_of_work > _WARM_LEAST_SECONDS):
         patience, seconds = _WARM if previous else _COLD
         search.persist(patience, seconds * min(effort.share, 1))
-    settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
+    if noise is None:
+        settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
+    else:
+        settled = as_imposed(search.objective.posterior, search.best)
     return believe(settled, search.cost, search.progress(), previous, settings, (*seed, 3), work, effort)
 
 
@@ -179,10 +190,11 @@ def _size_notes(settings: Settings, goal: Goal, members: Members) -> Iterator[st
         )
 
 
-def _certain(posterior: Posterior, seed: Sequence[int], work: Work) -> Belief:
+def _certain(posterior: Posterior, seed: Sequence[int], work: Work, noise: Allowances | None) -> Belief:
     """Every unknown has been revealed."""
     point = np.empty((1, 0))
-    settled = settle(posterior.tuned(LADDER[3]), Scored(point, np.zeros(1)), seed, work)
+    tuned, only = posterior.tuned(LADDER[3]), Scored(point, np.zeros(1))
+    settled = settle(tuned, only, seed, work) if noise is None else as_imposed(tuned.allowing(noise), only)
     return replace(
         Belief.of_members(posterior.names, posterior.space.vectors(point), LADDER[3]),
         nllh=best_fit(settled.posterior, point).nllh,

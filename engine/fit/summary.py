@@ -1,6 +1,6 @@
 """A belief in the terms that people read: estimates, intervals, what is still open, and predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,7 +32,10 @@ class Summarised:
     predicted: Floats
 
 
-def summarise(posterior: Posterior, belief: Belief) -> Summarised:
+def summarise(
+    posterior: Posterior, belief: Belief, pool: Callable[[Floats], Floats] | None = None
+) -> Summarised:
+    """`pool` mixes other models' predictions in with the members' own."""
     posterior, space = posterior.allowing(belief.noise).tuned(belief.accuracy), posterior.space
     points = space.points(belief.members)
     centre = space.points(belief.estimate[None])[0]
@@ -45,6 +48,7 @@ def summarise(posterior: Posterior, belief: Belief) -> Summarised:
     loosest = min(belief.accuracy, LADDER[2], key=lambda accuracy: accuracy.rtol)
     accuracy = accuracy_for_curves(posterior, belief.members[:3], curves, loosest)
     predicted = solve_predictions(posterior, belief.members[some], accuracy).values
+    predicted = pool(predicted) if pool else predicted
     foreseen = forecast(posterior.problem, predicted, estimate, widened=belief.seen is not None)
     summary = Summary(
         parameters=parameters,

@@ -48,9 +48,10 @@ class Scorer:
         return self._aims(true_values(self._problem, self._truth, parts))
 
     def _d_param(self, values: Mapping[str, Any]) -> Floats:
+        """Over the true model's targets, as far as the fitted model has them."""
         errors = []
         for unknown in self._problem.unknowns:
-            if unknown.name in self._problem.targets:
+            if unknown.name in self._problem.targets and unknown.name in values:
                 value, truth = values[unknown.name], self._truth[unknown.name]
                 error = _log10(value) - _log10(truth) if unknown.log else value - truth
                 errors.append(error / error_scale(unknown))

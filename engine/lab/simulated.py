@@ -15,8 +15,9 @@ from engine.model.expr import evaluate
 from engine.noise.kind import Expected
 from engine.problem.binding import to_data_set
 from engine.problem.campaign import Campaign
+from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet, Series
-from engine.problem.problem import Experiment, Unknown
+from engine.problem.problem import Experiment, Problem, Unknown
 from engine.problem.readings import Readings
 from engine.problem.readouts import summands
 from engine.problem.scores import error_scale
@@ -34,12 +35,18 @@ class SimulatedLab:
     def __init__(self, campaign: Campaign, seed: int) -> None:
         if campaign.simulated is None:
             raise InputError(f"{campaign.path} has no [simulated_lab].")
-        self._problem, self._simulated, self._seed = campaign.problem, campaign.simulated, seed
+        self._problem, self._simulated, self._seed = campaign.true_problem, campaign.simulated, seed
+        self._has_rivals = campaign.rivalry is not None
         self._truth = dict(campaign.simulated.truth)
         for unknown in self._problem.unknowns:
             if unknown.deviation_of and not unknown.per_result and not self._truth[unknown.name]:
                 self._truth[unknown.name] = self._random(unknown.name).standard_normal()
-        self._path, self._scorer = campaign.path, Scorer(campaign.problem, self._truth)
+        self._path, self._scorer = campaign.path, Scorer(self._problem, self._truth)
+
+    @property
+    def problem(self) -> Problem:
+        """That of the true model."""
+        return self._problem
 
     def check(self) -> None:
         """Refuses a truth under which the start data or the predictions cannot be simulated."""
@@ -50,11 +57,16 @@ class SimulatedLab:
             raise InputError(f"{self._path}: simulated_lab.truth: {error}") from None
 
     def start_data(self) -> list[DataSet]:
-        return [
-            to_data_set(self._problem, free, self.run(free, 0), free.id) for free in self._simulated.start
-        ]
+        """As the true model reads them."""
+        readings = self.start_readings()
+        return [to_data_set(self._problem, e, readings[e.id], e.id) for e in self._simulated.start]
+
+    def start_readings(self) -> dict[str, Readings]:
+        return {free.id: self.run(free, 0) for free in self._simulated.start}
 
     def run(self, experiment: Experiment, purchase_number: int) -> Readings:
+        if self._has_rivals and experiment not in self._simulated.start:
+            experiment = find_experiment(self._problem, experiment.id, experiment.settings)
         rng = self._random(f"{purchase_number} {experiment.id}")
         truth: dict[str, Any] = dict(self._truth)
         for unknown in self._problem.unknowns:
@@ -76,6 +88,10 @@ class SimulatedLab:
         return np.random.default_rng(
             int.from_bytes(hashlib.sha256(f"{self._seed} {label}".encode()).digest())
         )
+
+    def can_score(self, names: Sequence[str]) -> bool:
+        """Whether a model with these unknowns has any of the true model's targets."""
+        return not set(names).isdisjoint(self._problem.targets)
 
     def score(self, summary: Summary, names: Sequence[str], members: Floats, predicted: Floats) -> Scores:
         """`members` is [member, name] and `predicted` is [some members, reading], on the natural scale."""

@@ -7,11 +7,11 @@ the guard; and its conclusion is recorded under the guard, unless its inputs hav
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from engine.design.situation import Rival, Situation
+from engine.design.situation import Situation
 from engine.desk.held import HeldRun
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 Conclude = Callable[[], None]
 Compute = Callable[[], Conclude]
 Report = Callable[[Progress], None]
+Data = Mapping[str, Sequence[DataSet]]  # by model
 
 _FIT, _DESIGN = 0, 1  # the last part of a seed
 
@@ -41,7 +42,7 @@ class Rounds:
         self._scheduler = scheduler
         self._opened = ExitStack()
         self._pool: Pool | None = None
-        self._last_posterior: tuple[Problem, Sequence[DataSet], Posterior] | None = None
+        self._last_posteriors: tuple[Mapping[str, Problem], Data, dict[str, Posterior]] | None = None
 
     def close(self) -> None:
         self._pool = None
@@ -68,39 +69,49 @@ class Rounds:
                 self.heed(held.state)
         return self._pool
 
-    def _posterior(self, problem: Problem, data: Sequence[DataSet]) -> Posterior:
+    def _posteriors(self, problems: Mapping[str, Problem], data: Data) -> dict[str, Posterior]:
+        """The fit and the search that follows it share them."""
         from engine.fit.posterior import Posterior
 
-        if self._last_posterior is None or self._last_posterior[:2] != (problem, data):
-            self._last_posterior = problem, data, Posterior(problem, data)
-        return self._last_posterior[2]
+        if self._last_posteriors is None or self._last_posteriors[:2] != (problems, data):
+            made = {name: Posterior(problem, data[name]) for name, problem in problems.items()}
+            self._last_posteriors = problems, data, made
+        return self._last_posteriors[2]
 
     def fit(self, held: HeldRun, report: Report) -> Compute:
         run, state, evidence = held.run, held.state, held.evidence
-        data, settings, number = evidence.data(state), state.settings, len(state.fits)
+        data, settings, number = evidence.data_by_model(state), state.settings, len(state.fits)
         start = state.fits[-1] if state.warm else None
 
         def compute() -> Conclude:
-            from engine.fit.learner import Belief, learn
-            from engine.fit.summary import summarise
+            from engine.rivals.learning import learn_rivals
+            from engine.rivals.summary import summarise_rivals
 
-            began = time.monotonic()
-            posterior = self._posterior(evidence.problem, data)
-            previous = Belief.from_arrays(run.belief(start)) if start else None
-            work = Work(self._executor(held), report)
-            belief = learn(posterior, previous, settings, (settings.seed, number, _FIT), work)
-            found = summarise(posterior, belief)
-            summary, lab = found.summary, evidence.lab
+            began, campaign = time.monotonic(), evidence.campaign
+            rivals = learn_rivals(
+                self._posteriors(campaign.problems, data),
+                campaign.rivalry,
+                evidence.beliefs(start) if start else {},
+                settings,
+                (settings.seed, number, _FIT),
+                Work(self._executor(held), report),
+            )
+            found, belief, lab = summarise_rivals(rivals, campaign.rivalry), rivals[0].belief, evidence.lab
+            summary, predicted = found[rivals[0].name].summary, found[rivals[0].name].predicted
+            is_scored = lab and lab.can_score(belief.names)
             fitted = ev.Fitted(
                 round=number,
                 summary=run.store_json(summary),
-                beliefs={ev.SOLE_MODEL: run.store_arrays(belief.to_arrays())},
-                curves={ev.SOLE_MODEL: run.store_arrays(curves.to_arrays(found.curves))},
+                beliefs={rival.name: run.store_arrays(rival.belief.to_arrays()) for rival in rivals},
+                curves={name: run.store_arrays(curves.to_arrays(own.curves)) for name, own in found.items()},
                 spread_param=summary["spread_param"],
                 spread_pred=summary["spread_pred"],
-                scores=lab.score(summary, belief.names, belief.members, found.predicted) if lab else None,
+                scores=lab.score(summary, belief.names, belief.members, predicted)
+                if lab and is_scored
+                else None,
                 misfits=len(summary["misfits"]),
                 seconds=round(time.monotonic() - began, 2),
+                probabilities={rival.name: rival.probability for rival in rivals if campaign.rivalry},
             )
 
             def conclude() -> None:
@@ -116,21 +127,22 @@ class Rounds:
     def design(self, held: HeldRun, report: Report) -> Compute:
         run, state, evidence = held.run, held.state, held.evidence
         data, settings, fit, situation = (
-            evidence.data(state),
+            evidence.data_by_model(state),
             state.settings,
             state.fits[-1],
             situation_of(state),
         )
 
         def compute() -> Conclude:
-            from engine.design.advise import advise
-            from engine.fit.learner import Belief
+            from engine.rivals.advice import advise_rivals
+            from engine.rivals.odds import weighed
 
             began, advice = time.monotonic(), None
             if situation.left >= 0:
-                posterior = self._posterior(evidence.problem, data)
-                advice = advise(
-                    [Rival(ev.SOLE_MODEL, 1.0, posterior, Belief.from_arrays(run.belief(fit)))],
+                posteriors = self._posteriors(evidence.campaign.problems, data)
+                advice = advise_rivals(
+                    weighed(posteriors, evidence.beliefs(fit), evidence.weights),
+                    evidence.campaign.rivalry,
                     situation,
                     lambda: state.settings,
                     (settings.seed, fit.round, _DESIGN),
@@ -146,7 +158,9 @@ class Rounds:
         state, evidence = held.state, held.evidence
         order = state.pending[0]
         assert evidence.lab and order.proposal
-        experiment = evidence.experiment(state, order.experiment)
+        experiment = find_experiment(
+            evidence.lab.problem, order.experiment, state.settings_of.get(order.experiment)
+        )
         earlier = [p for p in state.purchases if p.status != "pending"]
         readings = evidence.lab.run(
             experiment, sum(base_id(p.experiment) == base_id(experiment.id) for p in earlier)

@@ -13,8 +13,11 @@ from engine.problem.assembly import assemble
 from engine.problem.document import check_keys, parse_toml
 from engine.problem.given import Simulated
 from engine.problem.keys import under
-from engine.problem.problem import Problem
-from engine.problem.source import open_source
+from engine.problem.problem import Experiment, Problem
+from engine.problem.rivals.rivalry import Rivalry, assemble_rivals, has_several_models
+from engine.problem.schema import CampaignSpec
+from engine.problem.source import Source, open_source
+from engine.record.events import SOLE_MODEL
 
 _MANIFEST = "files.json"
 
@@ -32,6 +35,26 @@ class Campaign:
     references: Mapping[str, Path]  # each path as it is written in the file, and where it led
     contents: Mapping[Path, bytes]  # every file as it was when it was read
     lenient: bool = False  # its `data` were taken in by release 0.1.0, which had fewer doubts
+    rivalry: Rivalry | None = None  # with [models]; `problem` is then that of the first
+
+    @property
+    def problems(self) -> Mapping[str, Problem]:
+        """By the model's name. All have the same experiments, predictions and readings."""
+        return self.rivalry.problems if self.rivalry else {SOLE_MODEL: self.problem}
+
+    @property
+    def starts(self) -> Mapping[str, tuple[Experiment, ...]]:
+        """By model, the simulated lab's free experiments."""
+        return (
+            self.rivalry.starts
+            if self.rivalry
+            else {SOLE_MODEL: self.simulated.start if self.simulated else ()}
+        )
+
+    @property
+    def true_problem(self) -> Problem:
+        """What the simulated lab plays."""
+        return (self.rivalry and self.rivalry.true_problem) or self.problem
 
 
 def load_campaign(path: str | Path) -> Campaign:
@@ -103,18 +126,27 @@ def _load(path: Path, find: Callable[[str], Path], accepted: bool = False, lenie
             contents[_absolute(references[written])] = read_bytes(references[written])
         return references[written]
 
+    def open_model(spec: CampaignSpec) -> Source:
+        with under("petab" if spec.model is None else "model"):
+            model_path = locate(spec.model or spec.petab or "")
+        source = open_source(spec, model_path)
+        contents.update({_absolute(file): read_bytes(file) for file in source.files})
+        parts = {file: contents[file] for file in map(_absolute, (model_path, *source.files))}
+        contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), parts)
+        return source
+
+    rivalry = None
     with placed(str(path)):
         contents[_absolute(path)] = read_bytes(path)
         document = parse_toml(contents[_absolute(path)])
         spec = check_keys(document)
         if accepted:  # a run has begun on the default start, so it need no longer be stated
             spec = spec.model_copy(update={"preequilibrate": spec.preequilibrate})
-        with under("petab" if spec.model is None else "model"):
-            model_path = locate(spec.model or spec.petab or "")
-        source = open_source(spec, model_path)
-        contents |= {_absolute(file): read_bytes(file) for file in source.files}
-        contents[_absolute(model_path)] = _with_relative_paths(_absolute(model_path), contents)
-        problem, simulated, notes = assemble(spec, source, locate, path.stem, lenient)
+        if has_several_models(spec):
+            rivalry, simulated, notes = assemble_rivals(spec, open_model, locate, path.stem, lenient)
+            problem = next(iter(rivalry.problems.values()))
+        else:
+            problem, simulated, notes = assemble(spec, open_model(spec), locate, path.stem, lenient)
     digests = [hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:]]
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
-    return Campaign(problem, simulated, path, fingerprint, notes, references, contents, lenient)
+    return Campaign(problem, simulated, path, fingerprint, notes, references, contents, lenient, rivalry)

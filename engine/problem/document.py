@@ -23,6 +23,7 @@ _EXPECTED = {
     "model_type": "should be a table, as in {{ key = value }}",
     "greater_than": "should be more than {gt:g}",
     "greater_than_equal": "should be at least {ge:g}",
+    "less_than": "should be less than {lt:g}",
     "less_than_equal": "should be at most {le:g}",
     "too_short": "should list at least {min_length}",
     "too_long": "should list at most {max_length}",
@@ -66,7 +67,17 @@ def _in_plain_words(fault: Mapping[str, Any]) -> KeyFault:
 
 def _misplaced(document: Mapping[str, Any]) -> KeyFault | None:
     """In TOML, a key written below a [table] belongs to that table, which surprises most people once."""
-    movable = ("budget", "combine", "data", "population", "preequilibrate", "start_state", "targets", "title")
+    movable: tuple[str, ...] = (
+        "budget",
+        "combine",
+        "data",
+        "population",
+        "preequilibrate",
+        "start_state",
+        "targets",
+        "title",
+    )
+    movable += ("decide_at", "aim")
     for name, table in document.items():
         if isinstance(table, dict) and name not in ("known", "start_state"):
             for key in movable:

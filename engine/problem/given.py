@@ -165,7 +165,7 @@ def build_simulated(
     lab: LabSpec, spec: CampaignSpec, source: Source, problem: Problem, start: tuple[Experiment, ...]
 ) -> Simulated:
     with under("truth"):
-        truth = _truth(lab.truth, source.nominal, problem)
+        truth = {} if lab.model else _truth(lab.truth, source.nominal, problem)  # another model's, if named
     return Simulated(truth, start, source.chain, {**spec.known, **(spec.start_state or {})})
 
 

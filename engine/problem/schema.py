@@ -327,7 +327,38 @@ class DataSpec(Section):
         return self
 
 
+class OwnPerturbation(PerturbationSpec):
+    """What a perturbation does to one of several models."""
+
+    def require_price(self, other_price: str) -> None:
+        """It has that of the campaign's perturbation."""
+
+
+Observables = dict[Name, Annotated[ObservableSpec, BeforeValidator(_as_observable)]]
+
+
+class ModelSpec(Section):
+    file: str
+    weight: Positive = 1.0
+    known: dict[str, float] = {}
+    parameters: dict[str, ParameterSpec] = {}
+    observables: Observables = {}
+    perturbations: dict[Name, OwnPerturbation] = {}
+    start_state: StartState | None = None
+    population: str | None = None
+    measurements: bool = True  # those of a PEtab problem count as the campaign's data
+
+
+def _as_model(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
+def _as_true_model(value: Any) -> str | ModelSpec:
+    return value if isinstance(value, str) else ModelSpec.model_validate(value)
+
+
 class LabSpec(Section):
+    model: Annotated[str | ModelSpec | None, PlainValidator(_as_true_model)] = None
     truth: dict[str, float] = {}
     start: OneOrMany[StartSpec] = []
 
@@ -337,6 +368,9 @@ class CampaignSpec(Section):
     budget: Amount = 0.0
     model: str | None = None
     petab: str | None = None
+    models: dict[Name, Annotated[ModelSpec, BeforeValidator(_as_model)]] = {}
+    decide_at: Annotated[float, Field(gt=0.5, lt=1)] = 0.99
+    aim: Literal["both", "model", "parameters"] = "both"
     population: str | None = None
     time_unit: str | None = None
     targets: Names = []
@@ -346,7 +380,7 @@ class CampaignSpec(Section):
     data: OneOrMany[DataSpec] = []
     known: dict[str, float] = {}
     parameters: dict[str, ParameterSpec] = {}
-    observables: dict[Name, Annotated[ObservableSpec, BeforeValidator(_as_observable)]] = {}
+    observables: Observables = {}
     noise: NoiseSpec | None = None
     perturbations: dict[Name, PerturbationSpec] = {}
     assays: dict[Name, AssaySpec] = {}
@@ -358,8 +392,13 @@ class CampaignSpec(Section):
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         self.refuse_with("petab", "model", "the PEtab problem supplies the model")
-        if self.model is None and self.petab is None:
+        self.refuse_with("models", "model petab", "each rival names its own 'file'")
+        if self.model is None and self.petab is None and not self.models:
             raise ValueError("the key 'model' (or 'petab') is missing.")
+        if len(self.models) > limits.MODELS:
+            raise ValueError(f"{len(self.models):,} models are more than the limit of {limits.MODELS}.")
+        if self.aim == "model" and not self.models:
+            raise ValueError('aim = "model" tells rivals apart, so it needs [models].')
         if self.assays and "budget" not in self.model_fields_set:
             raise ValueError("the key 'budget' is missing.")
         return self

@@ -66,9 +66,13 @@ def open_source(spec: CampaignSpec, path: Path) -> Source:
         if spec.start_state is not None:
             with under("start_state"):
                 start_probabilities(spec.start_state, ())
+    return with_known(source, spec.known)
+
+
+def with_known(source: Source, known: Mapping[str, float]) -> Source:
     with under("known"):
-        added = frozenset(spec.known) - set(source.model.symbols)
-        return replace(source, model=source.model.with_parameters(spec.known), added=added)
+        added = frozenset(known) - set(source.model.symbols)
+        return replace(source, model=source.model.with_parameters(known), added=added)
 
 
 def start_probabilities(start: Mapping[str, float], states: tuple[str, ...]) -> Mapping[str, float]:

@@ -6,6 +6,7 @@ Anything bulky is a file in the run's store, named here by its hash.
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
+from engine.record.models import chance
 from engine.record.money import show
 from engine.record.reports import Band, Scores
 from engine.record.settings import as_typed
@@ -56,6 +57,7 @@ class Fitted(Event):
     scores: Scores | None
     misfits: int
     seconds: float
+    probabilities: dict[str, float] = field(default_factory=dict)  # by model, where the campaign has [models]
 
     @property
     def leading_model(self) -> str:
@@ -63,6 +65,9 @@ class Fitted(Event):
 
     def describe(self) -> str:
         trouble = f"; the model does not explain {self.misfits} series" if self.misfits else ""
+        if len(self.probabilities) > 1:
+            lead = f"; {self.leading_model} leads with {chance(self.probabilities[self.leading_model])}"
+            trouble = lead + (f", but does not explain {self.misfits} series" if self.misfits else "")
         return f"Fitted round {self.round} in {self.seconds:.1f} s{trouble}"
 
 
@@ -236,6 +241,8 @@ class Amended(Event):
     prices: dict[str, float]  # those set by hand that still hold
     new_prior: bool
     changes: str
+    models: str = ""  # in words, those that were added, changed or dropped
+    lab: str = ""  # the earlier campaign whose model the simulated lab goes on playing
 
     def describe(self) -> str:
         return f"Amended the campaign: {self.changes}"

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
+from engine.record.models import Contrast, Decision, ModelReport
+
 
 class ResultRange(TypedDict):
     """Some of an experiment's possible results, told by the one reading that varies most between them."""
@@ -59,6 +61,7 @@ class FitProgress(TypedDict):
 class Progress(TypedDict):
     phase: Literal["compiling", "fitting", "sampling", "screening", "searching"]
     fraction: float
+    model: NotRequired[str]  # that is being fitted, where there are several
     fit: NotRequired[FitProgress]
     tree: NotRequired[TreeReport]
 
@@ -161,6 +164,8 @@ class Summary(TypedDict):
     spreads: NotRequired[list[SpreadReport]]
     subjects: NotRequired[dict[str, SubjectReport]]
     subject_interval90: NotRequired[dict[str, dict[str, list[list[float]] | dict[str, list[float]]]]]
+    models: NotRequired[dict[str, ModelReport]]  # the most probable first; the rest here is of that one
+    decision: NotRequired[Decision]
     undetermined: list[Combination]
     notes: list[str]
     estimate: dict[str, float]
@@ -198,6 +203,7 @@ class Option(TypedDict):
     gain_param_error: NotRequired[float]  # Monte Carlo standard errors
     gain_pred_error: NotRequired[float | None]
     gain_models: NotRequired[float | None]  # the share of the doubt between models
+    contrasts: NotRequired[list[Contrast]]
     follow_ups: NotRequired[list[FollowUp]]  # from low results to high ones
     pins: dict[str, float]  # the unknowns that it narrows most, each with the factor on its interval's width
     then: list[str]  # what would follow it
@@ -212,6 +218,7 @@ def expectations(option: Option | None) -> dict[str, Any]:
     return {
         "gain": known.get("gain_param"),
         "gain_pred": known.get("gain_pred"),
+        "gain_models": known.get("gain_models"),
         "gain_error": known.get("gain_param_error"),
         "gain_pred_error": known.get("gain_pred_error"),
         "follow_ups": known.get("follow_ups", []),

@@ -58,7 +58,7 @@ def fit_results(summary: Summary) -> dict[str, Any]:
             name: each["interval90"] for name, each in summary["subjects"].items()
         }
         found["subject_interval90"] = summary["subject_interval90"]
-    return found | ({"spreads": summary["spreads"]} if "spreads" in summary else {})
+    return found | {key: value for key, value in summary.items() if key in ("spreads", "models", "decision")}
 
 
 def strict(value: Any) -> Any:

@@ -47,6 +47,8 @@ class RunState:
     campaign: str = ""
     fingerprints: list[str] = field(default_factory=list)
     menu: str = ""
+    lab: str = ""  # the earlier campaign whose model the simulated lab goes on playing
+    model_changes: dict[int, str] = field(default_factory=dict)  # by the first round after each, in words
     budget: float = 0.0
     settings: Settings = field(default_factory=Settings)
     simulated: bool = False
@@ -226,7 +228,10 @@ class RunState:
             case ev.Amended():
                 self._take_campaign(event)
                 self._call_for_fit()
-                self.prices, self.proposals = dict(event.prices), []
+                self.prices, self.proposals, self.lab = dict(event.prices), [], event.lab
+                if event.models:
+                    earlier = self.model_changes.get(len(self.fits))
+                    self.model_changes[len(self.fits)] = "; ".join(filter(None, [earlier, event.models]))
                 self.warm = self.warm and not event.new_prior
             case ev.SettingsChanged():
                 self.settings = replace(self.settings, **event.changes)

@@ -1,0 +1,1 @@
+"""A campaign's models together: their fits, probabilities, verdict and advice."""

@@ -1,0 +1,65 @@
+"""The search for a campaign with any number of models: what it aims at, and when the models end it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from engine.design.advise import advise
+from engine.design.criteria.aim import Aim
+from engine.design.situation import Rival, Situation
+from engine.problem.menu import find_experiment
+from engine.problem.rivals.rivalry import Rivalry
+from engine.record.models import chance
+from engine.record.reports import Advice
+from engine.record.settings import Settings
+from engine.rivals.contrasts import contrasts
+from engine.rivals.verdict import decision
+from engine.workers.executor import Work
+
+_DOUBT_FIRST = 3.0  # the weight of the doubt between models, for as long as that is not settled
+_LEAST_DOUBT = 0.01  # the search cannot see less, so a stricter `decide_at` would never be reached
+_MOST_DRAWN = 8  # of a batch's proposals
+
+
+def aim_of(rivals: Sequence[Rival], rivalry: Rivalry | None) -> Aim:
+    if rivalry is None or len(rivals) == 1:
+        return Aim()
+    if rivalry.aim == "model":
+        return Aim(learning=0.0)
+    if rivalry.aim == "parameters":
+        return Aim(models=0.0)
+    return Aim(models=_DOUBT_FIRST if rivals[0].probability < rivalry.decide_at else 1.0)
+
+
+def advise_rivals(
+    rivals: Sequence[Rival],
+    rivalry: Rivalry | None,
+    situation: Situation,
+    settings: Callable[[], Settings],
+    seed: Sequence[int],
+    work: Work,
+) -> Advice | None:
+    aim, leader = aim_of(rivals, rivalry), rivals[0]
+    if rivalry is None:
+        return advise(rivals, situation, settings, seed, work, aim)
+    if leader.probability >= rivalry.decide_at and rivalry.aim == "model":
+        return Advice(chosen=[], runners_up=[], tree=None, notes=[_why_it_ends(rivals, rivalry)], stop=None)
+    if leader.probability < rivalry.decide_at:
+        rivals = [
+            leader,
+            replace(rivals[1], probability=max(rivals[1].probability, _LEAST_DOUBT)),
+            *rivals[2:],
+        ]
+    advice = advise(rivals, situation, settings, seed, work, aim)
+    for option in advice["chosen"][:_MOST_DRAWN] if advice else ():
+        experiment = find_experiment(leader.posterior.problem, option["experiment"], option.get("settings"))
+        option["contrasts"] = contrasts(rivals, experiment)
+    if advice and advice.get("stop") and leader.probability < rivalry.decide_at and aim.models:
+        advice["notes"].append("Nothing that can still be bought would tell the models apart.")
+    return advice
+
+
+def _why_it_ends(rivals: Sequence[Rival], rivalry: Rivalry) -> str:
+    lead = f"{rivals[0].name} has a probability of {chance(rivals[0].probability)}"
+    if decision(rivals, rivalry.decide_at)["state"] == "none":
+        return f"Nothing more is proposed: {lead} among these models, though it does not fit."
+    return f'Nothing more is proposed: {lead}. To go on to its parameters, amend the run with aim = "both".'

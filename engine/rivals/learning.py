@@ -1,0 +1,113 @@
+"""One round's fit of every model, so that their evidences can be compared.
+
+A fit may allow for slips, drift and misfits, and its evidence pays the prior odds against each. That must not
+rescue a wrong model. So a model keeps allowances that the leader does without only while it is in the running
+with them. Otherwise it is judged under the leader's noise, which is the stated one if the leader fits.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from engine.design.situation import Rival
+from engine.fit.belief import Belief
+from engine.fit.effort import Effort
+from engine.fit.learner import learn
+from engine.fit.likelihood.allowances import Allowances
+from engine.fit.posterior import Posterior
+from engine.problem.rivals.rivalry import Rivalry
+from engine.record.settings import Settings
+from engine.rivals.odds import weighed
+from engine.workers.executor import Work
+
+_LIVE = Effort(evidence_error=0.025)  # two such errors move a probability by less than 0.01
+_SPARING, _SPARING_MEMBERS = Effort(share=0.1), 200
+_BEATEN = 1e-3
+
+
+def learn_rivals(
+    posteriors: Mapping[str, Posterior],
+    rivalry: Rivalry | None,
+    previous: Mapping[str, Belief],
+    settings: Settings,
+    seed: Sequence[int],
+    work: Work,
+) -> list[Rival]:
+    """The most probable first. `previous` has the last round's beliefs, as far as there are any."""
+    if rivalry is None or len(posteriors) == 1:
+        [(name, posterior)] = posteriors.items()
+        return [Rival(name, 1.0, posterior, learn(posterior, previous.get(name), settings, seed, work))]
+    return _Round(posteriors, rivalry, previous, settings, seed, work).run()
+
+
+class _Round:
+    def __init__(
+        self,
+        posteriors: Mapping[str, Posterior],
+        rivalry: Rivalry,
+        previous: Mapping[str, Belief],
+        settings: Settings,
+        seed: Sequence[int],
+        work: Work,
+    ) -> None:
+        self._posteriors, self._weights, self._previous = posteriors, rivalry.weights, previous
+        self._settings, self._seed, self._work = settings, seed, work
+        self._in_the_running = 1 - rivalry.decide_at
+        self._beaten = min(_BEATEN, self._in_the_running / 10)
+        self._beliefs: dict[str, Belief] = {}
+        self._fits = 0
+
+    def run(self) -> list[Rival]:
+        known = self._previous.keys() & self._posteriors.keys()
+        before = weighed(self._posteriors, self._previous, self._weights) if known else []
+        spared = [rival.name for rival in before if rival.probability < self._beaten]
+        for name in (name for name in self._posteriors if name not in spared):
+            self._fit(name, sparing=False)
+
+        leader = self._ranked()[0]
+        earlier = self._previous[leader.name].noise if leader.name in known else {}
+        # What the leader newly fails at, a beaten model may explain as it is stated.
+        noise = None if _needs_more(leader.belief.noise, earlier) else leader.belief.noise
+        for name in spared:
+            self._fit(name, sparing=True, noise=noise)
+        while back := [r.name for r in self._ranked() if r.name in spared and r.probability >= self._beaten]:
+            spared.remove(back[0])
+            self._fit(back[0], sparing=False)
+
+        leader, *others = self._ranked()
+        for rival in others:
+            is_rescued = _needs_more(rival.belief.noise, leader.belief.noise)
+            if is_rescued and rival.probability < self._in_the_running:
+                self._fit(rival.name, rival.probability < self._beaten, leader.belief.noise)
+        return self._ranked()
+
+    def _ranked(self) -> list[Rival]:
+        return weighed(self._posteriors, self._beliefs, self._weights)
+
+    def _fit(self, name: str, sparing: bool, noise: Allowances | None = None) -> None:
+        settings, self._fits = self._settings, self._fits + 1
+        if sparing:
+            members = min(settings.version_space or _SPARING_MEMBERS, _SPARING_MEMBERS)
+            settings = replace(settings, version_space=members)
+        work = replace(self._work, report=lambda progress: self._work.report({**progress, "model": name}))
+        self._beliefs[name] = learn(
+            self._posteriors[name],
+            self._beliefs.get(name) or self._previous.get(name),
+            settings,
+            (*self._seed, zlib.crc32(name.encode()), self._fits),
+            work,
+            _SPARING if sparing else _LIVE,
+            noise,
+        )
+
+
+def _needs_more(one: Allowances, other: Allowances) -> bool:
+    return not _excuses(one) <= _excuses(other)
+
+
+def _excuses(noise: Allowances) -> set[tuple[object, ...]]:
+    return {
+        *(("slip", each["data_set"], each["reading"]) for each in noise.get("outliers", [])),
+        *(("misfit", each["data_set"], each["observable"]) for each in noise.get("inflation", [])),
+        *(("drift", observable) for observable in noise.get("correlation", {})),
+    }
