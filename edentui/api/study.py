@@ -60,6 +60,7 @@ class Proposal:
     settings: Chosen = field(default_factory=dict, hash=False)
     gain: float | None = None  # the share of D_param that it alone is expected to remove, if it was weighed
     gain_pred: float | None = None
+    gain_models: float | None = None  # the share of the doubt between rival models
     gain_error: float | None = None  # Monte Carlo standard errors
     gain_pred_error: float | None = None
     follow_ups: list[FollowUp] = field(default_factory=list, hash=False)
@@ -75,6 +76,7 @@ class Campaign:
         self._loaded = loaded
         self.title, self.budget = loaded.problem.title, loaded.problem.budget
         self.experiments = {key: each.price for key, each in loaded.problem.experiments.items()}
+        self.models = list(loaded.problems)
 
     def start(self, directory: str | Path, *, scheduler: str | None = None, **settings: Any) -> "Study":
         """Starts a run there, or reopens the one that is there. The settings are those of `eden run`."""
