@@ -64,7 +64,7 @@ def load_posterior(source: str | Path, seed: int) -> Posterior:
         data = [*problem.data, *(SimulatedLab(campaign, seed).start_data() if campaign.simulated else ())]
     if not data:
         raise InputError(f"{source} has no data to fit. List the results in hand under `data`.")
-    posterior = Posterior(problem, data)
+    posterior = Posterior(problem, data, as_stated=True)
     if not len(posterior.space.free):
         raise InputError(f"{source} leaves nothing to estimate.")
     return posterior

@@ -23,6 +23,8 @@ _KINDS = {  # a group of curves is of the first kind that it holds
     "misfit": ("!", "bold red"),
     "prediction": ("→", "magenta"),
     "measured": ("●", "green"),
+    "subject": ("●", "green"),
+    "check": ("·", "cyan"),
     "hidden": ("·", "dim"),
 }
 
@@ -122,6 +124,7 @@ class Curves(Container, Live):
         if entry:
             kind = "hidden state" if entry.kind == "hidden" else entry.kind
             unit = f", in {entry.curves[0].unit}" if entry.curves[0].unit else ""
+            kind = "real, on the range to expect" if entry.kind == "check" else kind
             self._plot.border_title = safe(f"{entry.name} ({kind}{unit}) in {entry.curves[0].source}")
             self._plot.border_subtitle = "press l for linear" if self._plot.log_y else "press l for log"
         self._plot.refresh()

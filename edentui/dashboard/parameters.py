@@ -87,5 +87,6 @@ class Findings(Panel):
             for name, observable, kind, value, low, high in wording.predicted_summaries(view.summary)
         ]
         lines += [safe(line, "bold yellow") for line in view.why_idle]
+        lines += [safe(wording.spread(each)) for each in view.summary.get("spreads", [])]
         lines += [safe(remark, "yellow") for remark in wording.remarks(view.summary)]
         return Text("\n").join(lines or [Text("No misfit or undetermined combination was found.", "dim")])

@@ -181,6 +181,8 @@ def _print_intervals(console: Console, summary: Summary) -> None:
         _print_table(console, title, (*headings, "Best fit"), [(*row, number(best[row[0]])) for row in rows])
     else:
         _print_table(console, title, headings, rows)
+    for each in summary.get("spreads", []):
+        console.print(safe(wording.spread(each)))
     predicted = [
         (f"{kind} of {observable} in {name}", *figures)
         for name, observable, kind, *figures in wording.predicted_summaries(summary)

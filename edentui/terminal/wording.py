@@ -13,6 +13,7 @@ from engine.record.reports import (
     ParameterReport,
     Progress,
     ResultRange,
+    SpreadReport,
     Summary,
 )
 from engine.record.state import Purchase, RunState
@@ -83,6 +84,17 @@ def combination(found: Combination) -> str:
         size = number(abs(power), 2)
         terms += (" × " if power > 0 else " / ") + (name if size == "1" else f"{name}^{size}")
     return terms.removeprefix(" × ") if terms.startswith(" × ") else f"1{terms}"
+
+
+def spread(report: SpreadReport) -> str:
+    """How much a quantity differs, and apart from that, how well this is known."""
+    size, low, high = (percent(value) if report["log"] else number(value, 2) for value in report["spread"])
+    doubt = "as stated" if report["spread"][1] == report["spread"][2] else f"90%: {low} to {high}"
+    least, most = (number(value, 3) for value in report["range90"])
+    return (
+        f"{report['name']} differs between {report['level']}s by {size} ({doubt}). "
+        f"Nine in ten new ones have {least} to {most}."
+    )
 
 
 def remarks(summary: Summary) -> list[str]:

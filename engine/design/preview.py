@@ -43,7 +43,7 @@ def estimate_round(problem: Problem) -> RoundCost:
     purchases = problem.budget / 2 / (np.mean([experiment.price for experiment in menu]) + 1e-100)
     drawn = np.random.default_rng(0).permutation(len(menu))[: int(np.clip(purchases, 1, _MOST_PURCHASES))]
     made_up = [DataSet(menu[k].id, tuple(map(_made_up, menu[k].series))) for k in drawn]
-    posterior = Posterior(pooled_problem(problem), [*problem.data, *made_up])
+    posterior = Posterior(pooled_problem(problem), [*problem.data, *made_up], as_stated=True)
     cost = measure_cost(posterior.tuned(LADDER[0]), _typical_points(posterior))
     members, size, shortlist = default_members(cost), len(problem.unknowns), min(len(menu), effort.SHORTLIST)
     screening = len(problem.perturbations) * 40 * cost.linearisation / len(posterior.data)
@@ -61,7 +61,9 @@ def _made_up(series: Series) -> Measured:
 def undeterminable(problem: Problem) -> list[str]:
     """The unknowns that stay open at every draw tried, even if the whole menu is bought many times, and
     that no reading jumps with."""
-    posterior = Posterior(problem, () if problem.has_subjects else problem.data).tuned(LADDER[3])
+    posterior = Posterior(problem, () if problem.has_subjects else problem.data, as_stated=True).tuned(
+        LADDER[3]
+    )
     if not (unknowns := lasting_unknowns(posterior)):
         return []
     typical = _typical_points(posterior)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from engine.fit.likelihood.allowances import BINDING, Allowances, constant_of, p
 from engine.fit.likelihood.observer import Observer
 from engine.fit.likelihood.views import View
 from engine.fit.space import Space
-from engine.problem.observation import DataSet
+from engine.problem.day_gains import allowing_for_days
+from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Problem
 from engine.solve.runs import PRECISE, Accuracy, Solution
 from engine.workers.executor import checkpoint
@@ -50,7 +51,10 @@ class Posterior:
     `problem`, with its menu, behind.
     """
 
-    def __init__(self, problem: Problem, data: Sequence[DataSet]) -> None:
+    def __init__(self, problem: Problem, data: Sequence[DataSet], as_stated: bool = False) -> None:
+        """Unless it is to be `as_stated`, `self.problem` has a gain for repeats that disagree."""
+        if not as_stated:
+            problem, data = allowing_for_days(problem, data, partial(_has_own_scale, problem))
         self.problem, self.data = problem, tuple(data)
         self.forward = forward_of(problem, (m.series for data_set in data for m in data_set.measured))
         self.space = Space(problem, data, self.forward)
@@ -187,6 +191,11 @@ class Posterior:
                 if curved:
                     np.matmul(rows.transpose(0, 2, 1), rows, out=curvature[chunk])
         return cost, gradient, curvature
+
+
+def _has_own_scale(problem: Problem, series: Series) -> bool:
+    fresh = (unknown.name for unknown in problem.unknowns if unknown.per_result)
+    return any(forward_of(problem).depends_on(name, [series]) for name in fresh)
 
 
 class _Readings:

@@ -63,6 +63,7 @@ class Variation:
     log: bool
     typical: float | None = None
     spread: float | None = None
+    added_for: str = ""  # the observable, if this is a gain that no campaign file asked for
 
     @property
     def spread_name(self) -> str:

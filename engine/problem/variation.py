@@ -56,6 +56,20 @@ def build_variations(
     return tuple(variations), varied, (*unknowns, *spreads, *followed, *fresh)
 
 
+def with_gain(problem: Problem, name: str, observable: str) -> Problem:
+    """As if [parameters] had NAME = { value = 1, between = "result" }, though not as a target."""
+    variation, spread = _variation(name, ParameterSpec(value=1.0, between="result"), None)
+    assert spread
+    deviation = replace(_deviation(variation, variation.deviation_name), per_result=True)
+    model = problem.model.with_parameters({name: 1.0, spread.name: 0.0, deviation.name: 0.0})
+    return replace(
+        problem,
+        model=replace(model, as_varied={**model.as_varied, name: _as_varied(variation)}),
+        unknowns=(*problem.unknowns, spread, deviation),
+        variations=(*problem.variations, replace(variation, added_for=observable)),
+    )
+
+
 def _variation(name: str, spec: ParameterSpec, typical: Unknown | None) -> tuple[Variation, Unknown | None]:
     assert spec.between
     log = typical.log if typical else spec.value is not None and spec.value > 0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.hierarchy.moves import Chains, subject_move
+from engine.fit.hierarchy.moves import USUAL_SHARES, Chains, subject_move
 from engine.fit.hierarchy.sites import Sites, find_sites
 from engine.fit.hierarchy.subjects import Subjects, population_costs
 from engine.workers.executor import checkpoint
@@ -20,6 +20,7 @@ _OWN_STEPS, _ROUNDS, _MOVES_A_ROUND = 8, 40, 3
 _ARRIVED = 0.5  # the fall of the cost that a step promises
 _LONGEST_STEP = 0.25  # in standard deviations of the prior
 _DIFFERENCE = 1e-3  # likewise
+_SHARPEST = 1e12  # curvature, over the prior's: more would drown the other directions in rounding errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floa
         points = np.tile(point, (_CHAINS, 1))
         chains, given = Chains(points, own, subjects.costs(points, own)), sites.gaussians(subjects, points)
         for _ in range(_MOVES_A_ROUND):
-            chains = subject_move(subjects, chains, given, rng)
+            chains = subject_move(subjects, chains, given, USUAL_SHARES, rng)[0]
         sites = find_sites(subjects, points, chains.own)
         after, precision, fall = _newton_step(subjects, sites, point)
         mode = Mode(point, precision, chains, sites)
@@ -86,7 +87,7 @@ def _newton_step(subjects: Subjects, sites: Sites, point: Floats) -> tuple[Float
         both - up[rows] - up[columns] + here
     ) / _DIFFERENCE**2
     values, directions = np.linalg.eigh(np.nan_to_num(curvature, posinf=0, neginf=0))
-    curvature = directions * np.maximum(np.abs(values), 1.0) @ directions.T
+    curvature = directions * np.clip(np.abs(values), 1.0, _SHARPEST) @ directions.T
 
     slope = np.nan_to_num((up - down) / (2 * _DIFFERENCE), posinf=0, neginf=0)
     moving = ~(((point <= lower) & (slope > 0)) | ((point >= upper) & (slope < 0)))

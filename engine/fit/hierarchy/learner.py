@@ -113,7 +113,9 @@ def _pooled_starts(
         for data_set, names in zip(posterior.data, subject_names(posterior.data), strict=True)
     ]
     pooled = Posterior(
-        pooled_problem(posterior.problem), [data_set for data_set in data if data_set.measured]
+        pooled_problem(posterior.problem),
+        [data_set for data_set in data if data_set.measured],
+        as_stated=True,
     )
     search = CooperativeSearch(pooled, first_guesses(pooled), seed, work, centred=True)
     search.advance(0.2)

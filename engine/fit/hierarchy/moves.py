@@ -15,10 +15,11 @@ from engine.fit.hierarchy.sites import Gaussians, Sites
 from engine.fit.hierarchy.subjects import Subjects, population_costs
 from engine.fit.transport.triangular import TriangularMap
 
-# For a subject's latent values: the share that is kept, the spread of what is added, and how often that is
-# tried. Fresh draws serve a subject that is nearly Gaussian; walks serve heavy tails and narrow ridges.
-_SUBJECT_ARMS = np.array([[0, 1.05, 0.55], [0, 1.8, 0.1], [0.8, 0.6, 0.15], [1, 0.9, 0.12], [1, 0.2, 0.08]])
-_FROM_POPULATION = 0.04  # the share of tries that are new subjects: they may find another mode
+# The arms of the subject move: the share of the latent values that is kept, and the spread of what is added.
+# Fresh draws serve a subject that is nearly Gaussian, and walks one with heavy tails or a narrow ridge. The
+# first arm draws a new subject from the population instead, which may find another mode.
+_KEPT, _ADDED = np.array([[0, 1.0], [0, 1.05], [0, 1.8], [0.8, 0.6], [1, 0.9], [1, 0.25]]).T
+USUAL_SHARES = np.array([[0.1], [0.5], [0.1], [0.1], [0.1], [0.1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +42,32 @@ def _accepts(log_chance: Floats, rng: np.random.Generator) -> Bools:
     return -rng.standard_exponential(log_chance.shape) < log_chance
 
 
-def subject_move(subjects: Subjects, chains: Chains, given: Gaussians, rng: np.random.Generator) -> Chains:
-    """New own values for every subject of every chain, each accepted or refused by itself."""
+def subject_move(
+    subjects: Subjects, chains: Chains, given: Gaussians, shares: Floats, rng: np.random.Generator
+) -> tuple[Chains, Floats]:
+    """New own values for every subject of every chain, each accepted or refused by itself.
+
+    `shares` [arm, subject] say how often each arm is tried. Also gives the tries, and the squared distances
+    that they moved, as [2, arm, subject].
+    """
     typical, spreads = subjects.distribution(chains.points)
     chance, noise = rng.random(chains.costs.shape), rng.standard_normal(chains.own.shape)
-    kept, added, _ = _SUBJECT_ARMS.T[:, np.searchsorted(np.cumsum(_SUBJECT_ARMS[:-1, 2]), chance)]
-    latent = given.to_latent(chains.own)
+    arms = (chance > np.cumsum(shares[:-1], axis=0)[:, None]).sum(axis=0)
+    kept, added, latent = _KEPT[arms], _ADDED[arms], given.to_latent(chains.own)
     proposed = kept * latent + added * noise
-    own = given.from_latent(proposed)
+    own = np.where(arms, given.from_latent(proposed), typical + spreads * noise)
     log_ratio = 0.5 * (noise**2 - ((latent - kept * proposed) / added) ** 2).sum(axis=0)
     log_ratio += population_costs(chains.own, typical, spreads) - population_costs(own, typical, spreads)
-
-    new = rng.random(chains.costs.shape) < _FROM_POPULATION
-    own = np.where(new, typical + spreads * noise, own)
     costs = subjects.costs(chains.points, own)
-    accepted = _accepts(chains.costs - costs + np.where(new, 0, log_ratio), rng)
-    return Chains(chains.points, np.where(accepted, own, chains.own), np.where(accepted, costs, chains.costs))
+    accepted = _accepts(chains.costs - costs + np.where(arms, log_ratio, 0), rng)
+    after = Chains(
+        chains.points, np.where(accepted, own, chains.own), np.where(accepted, costs, chains.costs)
+    )
+
+    count, jumps = arms.shape[1], (((after.own - chains.own) / spreads) ** 2).sum(axis=0).ravel()
+    cells = (arms * count + np.arange(count)).ravel()
+    tally = [np.bincount(cells, weights, len(_KEPT) * count) for weights in (None, jumps)]
+    return after, np.reshape(tally, (2, -1, count))
 
 
 def centred_move(subjects: Subjects, chains: Chains, rng: np.random.Generator) -> Chains:

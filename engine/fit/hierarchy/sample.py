@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.fit.hierarchy.climb import Mode
-from engine.fit.hierarchy.moves import Chains, centred_move, joint_move, subject_move
+from engine.fit.hierarchy.moves import USUAL_SHARES, Chains, centred_move, joint_move, subject_move
 from engine.fit.hierarchy.sites import Sites, find_sites
 from engine.fit.hierarchy.subjects import Subjects
 from engine.fit.sampler.diagnostics import judge_columns
@@ -19,7 +19,7 @@ from engine.workers.executor import Executor, checkpoint
 
 CHAINS = 64
 _STEPS = np.array([1.0, 0.6, 0.3, 0.1])  # of the joint move
-_EXPLORING = 0.1  # the share of its tries that is spread evenly over them
+_EXPLORING = 0.15  # the share of a move's tries that is spread evenly over its arms
 _FIRST_SWEEPS = (4, 6, 8)  # their draws only tune the moves
 _ANCHORS, _MOST_SHAPING_DRAWS = 16, 2_000
 _FEWEST_DRAWS, _BURN_IN, _GROWTH = 16, 0.2, 0.4  # of a chain; shares of its length
@@ -49,7 +49,8 @@ class Sample:
 class _Sweep:
     sites: Sites
     shape: TriangularMap | None
-    shares: Floats  # of the joint move's steps
+    subject_shares: Floats  # [arm, subject]
+    step_shares: Floats
     draws: int
     spacing: int
 
@@ -57,20 +58,29 @@ class _Sweep:
 @np.errstate(all="ignore")  # a wild proposal is NaN or infinite, and is refused
 def _run_sweep(
     subjects: Subjects, sweep: _Sweep, task: tuple[Chains, tuple[int, ...]]
-) -> tuple[Chains, Floats]:
-    """The draws, with an axis for them after that of the chains; and by step, the tries and the successes."""
-    chains, rng, kept, tally = task[0], np.random.default_rng(task[1]), [], np.zeros((2, len(_STEPS)))
+) -> tuple[Chains, Floats, Floats]:
+    """The draws, with an axis for them after that of the chains, and the tallies of the two moves."""
+    chains, rng, kept = task[0], np.random.default_rng(task[1]), []
+    by_arm, by_step = np.zeros((2, *sweep.subject_shares.shape)), np.zeros((2, len(_STEPS)))
     for _ in range(sweep.draws):
         for _ in range(sweep.spacing):
             checkpoint()
-            chains = subject_move(subjects, chains, sweep.sites.gaussians(subjects, chains.points), rng)
+            given = sweep.sites.gaussians(subjects, chains.points)
+            chains, tally = subject_move(subjects, chains, given, sweep.subject_shares, rng)
+            by_arm += tally
             if sweep.shape:
                 chains = centred_move(subjects, chains, rng)
-                arms = rng.choice(len(_STEPS), len(chains.points), p=sweep.shares)
+                arms = rng.choice(len(_STEPS), len(chains.points), p=sweep.step_shares)
                 chains, accepted = joint_move(subjects, chains, sweep.sites, sweep.shape, _STEPS[arms], rng)
-                tally += [np.bincount(arms, weights, len(_STEPS)) for weights in (None, accepted)]
+                by_step += [np.bincount(arms, weights, len(_STEPS)) for weights in (None, accepted)]
         kept.append(chains)
-    return _joined(np.stack, kept, 1), tally
+    return _joined(np.stack, kept, 1), by_arm, by_step
+
+
+def _shares(gains: Floats) -> Floats:
+    """Along the first axis: by the square of the mean squared distance that a try has moved a chain."""
+    squares = gains**2 + 1e-100
+    return (1 - _EXPLORING) * squares / squares.sum(axis=0) + _EXPLORING / len(gains)
 
 
 def _joined(join: Callable[..., Floats], parts: Sequence[Chains], axis: int) -> Chains:
@@ -94,7 +104,8 @@ class Sampler:
             else None
         )
         self._chains = mode.chains[np.arange(CHAINS) % len(mode.chains.points)]
-        self._tally, self._sweeps, self._iterations = np.ones((2, len(_STEPS))), 0, 0
+        self._by_arm = np.zeros((2, len(USUAL_SHARES), len(subjects.names)))
+        self._by_step, self._sweeps, self._iterations = np.ones((2, len(_STEPS))), 0, 0
         self._tasks = 2 ** int(math.log2(np.clip(CHAINS * goal.evaluation / _TASK_SECONDS, 1, _MOST_TASKS)))
 
     def run(self, watch: Callable[[float, Diagnostics], None]) -> Sample:
@@ -112,7 +123,7 @@ class Sampler:
                 diagnostics,
             )
             if diagnostics["converged"] or self._iterations >= goal.iterations:
-                acceptance = float(self._tally[1].sum() / self._tally[0].sum())
+                acceptance = float(self._by_step[1].sum() / self._by_step[0].sum())
                 evaluations = 2 * CHAINS * self._iterations
                 return Sample(
                     kept.points, kept.own, self._sites, self._shape, diagnostics, evaluations, acceptance
@@ -123,14 +134,18 @@ class Sampler:
                 history, spacing = _draws(history, slice(None, None, 2)), 2 * spacing
 
     def _sweep(self, draws: int, spacing: int) -> Chains:
-        # Steps are tried by the square of the mean squared distance that they have moved a chain.
-        gains = (self._tally[1] / self._tally[0] * (1 - np.sqrt(1 - _STEPS**2))) ** 2 + 1e-100
-        shares = (1 - _EXPLORING) * gains / gains.sum() + _EXPLORING / len(gains)
-        sweep, self._sweeps = _Sweep(self._sites, self._shape, shares, draws, spacing), self._sweeps + 1
+        by_arm = _shares(self._by_arm[1] / (self._by_arm[0] + 1)) if self._sweeps else USUAL_SHARES
+        by_step = _shares(self._by_step[1] / self._by_step[0] * (1 - np.sqrt(1 - _STEPS**2)))
+        by_arm = np.broadcast_to(by_arm, self._by_arm.shape[1:])
+        sweep, self._sweeps = (
+            _Sweep(self._sites, self._shape, by_arm, by_step, draws, spacing),
+            self._sweeps + 1,
+        )
         groups = np.array_split(np.arange(CHAINS), self._tasks)
         tasks = [(self._chains[rows], (*self._seed, self._sweeps, k)) for k, rows in enumerate(groups)]
-        parts, tallies = zip(*self._executor.map(_run_sweep, (self._subjects, sweep), tasks), strict=True)
-        self._tally, self._iterations = self._tally / 2 + sum(tallies), self._iterations + draws * spacing
+        parts, arms, steps = zip(*self._executor.map(_run_sweep, (self._subjects, sweep), tasks), strict=True)
+        self._by_arm, self._by_step = self._by_arm / 2 + sum(arms), self._by_step / 2 + sum(steps)
+        self._iterations += draws * spacing
         history = _joined(np.concatenate, parts, 0)
         self._chains = _draws(history, -1)
         return history

@@ -46,7 +46,7 @@ class Subjects:
 
     def __init__(self, problem: Problem, data: Sequence[DataSet], accuracy: Accuracy) -> None:
         self.variations = [variation for variation in problem.variations if variation.level == "subject"]
-        pooled = Posterior(pooled_problem(problem), data)
+        pooled = Posterior(pooled_problem(problem), data, as_stated=True)
         self.data, self.space, self.forward, self.accuracy = (
             pooled.data,
             pooled.space,

@@ -24,6 +24,13 @@ def add_variation(summary: Summary, posterior: Posterior, belief: Belief, accura
     problem = posterior.problem
     summary["spreads"] = [_spread(problem, variation, summary, belief) for variation in problem.variations]
     _name_results_values(summary, problem, belief)
+    summary["notes"] += [
+        f"Repeats of {each.added_for} differ in level by more than their noise, so each result has "
+        f'its own {each.name}. To say so yourself, put gain = {{ value = 1, between = "result" }} in '
+        "[parameters], and multiply the observable by it."
+        for each in problem.variations
+        if each.added_for
+    ]
     if problem.has_subjects:
         summary["subjects"] = _subjects(posterior, belief)
         summary["subject_interval90"] = _range_of_new_subjects(
