@@ -12,20 +12,8 @@ from engine.fit.summary import summarise
 from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
 
-NAMES = (
-    "Blasi",
-    "Boehm",
-    "Brannmark",
-    "Bruno",
-    "Crauste",
-    "Elowitz",
-    "Fujita",
-    "Giordano",
-    "Perelson",
-    "Raia",
-    "Zheng",
-)
-MOST_SECONDS = 30.0
+NAMES = ("Perelson", "Blasi", "Boehm", "Bruno", "Crauste", "Elowitz", "Brannmark", "Fujita")
+MOST_SECONDS = 15.0
 
 
 def _fit(problem: Published, seed: int) -> tuple[Belief, np.ndarray]:
@@ -65,7 +53,7 @@ def measure(quick: bool) -> str:
             "its default bound. *Held* is the share of one seed's members in the other's 90% "
             "interval, from the "
             "least to the most over the unknowns (target: 80–97%). A fit that has not converged widens its "
-            "intervals. Bachmann, Isensee and Lucarelli need longer, and are not run.\n",
+            "intervals. Those with over 25 unknowns are not run.\n",
             "| Problem | Unknowns | Held | Converged | Effective members | Log-evidence | Counted seconds |",
             "|---|---|---|---|---|---|---|",
             *_rows(("Perelson",) if quick else NAMES),

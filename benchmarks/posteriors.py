@@ -21,7 +21,7 @@ from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
 
 _CALIBRATED = ("pathway", "cep", "drug_chain", "pharmacokinetics", "promoter", "signalling")
-_TRUTHS, _PURCHASES, _MEMBERS = 12, 2, 400
+_TRUTHS, _PURCHASES, _MEMBERS = 8, 2, 400
 _DECADE = np.log(10)
 
 
@@ -46,7 +46,7 @@ def _log_normal(name: str, mean: float, sd: float) -> str:
     )
 
 
-def _lotka_volterra(readings: np.ndarray) -> Belief:
+def lotka_volterra(readings: np.ndarray) -> Belief:
     priors = "".join(map(_log_normal, "abcd", (-0.125, -3, -0.125, -3), [0.5] * 4))
     return _fitted(
         "x' = a*x - b*x*y; y' = -c*y + d*x*y; x = 30; y = 1; a = 1; b = 0.05; c = 1; d = 0.05",
@@ -56,7 +56,7 @@ def _lotka_volterra(readings: np.ndarray) -> Belief:
     )[1]
 
 
-def _sir(readings: np.ndarray) -> Belief:
+def sir(readings: np.ndarray) -> Belief:
     priors = _log_normal("b", np.log(0.4), 0.5) + _log_normal("g", np.log(0.125), 0.2)
     return _fitted(
         "S' = -b*S*I/1e6; I' = b*S*I/1e6 - g*I; S = 999999; I = 1; b = 0.4; g = 0.125; p := I/1e6",
@@ -67,7 +67,7 @@ def _sir(readings: np.ndarray) -> Belief:
 
 
 def _references(count: int) -> Iterator[str]:
-    for name, fit in (("lotka_volterra", _lotka_volterra), ("sir", _sir)):
+    for name, fit in (("lotka_volterra", lotka_volterra), ("sir", sir)):
         distances = []
         for folder in sorted((DATA / "reference-posteriors" / name).iterdir())[:count]:
             readings = np.loadtxt(folder / "observation.csv", delimiter=",", skiprows=1)

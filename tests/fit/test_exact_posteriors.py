@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from benchmarks.posteriors import lotka_volterra, sir
 from engine.fit.belief import Belief
 from engine.fit.effort import Effort
 from engine.fit.learner import learn
@@ -173,3 +174,12 @@ def test_a_flat_direction_is_named_though_a_bound_makes_it_short(curve_fit):
     (found,) = summarise(posterior, learned(posterior, members=500)).summary["undetermined"]
     assert sorted(found["powers"].values()) == [-1, 1]
     assert found["shrinkage"] < 0.3
+
+
+@pytest.mark.parametrize("fit", [lotka_volterra, sir])
+def test_published_reference_draws(public_data, fit):
+    """By chance, the first predator-prey data look like drift, which would halve the intervals."""
+    folder = public_data / "reference-posteriors" / fit.__name__ / "1"
+    readings = np.loadtxt(folder / "observation.csv", delimiter=",", skiprows=1)
+    draws = np.loadtxt(folder / "reference_posterior_samples.csv.bz2", delimiter=",", skiprows=1)
+    assert stats.ks_2samp(fit(readings).members, draws).statistic.max() < 0.05

@@ -26,6 +26,9 @@ _HALF_OCTAVES = np.arange(-1, 13)  # correlation times, from the usual gap: neig
 _SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
 _LEANING = 4  # their prior is that correlation to this power: chance often mimics a weak one
 _QUANTILE = 0.75  # of the time's posterior: one value stands for all, and too short a one costs more
+# Under drift, differences between readings are finer than the stated noise. Where that would on balance
+# narrow the intervals, a false alarm gives a confident wrong number, so it takes a hundred times the evidence.
+_NARROWING_DOUBT = math.log(100)
 _LOG_ODDS = math.log(DRIFT_CHANCE / (1 - DRIFT_CHANCE))
 
 
@@ -65,13 +68,21 @@ def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
     usual_gap = np.median(timeline.gaps[follows])
     times = 2 ** ((round(2 * math.log2(usual_gap)) + _HALF_OCTAVES) / 2)
     evidence = special.log_softmax(-_LEANING * usual_gap / times)
+    gains = np.empty(len(times))
     for k, time in enumerate(times):
         drift, whitened = Drift(timeline, time), columns.copy()
         drift.whiten(whitened)
         evidence[k] += _log_evidence(whitened[0, timeline.positions], pull, stated) - drift.log_widths.sum()
+        gains[k] = _information(whitened[0, timeline.positions]) - _information(white)
     log_factor = special.logsumexp(evidence) - _log_evidence(white, pull, stated)
     chosen = np.searchsorted(np.cumsum(special.softmax(evidence)), _QUANTILE)
-    return float(log_factor), float(times[chosen])
+    return float(log_factor - _NARROWING_DOUBT * (gains[chosen] > 0)), float(times[chosen])
+
+
+def _information(columns: Floats) -> float:
+    """What these readings tell of the unknowns, in nats. The columns are as for `_log_evidence`."""
+    rows = columns[:, :-1]
+    return 0.5 * float(np.linalg.slogdet(np.eye(rows.shape[1]) + rows.T @ rows)[1])
 
 
 def _clear_of_limits(fit: Residuals, stretches: Sequence[Stretch]) -> Bools:

@@ -76,6 +76,7 @@ class Mover:
         self._last_maps = approximation.maps if len(approximation.maps) > 1 else []
         self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis)
 
+    @np.errstate(invalid="ignore")  # a centre on a bound has no density, and its map is passed over
     def _with_neglected_modes(self, target: Target, fitted: Approximation, draws: Floats) -> Approximation:
         """A small mode may by chance hold no chain just now. Without a map of it, none would come back."""
         maps, origin = [*self._last_maps, *self.known_modes], np.zeros((1, self.size))

@@ -31,14 +31,9 @@ def first_draws(
     mover: Mover, optima: Floats, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
 ) -> Draws:
     """Each start is tempered for up to `seconds`. The mover is left tuned to the draws."""
-    target, known = Target(mover.posterior), Optima(mover, optima)
-    if earlier and earlier.same:
-        mover.known_modes = known.maps
-        rows = np.linspace(0, len(earlier.points) - 1, mover.chains).astype(int)
-        draws = mover.evaluate(target, earlier.points[rows])
-        if np.isfinite(draws.costs).all():
-            mover.tune(target, earlier.points)
-            return draws.in_chains(mover.chains)
+    known = Optima(mover, optima)
+    if earlier and earlier.same and (resumed := _resumed(mover, earlier.points, known)):
+        return resumed
 
     found = [temper(mover, mover.approximate(earlier.points), seconds, report)] if earlier else []
     if not (earlier and found[0] and (earlier.narrowed or mover.size > _FEW_UNKNOWNS)):
@@ -55,6 +50,20 @@ def first_draws(
             "Check the bounds, and try the model with `eden simulate`."
         )
     return _pooled(mover, runs)
+
+
+def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:
+    """The chains go on from their own members, unless the search has since found a mode that they lack."""
+    target, rows = Target(mover.posterior), np.linspace(0, len(members) - 1, mover.chains).astype(int)
+    draws = mover.evaluate(target, members[rows])
+    if not np.isfinite(draws.costs).all():
+        return None
+    mover.tune(target, members)
+    log_evidence = float(np.median(mover.geometry.approximation.cost(draws.points) - draws.costs))
+    if known.missed(draws.in_chains(mover.chains), log_evidence):
+        return None
+    mover.known_modes = known.maps
+    return draws.in_chains(mover.chains)
 
 
 def _pooled(mover: Mover, runs: list[Tempered]) -> Draws:
