@@ -20,6 +20,7 @@ _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_100.
 _WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 _SPARE_SECONDS = 0.6
+_PROFILE_LINEARISATIONS = 200  # for each unknown
 _CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
 _SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
 _EPOCH_SECONDS = 0.1
@@ -106,6 +107,13 @@ def _chains(cost: Cost, members: int, effective: float) -> int:
     if cost.evaluation > _CHEAP_EVALUATION or cost.unknowns > _FEW_UNKNOWNS or members < 1_000:
         return 128
     return 1_024 if cost.unknowns <= 3 and members >= PAPER_MEMBERS else 256
+
+
+def affords_profiles(cost: Cost, goal: Goal) -> bool:
+    """To widen the intervals of a fit that has not converged. One that was cut short on purpose may not."""
+    return _PROFILE_LINEARISATIONS * cost.unknowns * cost.linearisation < max(
+        goal.seconds / 2, _SPARE_SECONDS
+    )
 
 
 def default_members(cost: Cost) -> int:

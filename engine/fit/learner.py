@@ -8,7 +8,15 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.accuracy import LADDER
 from engine.fit.belief import Belief, Lineage
-from engine.fit.effort import PAPER_MEMBERS, Cost, Effort, Goal, default_members, sampling_goal
+from engine.fit.effort import (
+    PAPER_MEMBERS,
+    Cost,
+    Effort,
+    Goal,
+    affords_profiles,
+    default_members,
+    sampling_goal,
+)
 from engine.fit.failures import failure_notes
 from engine.fit.hierarchy.learner import learn_population
 from engine.fit.lambda_test import LambdaTest
@@ -129,7 +137,9 @@ def believe(
         log_evidence_error=found.log_evidence_error,
         diagnostics=diagnostics,
         modes=len(separate_modes(members.points)),
-        seen=None if diagnostics["converged"] else _all_seen(posterior, found, optima, work),
+        seen=None
+        if diagnostics["converged"]
+        else _all_seen(posterior, found, optima, work, affords_profiles(cost, goal)),
         noise=settled.noise,
         fit=fit,
         notes=[*failure_notes(posterior, members.points, rng), *_size_notes(settings, goal, members)],
@@ -171,12 +181,13 @@ def _with_the_samplers_best(posterior: Posterior, optima: Scored, found: Sample)
     return reached.scored + optima if reached.costs[0] < optima.costs[0] - 0.1 else optima
 
 
-def _all_seen(posterior: Posterior, found: Sample, optima: Scored, work: Work) -> Floats:
-    """Each unknown's least and greatest value in any chain, or in its profile's 95% interval."""
-    prior = posterior.space.prior
-    profiles = profile(posterior, optima.points, range(len(prior.sd)), work, with_prior=True)
-    ends = np.array([np.clip(p.ends, *np.sort(p.points[:, p.column])[[0, -1]]) for p in profiles]).T
-    points = np.vstack([found.draws.pooled.points, ends])
+def _all_seen(posterior: Posterior, found: Sample, optima: Scored, work: Work, profiled: bool) -> Floats:
+    """Each unknown's least and greatest value in any chain, at the best optimum, or by its profile."""
+    points = np.vstack([found.draws.pooled.points, optima.points[0]])
+    if profiled:
+        profiles = profile(posterior, optima.points, range(points.shape[1]), work, with_prior=True)
+        ends = [np.clip(p.ends, p.points[:, p.column].min(), p.points[:, p.column].max()) for p in profiles]
+        points = np.vstack([points, np.transpose(ends)])
     return posterior.space.vectors(np.array([points.min(axis=0), points.max(axis=0)]))
 
 

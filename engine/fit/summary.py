@@ -130,7 +130,7 @@ def _trust_notes(belief: Belief, parameters: list[ParameterReport]) -> Iterator[
     if (found := belief.diagnostics) and not found["converged"]:
         yield (
             f"The fit has not converged: {found['effective_members']:,.0f} effective members, R-hat "
-            f"{found['r_hat']:.2f}. The intervals are widened to all that it and the profiles have seen, and "
+            f"{found['r_hat']:.2f}. The intervals are widened to all the values that it has seen fit, and "
             "may still be too narrow. In a run, `eden refine` works on."
         )
     if outside := [

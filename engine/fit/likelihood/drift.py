@@ -27,7 +27,7 @@ _SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
 _LEANING = 4  # their prior is that correlation to this power: chance often mimics a weak one
 _QUANTILE = 0.75  # of the time's posterior: one value stands for all, and too short a one costs more
 # Under drift, differences between readings are finer than the stated noise. Where that would on balance
-# narrow the intervals, a false alarm gives a confident wrong number, so it takes a hundred times the evidence.
+# narrow the intervals, a false alarm gives a confident wrong number, so it takes far more evidence.
 _NARROWING_DOUBT = math.log(100)
 _LOG_ODDS = math.log(DRIFT_CHANCE / (1 - DRIFT_CHANCE))
 

@@ -60,7 +60,7 @@ def significant_linear_terms(bases: Floats, values: Floats) -> Ints:
         residuals = values - coefficients @ own
         if residuals @ residuals > allowed:
             break
-        allowed, accepted = (1 + _MOST_LOSS) * (residuals @ residuals), kept
+        allowed, accepted = (1 + _MOST_LOSS) * float(residuals @ residuals), kept
         t = np.abs(coefficients) / (np.linalg.norm(inverse @ by_stretch(own * residuals), axis=1) + 1e-300)
         t[0] = np.inf
         weakest = np.argsort(t)[: round(share * np.sum(t < _T_TO_STAY))]
