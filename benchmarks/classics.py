@@ -57,13 +57,17 @@ class Classic:
             ['model = "model.ant"', f"budget = {budget}", 'targets = "*"', "[parameters]", *priors, self.menu]
         )
 
-    def best_exact(self, criterion: str | Floats, size: int, bounds: tuple[float, float]) -> float:
+    def best_exact(
+        self, criterion: str | Floats, size: int, bounds: tuple[float, float], prior: Any = 0
+    ) -> float:
         """The least loss of `size` points, by differential evolution."""
 
         def cost(roots: Floats) -> float:
-            return float(np.log(loss(criterion, self.information(roots**2))))
+            return float(np.log(loss(criterion, self.information(roots**2) + prior)))
 
-        found = optimize.differential_evolution(cost, [np.sqrt(bounds)] * size, rng=0, tol=1e-5, popsize=8)
+        found = optimize.differential_evolution(
+            cost, [np.sqrt(bounds)] * size, rng=0, tol=1e-4, popsize=8, maxiter=250
+        )
         return float(np.exp(found.fun))
 
 
@@ -155,8 +159,6 @@ def box_lucas(size: int) -> Classic:
     )
 
 
-# Atkinson, Chaloner, Herzberg and Juritz (1993): of each summary, for one reading's worth at unit variance.
-LEAST_VARIANCES = {"auc": 2194, "time_of_max": 0.0281, "max": 1.0}
 ATKINSON_NOISE = 0.02
 
 

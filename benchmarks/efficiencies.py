@@ -72,7 +72,7 @@ def measure(quick: bool) -> str:
     for kind in ("auc", "time_of_max", "max"):
         classic = classics.atkinson(_SUMMARY_READINGS, kind)
         (direction,) = classics.slopes(partial(classics.atkinson_summary, kind), classic.vector)
-        best = classics.LEAST_VARIANCES[kind] * classics.ATKINSON_NOISE**2 / _SUMMARY_READINGS
+        best = classic.best_exact(direction, _SUMMARY_READINGS, (0, 48), prior)
         found = [best / loss(direction, information(classic, "pred", seed) + prior) for seed in seeds]
         add(f"Atkinson, {_SUMMARY_READINGS} readings", f"`{kind}`", found, 0.9)
     table = "\n".join(rows)
@@ -83,8 +83,7 @@ A is with the default reward, D with `--reward information`, and a summary with 
 The judge uses SciPy and closed forms alone.
 It compares with the best design known for the reactor and the yeast, and otherwise with
 the best exact design of the same size that differential evolution finds.
-The best designs for a summary are singular, so there the prior counts. The yardstick is the published least
-variance, which no exact design need reach.
+The best designs for a summary are singular, so there the prior's information counts on both sides.
 
 | Problem | Aim | Least | Mean | Target |
 |---|---|--:|--:|--:|
