@@ -11,6 +11,8 @@ from engine.problem.scope import Scope
 from engine.problem.setting import Setting
 from engine.problem.vary_schema import ConstraintSpec
 
+_SOLVER_NOISE = 1e-8  # the usual absolute tolerance: no deeper a dip under 0 counts as negative
+
 
 def build_constraints(
     specs: Mapping[str, ConstraintSpec],
@@ -46,6 +48,9 @@ def margin_of(holds: Expr) -> Expr:
     """
     if holds.op in ("lt", "le"):
         smaller, larger = holds.args
+        if smaller is ZERO and larger.op == "symbol":
+            # A quantity may start at 0 or decay to it. That is no nearness to a limit, to be steered from.
+            return apply("where", apply("le", -_SOLVER_NOISE, larger), 1, larger)
         limit = next((abs(side.value) for side in holds.args if side.is_number and side.value), 1.0)
         return (larger - smaller) / limit
     if holds.op == "eq" and holds.args[1] is ZERO and _is_truth(holds.args[0]):  # not

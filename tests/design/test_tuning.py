@@ -172,3 +172,11 @@ def test_sampled_times_are_allowed_ones(campaign_from, times, spacing):
     for design in sample(layout, 50, np.random.default_rng(0)):
         assert not objections(family, layout.chosen(design))
         assert len(set(design)) == 4
+
+
+def test_a_quantity_that_merely_touches_zero_holds_no_dose_back(campaign_from):
+    limits = "constraints.toxic = 'plasma < 20 && gut >= 0'\nconstraints.real = 'x > 0'\n"
+    advice, belief = advised(campaign_from(DRUG, DOSING + limits + DOSE))
+    (option,) = advice["chosen"]
+    assert 0.03 < np.mean(peaks(option["settings"]["dose"], *belief.members.T) > 20) <= 0.05
+    assert option["limited_by"] == ["toxic"]
