@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 
 NAMES = (
-    "campaigns", "scores", "designs", "efficiencies", "wide_priors", "constraints",
+    "campaigns", "scores", "designs", "efficiencies", "wide_priors", "constraints", "tuning_times",
     "exact_designs", "nonlinear_designs",
     "scaling", "solves", "single_solves", "likelihoods", "fits",
     "posteriors", "convergence", "sampling", "profiles", "real_noise", "sbml_suite", "petab_suite",
