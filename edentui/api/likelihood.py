@@ -9,14 +9,23 @@ from campaigns.catalogue import locate
 from engine.arrays import Floats
 from engine.errors import InputError
 from engine.fit.posterior import Posterior
+from engine.problem.keys import require
+from engine.problem.rivals.rivalry import Rivalry
+from engine.record.events import SOLE_MODEL
 from engine.solve.runs import Accuracy
 
 
-def load_likelihood(source: str | Path, *, rtol: float = 1e-6, atol: float = 1e-10) -> "Likelihood":
-    """Of a PEtab problem, or of the data that a campaign starts with."""
+def load_likelihood(
+    source: str | Path, *, model: str | None = None, rtol: float = 1e-6, atol: float = 1e-10
+) -> "Likelihood":
+    """Of a PEtab problem, or of the data that a campaign starts with. Among rivals, name the `model`."""
     if not (0 < rtol < 1 and 0 < atol < np.inf):
         raise InputError("rtol must be between 0 and 1, and atol must be positive.")
-    return Likelihood(load_posterior(source, seed=0), Accuracy(rtol, atol))
+    posteriors, _ = load_posteriors(source, 0, model)
+    if len(posteriors) > 1:
+        raise InputError(f"{source} has rival models. Give `model` as one of {', '.join(posteriors)}.")
+    [posterior] = posteriors.values()
+    return Likelihood(posterior, Accuracy(rtol, atol))
 
 
 class Likelihood:
@@ -48,23 +57,28 @@ class Likelihood:
         return vectors
 
 
-def load_posterior(source: str | Path, seed: int) -> Posterior:
-    """`seed` is that of a simulated lab's start data."""
+def load_posteriors(
+    source: str | Path, seed: int, model: str | None = None
+) -> tuple[dict[str, Posterior], Rivalry | None]:
+    """By model, or of that one alone. `seed` is that of a simulated lab's start data."""
     if Path(source).suffix.lower() in (".yaml", ".yml"):
         from engine.problem.petab.load import load_petab
 
         problem = load_petab(Path(source)).problem
-        data = list(problem.data)
+        problems, data, rivalry = {SOLE_MODEL: problem}, {SOLE_MODEL: list(problem.data)}, None
     else:
+        from engine.lab.given import given_data
         from engine.lab.simulated import SimulatedLab
         from engine.problem.campaign import load_campaign
 
         campaign = load_campaign(locate(source))
-        problem = campaign.problem
-        data = [*problem.data, *(SimulatedLab(campaign, seed).start_data() if campaign.simulated else ())]
-    if not data:
+        problems, rivalry = dict(campaign.problems), campaign.rivalry
+        data = given_data(campaign, SimulatedLab(campaign, seed) if campaign.simulated else None)
+    if model is not None:
+        problems, rivalry = {model: problems[require(model, problems, f"a model of {source}")]}, None
+    if not any(data.values()):
         raise InputError(f"{source} has no data to fit. List the results in hand under `data`.")
-    posterior = Posterior(problem, data, as_stated=True)
-    if not len(posterior.space.free):
+    posteriors = {name: Posterior(problem, data[name]) for name, problem in problems.items()}
+    if len(posteriors) == 1 and not any(len(posterior.space.free) for posterior in posteriors.values()):
         raise InputError(f"{source} leaves nothing to estimate.")
-    return posterior
+    return posteriors, rivalry

@@ -235,8 +235,11 @@ class Study:
         self._send(asks.Refine())
         return self.result()
 
-    def profile(self, *names: str | Sequence[str]) -> dict[str, ProfileReport]:
-        """By unknown: `values`, `nllh` and `interval95`. With no names, for every unknown."""
+    def profile(self, *names: str | Sequence[str], model: str | None = None) -> dict[str, ProfileReport]:
+        """By unknown: `values`, `nllh` and `interval95`. With no names, for every unknown.
+
+        Among rivals they are those of `model`, or else of the most probable.
+        """
         from engine.loop.profiling import profile_run
         from engine.workers.executor import Work
         from engine.workers.pool import open_executor
@@ -245,7 +248,7 @@ class Study:
         self.close()  # one pool of workers at a time
         listed = [name for each in names for name in ([each] if isinstance(each, str) else each)]
         with threadpool_limits(1), open_executor(self._state().settings.workers, self._scheduler) as executor:
-            return profile_run(self._run, listed, Work(executor))
+            return profile_run(self._run, listed, Work(executor), model)
 
     def export(
         self,
@@ -253,13 +256,14 @@ class Study:
         *,
         petab_version: int | None = None,
         censored: Any = "mark",
+        model: str | None = None,
         force: bool = False,
     ) -> Path:
         """Writes the model and all that has been told as a PEtab problem, and gives its YAML file."""
         from engine.desk.export import export_run  # the petab library is slow to import
 
         self._work_until(lambda state: not state.fit_due)
-        exported = export_run(self._run, petab_version, censored)
+        exported = export_run(self._run, petab_version, censored, model)
         path = exported.write(Path(directory), overwrite=force)
         for note in exported.notes:
             log.warning(note)

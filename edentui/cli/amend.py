@@ -30,7 +30,7 @@ def price(run: RunDirectory, experiment: str, amount: float) -> None:
 @run_argument
 @click.argument("campaign", type=click.Path())
 def amend(run: RunDirectory, campaign: str) -> None:
-    """Take in an edited campaign file: new assays or perturbations, prices, budget, predictions or priors.
+    """Take in an edited campaign file: models, assays, perturbations, prices, budget, predictions or priors.
 
     A change that would alter the meaning of the data in hand is refused.
     """

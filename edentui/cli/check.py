@@ -44,17 +44,30 @@ def _examine(name: str) -> dict[str, Any]:
 
     # Imported late, so that a faulty file is refused at once.
     from engine.design.preview import estimate_round, undeterminable
+    from engine.lab.given import given_data
     from engine.lab.simulated import SimulatedLab
 
-    problem = campaign.problem
-    if campaign.simulated:
-        lab = SimulatedLab(campaign, seed=0)
+    lab = SimulatedLab(campaign, seed=0) if campaign.simulated else None
+    if lab:
         lab.check()
-        problem = replace(problem, data=(*problem.data, *lab.start_data()))
-    cost = estimate_round(problem)
+    data = given_data(campaign, lab)
+    problems = {
+        name: replace(problem, data=tuple(data[name]))
+        for name, problem in campaign.problems.items()
+        if len(campaign.problems) == 1 or any(unknown.lower < unknown.upper for unknown in problem.unknowns)
+    }
+    costs = list(map(estimate_round, problems.values() or [campaign.problem]))
     return overview(campaign) | {
-        "undeterminable": undeterminable(problem),
-        "round": {"members": cost.members, "walks": cost.walks, "seconds": cost.seconds},
+        "undeterminable": [
+            f"{name}: {unknown}" if len(campaign.problems) > 1 else unknown
+            for name, problem in problems.items()
+            for unknown in undeterminable(problem)
+        ],
+        "round": {
+            "members": min(cost.members for cost in costs),
+            "walks": min(cost.walks for cost in costs),
+            "seconds": sum(cost.seconds for cost in costs),
+        },
     }
 
 
@@ -65,12 +78,18 @@ def _show(facts: Mapping[str, Any]) -> None:
     unknowns, cost = facts["unknowns"], facts["round"]
     targets = sum(unknown["target"] for unknown in unknowns)
     say(f"{facts['title']}: valid, with a {facts['lab']} lab and a budget of {price(facts['budget'])}.")
-    say(f"The model has {counted(facts['variables'], 'variable')}.")
+    if models := facts.get("models"):
+        say(
+            f"{counted(len(models), 'model')}, with aim = {facts['aim']} and decide_at = {facts['decide_at']}"
+        )
+        _table(["model", "prior probability", "variables", "unknowns"], map(_model_row, models.items()))
+    else:
+        say(f"The model has {counted(facts['variables'], 'variable')}.")
     if facts["data_sets"]:
         say(f"In hand: {counted(facts['readings'], 'reading')} in {counted(facts['data_sets'], 'data set')}.")
     say()
     say(f"{counted(len(unknowns), 'unknown')}, {counted(targets, 'target')}")
-    _table(["name", "bounds", "prior", "role"], map(_unknown_row, unknowns))
+    _table(["name", "bounds", "prior", "role", *["models"] * bool(models)], map(_unknown_row, unknowns))
     say()
     say(counted(len(facts["experiments"]), "experiment"))
     _table(["assay", "experiments", "price"], map(_assay_row, facts["assays"]))
@@ -100,7 +119,18 @@ def _show(facts: Mapping[str, Any]) -> None:
 def _unknown_row(unknown: Mapping[str, Any]) -> list[str]:
     bounds = " to ".join("open" if bound is None else number(bound) for bound in unknown["bounds"])
     role = "target" if unknown["target"] else "new for each result" if unknown["per_result"] else ""
-    return [unknown["name"], bounds, unknown["prior"], role]
+    return [
+        unknown["name"],
+        bounds,
+        unknown["prior"],
+        role,
+        *filter(None, [", ".join(unknown.get("models", []))]),
+    ]
+
+
+def _model_row(item: tuple[str, Mapping[str, Any]]) -> list[str]:
+    name, model = item
+    return [name, number(model["prior_probability"]), str(model["variables"]), str(len(model["unknowns"]))]
 
 
 def _assay_row(assay: Mapping[str, Any]) -> list[str]:

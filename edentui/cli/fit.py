@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from edentui.cli.steer import scheduler_option
+from engine.errors import InputError
 from engine.workers.cores import usable_cores
 
 
@@ -16,22 +17,38 @@ from engine.workers.cores import usable_cores
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Default: 0.")
 @click.option("--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use.")
+@click.option("--model", metavar="NAME", help="Fit this rival alone. Default: fit and compare them all.")
 @scheduler_option
 @click.option("--json", "as_json", is_flag=True, help="Print the fit and its diagnostics on stdout.")
 def fit(
-    source: str, seconds: float | None, seed: int, workers: int | None, scheduler: str | None, as_json: bool
+    source: str,
+    seconds: float | None,
+    seed: int,
+    workers: int | None,
+    model: str | None,
+    scheduler: str | None,
+    as_json: bool,
 ) -> None:
     """Find the parameters that best fit the data of a PEtab problem or a campaign, with 90% intervals."""
-    from edentui.api.likelihood import load_posterior
+    from edentui.api.likelihood import load_posteriors
     from edentui.terminal.headless import Reporter, print_estimates
     from engine.fit.estimation import estimate
     from engine.record.result import fit_results, strict
+    from engine.rivals.estimation import estimate_rivals
     from engine.workers.executor import Work
     from engine.workers.pool import open_executor
 
-    posterior = load_posterior(source, seed)
+    posteriors, rivalry = load_posteriors(source, seed, model)
+    if len(posteriors) > 1 and seconds:
+        raise InputError(
+            "--seconds cannot go with rival models: their evidence needs whole fits. Add --model."
+        )
     with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
-        found = estimate(posterior, seed, Work(executor, reporter.progress), seconds)
+        work = Work(executor, reporter.progress)
+        if rivalry and not seconds:
+            found = estimate_rivals(posteriors, rivalry, seed, work)
+        else:
+            found = estimate(next(iter(posteriors.values())), seed, work, seconds)
         reporter.say(f"Negative log-likelihood at the best fit: {found.nllh:.10g}")
         if found.summary is None:
             reporter.say(

@@ -81,6 +81,8 @@ def _open(source: str, values: dict[str, float]) -> tuple[MarkovChain, Start | N
 
     campaign = load_campaign(catalogue.locate(source))
     spec = check_keys(parse_toml(read_bytes(campaign.path)))
+    if spec.models:
+        raise InputError(f"{source} has rival models. Give one chain's own file.")
     if spec.model is None or spec.start_state is None:
         raise InputError(f"The model of {source} is not a Markov chain.")
     chain = read_chain(campaign.references[spec.model])

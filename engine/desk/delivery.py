@@ -13,13 +13,17 @@ from engine.errors import InputError
 from engine.files import placed, read_bytes
 from engine.link.protocol import Reply, Submit
 from engine.problem.binding import to_data_set
+from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
-from engine.problem.problem import Experiment
+from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
 from engine.problem.results import read_result
 from engine.problem.results.overlap import check_new
+from engine.problem.rivals.agreement import check_same_readings
 from engine.record import events as ev
+from engine.record.ids import base_id
 from engine.record.look import save_look
+from engine.record.models import LIVE
 from engine.record.options import Options
 from engine.record.run import digest
 from engine.record.state import RunState
@@ -99,7 +103,16 @@ def read(held: HeldRun, experiment_id: str, request: Submit, order: str | None) 
     experiment, readings, notes = as_done(problem, experiment, readings, request.settings)
     # What the fit would refuse must not be recorded.
     data = to_data_set(problem, experiment, readings, experiment.id)
+    if held.evidence.campaign.rivalry:
+        models = held.evidence.campaign.problems.items()
+        check_same_readings({name: [_as_read_by(name, each, experiment, readings)] for name, each in models})
     return Delivery(experiment, readings, data, files, request, notes, {shape: lasting} if lasting else {})
+
+
+def _as_read_by(model: str, problem: Problem, experiment: Experiment, readings: Readings) -> DataSet:
+    with placed(f"The model {model!r} cannot take this result"):
+        own = find_experiment(problem, base_id(experiment.id), experiment.settings)
+        return to_data_set(problem, own, readings, experiment.id)
 
 
 def _options(request: Submit) -> Options:
@@ -119,12 +132,20 @@ def _settled(state: RunState) -> dict[str, Any]:
 def look(held: HeldRun, deliveries: Sequence[Delivery], path: str) -> list[str]:
     """Saves the readings and what the members expected of them. Gives the warnings."""
     from engine.desk.expectation import compare
-    from engine.fit.belief import Belief
 
-    fits, curves, warnings = held.state.fits, [], []
-    belief = Belief.from_arrays(held.run.belief(fits[-1])) if fits else None
+    evidence, curves, warnings = held.evidence, [], []
+    leader = evidence.model_named(held.state, None)
+    odds = held.state.fits[-1].probabilities if held.state.fits else {}
+    live = [leader, *(n for n in evidence.campaign.problems if n != leader and odds.get(n, 0) >= LIVE)]
     for delivery in deliveries:
-        drawn, surprises = compare(held.evidence.problem, belief, delivery.data)
+        found = []
+        for model in live:
+            problem, data = evidence.campaign.problems[model], delivery.data
+            if problem is not evidence.problem:
+                data = _as_read_by(model, problem, delivery.experiment, delivery.readings)
+            found.append(compare(problem, evidence.belief(held.state, model), data))
+        # A result that some live model expected is no surprise.
+        drawn, surprises = next((each for each in found if not each[1]), found[0])
         curves += drawn
         warnings += surprises
     save_look(Path(path), curves, [delivery.readings.to_arrays() for delivery in deliveries])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from engine.errors import InputError
 from engine.problem.binding import to_data_set
+from engine.problem.keys import require
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
 from engine.problem.prices import PriceList
@@ -103,6 +104,22 @@ class Evidence:
         }
         return weighed(posteriors, beliefs, self.weights)
 
+    def model_named(self, state: RunState, model: str | None) -> str:
+        """The one that is asked for, or else the most probable."""
+        problems = self.campaign.problems
+        if model is not None:
+            return require(model, problems, "a model of this run")
+        return next(
+            name for name in [*(state.fits[-1].beliefs if state.fits else ()), *problems] if name in problems
+        )
+
+    def belief(self, state: RunState, model: str) -> Belief | None:
+        """None unless the latest fit was of the model as it is now."""
+        from engine.fit.belief import Belief
+
+        is_fitted = state.fits and state.warm and model in state.fits[-1].beliefs
+        return Belief.from_arrays(self._run.belief(state.fits[-1], model)) if is_fitted else None
+
     def beliefs(self, fit: Fitted) -> dict[str, Belief]:
         """Of the models that the campaign still has, the most probable first."""
         from engine.fit.belief import Belief
@@ -121,10 +138,10 @@ class Evidence:
         rulings = (tuple(r for r in state.rulings if r["data_set"] == each.name) for each in data)
         return [replace(each, rulings=own) if own else each for each, own in zip(data, rulings, strict=True)]
 
-    def check_takes(self, state: RunState, campaign: Campaign) -> None:
+    def check_takes(self, state: RunState, campaign: Campaign, lab: str = "") -> None:
         """Raises InputError unless this campaign, in the run's place, would read its results and orders."""
         other = Evidence(self._run, state)
-        other.campaign = campaign
+        other.campaign, other._lab_folder = campaign, lab
         if state.simulated and not campaign.simulated:
             raise InputError("the run plays the lab itself, which needs [simulated_lab].")
         check_same_readings(other.data_by_model(state))

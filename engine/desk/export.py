@@ -7,7 +7,6 @@ from engine.desk.evidence import Evidence
 from engine.errors import InputError
 from engine.exchange.export.draft import Censored
 from engine.exchange.export.write import Export, export_problem
-from engine.fit.belief import Belief
 from engine.record.run import RunDirectory
 
 # What a fit may allow for beyond the stated noise. An export has the stated noise alone.
@@ -18,7 +17,9 @@ _NOT_IN_PETAB = {
 }
 
 
-def export_run(run: RunDirectory, version: int | None, censored: Censored) -> Export:
+def export_run(
+    run: RunDirectory, version: int | None, censored: Censored, model: str | None = None
+) -> Export:
     """The nominal values are the best fit, so that another tool's optimiser starts at its optimum."""
     if version not in (None, 1, 2):
         raise InputError(f"The PEtab version is 1 or 2, not {version!r}.")
@@ -28,11 +29,13 @@ def export_run(run: RunDirectory, version: int | None, censored: Censored) -> Ex
     evidence = Evidence(run, state)
     nominal, members = {}, {}
     notes = []
-    if state.fits:
-        belief = Belief.from_arrays(run.belief(state.fits[-1]))
+    name = evidence.model_named(state, model)
+    if belief := evidence.belief(state, name):
         nominal = dict(zip(belief.names, belief.best_fit.tolist(), strict=True))
         members = dict(zip(belief.names, belief.members.T, strict=True))
         notes = [note for key, note in _NOT_IN_PETAB.items() if belief.noise.get(key)]
-    data = evidence.data(state)
-    export = export_problem(evidence.problem, data, nominal, members, version=version, censored=censored)
+    if others := [other for other in evidence.campaign.problems if other != name]:
+        notes.append(f"A PEtab problem has one model. This is {name}; the run also has {', '.join(others)}.")
+    problem, data = evidence.campaign.problems[name], evidence.data(state, name)
+    export = export_problem(problem, data, nominal, members, version=version, censored=censored)
     return replace(export, notes=[*export.notes, *notes])

@@ -31,6 +31,10 @@ class Estimation:
     summary: Summary | None
     sampling_seconds: float
 
+    @classmethod
+    def of(cls, summary: Summary, sampling_seconds: float = 0.0) -> "Estimation":
+        return cls(summary["best_fit"], summary["nllh"], summary["outliers"], summary, sampling_seconds)
+
 
 def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None = None) -> Estimation:
     """With `seconds` the result depends on the machine. With none, a seed gives the same one every time."""
@@ -38,7 +42,8 @@ def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None 
         effort = Effort(
             most_seconds=(seconds or math.inf) * _SAMPLING_SHARE * _EFFICIENCY * work.executor.workers
         )
-        return _at_the_best_fit(posterior, learn(posterior, None, Settings(), (seed,), work, effort), 0.0)
+        belief = learn(posterior, None, Settings(), (seed,), work, effort)
+        return Estimation.of(summarise(posterior, at_the_best_fit(posterior, belief)).summary)
     point_search = PointSearch(posterior, seed, work, seconds)
     search, speed = point_search.search, _EFFICIENCY * work.executor.workers
     usual = sampling_seconds(search.cost, default_members(search.cost)) / speed
@@ -52,12 +57,11 @@ def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None 
 
     effort = Effort(most_seconds=reserve * speed)
     belief = believe(settled, search.cost, search.progress(), None, Settings(), (seed, 2), work, effort)
-    return _at_the_best_fit(posterior, belief, usual)
+    return Estimation.of(summarise(posterior, at_the_best_fit(posterior, belief)).summary, usual)
 
 
-def _at_the_best_fit(posterior: Posterior, belief: Belief, sampling_seconds: float) -> Estimation:
+def at_the_best_fit(posterior: Posterior, belief: Belief) -> Belief:
     # At the mode a wide spread makes results' deviations cheap, so there the members know the spread better.
     wide = [v.spread_name for v in posterior.problem.variations if v.level == "result"]
     shown = np.where(np.isin(belief.names, wide), belief.estimate, belief.best_fit)
-    summary = summarise(posterior, replace(belief, estimate=shown)).summary
-    return Estimation(summary["best_fit"], summary["nllh"], summary["outliers"], summary, sampling_seconds)
+    return replace(belief, estimate=shown)

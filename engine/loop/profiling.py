@@ -22,19 +22,23 @@ from engine.workers.executor import Work
 _MEMBERS_AS_STARTS = 16
 
 
-def profile_run(run: RunDirectory, names: Sequence[str], work: Work) -> dict[str, ProfileReport]:
-    """They are kept for the report, unless the run can only be read."""
+def profile_run(
+    run: RunDirectory, names: Sequence[str], work: Work, model: str | None = None
+) -> dict[str, ProfileReport]:
+    """Of this model, or else the leading one, whose profiles are kept for the report if they can be."""
     state = run.state()
     if state.fit_due:
         raise InputError(f"{run.path} has data that are not fitted yet. Try again when its fit is done.")
     evidence, fit = Evidence(run, state), state.fits[-1]
-    belief = Belief.from_arrays(run.belief(fit))
-    posterior = Posterior(evidence.problem, evidence.data(state))
+    model = evidence.model_named(state, model)
+    belief = Belief.from_arrays(run.belief(fit, model))
+    posterior = Posterior(evidence.campaign.problems[model], evidence.data(state, model))
     posterior = posterior.tuned(belief.accuracy).allowing(belief.noise)
     starts = posterior.space.points(np.vstack([belief.optima, belief.members[:_MEMBERS_AS_STARTS]]))
     found = _reports(posterior, starts, _columns(posterior, names), work)
-    with suppress(OSError):
-        store_profiles(run, fit, found)
+    if model == fit.leading_model:
+        with suppress(OSError):
+            store_profiles(run, fit, found)
     return found
 
 

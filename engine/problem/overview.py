@@ -25,7 +25,8 @@ def overview(campaign: Campaign) -> dict[str, Any]:
         "lab": "simulated" if campaign.simulated else "real",
         "budget": problem.budget,
         "variables": len(problem.model.variables),
-        "unknowns": [_unknown(unknown, problem) for unknown in problem.unknowns if not unknown.deviation_of],
+        "unknowns": _unknowns(campaign),
+        **_models(campaign),
         "variations": [asdict(variation) for variation in problem.variations],
         "assays": _assays(problem),
         "setup_prices": dict(problem.setup_prices),
@@ -37,6 +38,31 @@ def overview(campaign: Campaign) -> dict[str, Any]:
         "readings": sum(len(each.values) for data_set in problem.data for each in data_set.measured),
         "notes": [*_menu_notes(problem, [entry["price"] for entry in menu]), *campaign.notes],
     }
+
+
+def _unknowns(campaign: Campaign) -> list[dict[str, Any]]:
+    """Among rivals, each has the `models` that give it this prior."""
+    found: dict[str, dict[str, Any]] = {}
+    for name, problem in campaign.problems.items():
+        for each in (_unknown(u, problem) for u in problem.unknowns if not u.deviation_of):
+            entry = found.setdefault(repr(each), each)
+            if campaign.rivalry:
+                entry.setdefault("models", []).append(name)
+    return list(found.values())
+
+
+def _models(campaign: Campaign) -> dict[str, Any]:
+    if not (rivalry := campaign.rivalry):
+        return {}
+    models = {
+        name: {
+            "prior_probability": rivalry.weights[name] / sum(rivalry.weights.values()),
+            "variables": len(problem.model.variables),
+            "unknowns": [u.name for u in problem.unknowns if u.lower < u.upper and not u.deviation_of],
+        }
+        for name, problem in rivalry.problems.items()
+    }
+    return {"models": models, "decide_at": rivalry.decide_at, "aim": rivalry.aim}
 
 
 def _unknown(unknown: Unknown, problem: Problem) -> dict[str, Any]:

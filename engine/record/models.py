@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Literal, TypedDict
 if TYPE_CHECKING:
     from engine.record.reports import Diagnostics, Misfit, Outlier
 
+LIVE = 1e-3  # a less probable model is beaten
+
 
 class ModelReport(TypedDict):
     probability: float

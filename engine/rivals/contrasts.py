@@ -12,17 +12,17 @@ from engine.problem.dose_responses import lane_label
 from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment
 from engine.record.ids import base_id
-from engine.record.models import Contrast
+from engine.record.models import LIVE, Contrast
 from engine.solve.simulator import Request
 
-_LIVE, _MOST_MODELS, _MOST_CURVES = 1e-3, 4, 4
+_MOST_MODELS, _MOST_CURVES = 4, 4
 _MEMBERS = 200
 _MOST_MARKED = 48  # of a curve's reading times
 
 
 def contrasts(rivals: Sequence[Rival], experiment: Experiment) -> list[Contrast]:
     """The curves on which they differ most come first. There are none where only one model is live."""
-    live = [rival for rival in rivals if rival.probability >= _LIVE][:_MOST_MODELS]
+    live = [rival for rival in rivals if rival.probability >= LIVE][:_MOST_MODELS]
     if len(live) < 2 or experiment.series[0].noise.distribution == "exact":
         return []
     grids = [time_grid(series.protocol, series.times) for series in experiment.series]

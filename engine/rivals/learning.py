@@ -16,13 +16,13 @@ from engine.fit.learner import learn
 from engine.fit.likelihood.allowances import Allowances
 from engine.fit.posterior import Posterior
 from engine.problem.rivals.rivalry import Rivalry
+from engine.record.models import LIVE
 from engine.record.settings import Settings
 from engine.rivals.odds import weighed
 from engine.workers.executor import Work
 
-_LIVE = Effort(evidence_error=0.025)  # two such errors move a probability by less than 0.01
+_THOROUGH = Effort(evidence_error=0.025)  # two such errors move a probability by less than 0.01
 _SPARING, _SPARING_MEMBERS = Effort(share=0.1), 200
-_BEATEN = 1e-3
 
 
 def learn_rivals(
@@ -53,7 +53,7 @@ class _Round:
         self._posteriors, self._weights, self._previous = posteriors, rivalry.weights, previous
         self._settings, self._seed, self._work = settings, seed, work
         self._in_the_running = 1 - rivalry.decide_at
-        self._beaten = min(_BEATEN, self._in_the_running / 10)
+        self._beaten = min(LIVE, self._in_the_running / 10)
         self._beliefs: dict[str, Belief] = {}
         self._fits = 0
 
@@ -96,7 +96,7 @@ class _Round:
             settings,
             (*self._seed, zlib.crc32(name.encode()), self._fits),
             work,
-            _SPARING if sparing else _LIVE,
+            _SPARING if sparing else _THOROUGH,
             noise,
         )
 

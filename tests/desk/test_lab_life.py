@@ -240,12 +240,9 @@ def test_an_amendment_adds_an_assay_with_its_own_unknown(office, tmp_path):
 @pytest.mark.parametrize(
     "old, new, cause",
     [
-        ("k2 * M", "k2 * M * M", "changes the model"),
-        ("S = 10", "S = 11", "changes the model"),
         ("S = 1 }", "S = 2 }", "changes the protocol"),
         ("absolute = 0.05", "absolute = 0.5", "changes the protocol, observables or noise"),
         ("low_substrate =", "starved =", f"drops {B}"),
-        ("vmax = { bounds = [0.01, 100] }", "", "drops the unknown 'vmax'"),
     ],
 )
 def test_an_amendment_may_not_change_what_the_data_mean(office, tmp_path, old, new, cause):
@@ -253,6 +250,18 @@ def test_an_amendment_may_not_change_what_the_data_mean(office, tmp_path, old, n
     with pytest.raises(InputError, match=cause):
         office.ask(amended(office, tmp_path, (old, new)))
     assert office.state.campaign == "campaign"
+
+
+@pytest.mark.parametrize(
+    "edit", [("k2 * M", "k2 * M * M"), ("S = 10", "S = 11"), ("vmax = { bounds = [0.01, 100] }", "")]
+)
+def test_an_amendment_may_change_the_model_and_keeps_the_books(office, tmp_path, edit):
+    office.submit(B)
+    office.fit()
+    spent = office.state.spent
+    office.ask(amended(office, tmp_path, edit))
+    assert (office.values(), office.state.spent, office.state.warm) == ({B: [0.5, 0.9]}, spent, False)
+    assert office.state.model_changes == {1: "changed the model"}
 
 
 experiments = st.sampled_from([A, B, BLOT, "strain/product", "strain/blot"])
