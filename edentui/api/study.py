@@ -4,8 +4,8 @@ import logging
 import re
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from campaigns.catalogue import locate
+from edentui.api.questions import Questions, plain_settings
 from edentui.api.told import listed, told_files
 from engine.desk.begin import begin, check_start
 from engine.desk.evidence import Evidence
@@ -26,6 +27,7 @@ from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
 from engine.problem import campaign as campaign_file
+from engine.questions.sources import BeforeTheRun, DuringTheRun
 from engine.record.changes import check_amount, check_settings
 from engine.record.events import Chosen
 from engine.record.lock import BusyError
@@ -38,6 +40,8 @@ from engine.record.state import Proposal as Proposed
 from engine.record.state import RunState
 from engine.tables import TableSource
 from engine.tables.cells import as_text
+from engine.workers.executor import Work
+from engine.workers.pool import open_executor, usable_cores
 
 log = logging.getLogger("edentui")
 
@@ -71,12 +75,13 @@ def load_campaign(name_or_path: str | Path) -> "Campaign":
     return Campaign(campaign_file.load_campaign(locate(name_or_path)))
 
 
-class Campaign:
+class Campaign(Questions):
     def __init__(self, loaded: campaign_file.Campaign) -> None:
         self._loaded = loaded
         self.title, self.budget = loaded.problem.title, loaded.problem.budget
         self.experiments = {key: each.price for key, each in loaded.problem.experiments.items()}
         self.models = list(loaded.problems)
+        self._source = BeforeTheRun(loaded)
 
     def start(self, directory: str | Path, *, scheduler: str | None = None, **settings: Any) -> "Study":
         """Starts a run there, or reopens the one that is there. The settings are those of `eden run`."""
@@ -87,8 +92,13 @@ class Campaign:
             study._send(asks.Continue(given))
         return study
 
+    @contextmanager
+    def _work(self) -> Iterator[Work]:
+        with open_executor(usable_cores()) as executor:
+            yield Work(executor)
 
-class Study:
+
+class Study(Questions):
     """It computes only within `ask` and `result`. In between, the run is free for `eden` commands."""
 
     def __init__(self, run: RunDirectory, scheduler: str | None) -> None:
@@ -98,6 +108,7 @@ class Study:
         self._loaded = Evidence(run, self._journal.state)
         self._scheduler, self._rounds = scheduler, Rounds(scheduler)
         self._handed_out: set[str] = set()
+        self._source = DuringTheRun(run)
         weakref.finalize(self, _close, self._rounds)
 
     def ask(self) -> Proposal | None:
@@ -132,7 +143,7 @@ class Study:
         settings: Mapping[str, Any] | None = None,
     ) -> str:
         """What `approve` would order, and what that would cost and gain."""
-        return self._send(asks.Approve(_id_of(proposal), instead, True, _plain(settings)))
+        return self._send(asks.Approve(_id_of(proposal), instead, True, plain_settings(settings)))
 
     def approve(
         self,
@@ -143,7 +154,7 @@ class Study:
         despite_risk: bool = False,
     ) -> Proposal:
         """Orders one of the `proposals`, with some settings changed, or another experiment in its place."""
-        self._send(asks.Approve(_id_of(proposal), instead, False, _plain(settings), despite_risk))
+        self._send(asks.Approve(_id_of(proposal), instead, False, plain_settings(settings), despite_risk))
         self._handed_out.add(_id_of(proposal))
         return next(order for order in self.pending if order.id == _id_of(proposal))
 
@@ -194,7 +205,7 @@ class Study:
                 note,
                 preview,
                 order,
-                _plain(settings),
+                plain_settings(settings),
                 new,
                 look,
             )
@@ -241,14 +252,11 @@ class Study:
         Among rivals they are those of `model`, or else of the most probable.
         """
         from engine.loop.profiling import profile_run
-        from engine.workers.executor import Work
-        from engine.workers.pool import open_executor
 
         self._work_until(lambda state: not state.fit_due)
-        self.close()  # one pool of workers at a time
         listed = [name for each in names for name in ([each] if isinstance(each, str) else each)]
-        with threadpool_limits(1), open_executor(self._state().settings.workers, self._scheduler) as executor:
-            return profile_run(self._run, listed, Work(executor), model)
+        with self._work() as work:
+            return profile_run(self._run, listed, work, model)
 
     def export(
         self,
@@ -284,6 +292,12 @@ class Study:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @contextmanager
+    def _work(self) -> Iterator[Work]:
+        self.close()  # one pool of workers at a time
+        with threadpool_limits(1), open_executor(self._state().settings.workers, self._scheduler) as executor:
+            yield Work(executor)
 
     def _proposal(self, proposed: Proposed, experiment_id: str, price: float) -> Proposal:
         experiment = self._evidence().experiment(self._state(), experiment_id)
@@ -368,11 +382,6 @@ def _awaits_someone(state: RunState) -> bool:
 
 def _id_of(proposal: Proposal | str) -> str:
     return proposal.id if isinstance(proposal, Proposal) else proposal
-
-
-def _plain(settings: Mapping[str, Any] | None) -> Chosen:
-    """NumPy's numbers and arrays, and tuples, as JSON has them."""
-    return {name: np.asarray(value).tolist() for name, value in (settings or {}).items()}
 
 
 def _close(rounds: Rounds) -> None:

@@ -20,6 +20,11 @@ SECTIONS = {
         "init": ("init:init", "Draft a campaign file from a model."),
         "check": ("check:check", "Validate a campaign file and sum it up."),
     },
+    "Ask, and spend nothing": {
+        "assess": ("questions:assess", "Say what some experiments would give."),
+        "plan": ("questions:plan", "Say what the money would buy, or a goal would cost."),
+        "predict": ("questions:predict", "Predict what happens under a new condition."),
+    },
     "Run and watch": {
         "run": ("run:run", "Start a campaign, or continue one."),
         "attach": ("attach:attach", "Open the dashboard on a run."),

@@ -8,8 +8,13 @@ from engine.errors import InputError
 from engine.files import placed
 
 
-def parse_times(text: str) -> list[float]:
-    """A list "0,1,5", or "START:STOP:STEP" with both ends included. Without a step, it is 1."""
+def parse_times(text: str, steady: bool = False) -> list[float]:
+    """A list "0,1,5", or "START:STOP:STEP" with both ends included. Without a step, it is 1.
+
+    With `steady`, a list may have inf for the steady state.
+    """
+    if steady and ":" not in text:
+        return [math.inf if part.strip() == "inf" else _number(part, "--times") for part in text.split(",")]
     parts = [_number(part, "--times") for part in text.split(":" if ":" in text else ",")]
     if ":" not in text:
         return parts
@@ -30,6 +35,16 @@ def parse_assignments(texts: Iterable[str], option: str = "--set") -> dict[str, 
             raise InputError(f"{option}: '{name}' is given twice.")
         values[name] = _number(value, f"{option} {name}")
     return values
+
+
+def split_formulas(text: str) -> list[str]:
+    """At the commas outside brackets, so that max(A, B) stays whole."""
+    formulas: list[str] = []
+    depth = 0
+    for part in text.split(","):
+        formulas.append(f"{formulas.pop()},{part}" if depth > 0 else part)
+        depth += part.count("(") - part.count(")")
+    return [formula.strip() for formula in formulas if formula.strip()]
 
 
 def _number(text: str, place: str) -> float:

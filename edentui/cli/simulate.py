@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from edentui.cli.options import parse_assignments, parse_times
+from edentui.cli.options import parse_assignments, parse_times, split_formulas
 from engine.errors import InputError
 
 
@@ -42,20 +42,10 @@ def simulate(
     from engine.tables.write import printable
 
     model = load_model(path, parse_assignments([start], "--start") if start and "=" in start else start)
-    formulas = [formula for text in observe for formula in _split(text)] or list(model.variables)
+    formulas = [formula for text in observe for formula in split_formulas(text)] or list(model.variables)
     if not formulas:
         raise InputError(f"{path}: nothing in this model changes in time. Name what to print with --observe.")
     curves = model.simulate(grid, formulas, parameters=values, rtol=rtol, atol=atol, max_steps=max_steps)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["time", *(guard_formula(printable(formula)) for formula in formulas)])
     writer.writerows([time, *row.tolist()] for time, row in zip(grid, curves, strict=True))
-
-
-def _split(text: str) -> list[str]:
-    """At the commas outside brackets, so that max(A, B) stays whole."""
-    formulas: list[str] = []
-    depth = 0
-    for part in text.split(","):
-        formulas.append(f"{formulas.pop()},{part}" if depth > 0 else part)
-        depth += part.count("(") - part.count(")")
-    return [formula.strip() for formula in formulas if formula.strip()]

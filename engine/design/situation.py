@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from engine.fit.posterior import Posterior
     from engine.record.events import Chosen
 
+FIT_SEED, DESIGN_SEED = 0, 1  # the last part of a round's seeds
+
 
 @dataclass(frozen=True, eq=False)
 class Rival:

@@ -1,6 +1,7 @@
 """What the members predict."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,3 +98,43 @@ def _rows(prediction: Prediction) -> dict[str, Any]:
     curves = [series for series in prediction.series if series.observable == prediction.series[0].observable]
     doses = {name: [s.conditions[name] for s in curves for _ in s.times] for name in prediction.sweep}
     return {"time": [time for series in curves for time in series.times.tolist()], **doses}
+
+
+def predicted_values(problem: Problem, solved: Floats) -> tuple[list[tuple[str, ...]], Floats]:
+    """The values [member, value] that the design aims at, each with its prediction, observable and kind."""
+    labels, columns = list[tuple[str, ...]](), [np.empty((len(solved), 0))]
+    for prediction, series, own in predicted_curves(problem):
+        for kind in prediction.summaries or [""]:
+            curves = solved[:, own]
+            columns.append(summarise_curve(kind, series.times, curves)[:, None] if kind else curves)
+            labels += [(prediction.name, series.observable, kind)] * columns[-1].shape[1]
+    return labels, np.ma.masked_invalid(np.hstack(columns))
+
+
+def sizes_and_weights(
+    labels: list[tuple[str, ...]], values: Floats, factors: Mapping[str, float]
+) -> tuple[Floats, Floats]:
+    """With these, Σ weight · variance / size² is the sum of factor · relative error² over the predictions."""
+    places, means = defaultdict(list), np.ma.filled(values.mean(axis=0), 0)
+    for place, label in enumerate(labels):
+        places[label].append(place)
+    sizes, weights = np.ones((2, len(labels)))
+    for (name, *_), own in places.items():
+        sizes[own] = np.sqrt(np.mean(means[own] ** 2)) or 1
+        weights[own] = factors.get(name, 0) / len(own) / sum(other[0] == name for other in places)
+    return sizes, weights
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def relative_errors(problem: Problem, solved: Floats) -> dict[str, float]:
+    """By prediction: what its goal bounds. It is infinite where no member can be solved.
+
+    For each observable, or each summary of it, that is the root mean square of the members' standard
+    deviations over that of their means. For the whole prediction it is the root mean square of those.
+    """
+    labels, values = predicted_values(problem, solved)
+    variances, errors = np.ma.filled(values.var(axis=0), np.inf), {}
+    for prediction in problem.predictions:
+        sizes, weights = sizes_and_weights(labels, values, {prediction.name: 1})
+        errors[prediction.name] = float(np.sqrt(np.sum((weights * variances / sizes**2)[weights > 0])))
+    return errors

@@ -19,6 +19,7 @@ from engine.problem.observation import Noise
 from engine.problem.scores import error_scale
 from engine.record.curves import Curve
 from engine.record.reports import Band, ParameterReport, Summary
+from engine.solve.runs import Accuracy
 
 _PREDICTING_MEMBERS = 1_000
 _DRAWN_MEMBERS = 40
@@ -43,10 +44,7 @@ def summarise(
     parameters = _parameters(posterior, points, estimate, belief.seen)
 
     some = slice(_PREDICTING_MEMBERS)
-    # With no noise stated, a curve is solved to a share of its own size, however small that is.
-    curves = [replace(series, noise=Noise()) for _, series, _ in predicted_curves(posterior.problem)]
-    loosest = min(belief.accuracy, LADDER[2], key=lambda accuracy: accuracy.rtol)
-    accuracy = accuracy_for_curves(posterior, belief.members[:3], curves, loosest)
+    accuracy = prediction_accuracy(posterior, belief)
     predicted = solve_predictions(posterior, belief.members[some], accuracy).values
     predicted = pool(predicted) if pool else predicted
     foreseen = forecast(posterior.problem, predicted, estimate, widened=belief.seen is not None)
@@ -82,6 +80,13 @@ def summarise(
     if belief.subjects is not None:
         drawn = [*population_curves(posterior, belief), *drawn]
     return Summarised(summary, drawn, predicted)
+
+
+def prediction_accuracy(posterior: Posterior, belief: Belief) -> Accuracy:
+    """With no noise stated, a curve is solved to a share of its own size, however small that is."""
+    curves = [replace(series, noise=Noise()) for _, series, _ in predicted_curves(posterior.problem)]
+    loosest = min(belief.accuracy, LADDER[2], key=lambda accuracy: accuracy.rtol)
+    return accuracy_for_curves(posterior, belief.members[:3], curves, loosest)
 
 
 def _nllh(posterior: Posterior, belief: Belief) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from engine.design.situation import Situation
+from engine.design.situation import DESIGN_SEED, FIT_SEED, Situation
 from engine.desk.held import HeldRun
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
@@ -33,8 +33,6 @@ Conclude = Callable[[], None]
 Compute = Callable[[], Conclude]
 Report = Callable[[Progress], None]
 Data = Mapping[str, Sequence[DataSet]]  # by model
-
-_FIT, _DESIGN = 0, 1  # the last part of a seed
 
 
 class Rounds:
@@ -80,24 +78,31 @@ class Rounds:
 
     def fit(self, held: HeldRun, report: Report) -> Compute:
         run, state, evidence = held.run, held.state, held.evidence
-        data, settings, number = evidence.data_by_model(state), state.settings, len(state.fits)
+        data, settings, restated = evidence.data_by_model(state), state.settings, state.keeps_belief
+        number = state.round if restated else len(state.fits)
         start = state.fits[-1] if state.warm else None
 
         def compute() -> Conclude:
+            from engine.questions.precision import goal_reports
+            from engine.questions.standing import is_decided
             from engine.rivals.learning import learn_rivals
+            from engine.rivals.odds import weighed
             from engine.rivals.summary import summarise_rivals
 
             began, campaign = time.monotonic(), evidence.campaign
-            rivals = learn_rivals(
+            posteriors, previous = (
                 self._posteriors(campaign.problems, data),
-                campaign.rivalry,
                 evidence.beliefs(start) if start else {},
-                settings,
-                (settings.seed, number, _FIT),
-                Work(self._executor(held), report),
             )
+            if restated:
+                rivals = weighed(posteriors, previous, evidence.weights)
+            else:
+                seed, work = (settings.seed, number, FIT_SEED), Work(self._executor(held), report)
+                rivals = learn_rivals(posteriors, campaign.rivalry, previous, settings, seed, work)
             found, belief, lab = summarise_rivals(rivals, campaign.rivalry), rivals[0].belief, evidence.lab
             summary, predicted = found[rivals[0].name].summary, found[rivals[0].name].predicted
+            if goals := goal_reports(rivals, campaign.goals):
+                summary["goals"] = goals
             is_scored = lab and lab.can_score(belief.names)
             fitted = ev.Fitted(
                 round=number,
@@ -112,6 +117,10 @@ class Rounds:
                 misfits=len(summary["misfits"]),
                 seconds=round(time.monotonic() - began, 2),
                 probabilities={rival.name: rival.probability for rival in rivals if campaign.rivalry},
+                goals_met=bool(goals)
+                and all(g["met"] for g in goals.values())
+                and is_decided(rivals, campaign),
+                restated=restated,
             )
 
             def conclude() -> None:
@@ -134,20 +143,17 @@ class Rounds:
         )
 
         def compute() -> Conclude:
-            from engine.rivals.advice import advise_rivals
+            from engine.questions.goals import advise_towards_goals
+            from engine.questions.standing import Standing
             from engine.rivals.odds import weighed
 
             began, advice = time.monotonic(), None
             if situation.left >= 0:
                 posteriors = self._posteriors(evidence.campaign.problems, data)
-                advice = advise_rivals(
-                    weighed(posteriors, evidence.beliefs(fit), evidence.weights),
-                    evidence.campaign.rivalry,
-                    situation,
-                    lambda: state.settings,
-                    (settings.seed, fit.round, _DESIGN),
-                    Work(self._executor(held), report),
-                )
+                rivals = weighed(posteriors, evidence.beliefs(fit), evidence.weights)
+                seed, work = (settings.seed, fit.round, DESIGN_SEED), Work(self._executor(held), report)
+                standing = Standing(evidence.campaign, rivals, situation, settings, seed)
+                advice = advise_towards_goals(standing, lambda: state.settings, work)
             seconds = round(time.monotonic() - began, 2)
             stored = run.store_json(advice) if advice else None
             return lambda: held.record(ev.Proposed(_offers(held, advice, situation), stored, seconds))

@@ -3,15 +3,18 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from engine.errors import InputError
 from engine.files import placed, read_bytes
 from engine.problem.assembly import assemble
 from engine.problem.document import check_keys, parse_toml
 from engine.problem.given import Simulated
+from engine.problem.goals import named_goals
 from engine.problem.keys import under
 from engine.problem.problem import Experiment, Problem
 from engine.problem.rivals.rivalry import Rivalry, assemble_rivals, has_several_models
@@ -20,6 +23,7 @@ from engine.problem.source import Source, open_source
 from engine.record.events import SOLE_MODEL
 
 _MANIFEST = "files.json"
+ASKED = "the_one_asked_for"  # the name of the prediction that `with_prediction` adds
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,7 @@ class Campaign:
     contents: Mapping[Path, bytes]  # every file as it was when it was read
     lenient: bool = False  # its `data` were taken in by release 0.1.0, which had fewer doubts
     rivalry: Rivalry | None = None  # with [models]; `problem` is then that of the first
+    goals: Mapping[str, float] = field(default_factory=dict)  # errors wanted, by unknown or prediction
 
     @property
     def problems(self) -> Mapping[str, Problem]:
@@ -60,6 +65,22 @@ class Campaign:
 def load_campaign(path: str | Path) -> Campaign:
     folder = Path(path).parent
     return _load(Path(path), lambda written: folder / PureWindowsPath(written).as_posix())
+
+
+def with_prediction(campaign: Campaign, table: Mapping[str, Any]) -> Campaign:
+    """Loaded again, as if its [predictions] ended with this one. A refusal names the table's key."""
+    try:
+        again = _load(
+            campaign.path, campaign.references.__getitem__, campaign.lenient, campaign.lenient, table
+        )
+    except KeyError:
+        again = None
+    except InputError as error:
+        cause = str(error).removeprefix(f"{campaign.path}: ")
+        raise InputError(re.sub(rf"predictions\.{ASKED}(\.|: )", "", cause)) from None
+    if again is None or again.fingerprint != campaign.fingerprint:
+        raise InputError(f"{campaign.path} or its files have changed since it was loaded. Load it again.")
+    return again
 
 
 def save_campaign(campaign: Campaign, folder: Path) -> None:
@@ -116,7 +137,13 @@ def _with_relative_paths(path: Path, contents: Mapping[Path, bytes]) -> bytes:
     return text
 
 
-def _load(path: Path, find: Callable[[str], Path], accepted: bool = False, lenient: bool = False) -> Campaign:
+def _load(
+    path: Path,
+    find: Callable[[str], Path],
+    accepted: bool = False,
+    lenient: bool = False,
+    asked: Mapping[str, Any] | None = None,
+) -> Campaign:
     references: dict[str, Path] = {}
     contents: dict[Path, bytes] = {}
 
@@ -139,7 +166,8 @@ def _load(path: Path, find: Callable[[str], Path], accepted: bool = False, lenie
     with placed(str(path)):
         contents[_absolute(path)] = read_bytes(path)
         document = parse_toml(contents[_absolute(path)])
-        spec = check_keys(document)
+        more = {"predictions": {**document.get("predictions", {}), ASKED: asked}} if asked else {}
+        spec = check_keys(document | more)
         if accepted:  # a run has begun on the default start, so it need no longer be stated
             spec = spec.model_copy(update={"preequilibrate": spec.preequilibrate})
         if has_several_models(spec):
@@ -147,6 +175,10 @@ def _load(path: Path, find: Callable[[str], Path], accepted: bool = False, lenie
             problem = next(iter(rivalry.problems.values()))
         else:
             problem, simulated, notes = assemble(spec, open_model(spec), locate, path.stem, lenient)
+        with under("goals"):
+            goals = named_goals(spec.goals, list(rivalry.problems.values()) if rivalry else [problem])
     digests = [hashlib.sha256(content).hexdigest() for content in list(contents.values())[1:]]
     fingerprint = hashlib.sha256(json.dumps([document, digests]).encode()).hexdigest()
-    return Campaign(problem, simulated, path, fingerprint, notes, references, contents, lenient, rivalry)
+    return Campaign(
+        problem, simulated, path, fingerprint, notes, references, contents, lenient, rivalry, goals
+    )

@@ -385,6 +385,7 @@ class CampaignSpec(Section):
     perturbations: dict[Name, PerturbationSpec] = {}
     assays: dict[Name, AssaySpec] = {}
     predictions: dict[Name, PredictionSpec] = {}
+    goals: dict[str, Positive] = {}
     constraints: ConstraintSpecs = {}
     real_noise: RealNoiseSpec | None = None
     simulated_lab: LabSpec | None = None
@@ -399,6 +400,8 @@ class CampaignSpec(Section):
             raise ValueError(f"{len(self.models):,} models are more than the limit of {limits.MODELS}.")
         if self.aim == "model" and not self.models:
             raise ValueError('aim = "model" tells rivals apart, so it needs [models].')
+        if self.aim == "model" and self.goals:
+            raise ValueError('[goals] cannot go with aim = "model", which ends before any goal is aimed at.')
         if self.assays and "budget" not in self.model_fields_set:
             raise ValueError("the key 'budget' is missing.")
         return self

@@ -58,6 +58,8 @@ class Fitted(Event):
     misfits: int
     seconds: float
     probabilities: dict[str, float] = field(default_factory=dict)  # by model, where the campaign has [models]
+    goals_met: bool = False  # all of them, with no models still to tell apart
+    restated: bool = False  # the last round's beliefs, summed up anew: it takes that fit's place
 
     @property
     def leading_model(self) -> str:
@@ -68,6 +70,8 @@ class Fitted(Event):
         if len(self.probabilities) > 1:
             lead = f"; {self.leading_model} leads with {chance(self.probabilities[self.leading_model])}"
             trouble = lead + (f", but does not explain {self.misfits} series" if self.misfits else "")
+        if self.restated:
+            return f"Restated round {self.round} for the amended campaign, with no new fit"
         return f"Fitted round {self.round} in {self.seconds:.1f} s{trouble}"
 
 
@@ -243,6 +247,7 @@ class Amended(Event):
     changes: str
     models: str = ""  # in words, those that were added, changed or dropped
     lab: str = ""  # the earlier campaign whose model the simulated lab goes on playing
+    refit: bool = True  # False where the priors, the models and the data are all as they were
 
     def describe(self) -> str:
         return f"Amended the campaign: {self.changes}"

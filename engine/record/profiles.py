@@ -23,9 +23,9 @@ def stored_profiles(run: RunDirectory, fit: Fitted) -> dict[str, ProfileReport]:
         stored = json.loads(run.folder.read(PROFILES))
     except (FileNotFoundError, ValueError):
         return {}
-    return stored["profiles"] if stored["fit"] == fit.summary else {}
+    return stored["profiles"] if stored["fit"] == fit.beliefs else {}
 
 
 def store_profiles(run: RunDirectory, fit: Fitted, profiles: dict[str, ProfileReport]) -> None:
-    stored = {"fit": fit.summary, "profiles": stored_profiles(run, fit) | profiles}
+    stored = {"fit": fit.beliefs, "profiles": stored_profiles(run, fit) | profiles}
     run.folder.write(PROFILES, json.dumps(stored).encode())

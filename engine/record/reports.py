@@ -146,6 +146,14 @@ class SubjectReport(TypedDict):
     interval90: dict[str, list[float]]
 
 
+class GoalReport(TypedDict):
+    """The error is None where only a beaten model has the unknown, or a prediction cannot be solved."""
+
+    goal: float
+    error: float | None
+    met: bool
+
+
 class Summary(TypedDict):
     """The belief after one fit. The last four keys are those of result.json."""
 
@@ -166,6 +174,7 @@ class Summary(TypedDict):
     subject_interval90: NotRequired[dict[str, dict[str, list[list[float]] | dict[str, list[float]]]]]
     models: NotRequired[dict[str, ModelReport]]  # the most probable first; the rest here is of that one
     decision: NotRequired[Decision]
+    goals: NotRequired[dict[str, GoalReport]]
     undetermined: list[Combination]
     notes: list[str]
     estimate: dict[str, float]

@@ -43,6 +43,7 @@ def result_of(run: RunDirectory, state: RunState, fit: Fitted | None = None) -> 
         "seed": state.settings.seed,
         "notes": [*behind, *summary["notes"], *run.why_idle(state)],
         "stop": run.stop(state),
+        **({"goals": summary["goals"]} if "goals" in summary else {}),
     }
     return strict(result)
 

@@ -64,6 +64,7 @@ class RunState:
     spent: float = 0.0
     revision: int = 0  # counts the changes that call for a new fit
     fit_due: bool = True
+    keeps_belief: bool = False  # the fit that is due need only sum up the last beliefs anew
     warm: bool = False  # the next fit may start from the last belief
     exhausted: bool = False  # the last search left places free, and nothing has changed since
     paused: bool = False
@@ -75,6 +76,10 @@ class RunState:
     def round(self) -> int:
         """The latest fit's number. Round 0 is the fit to the data at the start."""
         return self.fits[-1].round if self.fits else 0
+
+    @property
+    def belief_due(self) -> bool:
+        return self.fit_due and not self.keeps_belief
 
     @property
     def pending(self) -> list[Purchase]:
@@ -146,8 +151,11 @@ class RunState:
                 self.settings, self.simulated = Settings(**event.settings), event.simulated
                 self._take_campaign(event)
             case ev.Fitted():
+                if event.restated:
+                    self.fits.pop()
                 self.fits.append(event)
-                self.fit_due, self.warm = False, True
+                self.fit_due, self.keeps_belief, self.warm = False, False, True
+                self.proposals = [] if event.goals_met else self.proposals
             case ev.Proposed():
                 self.searches.append(event)
                 self.proposals += [Proposal(**offer, advice=event.advice) for offer in event.offers]
@@ -227,7 +235,7 @@ class RunState:
                 self.proposals = [p for p in self.proposals if base_id(p.experiment) != event.experiment]
             case ev.Amended():
                 self._take_campaign(event)
-                self._call_for_fit()
+                self._call_for_fit(keeping_belief=not (event.refit or self.belief_due))
                 self.prices, self.proposals, self.lab = dict(event.prices), [], event.lab
                 if event.models:
                     earlier = self.model_changes.get(len(self.fits))
@@ -309,9 +317,9 @@ class RunState:
         refund = 0.0 if purchase.status == "pending" else purchase.cost
         self.spent, purchase.cost = total([self.spent, -refund, cost]), cost
 
-    def _call_for_fit(self) -> None:
+    def _call_for_fit(self, keeping_belief: bool = False) -> None:
         self.revision += 1
-        self.fit_due = True
+        self.fit_due, self.keeps_belief = True, keeping_belief
 
     def _withdraw_unaffordable(self) -> None:
         while self.proposals and total(proposal.price for proposal in self.proposals) > self.left:

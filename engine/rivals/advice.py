@@ -37,8 +37,9 @@ def advise_rivals(
     settings: Callable[[], Settings],
     seed: Sequence[int],
     work: Work,
+    aim: Aim | None = None,
 ) -> Advice | None:
-    aim, leader = aim_of(rivals, rivalry), rivals[0]
+    aim, leader = aim or aim_of(rivals, rivalry), rivals[0]
     if rivalry is None:
         return advise(rivals, situation, settings, seed, work, aim)
     if leader.probability >= rivalry.decide_at and rivalry.aim == "model":

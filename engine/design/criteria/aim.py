@@ -5,7 +5,7 @@ expected Brier score), and the information gained about the targets, in nats and
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,14 +38,15 @@ _LOSSES_READ = {"param": [PARAM], "pred": [PARAM, PRED], "information": [ENTROPY
 
 @dataclass(frozen=True, eq=False)
 class Aim:
-    """`targets` and `predictions` multiply, by name, their usual weights in D_param and D_pred.
+    """For goals, `targets` and `predictions` take the place of D_param and D_pred: they weigh, by name, the
+    unknowns' variances as searched and the predictions' squared relative errors.
 
     `models` weighs the doubt between models, and `learning` all the rest.
     """
 
     reward: str = "log"
-    targets: Mapping[str, float] = field(default_factory=dict)
-    predictions: Mapping[str, float] = field(default_factory=dict)
+    targets: Mapping[str, float] | None = None
+    predictions: Mapping[str, float] | None = None
     models: float = 1.0
     learning: float = 1.0
 

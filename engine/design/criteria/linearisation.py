@@ -45,8 +45,10 @@ def lasting_unknowns(posterior: Posterior) -> list[Unknown]:
 
 
 def target_weights(posterior: Posterior, aim: Aim) -> Floats:
-    factors = [aim.targets.get(unknown.name, 1.0) for unknown in lasting_unknowns(posterior)]
-    return posterior.space.target_weights[: len(factors)] * factors
+    unknowns = lasting_unknowns(posterior)
+    if aim.targets is None:
+        return posterior.space.target_weights[: len(unknowns)]
+    return np.array([aim.targets.get(unknown.name, 0.0) for unknown in unknowns])
 
 
 class Linearisation:

@@ -7,7 +7,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.criteria.aim import Aim
 from engine.fit.posterior import Posterior
-from engine.fit.predictions import predicted_curves, solve_predictions
+from engine.fit.predictions import predicted_curves, predicted_values, sizes_and_weights, solve_predictions
 from engine.problem.scores import prediction_variance, summarise_curve, summary_noise, summary_weights
 
 _FINEST = 1e-3  # of the widest noise: the least that counts, so that a value of 0 is not infinitely far
@@ -39,22 +39,23 @@ class PredictionScale:
 
     def __init__(self, posterior: Posterior, members: Floats, aim: Aim) -> None:
         solved = solve_predictions(posterior, members, posterior.accuracy).values
+        if aim.predictions is not None:
+            sizes, weights = sizes_and_weights(*predicted_values(posterior.problem, solved), aim.predictions)
+            self._scale, self._roots = NoiseScale.through(sizes, sizes, sizes), np.sqrt(weights)
+            return
         names = (unknown.name for unknown in posterior.space.of_problem)
         levels = dict(zip(names, np.median(posterior.space.for_new_result(members), axis=0), strict=True))
-        columns = [np.empty((4, 0))]
+        columns = [np.empty((3, 0))]
         for prediction, series, own in predicted_curves(posterior.problem):
             for kind in prediction.summaries or [None]:
                 values, _ = _predicted(kind, series.times, solved[:, own], None)
                 size = np.quantile(np.abs(np.nan_to_num(values, posinf=0, neginf=0)), 0.75, axis=0)
                 noise = summary_noise(kind, series.noise)
                 least, widest = np.sqrt(prediction_variance(noise, np.array([0 * size, size]), levels))
-                weight = np.full(len(size), aim.predictions.get(prediction.name, 1.0))
-                columns.append(np.array([least, widest, size, weight]))
-        least, widest, size, weights = np.hstack(columns)
-        self._scale, self._roots = (
-            NoiseScale.through(least, widest, size),
-            np.sqrt(weights / max(len(size), 1)),
-        )
+                columns.append(np.array([least, widest, size]))
+        least, widest, size = np.hstack(columns)
+        self._scale = NoiseScale.through(least, widest, size)
+        self._roots = np.full(len(size), max(len(size), 1) ** -0.5)
 
     @np.errstate(all="ignore")
     def values(self, posterior: Posterior, members: Floats) -> Floats:

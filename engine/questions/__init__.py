@@ -1,0 +1,1 @@
+"""Questions that spend nothing, and the goals that a campaign works towards."""
