@@ -11,7 +11,7 @@ from engine.arrays import Floats
 from engine.fit.effort import Cost
 from engine.fit.posterior import Posterior
 from engine.fit.sampler.diagnostics import persistence
-from engine.fit.sampler.moves import Geometry
+from engine.fit.sampler.moves import RIDGE_ARMS, Geometry
 from engine.fit.sampler.ridges import find_ridges
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.step import Sweep, Tally, run_sweep
@@ -20,7 +20,9 @@ from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import Executor
 
 _ANCHORS, _OTHERS = 24, 256
-_EXPLORING = 0.15  # the share of the tries that is spread evenly, whatever has paid so far
+# Shares of the tries that do not depend on what has paid: for all arms, and for ridge moves. Only those reach
+# the end of a ridge that the map has not learned, and no distance moved tells that it is missing.
+_EXPLORING, _ALONG_RIDGES = 0.08, 0.22
 _MEMORY = 0.5  # of an arm's record, from one sweep to the next
 _EMPHASIS = (0.4, 6.0)
 _UNDERRATED = 1.0  # in log-density
@@ -123,7 +125,9 @@ class Mover:
     def _shares(self) -> Floats:
         """Arms are tried by the cube of the distance that a try has moved them: mostly the best few."""
         gains = (self._record.jumps / (self._record.tries + 1)) ** 3 + 1e-100
-        return (1 - _EXPLORING) * gains / gains.sum() + _EXPLORING / len(gains)
+        shares = (1 - _EXPLORING - _ALONG_RIDGES) * gains / gains.sum() + _EXPLORING / len(gains)
+        shares[RIDGE_ARMS] += _ALONG_RIDGES / len(shares[RIDGE_ARMS])
+        return shares
 
 
 def _evaluate(posterior: Posterior, beta: float, reference: Approximation | None, points: Floats) -> Draws:

@@ -99,3 +99,4 @@ MOVES = (
     Move(difference_move, np.array([[1.0], [0.25], [0.04]])),
 )
 ARM_EDGES: Ints = np.cumsum([0, *(len(move.arms) for move in MOVES)])
+RIDGE_ARMS = slice(ARM_EDGES[1], ARM_EDGES[2])

@@ -33,7 +33,10 @@ def find_ridges(
     curvatures = curvatures * (1 + 1e-13 * np.eye(size)) + np.eye(size)
     count = _DIRECTIONS + _MORE_PER_UNKNOWN * size
     homes = rng.integers(len(anchors), size=count)
-    columns = _followers(curvatures, homes, rng.choice(size, count, p=emphasis / emphasis.sum()), rng)
+    # An unknown that is wide, and yet stiff while the others stand still, is on a long ridge.
+    stiffness = np.log(np.einsum("nii->ni", curvatures)).mean(axis=0)
+    turns = emphasis * (stiffness + 0.1) * (np.minimum(sd / space.prior.sd, 1) + 0.03)
+    columns = _followers(curvatures, homes, rng.choice(size, count, p=turns / turns.sum()), rng)
 
     # Some rows use only their first followers, since a ridge of fewer unknowns is straight for longer.
     places = np.arange(columns.shape[1])
