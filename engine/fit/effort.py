@@ -19,7 +19,7 @@ _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each p
 _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_100.0
 _WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
-_SPARE_SECONDS = 0.6
+_SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
 _PROFILE_LINEARISATIONS = 200  # for each unknown
 _CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
 _SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
@@ -87,6 +87,8 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     seconds = min(seconds, evaluations * each)
     if warm:
         seconds = min(seconds, float(np.clip(_WARM_EVALUATIONS * each, *_WARM_SECONDS)))
+    # The far ends of ridges fill last. With many unknowns, converging takes longer than this in any case.
+    spare = np.clip(_SPARE_PER_PAIR * unknowns**2 * (unknowns <= _FEW_UNKNOWNS), _SPARE_SECONDS, _MOST_SPARE)
     share = effort.share * min(members / EFFECTIVE_MEMBERS, 1) ** 2
     effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
     return Goal(
@@ -95,7 +97,7 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         evidence_error=effort.evidence_error,
         chains=_chains(cost, members, effective),
         seconds=min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds),
-        spare_seconds=_SPARE_SECONDS * min(effort.share, 1) * max(members / PAPER_MEMBERS, 0.5),
+        spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )
 
 
