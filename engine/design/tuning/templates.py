@@ -72,7 +72,7 @@ class Template:
             # The times that are solved are far closer than any that will be read, and must not seem to drift.
             posterior = posterior.allowing({**posterior.allowances, "correlation": {}})
         self._posterior = posterior.tuned(posterior.accuracy)
-        self._posterior.forward, self.accuracy = self.forward, posterior.accuracy
+        self._posterior.forward = self.forward
 
     def future(self) -> FutureReadings:
         return FutureReadings(self._posterior, self.curves)

@@ -11,10 +11,11 @@ from engine.design.tuning.templates import Remembered, Template, in_chunks, open
 from engine.model.expr import evaluate
 from engine.model.protocol import INPUT
 from engine.problem.setting import input_names
-from engine.solve.runs import WORK_PER_SECOND
+from engine.solve.runs import WORK_PER_SECOND, Accuracy
 from engine.solve.simulator import Request
 
 _MEMBERS, _TIMES = 96, 64  # what they miss is mended by an offset from the full check
+_ACCURACY = Accuracy(rtol=1e-5, atol=1e-10)
 _KEPT = 1e6  # the margin of a model that lacks the constraint
 
 
@@ -82,7 +83,7 @@ class _Margins:
         return self._least_at(points)[which].min(axis=1)
 
     def _solve(self, points: Floats) -> Floats:
-        solution = self._plan.solve(with_points(self._vectors, points), self._template.accuracy)
+        solution = self._plan.solve(with_points(self._vectors, points), _ACCURACY)
         self.seconds += solution.work / WORK_PER_SECOND
         parts = np.split(
             solution.values.reshape(len(points), len(self._vectors), -1), self._ends[:-1], axis=2
