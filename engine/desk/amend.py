@@ -68,7 +68,10 @@ def amend(held: HeldRun, request: Amend) -> Reply:
         name in fit.beliefs for name in [*models.added, *models.renamed.values()] for fit in state.fits[-1:]
     )
     afresh = models.new_prior or bool(models.changed) or reused
-    return _record(held, campaign, budget, prices, afresh, ", ".join(changes), models.describe(), lab)
+    changes += ["the estimates stand"] * (not models.needs_a_fit)
+    return _record(
+        held, campaign, budget, prices, afresh, ", ".join(changes), models.describe(), lab, models.needs_a_fit
+    )
 
 
 def _replace_unloadable(held: HeldRun, campaign: "Campaign") -> Reply:
@@ -90,12 +93,22 @@ def _record(
     changes: str,
     models: str = "",
     lab: str = "",
+    refit: bool = True,
 ) -> Reply:
     from engine.desk.begin import keep_campaign
 
     kept = keep_campaign(held.run, campaign, f"campaign-{len(held.state.fingerprints) + 1}")
     event = ev.Amended(
-        campaign.problem.title, campaign.fingerprint, *kept, budget, prices, new_prior, changes, models, lab
+        campaign.problem.title,
+        campaign.fingerprint,
+        *kept,
+        budget,
+        prices,
+        new_prior,
+        changes,
+        models,
+        lab,
+        refit,
     )
     held.record(event)
     return Reply(f"{event.describe()}.")

@@ -38,6 +38,12 @@ class ModelChanges:
     def new_prior(self) -> bool:
         return any(_prior(old) != _prior(new) for old, new in self.pairs.values())
 
+    @property
+    def needs_a_fit(self) -> bool:
+        """Predictions, prices, goals and experiments not yet bought have no part in what is believed."""
+        moved = self.added or self.dropped or self.renamed or self.changed or self.new_prior
+        return bool(moved) or _premises(self._old) != _premises(self._new)
+
     def describe(self) -> str:
         def named(name: str) -> str:
             return "the model" if name == SOLE_MODEL else f"the model {name}"
@@ -96,6 +102,14 @@ def meaning(experiment: Experiment) -> set[Any]:
         _reading(replace(s, protocol=replace(s.protocol, inputs=())) if free else s)
         for s in experiment.series
     }
+
+
+def _premises(campaign: Campaign) -> Any:
+    """What a fit rests on, beside the models and their priors."""
+    problems, rivalry = campaign.problems.values(), campaign.rivalry
+    data = [([data.name for data in problem.data], vars(problem.real_noise)) for problem in problems]
+    starts = [[experiment.id for experiment in own] for own in campaign.starts.values()]
+    return data, starts, rivalry and (rivalry.weights, rivalry.decide_at)
 
 
 def _prior(problem: Problem) -> Any:

@@ -60,7 +60,7 @@ def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], 
         **assessed,
         budget=None if is_open else money,
         curve=points,
-        flat_at=curve.flat_at(points, assessed["price"] if cover and cover.is_met else space.money),
+        flat_at=None if cover else curve.flat_at(points, space.money),
         goals_met=all(goal["met_after"] for goal in assessed["goals"].values()) if goals else None,
         verdict=[],
     )
@@ -126,5 +126,5 @@ def _verdict(answer: Plan) -> Iterator[str]:
         yield f"Nothing that the other {show(budget - price)} could buy would tell noticeably more."
     if (flat := answer["flat_at"]) is not None and price:
         yield f"The curve flattens at {show(flat)}: twice the money then narrows the errors by under 10%."
-    elif price:
+    elif price and not goals:
         yield f"The curve has not flattened by {show(price)}: more money would still narrow the errors."
