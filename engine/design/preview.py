@@ -12,6 +12,7 @@ from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.linearisation import Linearisation, lasting_unknowns, marginalise
 from engine.design.criteria.scales import PredictionScale
 from engine.design.tuning.orderable import with_random_settings
+from engine.design.tuning.tuner import tuning_seconds
 from engine.fit.accuracy import LADDER
 from engine.fit.effort import default_members, fit_seconds, measure_cost
 from engine.fit.hierarchy.subjects import pooled_problem
@@ -47,6 +48,7 @@ def estimate_round(problem: Problem) -> RoundCost:
     cost = measure_cost(posterior.tuned(LADDER[0]), _typical_points(posterior))
     members, size, shortlist = default_members(cost), len(problem.unknowns), min(len(menu), effort.SHORTLIST)
     screening = len(problem.perturbations) * 40 * cost.linearisation / len(posterior.data)
+    screening += tuning_seconds(menu)
     walks = effort.default_walks(size, shortlist)
     return RoundCost(
         members, walks, fit_seconds(cost, members) + screening + effort.design_seconds(size, shortlist)

@@ -10,7 +10,9 @@ from click.testing import CliRunner
 import edentui
 from benchmarks.processes import eden
 from edentui.cli.main import eden as command
+from edentui.terminal.curve_plot import curve_plot
 from engine.errors import InputError
+from engine.record.run import RunDirectory
 
 SMALL = {"workers": 1, "version_space": 200, "walks": 50, "seed": 1}
 MODEL = "x = 0; k = 0.2; V = 10; T = 37; plasma := x / V; x' = -k * (T / 37) * x"
@@ -152,3 +154,35 @@ def test_wider_bounds_are_an_amendment(study, template, tmp_path):
     eden("pause", study.directory)
     eden("amend", study.directory, tmp_path / "wider.toml")
     assert len(study._state().fingerprints) == 2
+
+
+def test_a_series_is_ordered_read_predicted_and_drawn_against_its_dose(tmp_path):
+    (tmp_path / "model.ant").write_text("y = 0; L = 0; K = 1; y' = L / (K + L) - y")
+    (tmp_path / "campaign.toml").write_text("""model = "model.ant"
+    budget = 1
+    parameters.K = { bounds = [0.01, 100] }
+    noise = { absolute = 0.001 }
+    assays.titration = { price = 1, observe = "y", times = [inf], series = { L = [0, 0.1, 1, 10] } }
+    predictions.rise = { observe = "y", times = [1, 2], series = { L = [1, 2, 6] }, summary = "min" }
+    """)
+    with edentui.load_campaign(tmp_path / "campaign.toml").start(tmp_path / "run", **SMALL) as study:
+        order = study.ask()
+        sheet = study.directory / "orders" / order.id / "result.csv"
+        header, *rows = (line.split(",") for line in sheet.read_text("utf-8-sig").splitlines())
+        assert header[:3] == ["L", "time", "y"]
+        doses = np.array([float(row[0]) for row in rows])
+        filled = [[*row[:2], str(dose / (2 + dose)), *row[3:]] for row, dose in zip(rows, doses, strict=True)]
+        sheet.write_text("\n".join(map(",".join, [header, *filled])))
+        study.tell(order, sheet)
+        rise = study.result()["predictions"]["rise"]
+    assert (rise["L"], rise["time"]) == ([1, 1, 2, 2, 6, 6], [1, 2] * 3)
+    assert rise["min"]["y"] == pytest.approx(np.array([1 / 3, 1 / 2, 3 / 4]) * (1 - np.exp(-1)), rel=0.01)
+    run = RunDirectory(study.directory)
+    (curve,) = [each for each in run.curves(run.state().fits[-1]) if each.kind == "measured"]
+    assert (curve.dose, curve.readings[0].tolist()) == ("L", doses.tolist())
+    assert curve.bands[1] == pytest.approx(curve.times / (2 + curve.times), abs=0.005)
+    assert curve_plot(curve).log_x
+    shown("report", study.directory)
+    page = (study.directory / "report.html").read_text()
+    assert "against L" in page
+    assert "rise, L = 6" in page

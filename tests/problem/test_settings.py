@@ -8,6 +8,7 @@ from engine.fit.forward import forward_of
 from engine.lab.simulated import SimulatedLab
 from engine.lab.truth import true_values
 from engine.problem.binding import to_data_set
+from engine.problem.campaign import load_campaign
 from engine.problem.families import objections
 from engine.problem.menu import find_experiment
 from engine.problem.readings import Readings
@@ -186,3 +187,28 @@ def test_summary_weights_are_derivatives(kind):
     above, below = (summarise_curve(kind, times, curves + side * change) for side in (1e-7, -1e-7))
     slopes = (summary_weights(kind, times, curves) * change).sum(axis=-1)
     assert slopes == pytest.approx((above - below) / 2e-7, abs=1e-5)
+
+
+def test_a_system_at_rest_is_not_steady_while_a_lagged_dose_is_to_come(campaign_from):
+    dosed = "[perturbations.a]\nprice = 0\nsteps = { at = '1000 * lag', add = { x = 8 } }\n"
+    assay = "[assays.end]\nprice = 1\nobserve = 'z'\ntimes = [inf]\n"
+    problem = campaign_from(DRUG + "; z = 0; z' = x", COMMON + dosed + assay).problem
+    assert truth_of(problem, problem.experiments["a/end"].series)[0] == pytest.approx([16], rel=1e-6)
+
+
+def test_a_chain_is_counted_at_each_value_of_a_series(write):
+    text = """
+    model = "chain.csv"
+    budget = 1
+    start_state = "A"
+    known = { L = 1 }
+    parameters = { k = { bounds = [0.1, 10] } }
+    simulated_lab = { truth = { k = 2 } }
+    assays.census = { price = 1, count = 20000, times = [1], series = { L = [0.1, 1] } }
+    """
+    campaign = load_campaign(write(text, chain="from,to,rate\nA,B,k * L\n"))
+    readings = SimulatedLab(campaign, 0).run(campaign.problem.experiments["wild_type/census"], 0)
+    left = readings.observable == "A"
+    assert readings.value[left] / 20000 == pytest.approx(
+        np.exp(-2 * readings.conditions["L"][left]), abs=0.015
+    )

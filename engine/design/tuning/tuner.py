@@ -164,12 +164,11 @@ class Tuner:
     def _run(
         self, wanted: Sequence[tuple[Experiment, Goal]], effort: Effort, starts: Sequence[Floats | None] = ()
     ) -> list[Find]:
-        """For each, the best of a few searches: more, the more numbers there are beside the times."""
+        """For each, the best of a few searches."""
         attempts, owners = [], []
         for place, (family, goal) in enumerate(wanted):
-            numbers = sum(setting.size for setting in family.free if setting.kind != "times")
             is_first = effort is FULL and goal == Goal(goal.money)
-            for restart in range(min(1 + 2 * numbers // 3, _MOST_RESTARTS) if is_first else 1):
+            for restart in range(_restarts(family) if is_first else 1):
                 seed = (*self._valuation.seed, zlib.crc32(family.id.encode()), place, restart)
                 attempts.append(
                     Attempt(self._bound(family), goal, effort, seed, starts[place] if starts else None)
@@ -201,3 +200,19 @@ class Tuner:
         found = self._valuation.executor.map(falloff, (self._bench,), tasks) if tasks else []
         for option, (rows, limits) in zip(tuned, found, strict=True):
             option["falloff"], option["limited_by"] = rows, limits
+
+
+def _restarts(family: Experiment) -> int:
+    """More, the more numbers there are beside the times: each adds local optima."""
+    numbers = sum(setting.size for setting in family.free if setting.kind != "times")
+    return min(1 + 2 * numbers // 3, _MOST_RESTARTS)
+
+
+def tuning_seconds(menu: Sequence[Experiment]) -> float:
+    """Rough, on one core: a search takes about half of the time that it is allowed."""
+    families = [experiment for experiment in menu if experiment.free][:_MOST_TUNED]
+    others = (2 * (each.price_formula is not None) + 2 * (each.repeat > 1) + 1 for each in families)
+    searches = [
+        _restarts(family) + more for family, more in zip(families[:_MOST_IN_FULL], others, strict=False)
+    ]
+    return (sum(searches) * FULL.seconds + len(families) * QUICK.seconds) / 2
