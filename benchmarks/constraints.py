@@ -15,6 +15,7 @@ from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
 
 PATIENTS, ORDERS, MEMBERS = 100, 2, 400
+DRAWS = 100_000  # from the prior, which importance sampling turns into the exact posterior
 LIMIT, RISK, NOISE, WIDTH = 20, 0.05, 1.5, 0.15
 MEDIANS, TIMES = np.array([2, 0.2, 10]), np.array([0.25, 4, 12])
 MODEL = "gut = 0; x = 0; ka = 2; k = 0.2; V = 10; plasma := x / V; gut' = -ka * gut; x' = ka * gut - k * x"
@@ -34,13 +35,24 @@ vary.dose = {{ bounds = [1, 2000] }}
 """
 
 
-def peaks(patients: int) -> np.ndarray:
-    """[patient, order]: the true peak of each order."""
+def peak(dose: float, patients: np.ndarray) -> np.ndarray:
+    ka, k, volume = patients.T
+    return np.asarray(dose / volume * (k / ka) ** (k / (ka - k)))
+
+
+def curve(dose: float, patients: np.ndarray) -> np.ndarray:
+    ka, k, volume = patients.T[..., None]
+    return np.asarray(dose / volume * ka / (ka - k) * (np.exp(-k * TIMES) - np.exp(-ka * TIMES)))
+
+
+def orders(patients: int) -> np.ndarray:
+    """[patient, order, kind]: the true peak, and the exact probability of too high a one as things stood."""
+    population = MEDIANS * 10 ** np.random.default_rng(10**6).normal(0, WIDTH, (DRAWS, 3))
     problem, work = load(MODEL, CAMPAIGN).problem, Work(InProcess())
-    found = np.empty((patients, ORDERS))
+    found = np.empty((patients, ORDERS, 2))
     for patient in range(patients):
         rng, settings = np.random.default_rng(patient), Settings(patient, version_space=MEMBERS)
-        ka, k, volume = MEDIANS * 10 ** rng.normal(0, WIDTH, 3)
+        truth, weights = MEDIANS * 10 ** rng.normal(0, WIDTH, 3), np.ones(DRAWS)
         data, belief = [], None
         for order in range(ORDERS):
             posterior = Posterior(problem, data)
@@ -49,16 +61,20 @@ def peaks(patients: int) -> np.ndarray:
             advice = advise(rivals, Situation(1), lambda s=settings: s, (patient, order, 1), work)  # type: ignore[misc]
             assert advice
             experiment = find_experiment(problem, "oral/blood", advice["chosen"][0]["settings"])
-            size = np.asarray(experiment.settings["dose"]) / volume
-            found[patient, order] = size * (k / ka) ** (k / (ka - k))
-            curve = size * ka / (ka - k) * (np.exp(-k * TIMES) - np.exp(-ka * TIMES))
-            readings = Readings(*map(np.array, ("oral", "plasma", TIMES, rng.normal(curve, NOISE), 0)))
+            dose = float(np.asarray(experiment.settings["dose"]))
+            found[patient, order] = (
+                peak(dose, truth),
+                np.average(peak(dose, population) > LIMIT, weights=weights),
+            )
+            values = rng.normal(curve(dose, truth), NOISE)
+            weights = weights * np.exp(-0.5 * (((curve(dose, population) - values) / NOISE) ** 2).sum(axis=1))
+            readings = Readings(*map(np.array, ("oral", "plasma", TIMES, values, 0)))
             data = [*data, to_data_set(problem, experiment, readings, f"order {order}")]
     return found
 
 
 def measure(quick: bool) -> str:
-    found = peaks(4 if quick else PATIENTS)
+    found, risks = np.moveaxis(orders(4 if quick else PATIENTS), 2, 0)
     broken = int((found > LIMIT).sum())
     interval = stats.binomtest(broken, found.size).proportion_ci()
     medians = " and then ".join(f"{share:.0%}" for share in np.median(found, axis=0) / LIMIT)
@@ -69,5 +85,6 @@ def measure(quick: bool) -> str:
 with {MEMBERS} members. The peak lies between the readings. Its limit is {LIMIT}, at a risk of {RISK:.0%}.
 
 Of the {found.size} orders, {broken} broke the limit: {share}.
-The median true peak was {medians} of the limit. The highest was {found.max() / LIMIT:.0%}.
+By importance sampling, an order's probability of breaking it was {risks.mean():.1%} on average, and at most
+{risks.max():.1%}. The median true peak was {medians} of the limit.
 """

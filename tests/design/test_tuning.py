@@ -103,7 +103,7 @@ def test_the_dose_goes_up_to_a_limit_that_is_met_between_the_readings(campaign_f
     advice, belief = advised(campaign)
     (option,) = advice["chosen"]
     share = np.mean(peaks(option["settings"]["dose"], *belief.members.T) > 20)
-    assert 0.03 < share <= 0.05
+    assert 0.025 < share <= 0.05
     assert option["limited_by"] == ["plasma < 20" if own else "toxic"]
     (row,) = option["falloff"]
     assert [bool(name) for name in row["barred"]] == [value > row["chosen"] for value in row["values"]]
@@ -178,5 +178,5 @@ def test_a_quantity_that_merely_touches_zero_holds_no_dose_back(campaign_from):
     limits = "constraints.toxic = 'plasma < 20 && gut >= 0'\nconstraints.real = 'x > 0'\n"
     advice, belief = advised(campaign_from(DRUG, DOSING + limits + DOSE))
     (option,) = advice["chosen"]
-    assert 0.03 < np.mean(peaks(option["settings"]["dose"], *belief.members.T) > 20) <= 0.05
+    assert 0.025 < np.mean(peaks(option["settings"]["dose"], *belief.members.T) > 20) <= 0.05
     assert option["limited_by"] == ["toxic"]

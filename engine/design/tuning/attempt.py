@@ -198,11 +198,11 @@ def _made_safe(bench: Bench, land: Landscape, design: Floats, rng: np.random.Gen
 
 
 def full_margins(bench: Bench, land: Landscape, design: Floats) -> Floats:
-    """[purchase, constraint], as the desk would judge each purchase."""
+    """[purchase, constraint], by the full check."""
     layout, names = land.layout, land.watch.names
     margins = np.empty((layout.copies, len(names)))
     for row, purchase in zip(margins, layout.purchases(design) if names else (), strict=False):
         experiment = with_settings(bench.models[0].problem, layout.family, layout.chosen(purchase))
-        found = {verdict.name: verdict.margin for verdict in verdicts(bench.models, experiment)}
+        found = {verdict.name: verdict.margin for verdict in verdicts(bench.models, experiment, tuned=True)}
         row[:] = [found[name] for name in names]
     return margins

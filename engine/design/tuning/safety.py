@@ -178,9 +178,11 @@ class Verdict:
         )
 
 
-def verdicts(models: Sequence[Members], experiment: Experiment, count: int = WATCHED_TIMES) -> list[Verdict]:
+def verdicts(
+    models: Sequence[Members], experiment: Experiment, count: int = WATCHED_TIMES, tuned: bool = False
+) -> list[Verdict]:
     """A model that lacks a constraint keeps it."""
-    risks = risks_of(model.problem for model in models)
+    risks = risks_to_aim_at(models) if tuned else risks_of(model.problem for model in models)
     if not risks:
         return []
     name, settings = base_id(experiment.id), experiment.settings
@@ -201,3 +203,10 @@ def broken(models: Sequence[Members], experiment: Experiment, count: int = WATCH
 
 def risks_of(problems: Iterable[Problem]) -> dict[str, float]:
     return {constraint.name: constraint.risk for problem in problems for constraint in problem.constraints}
+
+
+def risks_to_aim_at(models: Sequence[Members]) -> dict[str, float]:
+    """One standard error under each. A search moves towards wherever its members happen to be too kind."""
+    count = sum(len(model.vectors) for model in models)
+    risks = risks_of(model.problem for model in models)
+    return {name: risk - (risk * (1 - risk) / count) ** 0.5 for name, risk in risks.items()}

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design.tuning.layout import Layout
-from engine.design.tuning.safety import Members, binds, margin_at_risk, risks_of, without_failures
+from engine.design.tuning.safety import Members, binds, margin_at_risk, risks_to_aim_at, without_failures
 from engine.design.tuning.templates import Remembered, Template, in_chunks, opened, with_points
 from engine.model.expr import evaluate
 from engine.model.protocol import INPUT
@@ -40,7 +40,7 @@ class Watch:
         can_matter = any(setting.kind != "times" for setting in layout.settings)
         self._risks = {
             name: risk
-            for name, risk in risks_of(model.problem for model in models).items()
+            for name, risk in risks_to_aim_at(models).items()
             if can_matter
             and any(_requests(t, model, name) for t, model in zip(templates, models, strict=True))
         }
