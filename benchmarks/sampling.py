@@ -22,7 +22,8 @@ from engine.fit.sampler.state import Target
 from engine.workers.executor import InProcess, Work
 
 _NAMES = ("Perelson", "Boehm", "Bruno", "Blasi", "Crauste")
-_PEER_SECONDS, _WALKERS, _TEMPERATURES, _BATCHES = 4.0, 256, 3, 16
+_PEER_SECONDS, _WALKERS, _TEMPERATURES, _BATCHES = 3.0, 256, 3, 16
+_PYPESTO_LONGER = 3  # its steps are so much slower that it needs more time to leave its start
 _AGREEING = 0.15  # Kolmogorov distance
 
 
@@ -88,10 +89,10 @@ def _row(name: str, seconds: float) -> Iterator[str]:
     search.persist(4, 10.0)
     draws, rate = _timed(lambda: _ours(search))
     yield from (name, f"{rate:,.0f}")
-    for peer in (lambda: _emcee(search, seconds), _pypesto(problem, search, seconds)):
+    for peer in (lambda: _emcee(search, seconds), _pypesto(problem, search, _PYPESTO_LONGER * seconds)):
         theirs, their_rate = _timed(peer)
         distance = stats.ks_2samp(draws, theirs[:: math.ceil(len(theirs) / 20_000)]).statistic.max()
-        lead = f"{rate / their_rate:,.1f}×" if distance < _AGREEING else "they disagree"
+        lead = f"{rate / their_rate:,.1f}×" + ("" if distance < _AGREEING else ", but they disagree")
         yield from (f"{their_rate:,.0f}", f"{distance:.2f}", lead)
 
 
@@ -103,7 +104,8 @@ def measure(quick: bool) -> str:
             "Of the worst unknown, on one core, with the search for the best fit left out. EDEN+ "
             "runs to convergence, "
             "with its tempering and evidence counted. Each peer starts at the best fit, runs for "
-            f"{seconds:.0f} s, and "
+            f"{seconds:.0f} s "
+            f"(pyPESTO {_PYPESTO_LONGER * seconds:.0f} s), and "
             f"drops its first quarter. emcee has {_WALKERS} walkers and our batched likelihood; pyPESTO has "
             f"{_TEMPERATURES} temperatures and AMICI. One estimator serves all, and it flatters a "
             "peer that has hardly "
