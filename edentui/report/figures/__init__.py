@@ -1,0 +1,59 @@
+"""The figures of a run. The report, `eden report --figures` and `study.plot` all draw from this table.
+
+A kind of figure is a function from the run's findings to charts. One that has no panels is left out.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from edentui.report.figures import corner, fit, intervals, predictions, profiles, progress, subjects
+from edentui.report.figures.chart import Chart
+from edentui.report.findings import Findings
+from engine.errors import InputError
+
+
+@dataclass(frozen=True)
+class Kind:
+    charts: Callable[..., Iterable[Chart]]
+    needs: str  # what a run lacks, if it has no such figure
+    of_unknowns: bool = False  # `charts` then takes their names; otherwise names pick panels
+    needs_fit: bool = True
+
+
+KINDS = {
+    "fit": Kind(fit.charts, "readings with noise, which are not subjects'"),
+    "subjects": Kind(subjects.charts, "readings of subjects"),
+    "vpc": Kind(subjects.checks, "readings of several subjects"),
+    "predictions": Kind(predictions.charts, "[predictions] in its campaign"),
+    "intervals": Kind(intervals.charts, "an unknown", of_unknowns=True),
+    "corner": Kind(corner.charts, "an unknown that is not known exactly", of_unknowns=True),
+    "profiles": Kind(profiles.charts, "profiles of its latest fit, which `eden profile` computes"),
+    "hidden": Kind(predictions.hidden_states, "a time course that leaves some state unread"),
+    "progress": Kind(progress.charts, "a fit"),
+    "spending": Kind(progress.spending, "a purchase", needs_fit=False),
+}
+
+
+def charts_of(found: Findings, kind: str, names: Sequence[str] = ()) -> list[Chart]:
+    """With `names`, only of those unknowns, or only the panels of those data sets, observables and so on."""
+    if kind not in KINDS:
+        raise InputError(f"There is no figure '{kind}'. The kinds are {', '.join(KINDS)}.")
+    entry = KINDS[kind]
+    if entry.needs_fit and not found.state.fits:
+        return []
+    if entry.of_unknowns:
+        _check(names, [report["name"] for report in found.summary["parameters"]], kind)
+        charts = list(entry.charts(found, names))
+    else:
+        charts = list(entry.charts(found))
+        if names and any(chart.panels for chart in charts):
+            _check(names, [name for chart in charts for panel in chart.panels for name in panel.names], kind)
+            charts = [replace(c, panels=[p for p in c.panels if set(names) & set(p.names)]) for c in charts]
+    return [chart for chart in charts if chart.panels]
+
+
+def _check(names: Sequence[str], known: Sequence[str], kind: str) -> None:
+    if strangers := [name for name in names if name not in known]:
+        listed = list(dict.fromkeys(known))
+        shown = ", ".join(listed[:30]) + ", and more" * (len(listed) > 30)
+        raise InputError(f"The figure '{kind}' has no '{strangers[0]}'. It has {shown}.")
