@@ -6,10 +6,7 @@ import click
 
 from edentui.cli.profile import profile
 from edentui.cli.runs import run_argument
-from engine.errors import InputError
 from engine.record.run import RunDirectory
-
-REPORT = "report.html"
 
 
 @click.command()
@@ -18,29 +15,27 @@ REPORT = "report.html"
     "--output",
     "-o",
     type=click.Path(dir_okay=False, path_type=Path),
-    help=f"Write to this file, not to RUN/{REPORT}.",
+    help="Write to this file, not to RUN/report.html.",
+)
+@click.option(
+    "--figures",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write each figure there as SVG and PDF, with its numbers as CSV, and the methods paragraph.",
 )
 @click.option("--profiles", is_flag=True, help="First compute the profile likelihood of every unknown.")
-def report(run: RunDirectory, output: Path | None, profiles: bool) -> None:
+def report(run: RunDirectory, output: Path | None, figures: Path | None, profiles: bool) -> None:
     """Write a run's report as one HTML file that needs no other, and print its path.
 
     The run need not be finished.
     """
-    from edentui.report.page import render
+    from edentui.report.files import write_figures
+    from edentui.report.findings import Findings
+    from edentui.report.page import write_report
 
-    if output and output.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite a lab result
-        raise InputError(f"--output must name an .html file, not '{output}'.")
     if profiles:
         click.get_current_context().invoke(profile, source=str(run.path))
-    page = render(run).encode()
-    path = output or run.path / REPORT
-    try:
-        if output:
-            output.write_bytes(page)
-        else:
-            run.folder.write(REPORT, page)
-    except (PermissionError, FileNotFoundError) as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Choose another place with --output."
-        ) from None
-    click.echo(path)
+    click.echo(write_report(run, output))
+    if figures:
+        write_figures(Findings(run, run.state()), figures)
+        click.echo(figures)

@@ -1,14 +1,14 @@
 """All that a run has found, read once for the report, the figure files and `study.plot`."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from edentui.terminal import wording
 from engine.errors import InputError
 from engine.record.curves import Curve
 from engine.record.events import Fitted
 from engine.record.profiles import ProfileReport, stored_profiles
-from engine.record.reports import Summary
+from engine.record.reports import ParameterReport, Summary
 from engine.record.run import RunDirectory
 from engine.record.state import RunState
 
@@ -21,6 +21,7 @@ class Findings:
 
     def __init__(self, run: RunDirectory, state: RunState) -> None:
         self.run, self.state = run, state
+        self._curves: dict[str | None, list[Curve]] = {}
 
     @property
     def fit(self) -> Fitted:
@@ -43,9 +44,19 @@ class Findings:
         names, members = self.run.version_space(self.fit)
         return pd.DataFrame(members, columns=names).rename_axis("member")
 
-    def curves(self, kind: str) -> list[Curve]:
-        return [curve for curve in self._curves if curve.kind == kind]
+    @property
+    def targets(self) -> list[ParameterReport]:
+        """The least determined first."""
+        return [report for report in wording.worst_first(self.summary) if report["target"]]
 
-    @cached_property
-    def _curves(self) -> Sequence[Curve]:
-        return self.run.curves(self.fit)
+    @property
+    def chi2(self) -> tuple[float, int]:
+        """At the best fit, and of how many readings. There are none for subjects, or in format 1."""
+        curves = self.curves("measured")
+        return sum(curve.chi2 for curve in curves), sum(curve.count for curve in curves)
+
+    def curves(self, kind: str, model: str | None = None) -> list[Curve]:
+        """Of this model, or else the leading one."""
+        if model not in self._curves:
+            self._curves[model] = self.run.curves(self.fit, model)
+        return [curve for curve in self._curves[model] if curve.kind == kind]

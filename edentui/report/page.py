@@ -1,47 +1,111 @@
-"""Gathers what the report says, and fills in its template."""
+"""The report: its sections in order, each from a template of its own."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+import base64
+from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
 
-from edentui.report import charts
-from edentui.report.drawing import house_style
-from edentui.report.panels import gallery
-from edentui.report.profiles import profile_panels
+from edentui.report import opening
+from edentui.report.figures import charts_of
+from edentui.report.figures.chart import Chart
+from edentui.report.figures.drawing import figure_of, saved
+from edentui.report.findings import Findings
+from edentui.report.methods import methods
 from edentui.report.purchases import stories
 from edentui.terminal import falloff, text, wording
-from engine.record.curves import Curve
-from engine.record.events import Fitted
+from engine.errors import InputError
+from engine.record import models
 from engine.record.ids import spell_settings
-from engine.record.profiles import stored_profiles
-from engine.record.reports import Summary
 from engine.record.run import RunDirectory
 
-_MOST_INTERVALS_DRAWN = 80
-_MOST_PLANES = 6
+REPORT = "report.html"
+
+# Each is templates/sections/NAME.html, and is left out if that gives nothing.
+SECTIONS = {
+    "models": "Rival models",
+    "data": "Data against fit",
+    "parameters": "Parameters",
+    "undetermined": "What the data cannot tell apart",
+    "profiles": "Profile likelihoods",
+    "predictions": "Predictions",
+    "scores": "Progress",
+    "budget": "Budget",
+    "purchases": "Purchases",
+    "hidden": "Hidden states",
+    "methods": "Methods",
+    "record": "Record",
+}
+_BEFORE_THE_FIRST_FIT = ("budget", "purchases", "record")
+_MOST_PANELS = 144  # of one chart: past this, a page is slow to make and nobody reads it
+_PIXELS_AN_INCH = 106  # so that three panels fill the page, and all figures have text of one size
+
+
+@dataclass(frozen=True)
+class Picture:
+    chart: Chart
+    address: str  # for <img>: inside an image, a browser runs no script and fetches nothing
+    width: int
+    is_first: bool  # of its chart's pages
+    left_out: int  # panels, on the last page
+
+
+def write_report(run: RunDirectory, output: Path | None = None) -> Path:
+    if output and output.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite a lab result
+        raise InputError(f"The report's output must be an .html file, not '{output}'.")
+    page, path = render(run).encode(), output or run.path / REPORT
+    try:
+        if output:
+            output.write_bytes(page)
+        else:
+            run.folder.write(REPORT, page)
+    except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place with --output.") from None
+    return path
 
 
 def render(run: RunDirectory) -> str:
     snapshot = run.snapshot()
-    state = snapshot.state
-    with house_style():
-        return _template().render(
-            state=state,
-            status=snapshot.status.replace("_", " "),
-            settings=asdict(state.settings),
-            version=version("eden-plus"),
-            why_idle=run.why_idle(state),
-            stories=stories(run, state),
-            spending=charts.spending(state) if state.purchases else None,
-            **(_findings(run, state.fits) if state.fits else {"summary": None}),
-        )
+    state, environment = snapshot.state, _environment()
+    found = Findings(run, state)
+    environment.globals |= {
+        "found": found,
+        "state": state,
+        "summary": found.summary if state.fits else None,
+        "settings": asdict(state.settings),
+        "pictures": partial(_pictures, found),
+        "stories": partial(stories, run, state),
+        "methods": partial(methods, found),
+    }
+    sections = [
+        (name, title, Markup(body))
+        for name, title in SECTIONS.items()
+        if state.fits or name in _BEFORE_THE_FIRST_FIT
+        if (body := environment.get_template(f"sections/{name}.html").render().strip())
+    ]
+    return environment.get_template("report.html").render(
+        sections=sections, status=snapshot.status.replace("_", " "), version=version("eden-plus")
+    )
 
 
-def _template() -> jinja2.Template:
+def _pictures(found: Findings, kind: str, most: int = _MOST_PANELS) -> list[Picture]:
+    pictures = []
+    for chart in charts_of(found, kind):
+        pages = chart.at_most(most).pages()
+        for page in pages:
+            figure = figure_of(page)
+            address = "data:image/svg+xml;base64," + base64.b64encode(saved(figure, "svg", 150)).decode()
+            left_out = max(len(chart.panels) - most, 0) if page is pages[-1] else 0
+            width = round(_PIXELS_AN_INCH * figure.get_figwidth())
+            pictures.append(Picture(page, address, width, page is pages[0], left_out))
+    return pictures
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("edentui.report"),
         autoescape=True,
@@ -52,76 +116,20 @@ def _template() -> jinja2.Template:
     )
     environment.filters |= {"number": text.number, "price": text.price, "percent": text.percent}
     environment.filters |= {"counted": text.counted, "change": wording.change, "moment": _moment}
+    environment.filters |= {"chance": models.chance, "prose": _prose}
     environment.globals |= {"wording": wording, "estimate_and_interval": text.estimate_and_interval}
-    environment.globals |= {"falloff": falloff, "spell_settings": spell_settings}
-    return environment.get_template("report.html")
+    environment.globals |= {"falloff": falloff, "spell_settings": spell_settings, "opening": opening}
+    environment.globals |= {"where_it_fails": models.where_it_fails}
+    return environment
 
 
 def _moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).astimezone().strftime("%Y-%m-%d %H:%M %Z")
 
 
-def _findings(run: RunDirectory, fits: Sequence[Fitted]) -> dict[str, Any]:
-    fit = fits[-1]
-    summary, curves = run.summary(fit), run.curves(fit)
-    misfits = {(found["data_set"], found["observable"]) for found in summary["misfits"]}
-    unknowns = wording.worst_first(summary)
-    drawn = unknowns[:_MOST_INTERVALS_DRAWN]
-    by_scale = ([report for report in drawn if report["log"] == log] for log in (True, False))
-    return {
-        "fit": fit,
-        "summary": summary,
-        "error_curves": _error_curves(fits),
-        "unknowns": unknowns,
-        "unknowns_drawn": len(drawn),
-        "intervals": [charts.intervals(reports) for reports in by_scale if reports],
-        "planes": _planes(run, fit, summary),
-        "profiles": profile_panels(stored_profiles(run, fit)),
-        "measured": gallery(
-            [c for c in curves if c.kind == "measured"],
-            lambda c: c.source,
-            misfits,
-            summary.get("outliers", []),
-        ),
-        "hidden": gallery(_hidden_states(curves), lambda curve: curve.perturbation),
-        "predicted": gallery([c for c in curves if c.kind == "prediction"], lambda curve: curve.source),
-        "summaries": wording.predicted_summaries(summary),
-    }
-
-
-def _error_curves(fits: Sequence[Fitted]) -> dict[str, str]:
-    """Against the truth where there is one. Otherwise the members' spread stands in for the error."""
-    images = {}
-    for aim in ("param", "pred"):
-        scores: list[Any] = [fit.scores for fit in fits]
-        if fits[-1].scores:
-            bands = [score and score[f"members_{aim}"] for score in scores]
-        else:
-            bands = [getattr(fit, f"spread_{aim}") for fit in fits]
-        if known := [k for k, band in enumerate(bands) if band]:
-            truth = [scores[k][f"d_{aim}"] for k in known] if fits[-1].scores else None
-            images[aim] = charts.error_curve([fits[k].round for k in known], [bands[k] for k in known], truth)
-    return images
-
-
-def _planes(run: RunDirectory, fit: Fitted, summary: Summary) -> list[str]:
-    """The members over the two leading unknowns of each open combination."""
-    pairs = [tuple(found["powers"])[:2] for found in summary["undetermined"] if len(found["powers"]) > 1]
-    distinct = list({frozenset(pair): pair for pair in pairs}.values())[:_MOST_PLANES]
-    reports = {report["name"]: report for report in summary["parameters"]}
-    names, members = run.version_space(fit)
-    return [
-        charts.members_in_plane(reports[x], reports[y], members[:, [names.index(x), names.index(y)]])
-        for x, y in distinct
-    ]
-
-
-def _hidden_states(curves: Sequence[Curve]) -> list[Curve]:
-    """Results under one perturbation have the same hidden states: the longest curve stands for all."""
-    longest: dict[tuple[str, str], Curve] = {}
-    for curve in (curve for curve in curves if curve.kind == "hidden"):
-        key = curve.perturbation, curve.observable
-        if key not in longest or curve.times[-1] > longest[key].times[-1]:
-            longest[key] = curve
-    order = list(dict.fromkeys(perturbation for perturbation, _ in longest))
-    return sorted(longest.values(), key=lambda curve: (order.index(curve.perturbation), curve.observable))
+def _prose(sentences: str) -> Markup:
+    """What stands between backticks is a command."""
+    parts = text.plain(sentences).split("`")
+    if len(parts) % 2 == 0:
+        return escape("`".join(parts))
+    return Markup().join(Markup("<code>%s</code>") % part if k % 2 else part for k, part in enumerate(parts))

@@ -1,15 +1,17 @@
 """The members' curves beside each data set and prediction, for the dashboard and the report."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.fit.likelihood.goodness import goodness
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import predicted_curves
-from engine.model.expr import Expr
+from engine.model.expr import Expr, symbols_in
 from engine.model.protocol import Protocol
 from engine.problem.conditions import Conditions
 from engine.problem.dose_responses import DoseResponse, dose_responses, lane_label
@@ -25,6 +27,8 @@ _MOST_CURVES_WITH_HIDDEN = 400  # of one data set: further lanes show only what 
 _MOST_READINGS_DRAWN = 2_000
 _SINGLE_MEMBERS = 4
 
+Goodness = Mapping[tuple[str, Measured], Floats]
+
 
 @dataclass(frozen=True, eq=False)
 class _Wanted:
@@ -33,35 +37,46 @@ class _Wanted:
     labels: tuple[str, str, str, str]
     requests: list[Request]
     places: Floats
-    readings: Floats
+    readings: Floats  # [7, reading]: a curve's three rows, and then the four of `goodness`
     factor: float = 1.0
     dose: str = ""
+    variant: str = ""
+
+    def curve(self, bands: Floats, members: Floats) -> Curve:
+        slips = self.readings[5] > 0
+        drawn = self.readings[:, np.union1d(thinned(np.arange(len(slips))[None]), np.flatnonzero(slips))]
+        counted = self.readings[6, ~slips]
+        return Curve(
+            *self.labels,
+            *(self.places, self.factor * bands, self.factor * members, drawn[:3]),
+            dose=self.dose,
+            variant=self.variant,
+            residuals=drawn[3:6],
+            chi2=float(counted.sum()),
+            count=len(counted),
+        )
 
 
-def draw_curves(posterior: Posterior, vectors: Floats, predicted: Floats) -> list[Curve]:
+def draw_curves(posterior: Posterior, vectors: Floats, best_fit: Floats, predicted: Floats) -> list[Curve]:
     wanted, between = list[_Wanted](), list[Series]()
     data = () if posterior.space.is_of_subjects else posterior.data  # `hierarchy` draws those
+    judged = goodness(posterior, best_fit) if data else {}
     for data_set, columns in zip(data, posterior.space.columns_of, strict=False):
         responses = dose_responses([measured.series for measured in data_set.measured])
         for response in responses:
-            each, curves = _against_dose(posterior.problem, data_set, response, columns)
+            each, curves = _against_dose(posterior.problem, data_set, response, columns, judged)
             wanted.append(each)
             between += curves
         drawn = {place for response in responses for place in response.places}
         others = tuple(measured for place, measured in enumerate(data_set.measured) if place not in drawn)
-        wanted += _against_time(posterior, replace(data_set, measured=others), columns)
+        wanted += _against_time(posterior, replace(data_set, measured=others), columns, judged)
     requests = [request for each in wanted for request in each.requests]
     plan = posterior.forward.covering(between).simulator.plan(requests, len(posterior.names))
     values = plan.solve(vectors, posterior.accuracy).values
     bands, found, start = bands_of(values), [], 0
     for each in wanted:
         own = slice(start, start := start + len(each.places))
-        singles = each.factor * values[:_SINGLE_MEMBERS, own]
-        found.append(
-            Curve(
-                *each.labels, each.places, each.factor * bands[:, own], singles, each.readings, dose=each.dose
-            )
-        )
+        found.append(each.curve(bands[:, own], values[:_SINGLE_MEMBERS, own]))
     found += _predicted(posterior.problem, predicted, min(_SINGLE_MEMBERS, len(vectors)))
     return [replace(curve, **units_of(posterior.problem, curve.observable)) for curve in found]
 
@@ -91,24 +106,44 @@ def _predicted(problem: Problem, predicted: Floats, singles: int) -> list[Curve]
 
 
 def _against_dose(
-    problem: Problem, data_set: DataSet, response: DoseResponse, columns: Ints
+    problem: Problem, data_set: DataSet, response: DoseResponse, columns: Ints, judged: Goodness
 ) -> tuple[_Wanted, list[Series]]:
     """With the curves at the doses in between, which nobody has read."""
     parts, grid = [data_set.measured[place] for place in response.places], response.grid()
     series, time = parts[0].series, np.array([response.time])
     curves = Conditions.of(problem).across([series], {response.name: grid.tolist()})
     readings = [
-        np.array([np.full(len(part.values), dose), part.values, part.censored])[:, part.series.times == time]
+        _readings(np.full(len(part.values), dose), part, judged[data_set.name, part])[:, part.series.times == time]
         for part, dose in zip(parts, response.doses, strict=True)
     ]
     return _Wanted(
         (data_set.name, "measured", response.label, series.observable),
         [Request(each.protocol, each.formula, time, columns) for each in curves],
         grid,
-        thinned(np.concatenate(readings, axis=1)),
+        np.hstack(readings),
         series.noise.individuals or 1,
         response.name,
     ), curves
+
+
+def _readings(places: Floats, measured: Measured, judged: Floats) -> Floats:
+    return np.vstack([places, measured.values, measured.censored, judged])
+
+
+def _variants(data_set: DataSet) -> dict[tuple[str, Expr], str]:
+    """Where one observable has several formulas, each is named by the symbols that not all of them have."""
+    formulas: dict[str, list[Expr]] = defaultdict(list)
+    for series in (measured.series for measured in data_set.measured):
+        formulas[series.observable].append(series.formula)
+    found = {}
+    for observable, own in formulas.items():
+        symbols = {formula: symbols_in([formula]) for formula in dict.fromkeys(own)}
+        common = set.intersection(*map(set, symbols.values()))
+        names = [" ".join(name for name in each if name not in common) for each in symbols.values()]
+        if len(set(names)) < len(names):  # they differ in a number
+            names = [f"series {place}" for place in range(1, len(names) + 1)]
+        found |= {(observable, formula): name for formula, name in zip(symbols, names, strict=True)}
+    return found
 
 
 def units_of(problem: Problem, observable: str) -> dict[str, Any]:
@@ -116,8 +151,8 @@ def units_of(problem: Problem, observable: str) -> dict[str, Any]:
 
 
 def thinned(readings: Floats) -> Floats:
-    """No more of these [3, reading] than a plot can show."""
-    return readings[:, :: -(-readings.shape[1] // _MOST_READINGS_DRAWN)]
+    """No more of these [row, reading] than a plot can show."""
+    return readings[:, :: max(1, -(-readings.shape[1] // _MOST_READINGS_DRAWN))]
 
 
 def bands_of(values: Floats) -> Floats:
@@ -126,7 +161,7 @@ def bands_of(values: Floats) -> Floats:
     return np.take_along_axis(ordered, np.rint(np.outer([0.05, 0.5, 0.95], last)).astype(int), axis=0)
 
 
-def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints) -> list[_Wanted]:
+def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints, judged: Goodness) -> list[_Wanted]:
     lanes: dict[tuple[str, Protocol], dict[tuple[str, Expr], list[Measured]]] = defaultdict(
         lambda: defaultdict(list)
     )
@@ -134,19 +169,16 @@ def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints) -> lis
         series = measured.series
         if series.noise.distribution != "exact" and len(series.times):
             lanes[lane_label(series), series.protocol][series.observable, series.formula].append(measured)
-    wanted = []
+    wanted, variants = [], _variants(data_set)
     for (perturbation, protocol), observed in lanes.items():
         grid = time_grid(
             protocol, np.concatenate([m.series.times for each in observed.values() for m in each])
         )
         for (name, formula), parts in observed.items():
-            readings = np.concatenate([[m.series.times, m.values, m.censored] for m in parts], axis=1)
-            drawn = thinned(readings)
-            labels, request = (
-                (data_set.name, "measured", perturbation, name),
-                Request(protocol, formula, grid, columns),
-            )
-            wanted.append(_Wanted(labels, [request], grid, drawn, parts[0].series.noise.individuals or 1))
+            readings = np.hstack([_readings(m.series.times, m, judged[data_set.name, m]) for m in parts])
+            labels = data_set.name, "measured", perturbation, name
+            requests, factor = [Request(protocol, formula, grid, columns)], parts[0].series.noise.individuals
+            wanted.append(_Wanted(labels, requests, grid, readings, factor or 1, "", variants[name, formula]))
         seen, observables = {name for name, _ in observed}, posterior.problem.observables
         hidden = [
             name for name in posterior.problem.model.variables if name in observables and name not in seen
@@ -154,7 +186,7 @@ def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints) -> lis
         for name in hidden[: _MOST_HIDDEN if len(grid) > 1 and len(wanted) < _MOST_CURVES_WITH_HIDDEN else 0]:
             request = Request(protocol, observables[name], grid, columns)
             wanted.append(
-                _Wanted((data_set.name, "hidden", perturbation, name), [request], grid, np.empty((3, 0)))
+                _Wanted((data_set.name, "hidden", perturbation, name), [request], grid, np.empty((7, 0)))
             )
     return wanted
 

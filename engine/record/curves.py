@@ -1,7 +1,7 @@
 """Data and the members' curves, stored as arrays so that showing them needs no solver."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,11 @@ class Curve:
     unit: str = ""
     time_unit: str = ""
     dose: str = ""  # if it is drawn against a dose, its name: the times are then its values
+    variant: str = ""  # what sets it apart, where one observable is read in several ways, as on two gels
+    # [3, reading]: the best fit's value, the residual in widths of the noise, and 1 for a slip.
+    residuals: Floats = field(default_factory=lambda: np.empty((3, 0)))
+    chi2: float = 0.0  # at the best fit, of all `count` readings that are no slips, drawn or not
+    count: int = 0
 
     @property
     def value_label(self) -> str:
@@ -34,16 +39,15 @@ class Curve:
         return f"time ({self.time_unit})" if self.time_unit else "time"
 
 
-_LABELS = ("source", "kind", "perturbation", "observable")
-_ARRAYS = ("times", "bands", "members", "readings")
-_UNITS = ("unit", "time_unit", "dose")
+_LABELS = ("source", "kind", "perturbation", "observable", "unit", "time_unit", "dose", "variant")
+_NUMBERS = ("chi2", "count")
+_ARRAYS = ("times", "bands", "members", "readings", "residuals")
 
 
 def to_arrays(curves: Sequence[Curve]) -> dict[str, Any]:
     """A few long arrays, as an `.npz` file with thousands of short ones is slow to open."""
-    packed: dict[str, Any] = {
-        label: np.array([getattr(c, label) for c in curves], str) for label in (*_LABELS, *_UNITS)
-    }
+    packed: dict[str, Any] = {name: np.array([getattr(c, name) for c in curves], str) for name in _LABELS}
+    packed |= {name: np.array([getattr(curve, name) for curve in curves]) for name in _NUMBERS}
     for name in _ARRAYS:
         parts = [getattr(curve, name) for curve in curves]
         packed[name] = np.concatenate(parts, axis=-1) if parts else np.empty(0)
@@ -52,7 +56,8 @@ def to_arrays(curves: Sequence[Curve]) -> dict[str, Any]:
 
 
 def from_arrays(packed: Mapping[str, Any]) -> list[Curve]:
-    labels = [packed[label].tolist() for label in _LABELS]
-    arrays = [np.split(packed[name], packed[f"{name}_ends"], axis=-1)[:-1] for name in _ARRAYS]
-    units = [packed[name].tolist() for name in _UNITS if name in packed]  # format 1 has none
-    return [Curve(*values) for values in zip(*labels, *arrays, *units, strict=True)]
+    """Format 1 has none of the fields that have defaults."""
+    fields = {name: packed[name].tolist() for name in (*_LABELS, *_NUMBERS) if name in packed}
+    for name in (name for name in _ARRAYS if name in packed):
+        fields[name] = np.split(packed[name], packed[f"{name}_ends"], axis=-1)[:-1]
+    return [Curve(**dict(zip(fields, values, strict=True))) for values in zip(*fields.values(), strict=True)]

@@ -6,7 +6,7 @@ A kind of figure is a function from the run's findings to charts. One that has n
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from edentui.report.figures import corner, fit, intervals, predictions, profiles, progress, subjects
+from edentui.report.figures import corner, fit, intervals, models, predictions, profiles, progress, subjects
 from edentui.report.figures.chart import Chart
 from edentui.report.findings import Findings
 from engine.errors import InputError
@@ -24,6 +24,8 @@ KINDS = {
     "fit": Kind(fit.charts, "readings with noise, which are not subjects'"),
     "subjects": Kind(subjects.charts, "readings of subjects"),
     "vpc": Kind(subjects.checks, "readings of several subjects"),
+    "models": Kind(models.charts, "rival models"),
+    "rivals": Kind(models.fits_of_the_others, "rival models, and readings"),
     "predictions": Kind(predictions.charts, "[predictions] in its campaign"),
     "intervals": Kind(intervals.charts, "an unknown", of_unknowns=True),
     "corner": Kind(corner.charts, "an unknown that is not known exactly", of_unknowns=True),

@@ -53,6 +53,12 @@ class Chart:
     layout: Layout = field(default_factory=Layout)
 
     @property
+    def description(self) -> str:
+        """For those who cannot see it."""
+        panels = [", ".join(dict.fromkeys(filter(None, panel.names))) for panel in self.panels]
+        return ": ".join(filter(None, [self.name, "; ".join(filter(None, panels))]))
+
+    @property
     def notes(self) -> list[str]:
         return [panel.note for panel in self.panels if panel.note]
 

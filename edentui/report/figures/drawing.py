@@ -20,6 +20,7 @@ from engine.arrays import Floats
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY, INK = (
     "#2166ac", "#d9770b", "#1b7f5c", "#7052a3", "#b42318", "#8a94a0", "#1d2630",
 )  # fmt: skip
+COLOURS = BLUE, ORANGE, GREEN, PURPLE, RED, INK
 MOST_AS_VECTORS = 300  # more points than this are drawn as pixels
 
 _STYLE: dict[str, Any] = {

@@ -1,12 +1,14 @@
 """Data against fit, with residuals and χ²."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from edentui.report.figures.chart import Chart
 from edentui.report.figures.series import PLAIN, WITH_RESIDUALS
 from edentui.report.figures.titles import shown_as
 from edentui.report.findings import Findings
+from engine.record.curves import Curve
+from engine.record.reports import Misfit
 
 _CAPTION = (
     "The readings against the members' median and 90% band. The band leaves out the noise of a reading. "
@@ -20,8 +22,11 @@ _RESIDUALS = (
 
 
 def charts(found: Findings) -> Iterator[Chart]:
-    curves = found.curves("measured")
-    misfits = {(each["data_set"], each["observable"]) for each in found.summary["misfits"]}
+    yield of_curves(found.curves("measured"), found.summary["misfits"])
+
+
+def of_curves(curves: Sequence[Curve], unexplained: Sequence[Misfit]) -> Chart:
+    misfits = {(each["data_set"], each["observable"]) for each in unexplained}
     panels = []
     for series in shown_as(curves):
         curve = series.curve
@@ -29,4 +34,4 @@ def charts(found: Findings) -> Iterator[Chart]:
         series = replace(series, title=series.title + ": not explained" * is_misfit)
         panels.append(series.panel(alarm=is_misfit or curve.residuals[2].any()))
     judged = any(curve.residuals.size for curve in curves)
-    yield Chart("fit", _CAPTION + _RESIDUALS * judged, panels, WITH_RESIDUALS if judged else PLAIN)
+    return Chart("fit", _CAPTION + _RESIDUALS * judged, panels, WITH_RESIDUALS if judged else PLAIN)

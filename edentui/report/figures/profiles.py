@@ -10,8 +10,9 @@ from edentui.report.figures.drawing import BLUE, GREY, limits, scale, wrapped
 from edentui.report.figures.series import PLAIN
 from edentui.report.findings import Findings
 from edentui.terminal import wording
-from engine.record.profiles import LEVEL_95, ProfileReport
+from engine.record.profiles import ProfileReport
 
+_LEVEL_95 = 1.9207  # half the 95% point of χ² with one degree of freedom
 _CAPTION = (
     "Profile likelihoods: the best negative log-likelihood with one unknown held at each value, above its "
     "minimum. The 95% confidence interval is where it stays under the dashed line, and owes nothing to the "
@@ -29,7 +30,7 @@ def _panel(name: str, profile: ProfileReport) -> Panel:
 
     def draw(axes: Axes) -> None:
         axes.plot(values, rise, color=BLUE, marker=".", label="profile")
-        axes.axhline(LEVEL_95, color=GREY, linestyle="--", linewidth=1, label="95% level")
+        axes.axhline(_LEVEL_95, color=GREY, linestyle="--", linewidth=1, label="95% level")
         scale(axes.xaxis, limits(values, profile["log"]), profile["log"], most=4)
         scale(axes.yaxis, (-0.1, 3), most=4)
         axes.set(xlabel=wrapped(name, 2.6), ylabel="rise of −log likelihood")

@@ -1,6 +1,6 @@
 """The errors round by round, and the money."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from edentui.report.figures.chart import WIDE, Chart, Layout, Panel
 from edentui.report.figures.drawing import BLUE, INK, ORANGE, RED, limits, scale
 from edentui.report.findings import Findings
 from edentui.terminal.text import price
-from engine.record.events import Fitted
+from engine.record.state import RunState
 
+CHANGE = " Rounds on the two sides of a dotted line are of different models."
 _AIMS = {
     "param": ("Error of the targets", "D_param (squared decades)"),
     "pred": ("Error of the predictions", "D_pred (noise variances)"),
@@ -31,12 +32,14 @@ def charts(found: Findings) -> Iterator[Chart]:
         else "A real lab has no known truth, so they are the members' spread around the estimate: the error "
         "to expect if the model is right."
     )
-    panels = [panel for aim in _AIMS for panel in _errors(found.state.fits, aim)]
+    caption += CHANGE * bool(found.state.model_changes)
+    panels = [panel for aim in _AIMS for panel in _errors(found.state, aim)]
     yield Chart("progress", caption, panels, Layout(columns=2, width=4.95, height=2.9))
 
 
-def _errors(fits: Sequence[Fitted], aim: str) -> Iterator[Panel]:
+def _errors(state: RunState, aim: str) -> Iterator[Panel]:
     """Against the truth where there is one. Otherwise the members' spread stands in for the error."""
+    fits = state.fits
     scores: list[Any] = [fit.scores for fit in fits]
     if scores[-1]:
         bands = [score and score[f"members_{aim}"] for score in scores]
@@ -59,11 +62,18 @@ def _errors(fits: Sequence[Fitted], aim: str) -> Iterator[Panel]:
         axes.plot(rounds, columns["mean"], color=BLUE, marker=marker, ms=4, label="mean of members")
         if "estimate" in columns:
             axes.plot(rounds, columns["estimate"], color=ORANGE, marker=marker, ms=4, label="estimate")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.set(xlabel="round", ylabel=label)
+        label_rounds(axes, state)
+        axes.set_ylabel(label)
         axes.grid(axis="y")
 
     yield Panel(title, draw, lambda: [{"score": f"D_{aim}", "round": rounds, **columns}], [f"D_{aim}"])
+
+
+def label_rounds(axes: Axes, state: RunState) -> None:
+    for first in state.model_changes:
+        axes.axvline(first - 0.5, color=INK, linestyle=":", linewidth=1, label="model changed")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set_xlabel("round")
 
 
 def spending(found: Findings) -> Iterator[Chart]:
