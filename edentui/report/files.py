@@ -50,4 +50,7 @@ def _earlier(folder: Path) -> list[Path]:
         names = list(json.loads((folder / CAPTIONS).read_bytes())["eden_figures"])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return []
-    return [path for path in _files(folder, names) if path.parent == folder] + [folder / METHODS, folder / CAPTIONS]
+    return [path for path in _files(folder, names) if path.parent == folder] + [
+        folder / METHODS,
+        folder / CAPTIONS,
+    ]

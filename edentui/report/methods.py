@@ -21,8 +21,12 @@ _AIMS = {
 
 
 def methods(found: Findings) -> str:
-    described = found.summary.get("description")
-    fit = [*_problem(found, described), *_fit(found, described)] if described else _earlier_fit(found)
+    described, is_sampled = found.summary.get("description"), found.summary.get("diagnostics")
+    fit = (
+        [*_problem(found, described), *_data(found, described), *_fit(found, described)]
+        if described and is_sampled
+        else _earlier_fit(found)
+    )
     return " ".join([*fit, *_extras(found), *_design(found)])
 
 
@@ -39,26 +43,36 @@ def _problem(found: Findings, described: Description) -> Iterator[str]:
     yield f"The analysis used EDEN+ {version('eden-plus')}, with seed {found.state.settings.seed}."
     if len(models) > 1:
         yield (
-            f"{len(models)} models ({listed(list(models))}) were compared by their marginal likelihoods, with "
-            f"prior odds {':'.join(number(each['weight']) for each in models.values())}, and predictions were "
-            "averaged over them by their probabilities."
+            f"{len(models)} models ({listed(list(models))}) were compared by their marginal likelihoods, "
+            f"with prior odds {':'.join(number(each['weight']) for each in models.values())}. Predictions "
+            "were averaged over them by their probabilities."
         )
     model = f"The most probable, {next(iter(models))}," if len(models) > 1 else "The model"
-    priors = [f"{kind} ({count})" if len(described["priors"]) > 1 else kind for kind, count in described["priors"].items()]
+    priors = [
+        f"{kind} ({count})" if len(described["priors"]) > 1 else kind
+        for kind, count in described["priors"].items()
+    ]
     yield (
         f"{model} has {counted(described['states'], 'state')}, and was solved to a relative tolerance of "
         f"{number(described['rtol'])}."
     )
     if priors:
-        yield f"The priors of its {counted(described['unknowns'], 'unknown')} were {listed(priors)}, within their bounds."
+        unknowns = counted(described["unknowns"], "unknown")
+        yield f"The priors of its {unknowns} were {listed(priors)}, within any bounds."
     if described["revealed"]:
         yield f"It had {counted(described['revealed'], 'parameter')} fixed by direct measurement."
     for level in ("subject", "result"):
         varying = [
-            f"{each['name']} ({'log-' * each['log']}normally)" for each in summary.get("spreads", []) if each["level"] == level
+            f"{each['name']} ({'log-' * each['log']}normally)"
+            for each in summary.get("spreads", [])
+            if each["level"] == level
         ]
         if varying:
             yield f"{level.capitalize()}s were taken to differ in {listed(varying)}."
+
+
+def _data(found: Findings, described: Description) -> Iterator[str]:
+    summary = found.summary
     if not described["readings"]:
         yield "There were no readings yet, so the results reflect the priors."
         return
@@ -66,7 +80,11 @@ def _problem(found: Findings, described: Description) -> Iterator[str]:
     yield (
         f"The data were {counted(described['readings'], 'reading')}{subjects} in "
         f"{counted(described['data_sets'], 'data set')}, with {listed(described['noise'])} noise"
-        + (", whose unknown levels were estimated with the rest." if described["noise_is_fitted"] else " of stated size.")
+        + (
+            ", whose unknown levels were estimated with the rest."
+            if described["noise_is_fitted"]
+            else " of stated size."
+        )
     )
     if described["censored"]:
         yield f"The likelihood took {counted(described['censored'], 'reading')} as censored."
@@ -91,11 +109,12 @@ def _fit(found: Findings, described: Description) -> Iterator[str]:
         )
     else:
         yield (
-            "Optima were found by cooperative scatter search (Egea et al. 2009; Villaverde et al. 2012), and the "
-            "posterior was sampled by sequential Monte Carlo and Metropolis–Hastings chains, which gave "
+            "Optima were found by cooperative scatter search (Egea et al. 2009; Villaverde et al. 2012). "
+            "The posterior was sampled by sequential Monte Carlo and Metropolis–Hastings chains, which gave "
             f"{members} that pass the λ test (λ = {number(found.state.settings.threshold)})."
         )
-    mixing = f"R-hat {diagnostics['r_hat']:.3f} and {diagnostics['effective_members']:,.0f} effective draws at worst"
+    effective = counted(round(diagnostics["effective_members"]), "effective draw")
+    mixing = f"at worst, R-hat {diagnostics['r_hat']:.3f} and {effective}"
     if diagnostics["converged"]:
         yield f"The chains converged ({mixing}), and intervals are 90% credible intervals."
     else:
@@ -104,7 +123,7 @@ def _fit(found: Findings, described: Description) -> Iterator[str]:
 
 def _extras(found: Findings) -> Iterator[str]:
     if found.profiles:
-        yield f"Profile likelihoods gave 95% confidence intervals for {counted(len(found.profiles), 'unknown')}."
+        yield f"Profile likelihoods of {counted(len(found.profiles), 'unknown')} gave 95% intervals."
     if found.state.fit_due:
         yield "The run has changed since this fit, which does not allow for that."
 
@@ -120,7 +139,8 @@ def _design(found: Findings) -> Iterator[str]:
             ways[_way(searched[proposal.id], found)] += 1
     if not ways:
         return
-    yield f"The campaign bought {counted(len(state.results), 'result')}, spending {price(state.spent)} of a budget of {price(state.budget)}."
+    results = counted(len(state.results), "result")
+    yield f"The campaign bought {results}, spending {price(state.spent)} of its {price(state.budget)}."
     for way, count in ways.items():
         who = ("It" if count == 1 else "They") if len(ways) == 1 else f"Of these, {count}"
         yield f"{who} {'was' if count == 1 else 'were'} {way}."

@@ -16,6 +16,7 @@ from engine.record.reports import Option, ParameterReport
 # where it may be near zero, it is also enough that the data have left this share of the prior's spread.
 _KNOWN_FACTOR, _KNOWN_SHRINKAGE = 2.0, 0.1
 _MOST_NAMED = 5
+SUMMARIES = {"auc": "area under the curve", "max": "peak", "min": "trough", "time_of_max": "time of the peak"}
 # χ² is called high or low beyond so many of its standard deviations, √(2n).
 _NOTABLE_CHI2 = 4.0
 
@@ -28,6 +29,7 @@ def opening(found: Findings) -> dict[str, list[str]]:
         "Which model": _which_model(found),
         "What is known": _known(found),
         "What is not": _unknown(found),
+        "Goals": _goals(found),
         "What it predicts": _predicted(found),
         "Whether the model fits": _fits(found),
         "What to do next": _next(found),
@@ -43,7 +45,9 @@ def known_targets(found: Findings) -> list[ParameterReport]:
 def _is_known(report: ParameterReport) -> bool:
     if report["log"]:
         return _factor(report) <= _KNOWN_FACTOR
-    return _reach(report) <= abs(report["estimate"]) / _KNOWN_FACTOR or report["shrinkage"] <= _KNOWN_SHRINKAGE
+    return (
+        _reach(report) <= abs(report["estimate"]) / _KNOWN_FACTOR or report["shrinkage"] <= _KNOWN_SHRINKAGE
+    )
 
 
 def _factor(report: ParameterReport) -> float:
@@ -77,7 +81,9 @@ def _which_model(found: Findings) -> Iterator[str]:
 def _known(found: Findings) -> Iterator[str]:
     summary, targets = found.summary, found.targets
     known = known_targets(found)
-    exact = [f"{each['name']} = {number(each['estimate'], 4)}" for each in known if each["low"] == each["high"]]
+    exact = [
+        f"{each['name']} = {number(each['estimate'], 4)}" for each in known if each["low"] == each["high"]
+    ]
     fitted = [each for each in known if each["low"] < each["high"]]
     if len(targets) > _MOST_NAMED and known:
         yield f"Of the {len(targets)} targets, {len(known)} {'are' if len(known) > 1 else 'is'} known."
@@ -117,9 +123,22 @@ def _unknown(found: Findings) -> Iterator[str]:
         yield f"{summary['modes']} distinct sets of parameters explain the data."
 
 
+def _goals(found: Findings) -> Iterator[str]:
+    goals = found.summary.get("goals", {})
+    if met := [name for name, report in goals.items() if report["met"]]:
+        yield "All are met." if len(met) == len(goals) > 1 else f"Met: {listed(met, _MOST_NAMED)}."
+    left = [
+        f"{name} (error {number(report['error'], 2)}, goal {number(report['goal'])})"
+        for name, report in goals.items()
+        if not report["met"]
+    ]
+    if left:
+        yield f"Not met: {listed(left, _MOST_NAMED)}."
+
+
 def _predicted(found: Findings) -> Iterator[str]:
     phrases = [
-        f"{wording.SUMMARIES[kind]} of {observable} in {name} is {estimate} ({low} to {high})"
+        f"{SUMMARIES[kind]} of {observable} in {name} is {estimate} ({low} to {high})"
         for name, observable, kind, estimate, low, high in wording.predicted_summaries(found.summary)
     ]
     if phrases:
@@ -133,7 +152,7 @@ def _predicted(found: Findings) -> Iterator[str]:
     if reaches:
         worst = sorted(reaches.items(), key=lambda item: -item[1])
         shares = [f"{number(100 * reach, 2)}% for {name}" for name, reach in worst]
-        yield f"At its widest, a curve's 90% band reaches this share of its peak: {listed(shares, _MOST_NAMED)}."
+        yield f"Curves are predicted to within this share of their peak: {listed(shares, _MOST_NAMED)}."
 
 
 def _fits(found: Findings) -> Iterator[str]:
@@ -151,7 +170,7 @@ def _fits(found: Findings) -> Iterator[str]:
     elif count and chi2 - count > _NOTABLE_CHI2 * math.sqrt(2 * count):
         yield "Roughly. No one series is out of line, but the readings scatter more than their stated noise."
     elif described and described["readings"] <= described["unknowns"]:
-        yield "Nothing speaks against it, but there are no more readings than unknowns, so that is a weak test."
+        yield "It does, but that says little: there are no more readings than unknowns."
     else:
         yield "Yes: no series is further from the fit than its noise allows."
     if count:
@@ -177,7 +196,8 @@ def _next(found: Findings) -> Iterator[str]:
         what = f" ({option['description']})" if option and option["description"] else ""
         if proposal.settings and not what:
             what = f" ({spell_settings(proposal.settings)})"
-        yield f"Order {proposal.experiment}{what}, for {price(proposal.price)} of the {price(state.left)} left."
+        money = f"{price(proposal.price)} of the {price(state.left)} left"
+        yield f"Order {proposal.experiment}{what}, for {money}."
         yield from _why(option, "It")
     if state.pending or state.proposals or state.failure:
         return
@@ -197,7 +217,11 @@ def _why(option: Option | None, subject: str) -> Iterator[str]:
     if not option:
         return
     gains = {"the targets": option["gain_param"], "the predictions": option["gain_pred"]}
-    cuts = [f"of {what} by {percent(1 - math.sqrt(1 - gain))}" for what, gain in gains.items() if gain and 0.01 <= gain <= 1]
+    cuts = [
+        f"of {what} by {percent(1 - math.sqrt(1 - gain))}"
+        for what, gain in gains.items()
+        if gain and 0.01 <= gain <= 1
+    ]
     aims: Sequence[str] = [f"cut the error {' and '.join(cuts)}"] * bool(cuts)
     if (doubt := option.get("gain_models") or 0) >= 0.01:
         aims = [f"remove {percent(doubt)} of the doubt between the models", *aims]

@@ -28,8 +28,10 @@ REPORT = "report.html"
 # Each is templates/sections/NAME.html, and is left out if that gives nothing.
 SECTIONS = {
     "models": "Rival models",
+    "goals": "Goals",
     "data": "Data against fit",
     "parameters": "Parameters",
+    "variation": "Variation",
     "undetermined": "What the data cannot tell apart",
     "profiles": "Profile likelihoods",
     "predictions": "Predictions",
@@ -64,7 +66,9 @@ def write_report(run: RunDirectory, output: Path | None = None) -> Path:
         else:
             run.folder.write(REPORT, page)
     except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place with --output.") from None
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose another place with --output."
+        ) from None
     return path
 
 

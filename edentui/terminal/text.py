@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from rich.text import Text
 
@@ -52,3 +53,10 @@ def percent(share: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Sequence[str], most: int | None = None, comma: str = ", ", last: str = " and ") -> str:
+    """As in "a, b and c", or with `most` in "a, b and 3 more"."""
+    if most and len(items) > most:
+        return f"{comma.join(items[:most])}, and {len(items) - most:,} more"
+    return last.join(filter(None, [comma.join(items[:-1]), *items[-1:]]))

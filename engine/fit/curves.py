@@ -113,7 +113,9 @@ def _against_dose(
     series, time = parts[0].series, np.array([response.time])
     curves = Conditions.of(problem).across([series], {response.name: grid.tolist()})
     readings = [
-        _readings(np.full(len(part.values), dose), part, judged[data_set.name, part])[:, part.series.times == time]
+        _readings(np.full(len(part.values), dose), part, judged[data_set.name, part])[
+            :, part.series.times == time
+        ]
         for part, dose in zip(parts, response.doses, strict=True)
     ]
     return _Wanted(

@@ -9,6 +9,7 @@ from engine.arrays import Floats
 from engine.fit.accuracy import LADDER, accuracy_for_curves
 from engine.fit.belief import Belief
 from engine.fit.curves import draw_curves
+from engine.fit.description import describe
 from engine.fit.hierarchy.curves import population_curves
 from engine.fit.hierarchy.summary import add_variation
 from engine.fit.posterior import Posterior
@@ -61,6 +62,7 @@ def summarise(
         best_fit=dict(zip(belief.names, belief.best_fit.tolist(), strict=True)),
         misfits=belief.noise.get("misfits", []),
         outliers=belief.noise.get("outliers", []),
+        description=describe(posterior, belief),
         undetermined=undetermined(posterior, points),
         notes=[
             *_trust_notes(belief, parameters),
@@ -74,7 +76,7 @@ def summarise(
         predictions=foreseen.centres,
         prediction_interval90=foreseen.intervals,
     )
-    drawn = draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], predicted)
+    drawn = draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], belief.best_fit, predicted)
     if posterior.problem.variations:
         add_variation(summary, posterior, belief, accuracy)
     if belief.subjects is not None:

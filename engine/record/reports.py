@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NotRequired, TypedDict
 
+from engine.record.description import Description
 from engine.record.models import Contrast, Decision, ModelReport
 
 
@@ -175,6 +176,7 @@ class Summary(TypedDict):
     models: NotRequired[dict[str, ModelReport]]  # the most probable first; the rest here is of that one
     decision: NotRequired[Decision]
     goals: NotRequired[dict[str, GoalReport]]
+    description: NotRequired[Description]
     undetermined: list[Combination]
     notes: list[str]
     estimate: dict[str, float]

@@ -45,14 +45,14 @@ def test_a_slip_is_named_everywhere_and_can_be_overruled(campaign_from, tmp_path
         command("report", run)
         page = (run / "report.html").read_text()
         assert "left out as a slip" in page
-        assert "The profile of k" in page
+        assert "profiles: k" in page
 
         with pytest.raises(InputError, match=r"no such reading of x at time 0\.7"):
             study.slip(name, "x", 0.7, "keep")
         study.slip(name, "x", 0.5, "keep")
         assert (study.result()["outliers"], study.result()["misfits"][0]["time"]) == ([], 0.5)
         command("report", run)
-        assert "The profile of k" not in (run / "report.html").read_text()
+        assert "profiles: k" not in (run / "report.html").read_text()
         study.slip(name, "x", 0.5, "auto")
         assert len(study.result()["outliers"]) == 1
 

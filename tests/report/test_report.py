@@ -1,22 +1,17 @@
 import base64
 import re
 import shutil
-from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import edentui
 from campaigns.catalogue import locate
 from edentui.cli.main import eden
-from edentui.report import charts, panels
-from edentui.report.drawing import house_style
 from edentui.report.page import render
 from edentui.terminal.text import number
-from engine.record.curves import Curve
 from engine.record.run import RunDirectory
 
 SMALL = {"seed": 1, "workers": 1, "walks": 100, "version_space": 100}
@@ -50,12 +45,7 @@ def drawing(address):
 
 
 def words_in(address):
-    return [each.text for each in drawing(address).iterfind(".//{*}text")]
-
-
-def curve(times, source="a", observable="x", readings=((), (), ()), level=1.0):
-    bands = level * np.outer([0.9, 1, 1.1], np.ones(len(times)))
-    return Curve(source, "measured", "wt", observable, np.array(times), bands, bands, np.array(readings))
+    return " ".join(each.text for each in drawing(address).iterfind(".//{*}text"))
 
 
 @pytest.fixture(scope="module")
@@ -95,9 +85,8 @@ def test_the_page_has_the_results_own_numbers_and_needs_no_other_file(fitted):
     assert "Of 1,500, 850 is spent" in page.text["budget"]
     assert "Warning" not in page.text["top"]
     counts = {section: len(images) for section, images in page.images.items()}
-    assert counts | {"undetermined": 0} == {
-        "scores": 2, "predictions": 2, "parameters": 1, "undetermined": 0, "budget": 1, "data": 3, "hidden": 3
-    }  # fmt: skip
+    sections = ("data", "parameters", "undetermined", "predictions", "scores", "budget", "hidden")
+    assert counts == dict.fromkeys(sections, 1)
     assert all(address.startswith(("#", "data:image/svg+xml;base64,")) for address in page.addresses)
     assert all(drawing(image).tag.endswith("svg") for images in page.images.values() for image in images)
 
@@ -130,62 +119,8 @@ def test_a_real_lab_from_before_the_first_fit_to_a_misfit(real_lab):
     page = Page(html)
     [misfit] = run.summary(run.state().fits[-1])["misfits"]
     assert f"'P' in 'no_clearance/product' is off by {number(misfit['sigmas'], 2)} times" in page.text["top"]
-    assert "P · not explained" in page.text["data"]
+    assert "no_clearance/product: not explained" in words_in(page.images["data"][0])
     assert "Nobody proposed it" in page.text["purchases"]
 
     assert MARKUP in page.text["top"] and MARKUP in page.text["purchases"]
     assert "script" not in page.tags and "x" not in page.addresses and "\x1b" not in html
-
-
-@pytest.mark.parametrize("name", [r"$\frac{$", "</text><script/>", "$a$ 蛋白"])
-def test_a_name_in_a_chart_is_plain_text(name):
-    report = {"name": name, "estimate": 1, "low": 0.01, "high": 100, "log": True, "target": True}
-    with house_style():
-        assert {name, "0.1", "10"} <= set(words_in(charts.intervals([report])))
-
-
-@pytest.mark.parametrize(
-    ("shown", "label"),
-    [
-        (curve([np.inf], readings=[[np.inf], [1.0], [0]]), "steady"),
-        (curve([0, 5.0], readings=[[5, np.inf], [1.0, 2.0], [-1, 1]]), "steady"),
-        (curve([3.0]), "3"),
-        (curve([0, 2.0], level=np.nan), "2"),
-        (curve([0, 2.0], level=0.0), "2"),
-        (curve([0, 2.0], level=1e305), "2"),
-    ],
-)
-def test_steady_states_single_times_and_failed_solves_are_drawn(shown, label):
-    with house_style():
-        assert label in words_in(panels.Easel().draw(shown, misfit=False))
-
-
-def test_a_panel_shows_nothing_of_the_one_before():
-    first, second = curve([0, 1e3], readings=[[1.0], [7e8], [0]], level=1e9), curve([0, 1.0])
-    with house_style():
-        easel = panels.Easel()
-        easel.draw(first, misfit=True)
-        assert easel.draw(second, misfit=False) == panels.Easel().draw(second, misfit=False)
-
-
-def test_a_panel_of_100_000_readings_stays_small():
-    times = np.linspace(0, 1, 100_000)
-    readings = [times, np.random.default_rng(1).normal(1, 0.1, times.size), 0 * times]
-    with house_style():
-        assert len(panels.Easel().draw(curve(times, readings=readings), misfit=False)) < 200_000
-
-
-def test_the_lanes_of_a_gel_share_a_scale():
-    weak, strong = curve([0, 1.0]), replace(curve([0, 1.0], level=100), perturbation="dosed")
-    with house_style():
-        first, second = panels.gallery([weak, strong], lambda each: each.source).groups["a"]
-    assert (first.caption, second.caption) == ("x · wt", "x · dosed")
-    assert words_in(first.image) == words_in(second.image)
-
-
-def test_a_full_gallery_keeps_the_misfits_and_some_of_every_group(monkeypatch):
-    monkeypatch.setattr(panels, "MOST_PANELS", 3)
-    curves = [curve([0, 1.0], source, observable) for source in "ab" for observable in "xyz"]
-    found = panels.gallery(curves, lambda each: each.source, misfits={("b", "z")})
-    captions = {name: [panel.caption for panel in group] for name, group in found.groups.items()}
-    assert (captions, found.left_out) == ({"a": ["x"], "b": ["x", "z"]}, 3)

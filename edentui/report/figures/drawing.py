@@ -155,7 +155,9 @@ def _round_numbers(low: float, high: float, log: bool, most: int) -> list[float]
     if log and high > 6 * low:
         decades = np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
         for multiples in ([1, 2, 5], [1, 3], [1]):
-            ticks = [tick for tick in np.outer(10**decades, multiples).ravel().tolist() if low <= tick <= high]
+            ticks = [
+                tick for tick in np.outer(10**decades, multiples).ravel().tolist() if low <= tick <= high
+            ]
             if len(ticks) <= most:
                 break
         return ticks[:: -(-len(ticks) // most)]

@@ -24,7 +24,9 @@ def charts(found: Findings) -> Iterator[Chart]:
     lines = {name: np.array([fit.probabilities.get(name, np.nan) for fit in fits]) for name in names}
 
     def draw(axes: Axes) -> None:
-        for (name, line), colour, marker in zip(lines.items(), cycle(COLOURS), cycle("osD^v<>"), strict=False):
+        for (name, line), colour, marker in zip(
+            lines.items(), cycle(COLOURS), cycle("osD^v<>"), strict=False
+        ):
             # Matplotlib leaves a label that starts with "_" out of the legend.
             axes.plot(rounds, line, color=colour, marker=marker, ms=4, label=f" {wrapped(name, 3, lines=1)}")
         axes.axhline(level, color=GREY, linestyle="--", linewidth=1, label=f"decided at {level:g}")
@@ -34,7 +36,9 @@ def charts(found: Findings) -> Iterator[Chart]:
 
     numbers = [{"model": name, "round": rounds, "probability": line} for name, line in lines.items()]
     caption = "The probability of each model by round, given that one of them is right."
-    yield Chart("models", caption + CHANGE * bool(found.state.model_changes), [Panel("", draw, lambda: numbers)], WIDE)
+    yield Chart(
+        "models", caption + CHANGE * bool(found.state.model_changes), [Panel("", draw, lambda: numbers)], WIDE
+    )
 
 
 def fits_of_the_others(found: Findings) -> Iterator[Chart]:

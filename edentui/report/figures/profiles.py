@@ -36,4 +36,6 @@ def _panel(name: str, profile: ProfileReport) -> Panel:
         axes.set(xlabel=wrapped(name, 2.6), ylabel="rise of −log likelihood")
 
     title = f"95% interval: {' to '.join(wording.profile_ends(profile))}"
-    return Panel(title, draw, lambda: [{"unknown": name, "value": values, "nllh": nllh, "rise": rise}], [name])
+    return Panel(
+        title, draw, lambda: [{"unknown": name, "value": values, "nllh": nllh, "rise": rise}], [name]
+    )

@@ -132,7 +132,9 @@ def draw_band(
     if linked.any():
         low, median, high = bands[:, linked]
         dense = len(times) > MOST_AS_VECTORS
-        axes.fill_between(times[linked], low, high, color=colour, alpha=0.22, lw=0, rasterized=dense, label=band)
+        axes.fill_between(
+            times[linked], low, high, color=colour, alpha=0.22, lw=0, rasterized=dense, label=band
+        )
         axes.plot(times[linked], median, color=colour, linewidth=1.4, label=middle)
     if not linked.all():
         low, median, high = bands[:, ~linked]

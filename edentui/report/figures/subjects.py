@@ -26,7 +26,9 @@ def charts(found: Findings) -> Iterator[Chart]:
     panels = []
     for series in shown_as(found.curves("subject")):
         panel = series.panel()
-        panels.append(replace(panel, names=[*panel.names, series.curve.perturbation.removeprefix("subject ")]))
+        panels.append(
+            replace(panel, names=[*panel.names, series.curve.perturbation.removeprefix("subject ")])
+        )
     caption = "Each subject's readings, against the median and 90% band of that subject's own fit."
     yield Chart("subjects", caption, panels, PLAIN)
 

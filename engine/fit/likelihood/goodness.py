@@ -29,5 +29,7 @@ def goodness(posterior: Posterior, vector: Floats) -> dict[tuple[str, Measured],
     for data_set in posterior.data:
         end = 0
         for measured in data_set.measured:
-            by_series[data_set.name, measured] = by_name[data_set.name][:, end : (end := end + len(measured.values))]
+            by_series[data_set.name, measured] = by_name[data_set.name][
+                :, end : (end := end + len(measured.values))
+            ]
     return by_series
