@@ -44,7 +44,7 @@ class _Wanted:
 
     def curve(self, bands: Floats, members: Floats) -> Curve:
         slips = self.readings[5] > 0
-        drawn = self.readings[:, np.union1d(thinned(np.arange(len(slips))[None]), np.flatnonzero(slips))]
+        drawn = np.hstack([thinned(self.readings[:, ~slips]), self.readings[:, slips]])
         counted = self.readings[6, ~slips]
         return Curve(
             *self.labels,
@@ -137,7 +137,7 @@ def _variants(data_set: DataSet) -> dict[tuple[str, Expr], str]:
     formulas: dict[str, list[Expr]] = defaultdict(list)
     for series in (measured.series for measured in data_set.measured):
         formulas[series.observable].append(series.formula)
-    found = {}
+    found: dict[tuple[str, Expr], str] = {}
     for observable, own in formulas.items():
         symbols = {formula: symbols_in([formula]) for formula in dict.fromkeys(own)}
         common = set.intersection(*map(set, symbols.values()))

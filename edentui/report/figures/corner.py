@@ -55,7 +55,7 @@ def _draw(
     frame.set_axis_off()
     count = len(names)
     ends = [limits(np.append(members[:, k], estimate[k]), logs[k]) for k in range(count)]
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for row, column in ((row, column) for row in range(count) for column in range(row + 1)):
         axes = frame.inset_axes((column / count, 1 - (row + 1) / count, 0.92 / count, 0.92 / count))
         scale(axes.xaxis, ends[column], logs[column], most=4)
         if row == column:
