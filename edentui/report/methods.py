@@ -152,7 +152,7 @@ def _design(found: Findings) -> Iterator[str]:
 
 def _settings_of_each_proposal(found: Findings) -> dict[str, Settings]:
     """They may have been changed on the way."""
-    settings, by_proposal = Settings(), {}
+    settings, by_proposal = Settings(), dict[str, Settings]()
     for event in found.state.events:
         if isinstance(event, ev.Started):
             settings = Settings(**event.settings)

@@ -143,7 +143,7 @@ def _predicted(found: Findings) -> Iterator[str]:
     ]
     if phrases:
         yield f"With its 90% interval, the {listed(phrases, _MOST_NAMED, ', the ', ', and the ')}."
-    reaches = {}
+    reaches: dict[str, float] = {}
     for curve in found.curves("prediction"):
         low, median, high = curve.bands
         if 0 < (peak := np.abs(median).max()) < np.inf and np.isfinite(curve.bands).all():

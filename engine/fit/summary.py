@@ -9,9 +9,9 @@ from engine.arrays import Floats
 from engine.fit.accuracy import LADDER, accuracy_for_curves
 from engine.fit.belief import Belief
 from engine.fit.curves import draw_curves
-from engine.fit.description import describe
 from engine.fit.hierarchy.curves import population_curves
 from engine.fit.hierarchy.summary import add_variation
+from engine.fit.likelihood.description import describe
 from engine.fit.posterior import Posterior
 from engine.fit.predictions import forecast, predicted_curves, solve_predictions
 from engine.fit.prior import Prior

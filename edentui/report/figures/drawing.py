@@ -43,6 +43,7 @@ _STYLE: dict[str, Any] = {
     "ytick.labelcolor": INK,
     "grid.color": "#e6e9ed",
     "legend.frameon": False,
+    "legend.borderpad": 0,
 }
 _NO_METADATA: dict[str, Any] = {
     "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
@@ -97,16 +98,16 @@ def figure_of(chart: Chart) -> Figure:
 
 def _add_legend(figure: Figure, width: float) -> float:
     """One for all the panels. Gives its height."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         for each in (axes, *axes.child_axes):
-            handles, labels = each.get_legend_handles_labels()  # type: ignore[union-attr]
+            handles, labels = each.get_legend_handles_labels()  # type: ignore[attr-defined]
             entries |= {label: handle for handle, label in zip(handles, labels, strict=True)}
     if not entries:
         return 0.0
     sizes = [_LEGEND_ENTRY + _LETTER * len(label) for label in entries]
     columns = len(sizes) if sum(sizes) <= width else max(1, int(width / max(sizes)))
-    figure.legend(list(entries.values()), list(entries), loc="upper center", ncols=columns, borderpad=0)
+    figure.legend(list(entries.values()), list(entries), loc="upper center", ncols=columns)
     return _GAP + 1.2 * _LINE * -(-len(entries) // columns)
 
 

@@ -43,7 +43,9 @@ def _panel(reports: Sequence[ParameterReport]) -> Panel:
         for chosen, colour, label in ((targets, BLUE, "target"), (~targets, GREY, "other unknown")):
             if chosen.any():
                 rows, label = np.flatnonzero(chosen), "" if targets.all() else label
-                axes.hlines(rows, *ends[:, chosen], colors=colour, linewidth=7, alpha=0.6, label=label)
+                axes.hlines(
+                    rows, ends[0, chosen], ends[1, chosen], colors=colour, linewidth=7, alpha=0.6, label=label
+                )
                 axes.plot([centre] * len(rows), rows, "|", color=colour, markersize=7)
         axes.set_yticks(range(len(names)), [wrapped(name, _NAME_INCHES, lines=1) for name in names])
         axes.set_ylim(len(names) - 0.4, -0.6)
