@@ -1,6 +1,7 @@
 """The members over each unknown, and over each pair."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -55,7 +56,7 @@ def _draw(
     frame.set_axis_off()
     count = len(names)
     ends = [limits(np.append(members[:, k], estimate[k]), logs[k]) for k in range(count)]
-    for row, column in ((row, column) for row in range(count) for column in range(row + 1)):
+    for column, row in combinations_with_replacement(range(count), 2):
         axes = frame.inset_axes((column / count, 1 - (row + 1) / count, 0.92 / count, 0.92 / count))
         scale(axes.xaxis, ends[column], logs[column], most=4)
         if row == column:
