@@ -16,7 +16,8 @@ _TIME = r"times?|zeit|zeitpunkt|temps|tiempo|tempo|tijd|tid|czas|aika|время
 _UNIT = "|".join(sorted(TIME_WORDS, key=len, reverse=True))
 _HEADING = re.compile(
     rf"(?:(?:elapsed|sampling|sample|incubation|run|kinetic|relative) ?)?(?:(?P<time>{_TIME})|t)"
-    rf"(?P<point> ?points?)?(?: elapsed)?(?: ?(?:in |en )?(?P<unit>{_UNIT}))?"
+    rf"(?P<point> ?points?)?(?: elapsed| (?:post|after|since) [a-z]+)?"
+    rf"(?: ?(?:in |en )?(?P<unit>{_UNIT}))?"
 )
 _FORMATS = {
     "h:mm": "h",
@@ -32,12 +33,16 @@ _CLOCK = re.compile(
     r"(?:(?P<d>\d{1,4})(?:\.| ?days?,? | ?d ))?(?P<h>\d{1,6}):(?P<min>[0-5]?\d)"
     r"(?::(?P<s>[0-5]?\d(?:[.,]\d+)?))?"
 )
+_STOPWATCH = re.compile(r"(\d{1,4}):([0-5]\d[.,]\d+)")  # only seconds have a fraction
+_NUMBERED = re.compile(r"\d+ \((.+)\)|(?:t|time) ?= ?(\d.*[^\W\d])")  # "3 (0:20:00)" or "t = 20 min"
+_HOURS_MINUTES = re.compile(r"(\d{1,4}) ?h ?([0-5]\d)m?")
 _AMOUNT = re.compile(rf"({_NUMBER}) ?({_UNIT})\.? ?")
 _AMOUNTS = re.compile(rf"(?:{_AMOUNT.pattern}){{2,4}}")
 _WITH_UNIT = re.compile(rf"(?P<number>[+-]?[\d.,]+(?:e[+-]?\d+)?) ?(?P<unit>{_UNIT})\.?")
 _UNIT_FIRST = re.compile(r"(?P<unit>day|week|tag|woche|jour|semaine) ?(?P<number>\d+)")
 _TIME_OF_DAY = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))? ?([ap])\.?m\.?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ t].{1,30})?")
+_DOTTED_DATE = re.compile(r"^(\d\d)\.(\d\d)\.(\d{4})")  # with points, the day always comes first
 _STEADY = re.compile(r"steady[ _-]?state|equilibrium")
 
 
@@ -57,8 +62,9 @@ class Stamp(NamedTuple):
 
 def time_heading(text: str) -> TimeHeading | None:
     name, bracket = split_heading(text, ())
-    name, bracket = re.sub(r"[\s_.:]+", " ", folded(name)).strip(), bracket.removeprefix("in ")
+    name, bracket = re.sub(r"[\s_.,:]+", " ", folded(name)).strip(), bracket.removeprefix("in ")
     unit = _FORMATS.get(bracket.casefold(), time_unit(bracket) or bracket)
+    unit = "h" if unit in ("Std", "Std.") and name.startswith("zeit") else unit
     unit = "" if unit.count(":") == 2 else unit
     if match := _HEADING.fullmatch(name):
         unit = time_unit(match["unit"] or "") or unit
@@ -77,6 +83,12 @@ def stamp(cell: Cell) -> Stamp | None:
     if isinstance(cell, float) or len(cell) > 40:
         return None
     text = folded(cell)
+    if match := _NUMBERED.fullmatch(text):
+        return stamp(match[1] or match[2])
+    if match := _STOPWATCH.fullmatch(text):
+        return Stamp(_seconds([(match[1], "min"), (match[2], "s")]), "s")
+    if match := _HOURS_MINUTES.fullmatch(text):
+        return Stamp(_seconds([(match[1], "h"), (match[2], "min")]), "s")
     if match := _CLOCK.fullmatch(text):
         if not (match["s"] or match["d"]):
             return Stamp(int(match["h"]) + int(match["min"]) / 60, TWO_FIELDS)
@@ -90,7 +102,8 @@ def stamp(cell: Cell) -> Stamp | None:
         return Stamp(3600.0 * hours + 60 * int(match[2]) + int(match[3] or 0), MOMENT)
     if _STEADY.fullmatch(text):
         return Stamp(math.inf, "")
-    return _moment(cell) if _DATE.fullmatch(text) else None
+    dated = _DOTTED_DATE.sub(r"\3-\2-\1", cell)
+    return _moment(dated) if _DATE.fullmatch(dated.lower()) else None
 
 
 def _seconds(amounts: list[tuple[str, str]]) -> float:

@@ -58,6 +58,14 @@ def convert(values: Floats, source: str, target: str) -> Floats:
     return rounded(quantity.to(wanted.units).magnitude / wanted.magnitude)
 
 
+def is_other_scale(one: str, other: str) -> bool:
+    """Whether they measure the same thing, in amounts that differ."""
+    try:
+        return bool(convert(np.ones(1), one, other)[0] != 1)
+    except InputError:
+        return False
+
+
 def same_unit(one: str, other: str) -> bool:
     return _spelled(one) == _spelled(other)
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+import string
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from engine.errors import InputError
 
 Place = tuple[int, int]  # a row and a column, counted from 0
 
-_PLACED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})(\d{1,12})["'][^<>/]*>""")
+_PLACED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9}\d{1,12})["'][^<>/]*>""")
 _FORMULA = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>([^<]*)</v>)?</c>')
 _HIDDEN = re.compile(rb"""<(?:\w+:)?(row|col)\s([^<>]{0,400}?\bhidden=["'](?:1|true)["'][^<>]{0,400})>""")
 _NUMBER_OF = re.compile(rb"""\b(r|min|max)=["'](\d{1,7})["']""")
@@ -76,8 +77,9 @@ def _checked_parts(content: bytes, name: str) -> dict[str, bytes]:
     cells = 0
     for xml in parts.values():
         _check_formulas(xml, b"fullCalcOnLoad" in parts["xl/workbook.xml"], name)
-        if places := _PLACED_CELL.findall(xml):
-            letters, rows = zip(*places, strict=True)
+        if places := b" ".join(_PLACED_CELL.findall(xml)):
+            letters = places.translate(None, string.digits.encode()).split()
+            rows = places.translate(None, string.ascii_letters.encode()).split()
             cells += max(map(_column_number, set(letters))) * max(map(int, set(rows)))
             check_size(name, cells)
     return parts

@@ -252,7 +252,7 @@ def test_sds_far_above_the_stated_noise_are_remarked_on(hand_in):
     ("text", "options", "conditions"),
     [
         ("enzyme,time,P|1,1,5|2,1,6", {}, {"enzyme": [1, 2]}),
-        ("Enzyme (nM),T,time,P|1,300,1,5|2,300,1,6", {}, {"T": [300, 300], "enzyme": [1, 2]}),
+        ("Enzyme,T,time,P|1,300,1,5|2,300,1,6", {}, {"T": [300, 300], "enzyme": [1, 2]}),
         ("kinase,time,P|1,1,5|2,1,6", {"columns": {"enzyme": ["kinase"]}}, {"enzyme": [1, 2]}),
         ("S(0),time,P|1,1,5|2,1,6", {}, {"S": [1, 2]}),
         ("S (mM),time,P|1,1,5|1,2,5|2,1,6|2,2,6", {}, {"S": [1000, 1000, 2000, 2000]}),

@@ -1,8 +1,9 @@
 """Which blocks of a plate reader's export belong together, and which observable each is."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
 from engine.errors import InputError
@@ -10,34 +11,52 @@ from engine.problem.results.headings import Vocabulary
 from engine.problem.results.task import Task, listed
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.blocks import Block
-from engine.tables.cells import Cell, folded, split_heading
+from engine.tables.cells import Cell, CellError, folded, read_cell, split_heading
+from engine.tables.times import MOMENT, TWO_FIELDS, stamp
+from engine.tables.units import SECONDS
 
 _WAVELENGTH = re.compile(r"(?:od|abs|a)?[ _]?(\d{3})(?: ?nm)?")
 _UNNAMED = "#1"
 
 
 def by_channel(blocks: Sequence[Block]) -> dict[str, list[Block]]:
-    """Blocks of one label belong together, unless they read a well twice at one time: "600 #2" is another."""
+    """Blocks of one label belong together while each well's times go on. If not, "600 #2" is another."""
     channels: dict[str, list[Block]] = defaultdict(list)
-    read: dict[tuple[str, str], set[Cell]] = defaultdict(set)
-    for block in chain.from_iterable(map(_runs, blocks)):
+    latest: dict[tuple[str, str], float] = defaultdict(lambda: -math.inf)
+    for block, first, last in chain.from_iterable(map(_runs, blocks)):
         label, count = block.label, 1
-        while any(block.times[0] in read[label, well] for well in block.wells):
+        while any(first <= latest[label, well] for well in block.wells):
             count += 1
             label = f"{block.label} #{count}".strip()
         channels[label].append(block)
-        for well in block.wells:
-            read[label, well].add(block.times[0])
+        latest |= {(label, well): last for well in block.wells}
     return dict(channels)
 
 
-def _runs(block: Block) -> list[Block]:
-    """Magellan puts one channel after the other, and starts its times, such as "0s", again."""
-    first = block.times[0]
-    starts = [index for index, time in enumerate(block.times) if time == first]
-    if len(starts) == 1 or not str(first).endswith("s"):
-        return [block]
-    return [block.part(start, stop) for start, stop in pairwise([*starts, len(block.times)])]
+def _runs(block: Block) -> Iterator[tuple[Block, float, float]]:
+    """Its parts, with the first and last time of each. Where times start again, so does another channel."""
+    times = {
+        cycle: time
+        for cycle, cell in enumerate(block.unwrapped_times())
+        if block.is_read(cycle) and not math.isnan(time := _roughly(cell, block.time_unit))
+    }
+    starts = [0, *(cycle for before, cycle in pairwise(times) if times[cycle] < times[before])]
+    for part, start in zip(block.cut(starts), starts, strict=True):
+        own = [times[cycle] for cycle in range(start, start + len(part.times)) if cycle in times] or [0]
+        yield part, own[0], own[-1]
+
+
+def _roughly(cell: Cell, unit: str) -> float:
+    """A time, well enough to put it in order. NaN where that cannot be told, as across midnight."""
+    number, own = stamp(cell) or (cell, unit)
+    if own == TWO_FIELDS or (own == MOMENT and float(number) < SECONDS["d"]):
+        return math.nan
+    try:
+        return read_cell(number, lambda: {f"decimal {'.' if '.' in str(number) else ','}"})[0] * SECONDS.get(
+            own, 1
+        )
+    except CellError:  # it is refused when the times are read
+        return math.nan
 
 
 def labels_to_read(task: Task, name: str, labels: list[str]) -> dict[str, str]:

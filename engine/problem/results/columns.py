@@ -36,6 +36,7 @@ def find_layout(task: Task, sheet: Sheet) -> Layout:
     for column in sorted(sheet.free):
         if name := _condition(task, sheet.headings[column]):
             _add_condition(sheet, layout, name, column)
+    _find_units_of_columns(sheet, layout)
     return layout
 
 
@@ -48,7 +49,7 @@ def _follow_user(task: Task, sheet: Sheet, layout: Layout) -> None:
         is_observable = name in task.observable_names and name not in task.experiment.sweep
         if is_observable and not all(map(sheet.named, texts)) and _is_mentioned(task, sheet, name):
             continue
-        for column in (column for text in texts for column in require_columns(sheet, text)):
+        for column in dict.fromkeys(column for text in texts for column in require_columns(sheet, text)):
             heading = sheet.headings[column]
             if column not in sheet.free:
                 raise sheet.table.refusal("two options speak of this column.", column=column)
@@ -97,6 +98,19 @@ def _find_units(sheet: Sheet, layout: Layout) -> None:
             raise sheet.table.refusal(
                 "there are two columns of units. Put each in its heading.", column=column
             )
+
+
+def _find_units_of_columns(sheet: Sheet, layout: Layout) -> None:
+    """A column such as "dose unit" that holds one unit says what a heading would."""
+    for column in (*layout.conditions.values(), *(strip.column for strip in layout.strips)):
+        heading = sheet.headings[column]
+        for other in sorted(sheet.free):
+            if sheet.headings[other].name in (f"{heading.name} unit", f"{heading.name} units"):
+                units = {heading.unit, *sheet.table.texts(other)} - {""}
+                if len(units) > 1:
+                    raise sheet.table.refusal(f"{heading.text} must keep to one unit.", column=other)
+                heading.unit = "".join(units)
+                sheet.free.remove(other)
 
 
 def _is_value(heading: Heading) -> bool:

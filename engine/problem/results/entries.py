@@ -10,9 +10,11 @@ from engine.arrays import Bools, Floats
 from engine.errors import InputError
 from engine.problem.readings import Readings
 from engine.problem.results.task import BLANK, Task, unconverted
+from engine.record.options import Remedy, UnsettledError
 from engine.tables.units import convert, same_unit
 
 _TRANSFORMED = re.compile(r"\b(log\d*|ln)\b|[x×*] ?10|10\^|\b1e|\b1000s?\b", re.IGNORECASE)
+_AMOUNT = re.compile(r"[\d.,]+ ?(?!nm\b)[^\W\d]")  # "10 mM", but neither "1/h" nor a wavelength
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class Units:
             raise InputError(
                 f"{place}: '{unit}' suggests transformed values. Give {observable} as the model has it."
             )
+        if _AMOUNT.match(unit) and not (own and same_unit(unit, own)):
+            raise InputError(f"{place}: '{unit}' is an amount, not a unit. Give a dose a column of its own.")
         if own is None:
             return self._as_it_is(values, observable, unit, place)
         if not unit or same_unit(unit, own):
@@ -56,6 +60,27 @@ class Units:
         except InputError as error:
             raise InputError(f"{place}: {error} Give {observable} in {own}.") from None
         task.notes.append(f"{observable} is converted from {unit} to {own}.")
+        return values
+
+    def of_condition(self, values: Floats, name: str, unit: str, place: str, heading: str) -> Floats:
+        """With nothing to convert to, a unit may be any multiple of the model's. So the values must be the
+        ordered ones, or the user must vouch for them."""
+        task, experiment = self._task, self._task.experiment
+        if not unit:
+            return values
+        values = self.convert(values, name, unit, place)
+        ordered = np.ravel(experiment.sweep.get(name, experiment.settings.get(name, [])))
+        is_vouched = unit in heading and heading in task.options.columns.get(name, ())
+        if not (
+            name in task.problem.units or is_vouched or np.isin(values[~np.isnan(values)], ordered).all()
+        ):
+            remedies = [Remedy("column", f"{name}={heading}")] if unit in heading else []
+            cause = (
+                f"it is in {unit}, but the campaign does not say which unit the model has {name} in. State "
+                f'the model\'s, as in units.{name} = "UNIT", and the column is converted.'
+            )
+            cause += "".join(f" If the model has it in {unit} too: {remedy}." for remedy in remedies)
+            task.doubt(UnsettledError(f"{place}: {cause}", *remedies))
         return values
 
     def _as_it_is(self, values: Floats, observable: str, unit: str, place: str) -> Floats:
@@ -78,7 +103,7 @@ def less_blanks(task: Task, entries: Entries) -> Entries:
         return entries
     values = readings.value.copy()
     for name in task.ordered:
-        own = readings.observable == name
+        own = (readings.observable == name) & ~np.isnan(readings.time)
         blanks = own & is_blank & np.isfinite(values + readings.time) & (readings.censored == 0)
         if blanks.any():
             times, at = np.unique(readings.time[blanks], return_inverse=True)

@@ -15,7 +15,10 @@ VALUE_HEADINGS = ("value", "measurement", "reading", "dv", "count")
 
 _STATISTICS = {
     "mean": "mean|means|average|avg|ave|mittelwert|mw|moyenne|promedio",
-    "sd": "sd|s d|std|stdev|stddev|std dev|st dev|standard deviation|stabw|standardabweichung|±|+/",
+    "sd": (
+        "sd|s d|std|stdev|stddev|std dev|st dev|standard deviation|sigma|σ|écart type|ecart type|stabw"
+        "|standardabweichung|±|+/"
+    ),
     "sem": "se|sem|s e|s e m|stderr|std err|std error|standard error|standard error of the mean",
     "n": "n|replicates|reps|n reps|n replicates|number of replicates|sample size",
     "other": (
@@ -23,9 +26,11 @@ _STATISTICS = {
     ),
 }
 _STATISTIC_OF = {word: kind for kind, words in _STATISTICS.items() for word in words.split("|")}
-_FILLERS = ("of", "conc", "concentration", "rep", "replicate", "r", "#")
+_FILLERS = ("of", "in", "conc", "concentration", "rep", "replicate", "r", "#")
 _WORD = re.compile(r"±|[^\s_.,:;±-]+")
 _NUMBERED = re.compile(r"(?:r|rep|replicate|run|trial|#)?(\d{1,3})")
+_SIZE = re.compile(r"n ?= ?([1-9]\d{0,3})", re.IGNORECASE)
+_DOSE = re.compile(r"\d+[ _](\S+)")
 _LONGEST_HEADING = 150  # letters: more are a sentence, or a whole line that is split at the wrong mark
 _LONGEST_NAME = 6  # words
 
@@ -43,6 +48,7 @@ class Heading:
     value_word: str | None = None
     statistics: list[str] = field(default_factory=list)
     replicate: int | None = None
+    size: int | None = None  # of each mean, as in "(n = 3)"
     perturbation: str | None = None
     rest: list[str] = field(default_factory=list)
     group: str = ""
@@ -110,14 +116,19 @@ class Vocabulary:
             text, heading.unit = name, unit
         while not self.observable(text) and (split := split_heading(text, ()))[0] != text:
             text, bracket = split
-            self._add_bracket(heading, bracket)
+            self._add_bracket(heading, bracket, is_of_statistic=bool(statistic_of(text)))
         return heading.rest.extend(self._add_words(heading, text, has_names=True))
 
-    def _add_bracket(self, heading: Heading, text: str) -> None:
-        """What brackets hold is the unit, unless it is a statistic, a replicate or a perturbation."""
+    def _add_bracket(self, heading: Heading, text: str, is_of_statistic: bool = False) -> None:
+        """What brackets hold is the unit, unless it is a statistic, a replicate or a perturbation, or
+        the observable in "mean(S)"."""
         for item in filter(None, re.split(r"[,;] ", text)):
             trial = Heading("")
-            if time_unit(item) or self._add_words(trial, item, has_names=False):
+            if size := _SIZE.fullmatch(item):
+                heading.size = int(size[1])
+            elif heading.observable is None and item in self._task.ordered and is_of_statistic:
+                heading.observable = item
+            elif time_unit(item) or self._add_words(trial, item, has_names=False):
                 heading.unit = f"{item} {heading.unit}".strip()
             else:
                 self._add_words(heading, item, has_names=False)
@@ -147,6 +158,8 @@ class Vocabulary:
             heading.statistics.append(statistic)
         elif may_name and self.observable(words):
             heading.observable = self.observable(words)
+        elif (dose := _DOSE.fullmatch(words)) and looks_like_unit(dose[1]) and not self.observable(dose[1]):
+            heading.unit = words  # "S 2 mM" is no second replicate, and is refused with the units
         elif folded(words) in VALUE_HEADINGS and not heading.value_word:
             heading.value_word = folded(words)
         elif self._task.is_blank(words):

@@ -8,6 +8,7 @@ REPLICATE = re.compile(
     rf"(?:rep|repl|replicate|replicateid|replikat|repeat|run|trial|well|experiment|exp|wiederholung){_NUMBER}"
 )
 INDEX = re.compile(rf"|#|no|nr|id|unnamed 0|(?:index|idx|row|obs|record|sample|tube|vial|cycle){_NUMBER}")
+DATES = ("date", "datum", "fecha")
 SUBJECT = re.compile(
     rf"(?:subject|subj|usubjid|patient|individual|participant|animal|mouse|rat|donor){_NUMBER}"
 )

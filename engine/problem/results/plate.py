@@ -15,11 +15,12 @@ from engine.problem.readings import Readings
 from engine.problem.results.channels import labels_to_read
 from engine.problem.results.clock import Clock
 from engine.problem.results.entries import Entries, Units
-from engine.problem.results.plate_map import read_map
+from engine.problem.results.plate_map import PlateMap, read_map
+from engine.problem.results.sheet import check_hidden, is_quantity
 from engine.problem.results.task import BLANK, Task, counted, listed
 from engine.record.options import Remedy, UnsettledError
-from engine.tables.blocks import Block
-from engine.tables.cells import Cell, CellError, decimal_uses, folded, read_cell, split_heading
+from engine.tables.blocks.block import Block, is_log
+from engine.tables.cells import Cell, CellError, decimal_uses, read_cell, split_heading
 from engine.tables.units import looks_like_unit
 
 
@@ -32,12 +33,15 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
     parts, origins, rows, unmarked = [], [], 0, set()
     for label, observable in labels_to_read(task, name, list(channels)).items():
         unit = unit if looks_like_unit(unit := split_heading(label, ())[1]) else ""
+        read_wells: set[str] = set()
         for block in channels[label]:
-            _check_others(task, block)
             own = [index for index, well in enumerate(block.wells) if well in marks.lanes]
             unmarked |= set(block.wells) - marks.lanes.keys()
             if not own:
                 continue
+            _check_cycles(task, block)
+            _check_wells(task, block, marks)
+            check_hidden(task, block.grid, block.rows)
             times = _times(task, block, numbers)
             values, sides = numbers.of_wells(block, own)
             # A run that was stopped early leaves cycles with no readings, and in Gen5 with the time 0.
@@ -45,13 +49,18 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
                 times > np.r_[-np.inf, np.fmax.accumulate(times)[:-1]]
             )
             times, values, sides = times[was_read], values[:, was_read], sides[:, was_read]
+            _check_each_time_is_once(block, times)
             wells = [block.wells[index] for index in own]
             rows += len(wells)
-            values = units.convert(values.ravel(), observable, unit, _place(block))
+            values = units.convert(values.ravel(), observable, unit, block.place)
+            read_wells |= {
+                well
+                for well, line in zip(wells, values.reshape(len(wells), -1), strict=True)
+                if not np.isnan(line).all()
+            }
             parts.append((observable, wells, times, values, sides.ravel()))
             origins += [(block, well, len(times)) for well in wells]
-        read = {well for each, wells, *_ in parts if each == observable for well in wells}
-        if lacking := [well for well in marks.lanes if well not in read]:
+        if lacking := [well for well in marks.lanes if well not in read_wells]:
             task.notes.append(f"There is no {observable} for {listed(lacking)}.")
     samples = [well for well, lane in marks.lanes.items() if lane != BLANK]
     seen = {well for _, well, _ in origins}
@@ -81,33 +90,54 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
 
     def refusal(cause: str, entry: int, of_time: bool) -> InputError:
         block, well, _ = origins[int(np.searchsorted(np.cumsum(sizes), entry, side="right"))]
-        return InputError(f"{_place(block)}, well {well} at time {readings.time[entry]:g}: {cause}.")
+        return InputError(f"{block.place}, well {well} at time {readings.time[entry]:g}: {cause}.")
 
     return Entries(name, 0, readings, refusal, np.zeros(len(readings), bool), np.full(len(readings), np.nan))
 
 
-def _place(block: Block) -> str:
-    return (
-        f"{block.grid.name}, the block{f' {block.label!r}' if block.label else ''} at row "
-        f"{block.rows.start + 1}"
-    )
-
-
-def _check_others(task: Task, block: Block) -> None:
-    """What stands beside the wells tells no well from another, but may say that something changed."""
-    for heading, cells in block.others.items():
-        if len(set(cells) - {""}) > 1 and folded(heading) not in map(folded, task.options.ignore):
+def _check_cycles(task: Task, block: Block) -> None:
+    """What stands beside the times tells no well from another, but may say that something changed."""
+    for heading, cells in block.by_cycle.items():
+        if is_log(heading):
+            continue
+        if len(set(cells) - {""}) > 1 and not task.ignores(heading):
             remedy = Remedy("ignore", heading)
             cause = f"'{heading}' varies and is not understood. If it does not matter: {remedy}."
-            raise UnsettledError(f"{_place(block)}: {cause}", remedy)
+            raise UnsettledError(f"{block.place}: {cause}", remedy)
         task.ignored.append(heading)
+
+
+def _check_wells(task: Task, block: Block, marks: PlateMap) -> None:
+    """The map says what is in a well. A name beside it only labels it, but a number may be its dose."""
+    for heading, cells in block.by_well.items():
+        lanes = (marks.lanes.get(well, BLANK) for well in block.wells)
+        pairs = {(lane, cell) for lane, cell in zip(lanes, cells, strict=True) if lane != BLANK}
+        differ = len(pairs) > len({lane for lane, _ in pairs}) and any(is_quantity(c) for _, c in pairs)
+        name = task.conditions.find(split_heading(heading, ())[0])
+        if (differ or name) and name not in marks.conditions and not task.ignores(heading):
+            remedy = Remedy("ignore", heading)
+            cause = (
+                f"'{heading}' sets the wells apart. If it is a quantity of the model, give it a column in "
+                f"the plate map. If it is only a label or was worked out from the readings: {remedy}."
+            )
+            raise UnsettledError(f"{block.place}: {cause}", remedy)
+        task.ignored.append(heading)
+
+
+def _check_each_time_is_once(block: Block, times: Floats) -> None:
+    distinct, counts = np.unique(times[~np.isnan(times)], return_counts=True)
+    if (counts > 1).any():
+        raise InputError(
+            f"{block.place}: its wells are read more than once at time {distinct[counts.argmax()]:g}. "
+            "Give each channel a block of its own."
+        )
 
 
 def _times(task: Task, block: Block, numbers: "_Numbers") -> Floats:
     if list(block.times) == [""]:
         if len(task.times) != 1:
             raise InputError(
-                f"{_place(block)}: it is a single read with no time. Export the kinetic run, "
+                f"{block.place}: it is a single read with no time. Export the kinetic run, "
                 "or write a table with a time column."
             )
         task.notes.append(f"The single read is taken to be at the ordered time, {task.times[0]:g}.")
@@ -115,20 +145,22 @@ def _times(task: Task, block: Block, numbers: "_Numbers") -> Floats:
     cells = block.unwrapped_times()
     if cells != list(block.times):
         task.notes.append("The clock starts again at 24:00:00, so a day is added each time.")
-    return Clock(task, _place(block), block.time_unit).read(
-        cells, lambda _, cell: numbers.read(cell, _place(block))[0]
+    return Clock(task, block.place, block.time_unit).read(
+        cells, lambda _, cell: numbers.read(cell, block.place)[0]
     )
 
 
 class _Numbers:
-    """Reads one sheet's cells. Its readings show its decimal mark; its dates and versions would mislead."""
+    """Reads one sheet's cells. Its blocks show its decimal mark; its dates and versions would mislead."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._blocks = blocks
 
     @cached_property
     def _uses(self) -> set[str]:
-        lines = (line for block in self._blocks for line in (block.times, *block.cells))
+        lines = (
+            line for block in self._blocks for line in (block.times, *block.cells, *block.by_cycle.values())
+        )
         uses = decimal_uses(set(chain.from_iterable(lines)))
         return (
             uses | {"decimal ."} if self._blocks[0].grid.decimal_point and "decimal ," not in uses else uses
@@ -154,7 +186,7 @@ class _Numbers:
                 if has_points or all(isinstance(cell, float) for cell in cells):
                     values[row] = list(map(float, cells))
                     continue
-            place = f"{_place(block)}, well {block.wells[index]}"
+            place = f"{block.place}, well {block.wells[index]}"
             known |= {cell: self.read(cell, place) for cell in set(cells).difference(known)}
             values[row], sides[row] = np.array([known[cell] for cell in cells]).T
         return values, sides

@@ -2,17 +2,21 @@
 
 import difflib
 import os
+import re
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from engine.errors import InputError
+from engine.problem.results.entries import Units
 from engine.problem.results.labels import SUBJECT
-from engine.problem.results.task import BLANK, Task, counted, listed, unconverted
+from engine.problem.results.task import BLANK, Task, counted, listed
 from engine.record.ids import base_id
-from engine.tables import Table, read_table
+from engine.tables import Table, TableSource, read_table
 from engine.tables.cells import MISSING, Cell, as_text, folded
 from engine.tables.grids import Grid, is_blank
 from engine.tables.read import read_grids
-from engine.tables.wells import plate_shapes, row_letter, well_name, wells_in
+from engine.tables.wells import plate_shapes, row_letter, wells_in
 
 _WELLS = ("well", "wells", "well position", "well positions", "position")
 _CONTENTS = (
@@ -25,7 +29,9 @@ _CONTENTS = (
     "content",
     "contents",
 )
-_LABELS = ("replicate", "rep", "row", "col", "column")
+_COLUMNS = ("column", "col")
+_LABELS = ("replicate", "rep", "row", *_COLUMNS)
+_REPLICATE = re.compile(r"[ _-]+\(?(?:r|rep|replicate)[ _.]?\d+\)?$", re.IGNORECASE)
 _UNUSED = MISSING | {"empty", "unused", "x"}
 _MISSPELT = 0.85  # a mark that is this much like a name is taken for a slip, not for another experiment
 
@@ -49,10 +55,10 @@ def read_map(task: Task) -> PlateMap:
         os.fspath(source) if isinstance(source, str | os.PathLike) else "the plate map"
     )
     grids = read_grids(source, _merit, name)
-    shaped = [marks for grid in grids for marks in _marks_of_grids(grid)]
+    shaped = [marks for grid in grids if not _is_list(grid) for marks in _marks_of_grids(grid)]
     if len(shaped) > 1:
         raise InputError(f"{name} has {len(shaped)} grids. Keep one, or write a list with a column for each.")
-    table = None if shaped else read_table(source, [*_WELLS, *_CONTENTS, "order"], name=name)
+    table = None if shaped else _list(source, grids, name)
     rows = {} if table is None else _rows_of_wells(table)
     marks = shaped[0] if table is None else _marks_of_list(task, table, rows)
     found, others = PlateMap(), {}
@@ -72,9 +78,30 @@ def read_map(task: Task) -> PlateMap:
     return found
 
 
+def _is_list(grid: Grid) -> bool:
+    """One that gives each well's row and column would pass for a grid."""
+    return any({"row"} < {folded(as_text(cell)) for cell in row} & {"row", *_COLUMNS} for row in grid.rows)
+
+
+def _list(source: TableSource, grids: list[Grid], name: str) -> Table:
+    """Two columns, of which the first has the wells, need no header."""
+    rows = [row for row in grids[0].rows if not is_blank(row)]
+    if len(grids) == 1 and all(wells_in(as_text(row[0])) and is_blank(row[2:]) for row in rows):
+        source = [["well", "perturbation"], *rows]
+    return read_table(source, [*_WELLS, *_CONTENTS, *_LABELS, "order"], name=name)
+
+
+def _contents(task: Task, table: Table) -> int:
+    """The column that says what is in the wells: by its heading, or as the one that names perturbations."""
+    naming = [c for c in range(len(table.header)) if any(map(task.perturbation, table.texts(c)))]
+    if table.find("perturbation") is None and len(naming) == 1:
+        return naming[0]
+    return table.require(*_CONTENTS)
+
+
 def _merit(rows: list[list[Cell]]) -> int:
     cells = [as_text(cell) for row in rows for cell in row[:2]]
-    return sum(bool(row_letter(cell) or well_name(cell) or folded(cell) in _WELLS) for cell in cells)
+    return sum(bool(row_letter(cell) or wells_in(cell) or folded(cell) in _WELLS) for cell in cells)
 
 
 def _marks_of_grids(grid: Grid) -> list[dict[str, str]]:
@@ -96,9 +123,13 @@ def _marks_of_grids(grid: Grid) -> list[dict[str, str]]:
 
 
 def _rows_of_wells(table: Table) -> dict[str, int]:
-    column = table.require(*_WELLS)
+    if table.find(*_WELLS) is None and (column := table.find("row")) is not None:
+        numbers = table.texts(table.require(*_COLUMNS))
+        texts = [letter + number for letter, number in zip(table.texts(column), numbers, strict=True)]
+    else:
+        texts = table.texts(column := table.require(*_WELLS))
     rows: dict[str, int] = {}
-    for row, text in enumerate(table.texts(column)):
+    for row, text in enumerate(texts):
         wells = wells_in(text) if text else []
         if wells is None:
             raise table.cell_refusal("wells are needed here, such as A1 or B2-B4", row, column)
@@ -110,7 +141,7 @@ def _rows_of_wells(table: Table) -> dict[str, int]:
 
 def _marks_of_list(task: Task, table: Table, rows: dict[str, int]) -> dict[str, str]:
     """The wells of another order are marked with that order's id."""
-    marks = table.texts(table.require(*_CONTENTS))
+    marks = table.texts(_contents(task, table))
     if (column := table.find("experiment")) is not None:
         marks = [
             text if task.is_other(text) else mark
@@ -135,10 +166,13 @@ def _lane(task: Task, mark: str, place: str) -> str | None:
                 f"{place}: '{mark}' covers {listed(task.lanes)}. Mark the well with one of them."
             )
         return task.lanes[0]
-    if lane := task.perturbation(mark):
+    if lane := task.perturbation(mark) or task.perturbation(_REPLICATE.sub("", mark)):
         return lane if lane in task.lanes else None
     names = {folded(name): name for name in (*task.lanes, "blank")}
-    if close := difflib.get_close_matches(folded(mark), names, 1, _MISSPELT):
+    close = difflib.get_close_matches(folded(mark), names, 1, _MISSPELT)
+    if "blank" in re.split(r"[\W_]+", folded(mark)):  # left out, it would stay in every reading
+        close = ["blank"]
+    if close and not task.is_other(mark):
         raise InputError(
             f"{place}: '{mark}' is no perturbation. Did you mean '{names[close[0]]}'? If not, empty it."
         )
@@ -147,7 +181,7 @@ def _lane(task: Task, mark: str, place: str) -> str | None:
 
 def _add_conditions(task: Task, table: Table, rows: dict[str, int], found: PlateMap) -> None:
     """A column that tells one perturbation's wells apart must be a quantity of the model."""
-    contents = table.find(*_CONTENTS)
+    contents = _contents(task, table)
     samples = {well: row for well, row in rows.items() if found.lanes[well] != BLANK}
     said = {
         folded(text): name
@@ -156,7 +190,8 @@ def _add_conditions(task: Task, table: Table, rows: dict[str, int], found: Plate
         if name in task.condition_names
     }
     for column, heading in enumerate(table.header):
-        texts = table.texts(column)
+        texts, unit = table.texts(column), table.units[column]
+        label = f"{heading} ({unit})" if unit else heading
         if (
             column == contents
             or folded(heading) in (*_WELLS, *_LABELS, "order", "experiment")
@@ -165,13 +200,14 @@ def _add_conditions(task: Task, table: Table, rows: dict[str, int], found: Plate
             continue
         if SUBJECT.fullmatch(folded(heading)) and task.problem.has_subjects:
             found.subjects = {well: texts[row] for well, row in rows.items()}
-        elif name := said.get(folded(heading)) or task.conditions.find(heading):
-            values = {well: table.number(row, column) for well, row in samples.items()}
+        elif name := said.get(folded(label)) or said.get(folded(heading)) or task.conditions.find(heading):
+            stated = np.array([table.number(row, column) for row in samples.values()])
+            numbers = Units(task).of_condition(stated, name, unit, table.place(column=column), label)
+            values = dict(zip(samples, numbers.tolist(), strict=True))
             found.conditions[name] = {well: values.get(well, min(values.values())) for well in rows}
             shown = listed([f"{value:g}" for value in sorted(set(values.values()))])
             task.notes.append(f"The plate map sets {name} ({shown}).")
-            task.notes += [unconverted(name, unit)] if (unit := table.units[column]) else []
-        elif folded(heading) in map(folded, task.options.ignore) or len(
+        elif task.ignores(heading) or len(
             {(found.lanes[well], texts[row]) for well, row in samples.items()}
         ) == len({found.lanes[well] for well in samples}):
             task.ignored.append(f"{heading or 'a column'} in the plate map")

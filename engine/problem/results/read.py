@@ -24,7 +24,7 @@ from engine.problem.results.values import read_entries, read_times
 from engine.record.options import Options, Remedy, UnsettledError
 from engine.tables import TableSource
 from engine.tables.blocks import Block, find_blocks
-from engine.tables.cells import Cell
+from engine.tables.cells import Cell, as_text, folded, split_heading
 from engine.tables.grids import Grid
 from engine.tables.read import read_grids
 
@@ -92,12 +92,23 @@ def _added(options: Options, given: Options) -> str:
     )
 
 
-def _channels(grids: Sequence[Grid]) -> dict[str, list[Block]]:
+def _channels(task: Task, grids: Sequence[Grid]) -> dict[str, list[Block]]:
+    if said := {folded(text) for text in task.options.columns.get("time", ())}:
+        grids = [replace(grid, rows=[_with_time(row, said) for row in grid.rows]) for grid in grids]
     return by_channel([block for grid in grids for block in find_blocks(grid)])
 
 
+def _with_time(row: list[Cell], said: set[str]) -> list[Cell]:
+    """The user's word for the time becomes one that the search for blocks knows."""
+    for column, cell in enumerate(row[:_SCORED_CELLS]):
+        name, unit = split_heading(as_text(cell), ())
+        if not said.isdisjoint((folded(name), folded(as_text(cell)))):
+            return [*row[:column], f"time ({unit})", *row[column + 1 :]]
+    return row
+
+
 def _has_shape(task: Task, grids: list[Grid], shape: str) -> bool:
-    channels = _channels(grids) if task.options.plate is not None else {}
+    channels = _channels(task, grids) if task.options.plate is not None else {}
     with suppress(InputError):  # it is raised again when the file is read
         return shape == shape_of(channels or Shaper(task).sheet(grids).table.header)
     return False
@@ -105,7 +116,7 @@ def _has_shape(task: Task, grids: list[Grid], shape: str) -> bool:
 
 def _read(task: Task, grids: list[Grid]) -> Readings:
     name = grids[0].name.partition(", sheet '")[0]
-    if task.options.plate is not None and (channels := _channels(grids)):
+    if task.options.plate is not None and (channels := _channels(task, grids)):
         if task.options.only:
             raise InputError(f"{name}: a plate's wells are chosen by its map, not by 'only'.")
         entries, shape = read_plate(task, name, channels), shape_of(channels)
@@ -146,7 +157,7 @@ def _read_table(task: Task, grids: list[Grid]) -> tuple[Entries, str]:
 
 def _check_it_is_no_plate(task: Task, name: str, grids: list[Grid]) -> None:
     """Observables may be called S1 and S2, so wells are looked for only in what is no table."""
-    blocks = [block for channel in _channels(grids).values() for block in channel]
+    blocks = [block for channel in _channels(task, grids).values() for block in channel]
     wells = {well for each in blocks if each.times[0] != "" or each.wells[0] == "A1" for well in each.wells}
     are_numbered_columns = len(blocks) == 1 and {well[0] for well in wells} <= set(task.ordered)
     if len(wells) > 1 and wells.isdisjoint(task.observable_names) and not are_numbered_columns:

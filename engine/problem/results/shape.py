@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from engine.errors import InputError
 from engine.problem.results.headings import NAME_HEADINGS, Heading, Vocabulary
-from engine.problem.results.sheet import Sheet, is_quantity
+from engine.problem.results.sheet import Sheet, check_hidden, is_quantity
 from engine.problem.results.task import Task
 from engine.tables.cells import MISSING, Cell, as_text, folded, is_number
 from engine.tables.grids import HEAD_ROWS, Grid, is_blank
@@ -75,6 +75,8 @@ class Shaper:
             column, label = cells[0][0], as_text(cells[0][1])
             if column and all(stamp(cell) for _, cell in cells):  # "30 min" needs no heading
                 column, label = column - 1, "time"
+            elif folded(label) in NAME_HEADINGS and all(stamp(cell) for _, cell in cells[1:]):
+                label = "time"
             if self._meaning(label) == "(time)" or folded(label) in self._said:
                 below = [
                     as_text(r[column])
@@ -93,7 +95,7 @@ class Shaper:
             sheet, first = self._turned(grid, top, left), top
         else:
             sheet, first = self._upright(grid, index), index
-        self._check_hidden(grid, first)
+        check_hidden(self._task, grid, range(first, len(grid.rows)))
         check_alignment(sheet.table)
         sheet.free = set(range(len(sheet.headings)))
         return sheet
@@ -208,7 +210,8 @@ class Shaper:
         check_size(grid.name, len(lines) * width)
         check_spacing(grid, {top + k + 1: line for k, line in enumerate(lines) if line}, width)
         turned = [list(column) for column in zip_longest(*lines, fillvalue="")]
-        turned[left][0] = turned[left][0] or "time"
+        if folded(as_text(turned[left][0])) in ("", *NAME_HEADINGS):
+            turned[left][0] = "time"
         sheet = self._upright(replace(grid, rows=turned, is_spaced=False, sheet=None), left)
         preamble = [text for row in rows[:top] for text in _filled(row).values()]
         sheet.table = replace(sheet.table, preamble=preamble, is_transposed=True, first_column=top + 1)
@@ -221,21 +224,6 @@ class Shaper:
             if is_break and (labels[index] or set(labels[:index]) & set(labels[index:]) - {""}):
                 cause = "a second block starts here. Hand in each on its own."
                 raise InputError(f"{grid.name}, row {top + index + 1}: {cause}")
-
-    def _check_hidden(self, grid: Grid, top: int) -> None:
-        """Whoever hid or filtered them may have meant them not to count, or only not to show."""
-        if grid.sheet is None:
-            return
-        rows = grid.rows
-        hidden_rows = (k for each in grid.sheet.hidden_rows for k in range(len(rows))[each.start : each.stop])
-        columns = (
-            k for each in grid.sheet.hidden_columns for k in range(len(rows[0]))[each.start : each.stop]
-        )
-        hidden = [f"row {k + 1}" for k in hidden_rows if k >= top and any(map(is_quantity, rows[k]))]
-        hidden += [f"column {k + 1}" for k in columns if any(is_quantity(row[k]) for row in rows[top:])]
-        if hidden:
-            cause = "it is hidden or filtered out. Unhide it if it counts, and delete it if it does not."
-            self._task.doubt(InputError(f"{grid.name}, {hidden[0]}: {cause}"))
 
 
 def _are_mostly_quantities(cells: Row) -> bool:

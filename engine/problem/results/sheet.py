@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from engine.errors import InputError
 from engine.problem.results.headings import Heading
 from engine.problem.results.task import Task, counted
 from engine.tables.cells import Cell, folded, is_number, split_measure
+from engine.tables.grids import Grid
 from engine.tables.table import Table
 from engine.tables.times import stamp
 
@@ -51,6 +53,20 @@ class Sheet:
 def is_quantity(cell: Cell) -> bool:
     """A number in any form: also a limit, a time, or a number with its spread or unit."""
     return is_number(cell) or stamp(cell) is not None or split_measure(str(cell)) is not None
+
+
+def check_hidden(task: Task, grid: Grid, own: range) -> None:
+    """Whoever hid or filtered them may have meant them not to count, or only not to show."""
+    if grid.sheet is None:
+        return
+    rows = grid.rows
+    hidden_rows = (k for each in grid.sheet.hidden_rows for k in range(len(rows))[each.start : each.stop])
+    columns = (k for each in grid.sheet.hidden_columns for k in range(len(rows[0]))[each.start : each.stop])
+    hidden = [f"row {k + 1}" for k in hidden_rows if k in own and any(map(is_quantity, rows[k]))]
+    hidden += [f"column {k + 1}" for k in columns if any(is_quantity(rows[row][k]) for row in own)]
+    if hidden:
+        cause = "it is hidden or filtered out. Unhide it if it counts, and delete it if it does not."
+        task.doubt(InputError(f"{grid.name}, {hidden[0]}: {cause}"))
 
 
 def keep(task: Task, sheet: Sheet, wanted: Iterable[bool], reason: str) -> None:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from engine.arrays import Floats
-from engine.problem.results.labels import INDEX, REPLICATE, SUBJECT
+from engine.problem.results.labels import DATES, INDEX, REPLICATE, SUBJECT
 from engine.problem.results.layout import Layout
 from engine.problem.results.sections import check_sections
 from engine.problem.results.sheet import Sheet
@@ -56,7 +56,7 @@ def check_strays(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> Non
         elif _numbers_rows(sheet, column, values):
             task.ignored.append(f"{label} (it numbers the rows)")
         else:
-            cause, offered = _advice(task, sheet, layout, column, keys)
+            cause, offered = _advice(task, sheet, layout, column, keys, times)
             causes.append(f"{table.place(column=column).removeprefix(table.name + ', ')}: {cause}")
             remedies += offered
     if causes:
@@ -109,6 +109,8 @@ def _labels_replicates(sheet: Sheet, column: int, values: list[str]) -> bool:
     if not REPLICATE.fullmatch(sheet.headings[column].name):
         return False
     given = [value for value in values if value]
+    if any(_SETTING.search(re.sub(r"[\d_]", " ", value.casefold())) for value in given if "day" not in value):
+        return False  # "dose 1" and "dose 10"
     lettered = all(
         re.fullmatch(r"(?i)(rep\w* ?)?([a-z]|[ivx]+)", value) or well_name(value) for value in given
     )
@@ -127,7 +129,7 @@ def _numbers_rows(sheet: Sheet, column: int, values: list[str]) -> bool:
 
 
 def _advice(
-    task: Task, sheet: Sheet, layout: Layout, column: int, keys: Sequence[object]
+    task: Task, sheet: Sheet, layout: Layout, column: int, keys: Sequence[object], times: Floats
 ) -> tuple[str, list[Remedy]]:
     """Ignoring a column pools the rows that it tells apart, so that is only offered where they look alike."""
     heading, label, texts = sheet.headings[column], sheet.label(column), sheet.table.texts(column)
@@ -164,7 +166,16 @@ def _advice(
             f" Rows that differ in it are no replicates.{as_setting} To read the rows of one value: {only}."
         )
         return cause + advice, [setting, only, *choices]
+    is_calendar = heading.time or heading.name in DATES
+    if is_calendar and _times_start_again(texts, times):
+        advice = " The times start again with it, so write the whole time since the start in one column."
+        return cause + advice, []
     return f"{cause}{as_setting} If it does not matter: {ignore}.", [setting, ignore]
+
+
+def _times_start_again(texts: list[str], times: Floats) -> bool:
+    changes = np.array(texts[1:]) != np.array(texts[:-1])
+    return bool((changes & (np.diff(times) < 0)).any())
 
 
 def _groups_differ(sheet: Sheet, layout: Layout, keys: Sequence[object], texts: list[str]) -> bool:

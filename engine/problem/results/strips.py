@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from engine.problem.results.headings import VALUE_HEADINGS
+from engine.problem.results.headings import VALUE_HEADINGS, Heading
 from engine.problem.results.layout import Layout, Strip
 from engine.problem.results.sheet import Sheet
 from engine.problem.results.task import BLANK, Task, is_reveal, listed
@@ -43,11 +43,15 @@ def find_strips(task: Task, sheet: Sheet, layout: Layout, values: list[int]) -> 
             kept = _replicates(task, sheet, columns)
         sheet.free -= set(columns)
         task.ignored += [_with_group(sheet, column) for column in columns if column not in kept]
-        layout.strips += [Strip(c, observable, perturbation, headings[c].statistic == "mean") for c in kept]
+        layout.strips += [Strip(c, observable, perturbation, _is_mean(headings[c])) for c in kept]
     if not layout.strips and (others := [name for _, name in groups if name not in (None, *task.lanes)]):
         raise sheet.table.refusal(
             f"'{others[0]}' in the header is not a perturbation of '{task.experiment.id}'."
         )
+
+
+def _is_mean(heading: Heading) -> bool:
+    return heading.statistic == "mean" or heading.size is not None
 
 
 def _with_group(sheet: Sheet, column: int) -> str:
@@ -90,6 +94,8 @@ def find_statistics(task: Task, sheet: Sheet, layout: Layout) -> None:
         heading = sheet.headings[column]
         kind = "n" if heading.value_word == "count" and not heading.statistic else heading.statistic
         if not kind or heading.rest or heading.time or not layout.strips:
+            continue
+        if kind != "n" and not heading.observable and heading.text in task.condition_names:
             continue
         if kind == "n" and not heading.observable:
             counts.append(column)

@@ -107,6 +107,9 @@ class Task:
     def is_blank(self, text: str) -> bool:
         return bool(_BLANK.fullmatch(folded(text))) and not self.perturbation(text)
 
+    def ignores(self, heading: str) -> bool:
+        return folded(heading) in map(folded, self.options.ignore)
+
     def started_by(self, heading: str) -> str | None:
         """The state whose value at the start a heading such as "S(0)" gives."""
         match = _START_VALUE.fullmatch(heading)

@@ -1,5 +1,6 @@
 """A table's numbers become entries: with their times, units, conditions, and the sizes of their means."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,10 @@ from engine.problem.readings import Readings
 from engine.problem.results.clock import Clock
 from engine.problem.results.columns import missing_time
 from engine.problem.results.entries import Entries, Units
+from engine.problem.results.labels import DATES
 from engine.problem.results.layout import Layout, Strip
 from engine.problem.results.sheet import Sheet
-from engine.problem.results.task import Task, is_reveal, listed, unconverted
+from engine.problem.results.task import Task, is_reveal, listed
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.cells import Cell, as_text, split_heading, split_measure
 from engine.tables.times import CLOCK, MOMENT, TWO_FIELDS, stamp
@@ -37,6 +39,7 @@ def read_times(task: Task, sheet: Sheet, layout: Layout) -> Floats:
         return np.full(len(table), task.times[0])
     column = layout.roles["time"]
     heading, cells = sheet.headings[column], list(table.columns[column])
+    cells = _with_dates(sheet, cells)
     if "time unit" in layout.roles:
         units = table.texts(layout.roles["time unit"])
         cells = [f"{as_text(c)} {u}" if c != "" and u else c for c, u in zip(cells, units, strict=True)]
@@ -51,7 +54,21 @@ def read_times(task: Task, sheet: Sheet, layout: Layout) -> Floats:
     times = Clock(task, table.place(column=column), unit).read(cells, number)
     if "time" not in task.options.columns:
         _check_it_is_no_index(task, sheet, column, times)
+        _check_one_table(task, sheet, layout)
         _compare_other_times(task, sheet, column, times)
+    return times
+
+
+def _with_dates(sheet: Sheet, times: list[Cell]) -> list[Cell]:
+    """A column of dates that change belongs to the times of day beside it."""
+    for column in sorted(sheet.free):
+        dates = [text.removesuffix(" 00:00:00") for text in sheet.table.texts(column)]
+        if sheet.headings[column].name in DATES and len(set(dates)) > 1:
+            hours = (re.sub(r"^(\d:)", r"0\1", as_text(time)) for time in times)
+            moments: list[Cell] = [f"{date} {hour}" for date, hour in zip(dates, hours, strict=True)]
+            if all(":" in as_text(time) for time in times) and all(map(stamp, moments)):
+                sheet.free.remove(column)
+                return moments
     return times
 
 
@@ -64,6 +81,25 @@ def _check_it_is_no_index(task: Task, sheet: Sheet, column: int, times: Floats) 
             f"it only counts 1, 2, 3. Add a column with the times, or name the one that has them: {remedy}."
         )
         task.doubt(UnsettledError(f"{sheet.table.place(column=column)}: {cause}", remedy))
+
+
+def _check_one_table(task: Task, sheet: Sheet, layout: Layout) -> None:
+    """The same headings again, after another time column, are a second table and no replicates."""
+    for other in (column for column in sorted(sheet.free) if sheet.headings[column].time):
+        left, right = (
+            {
+                (strip.observable, strip.perturbation, sheet.headings[strip.column].replicate)
+                for strip in layout.strips
+                if (strip.column < other) == is_left
+            }
+            for is_left in (True, False)
+        )
+        if left & right:
+            cause = (
+                "a second table starts here. Put above each the name of its perturbation, or 'replicate 1' "
+                "and 'replicate 2' if it repeats the first. If it is of something else, delete it."
+            )
+            task.doubt(sheet.table.refusal(cause, column=other))
 
 
 def _compare_other_times(task: Task, sheet: Sheet, column: int, times: Floats) -> None:
@@ -204,7 +240,9 @@ def _spreads_and_sizes(sheet: Sheet, strip: Strip, cells: _Cells) -> tuple[Float
     if "sem" in said or "sd" in said:
         given.setdefault("sem" if "sem" in said else "sd", cells.spreads)
     sd, sem, sizes = (given.get(kind, np.full(len(table), np.nan)) for kind in ("sd", "sem", "n"))
-    if "n" in given:
+    if "n" not in given and (size := sheet.headings[strip.column].size):
+        sizes = np.full(len(table), float(size))
+    elif "n" in given:
         is_whole = np.isfinite(sizes) & (sizes >= 1) & (sizes <= limits.READINGS) & (sizes == np.round(sizes))
         faulty = ~is_whole & ~np.isnan(sizes) & ~np.isnan(cells.values)
         table.refuse_any(faulty, strip.statistics["n"], "the number of readings in a mean is a whole number")
@@ -221,10 +259,8 @@ def _read_condition(task: Task, sheet: Sheet, name: str, column: int) -> Floats:
     table.refuse_any((sides != 0) | np.isinf(values), column, f"{name} needs a plain number")
     if np.isnan(values).any() and not np.isnan(values).all():
         table.refuse_any(np.isnan(values), column, f"{name} is needed in every row")
-    if unit and name in task.problem.units:
-        values, unit = Units(task).convert(values, name, unit, table.place(column=column)), ""
+    values = Units(task).of_condition(values, name, unit, table.place(column=column), sheet.label(column))
     if not np.isnan(values).all():
         shown = listed([f"{value:g}" for value in np.unique(values).tolist()])
         task.notes.append(f"The column {sheet.label(column)} sets {name} ({shown}).")
-        task.notes += [unconverted(name, unit)] if unit else []
     return values
