@@ -66,7 +66,7 @@ def blank_table(problem: Problem, experiment: Experiment) -> list[Row]:
     table: list[Row] = [
         [
             "perturbation",
-            *experiment.sweep,
+            *(_with_unit(name, problem.units.get(name)) for name in experiment.sweep),
             _with_unit("time", problem.time_unit),
             *(_with_unit(name, problem.units.get(name)) for name in observables),
             "experiment",

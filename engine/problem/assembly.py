@@ -54,11 +54,11 @@ def assemble(
         setup_prices=perturbations.setup_prices,
         predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
         time_unit=_time_unit(spec, source),
-        units={name: each.unit for name, each in spec.observables.items() if each.unit},
         varied=perturbations.varied,
         constraints=build_constraints(spec.constraints, scope, readouts.formulas(), perturbations.varied),
         variations=variations,
     )
+    problem = replace(problem, units=_units(spec, problem))
     results = read_data(spec, problem, menu, locate, lenient)
     problem = replace(problem, data=(*source.data, *(data_set for data_set, _ in results)))
     problem, unseen = follow_subjects(spec, problem)
@@ -89,6 +89,19 @@ def _time_unit(spec: CampaignSpec, source: Source) -> str | None:
     with under("time_unit"):
         seconds_in(spec.time_unit)
     return spec.time_unit
+
+
+def _units(spec: CampaignSpec, problem: Problem) -> dict[str, str]:
+    observed = {name: each.unit for name, each in spec.observables.items() if each.unit}
+    varied = (setting.name for settings in problem.varied.values() for setting in settings)
+    known = {*problem.model.symbols, *problem.observables, *varied, *(each.name for each in problem.unknowns)}
+    for name, unit in spec.units.items():
+        with under("units", name):
+            if not spec.models:  # of rivals, only one need have it
+                require(name, known, "a quantity of the model, an observable or a 'vary' name")
+            if observed.get(name, unit) != unit:
+                raise InputError(f"the observable has the unit '{observed[name]}'. Keep one.")
+    return spec.units | observed
 
 
 def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Population | None:

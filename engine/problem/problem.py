@@ -161,7 +161,7 @@ class Problem:
     predictions: tuple[Prediction, ...] = ()
     real_noise: RealNoise = field(default_factory=RealNoise)
     time_unit: str | None = None
-    units: Mapping[str, str] = field(default_factory=dict)  # of the observables that state one
+    units: Mapping[str, str] = field(default_factory=dict)  # of the observables and quantities that state one
     varied: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)  # by perturbation, its `vary`
     constraints: tuple[Constraint, ...] = ()
     variations: tuple[Variation, ...] = ()

@@ -134,10 +134,13 @@ class RealNoiseSpec(Section):
     drop: OneOrMany[RuledReadingSpec] = []
 
 
+Unit = Annotated[str, Field(min_length=1, max_length=40)]
+
+
 class ObservableSpec(Section):
     formula: Formula | None = None  # the model's quantity of that name
     noise: NoiseSpec | None = None
-    unit: Annotated[str, Field(min_length=1, max_length=40)] | None = None
+    unit: Unit | None = None
 
 
 def _as_observable(value: Any) -> Any:
@@ -373,6 +376,7 @@ class CampaignSpec(Section):
     aim: Literal["both", "model", "parameters"] = "both"
     population: str | None = None
     time_unit: str | None = None
+    units: dict[str, Unit] = {}
     targets: Names = []
     preequilibrate: bool = False
     combine: Annotated[list[Names], Field(min_length=2)] = []

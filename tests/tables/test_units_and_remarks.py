@@ -1,11 +1,11 @@
 """What a table says outside its readings: units of settings, sizes of means, dates, and remarks."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
 from engine.errors import InputError
+from engine.problem.campaign import load_campaign
 from engine.problem.results import read_result
 from engine.record.options import Options
 
@@ -22,11 +22,24 @@ def test_a_setting_with_a_unit_needs_the_models(hand_in):
         hand_in(PLATE, ONE, "well,perturbation,enzyme (nM)|A1,wild_type,500")
 
 
-def test_settings_are_converted(lab):
-    stated = replace(lab, units={"enzyme": "µM", "T": "K"})
+def with_units(folder, units):
+    (folder / "units.toml").write_text(f"units = {{ {units} }}\n{(folder / 'campaign.toml').read_text()}")
+    return load_campaign(folder / "units.toml").problem
+
+
+@pytest.mark.parametrize(
+    ("units", "cause"), [('enzym = "µM"', "Did you mean 'enzyme'"), ('S = "mM"', "Keep one")]
+)
+def test_stated_units_are_checked(lab_folder, units, cause):
+    with pytest.raises(InputError, match=cause):
+        with_units(lab_folder, units)
+
+
+def test_settings_are_converted(lab_folder):
+    stated = with_units(lab_folder, 'enzyme = "µM", T = "K"')
 
     def read(rows, **options):
-        readings = read_result(stated, lab.experiments[ONE], rows, Options(**options))
+        readings = read_result(stated, stated.experiments[ONE], rows, Options(**options))
         return {name: set(values.tolist()) for name, values in readings.conditions.items()}
 
     rows = [["time", "enzyme", "enzyme unit", "T (°C)", "P"], [1, 500, "nM", 37, 5]]
