@@ -9,6 +9,7 @@ import click
 
 from edentui.cli.runs import run_argument, say
 from engine.record.ids import spell_settings
+from engine.record.models import where_it_fails
 from engine.record.money import show
 from engine.record.reports import expectations
 from engine.record.result import strict
@@ -55,6 +56,8 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
         "results": [result.name for result in state.results],
         "excluded": state.excluded,
         "diagnostics": summary.get("diagnostics") if summary else None,
+        "models": strict(summary.get("models")) if summary else None,
+        "decision": summary.get("decision") if summary else None,
         "misfits": strict(summary["misfits"]) if summary else [],
         "outliers": strict(summary.get("outliers", [])) if summary else [],
         "notes": [*(summary["notes"] if summary else []), *run.why_idle(state)],
@@ -77,6 +80,7 @@ def _entry(run: RunDirectory, proposal: Proposal) -> dict[str, Any]:
 
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
+    from edentui.terminal import rivals
     from edentui.terminal.falloff import cells, limited_by
     from edentui.terminal.wording import convergence, expected, follow_ups, misfit, slip
 
@@ -95,12 +99,21 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
                 yield f"          {spell_settings(settings)}"
     if facts["proposal"] and (option := run.option(state.proposals[0])):
         yield f"Expected  {expected(option)}"
+        yield from (f"Rivals    {rivals.contrast_in_words(each)}" for each in option.get("contrasts", []))
         yield from (f"Then      {line}" for line in follow_ups(option))
         yield from (f"Limited   {limit}" for limit in [limited_by(option)] if limit)
         for row in option.get("falloff", []):
             yield f"Fall-off  {row['name']}  " + "  ".join(f"{value}:{gain}" for value, gain, _ in cells(row))
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
+    for name, report in (facts["models"] or {}).items():
+        places = where_it_fails(report["misfits"], report["outliers"])
+        failure = (
+            ""
+            if report["fits"]
+            else f"  misses {places[0]}" + f", and {len(places) - 1} more" * (len(places) > 1)
+        )
+        yield f"Model     {name}  {rivals.probability(report)}{failure}"
     if facts["diagnostics"]:
         yield f"Fit       {convergence(facts['diagnostics'])}"
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])

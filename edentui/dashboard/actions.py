@@ -6,6 +6,7 @@ from functools import partial
 
 from edentui.dashboard import lab, steering
 from edentui.dashboard.conversation import Conversation
+from edentui.dashboard.models import has_rivals
 from edentui.dashboard.pages import PAGES
 from edentui.dashboard.view import View
 from engine.record.run import ENDINGS
@@ -81,7 +82,8 @@ SECTIONS: dict[str, list[Action]] = {
         _setting("N", "batch", "Change how many orders may be in the lab", hinted=False),
     ],
     "The dashboard": [
-        *(Action(str(n), name, help, f"page({name!r})")
+        *(Action(str(n), name, help, f"page({name!r})", "",
+                 has_rivals if name == "Models" else lambda view: True, "The campaign has no rival models.")
           for n, (name, (help, _)) in enumerate(PAGES.items(), 1)),
         Action("ctrl+p", "Palette", "Search these commands", "command_palette", "palette"),
         Action("question_mark", "Help", "Show the keys and terms", "help", "help"),

@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from edentui.dashboard.look import bar, ends_apart, facts, meter
+from edentui.dashboard.models import has_rivals
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
 from edentui.terminal import wording
@@ -24,6 +25,7 @@ _STATUS_COLOURS = {
     "interrupted": "red",
     "disconnected": "white",
 }
+from engine.record.models import chance
 
 
 def _colour(view: View) -> str:
@@ -75,6 +77,8 @@ class Tabs(Panel):
     def draw(self, view: View, width: int) -> Text:
         tabs = Text()
         for key, name in self._pages:
+            if name == "Models" and not has_rivals(view):
+                continue
             styles = ("bold reverse",) * 2 if name == self.current else ("cyan", "")
             tabs.append(_pressing(key, Text.assemble((f" {key} ", styles[0]), (f"{name} ", styles[1]))))
         settings = view.state.settings
@@ -107,9 +111,22 @@ class Banner(Panel):
         )
 
 
+_DECISIONS = {
+    "open": ("MODEL OPEN", "cyan", ""),
+    "settled": ("MODEL SETTLED", "green", ""),
+    "none": ("NONE OF THESE", "red", ", but does not fit"),
+}
+
+
 def _notices(view: View) -> Iterator[tuple[str, str, str]]:
     if standing := _standing(view):
         yield "›", _colour(view), standing
+    decision = view.summary.get("decision") if view.summary else None
+    if view.fit and decision and len(view.fit.probabilities) > 1:
+        lead = f"{decision['model']} leads with {chance(view.fit.probabilities[decision['model']])}"
+        caution = ", but that rests on the priors" * bool(decision["wider_priors"])
+        label, colour, words = _DECISIONS[decision["state"]]
+        yield label, colour, f"{lead}{words or caution}. See page 7."
     if view.why_idle:
         yield (
             "ENOUGH",

@@ -7,6 +7,7 @@ from textual.widget import Widget
 
 from edentui.dashboard.curves import Curves
 from edentui.dashboard.history import Log, Purchases
+from edentui.dashboard.models import Models, Probabilities
 from edentui.dashboard.panel import boxed
 from edentui.dashboard.parameters import Findings, Parameters
 from edentui.dashboard.rows import Detailed
@@ -37,6 +38,10 @@ def _parameters() -> Widget:
     return Container(Parameters(), boxed("Findings", Findings()))
 
 
+def _models() -> Widget:
+    return Container(Probabilities(), Detailed(Models()))
+
+
 PAGES: dict[str, tuple[str, Callable[[], Widget]]] = {
     "Overview": ("Scores by round, and the rest at a glance", _overview),
     "Search": ("The tree, its workers, and the fit's threads", _search),
@@ -44,4 +49,5 @@ PAGES: dict[str, tuple[str, Callable[[], Widget]]] = {
     "Curves": ("Data against the members' curves", Curves),
     "Purchases": ("Orders in the lab; each one's cost and gain", lambda: Detailed(Purchases())),
     "Log": ("All that has happened", lambda: Detailed(Log())),
+    "Models": ("Rival models' probabilities, and where each fails", _models),
 }

@@ -35,6 +35,8 @@ class Parameters(Rows[ParameterReport], Live):
 
     def redraw(self, view: View) -> None:
         reports = wording.worst_first(view.summary) if view.summary else []
+        if view.fit and len(view.fit.probabilities) > 1:
+            self.border_title = safe(f"{self.TITLE}, in {view.fit.leading_model}")
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
         self._best = view.summary.get("best_fit", {}) if view.summary else {}
         diagnostics = view.summary and view.summary.get("diagnostics")

@@ -1,6 +1,7 @@
 """The review of a proposal: what it is, what it would gain, and what else could be bought."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple
 
 from rich.console import Group, RenderableType
@@ -12,10 +13,11 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from edentui.dashboard.dialogs import Dialog
+from edentui.dashboard.look import is_ascii
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.terminal import falloff, wording
+from edentui.terminal import falloff, rivals, wording
 from edentui.terminal.text import percent, price, safe
 from engine.record.money import total
 from engine.record.reports import Option
@@ -83,6 +85,7 @@ class Review(Dialog[tuple[Verb, str]]):
         self._view, self._proposal = view, proposal
         self._advice = view.run.advice(proposal.advice) if proposal.advice else None
         self._candidates, self._account = Candidates(), Static()
+        self.set_class(bool((view.run.option(proposal) or {}).get("contrasts")), "-with-curves")
 
     def contents(self) -> Iterable[Widget]:
         return Staleness(self._proposal), self._candidates, VerticalScroll(self._account)
@@ -99,7 +102,19 @@ class Review(Dialog[tuple[Verb, str]]):
 
     def on_rows_moved(self) -> None:
         if candidate := self._candidates.current:
-            self._account.update(Group(self._particulars(candidate), *self._cautions(), *_falloff(candidate)))
+            self._account.update(
+                Group(
+                    self._particulars(candidate),
+                    *self._cautions(),
+                    *self._contrasts(candidate),
+                    *_falloff(candidate),
+                )
+            )
+
+    def _contrasts(self, candidate: Candidate) -> list[RenderableType]:
+        found = candidate.option.get("contrasts", []) if candidate.option else []
+        styles, ascii = rivals.colours(self._view.state), is_ascii(self.app)
+        return [replace(rivals.contrast_plot(each, styles), height=12, ascii=ascii) for each in found]
 
     def _particulars(self, candidate: Candidate) -> Table:
         option, left = candidate.option, self._view.state.left
@@ -111,6 +126,8 @@ class Review(Dialog[tuple[Verb, str]]):
         }
         if option:
             rows["Expected"] = wording.expected(option)
+            if contrasts := option.get("contrasts"):
+                rows["Rivals"] = rivals.contrast_in_words(contrasts[0])
             pins = ", ".join(f"{name} to {percent(factor)}" for name, factor in option["pins"].items())
             rows["Pins down"] = f"{pins} of the interval's width" if pins else "no single unknown by much"
             first, *others = wording.follow_ups(option) or ["nothing is planned after it"]

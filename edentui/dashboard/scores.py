@@ -11,6 +11,7 @@ from edentui.dashboard.look import band_style, facts, is_ascii
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
 from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.rivals import change_marks
 from edentui.terminal.text import number
 from engine.record import reports
 from engine.record.events import Fitted
@@ -50,7 +51,7 @@ class ScoreCurve(Panel):
             view.state.fits, view.fit.scores is not None, marked=len(view.state.fits) < width / 4
         )
         return Plot(
-            layers,
+            [*change_marks(view.state, layers), *layers],
             x_label="round",
             log_y=True,
             whole_x=True,

@@ -12,7 +12,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Column, Table
 
-from edentui.terminal import wording
+from edentui.terminal import rivals, wording
 from edentui.terminal.falloff import limited_by
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, price, safe
 from engine.record import events as ev
@@ -167,6 +167,8 @@ def print_closing(run: RunDirectory) -> None:
 
 
 def _print_intervals(console: Console, summary: Summary) -> None:
+    if models := summary.get("models"):
+        _print_table(console, "Models", rivals.HEADINGS, [rivals.row(*each) for each in models.items()])
     rows = [
         (
             report["name"],
@@ -177,6 +179,8 @@ def _print_intervals(console: Console, summary: Summary) -> None:
     ]
     headings = ("Unknown", "Estimate", "From", "To", "Width / prior's")
     title, best = "Estimates with 90% intervals, the least determined first", summary.get("best_fit")
+    if models and len(models) > 1:
+        title = f"{title}, in {next(iter(models))}"
     if best and best != summary["estimate"]:
         _print_table(console, title, (*headings, "Best fit"), [(*row, number(best[row[0]])) for row in rows])
     else:

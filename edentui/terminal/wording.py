@@ -25,7 +25,11 @@ SLIP_CAUTION = (
 
 
 def activity(progress: Progress) -> str:
-    """The counts behind the phase and its fraction."""
+    """The counts behind the phase and its fraction, after the name of the rival that is being fitted."""
+    return ": ".join(filter(None, [progress.get("model"), _counts(progress)]))
+
+
+def _counts(progress: Progress) -> str:
     if tree := progress.get("tree"):
         return f"{tree['walks']:,} of {counted(tree['planned_walks'], 'walk')}"
     if not (fit := progress.get("fit")):
@@ -142,7 +146,9 @@ def gains(state: RunState, purchase: Purchase) -> tuple[float | None, float | No
         1 - new["mean"] / old["mean"] if old and new and old["mean"] > 0 else None
         for old, new in ((before.spread_param, after.spread_param), (before.spread_pred, after.spread_pred))
     )
-    return param, pred
+    # Two models' unknowns are not on one scale.
+    is_one_model = before.leading_model == after.leading_model and purchase.round not in state.model_changes
+    return param if is_one_model else None, pred
 
 
 def change(gain: float | None) -> str:
