@@ -246,6 +246,10 @@ class Study(Questions):
         self._send(asks.Refine())
         return self.result()
 
+    def amend(self, campaign: str | Path) -> str:
+        """Takes in an edited campaign file, as `eden amend` does. Says what has changed."""
+        return self._send(asks.Amend(str(locate(campaign).absolute())))
+
     def profile(self, *names: str | Sequence[str], model: str | None = None) -> dict[str, ProfileReport]:
         """By unknown: `values`, `nllh` and `interval95`. With no names, for every unknown.
 

@@ -12,6 +12,7 @@ from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
 from edentui.terminal import wording
 from edentui.terminal.text import counted, percent, price, safe
+from engine.record.models import chance
 
 _STATUS_COLOURS = {
     "fitting": "cyan",
@@ -25,7 +26,6 @@ _STATUS_COLOURS = {
     "interrupted": "red",
     "disconnected": "white",
 }
-from engine.record.models import chance
 
 
 def _colour(view: View) -> str:
