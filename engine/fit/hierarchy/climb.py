@@ -17,7 +17,7 @@ from engine.workers.executor import checkpoint
 _CHAINS = 8
 _LENGTHS = 0.5 ** np.arange(_CHAINS)  # of a Newton step, all tried at once
 _OWN_STEPS, _ROUNDS, _MOVES_A_ROUND = 8, 40, 3
-_ARRIVED = 0.5  # the fall of the cost that a step promises
+_ARRIVED = 0.5  # the fall of the cost that a step promises, beyond what so few chains promise by chance
 _LONGEST_STEP = 0.25  # in standard deviations of the prior
 _DIFFERENCE = 1e-3  # likewise
 _SHARPEST = 1e12  # curvature, over the prior's: more would drown the other directions in rounding errors
@@ -45,7 +45,7 @@ def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floa
         sites = find_sites(subjects, points, chains.own)
         after, precision, fall = _newton_step(subjects, sites, point)
         mode = Mode(point, precision, chains, sites)
-        if (calm := (calm + 1) * (fall < _ARRIVED)) == 3:
+        if (calm := (calm + 1) * (fall < _ARRIVED + len(point) / (2 * _CHAINS))) == 2:
             break
         latent = sites.gaussians(subjects, point[None]).to_latent(chains.own)
         point, own = after, sites.gaussians(subjects, after[None]).from_latent(latent)

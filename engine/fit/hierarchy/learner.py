@@ -26,6 +26,7 @@ from engine.workers.executor import Work
 
 _SEARCHED_SUBJECTS, _SEARCH = 16, (2, 20.0)  # idle epochs and counted seconds
 _STARTS, _APART = 4, 10.0  # pooled optima that are followed up, if a tenth of a prior's width apart
+_HOPELESS = 10.0, 0.2  # nor if their cost is higher by the first, and the second for each reading
 _WORTH_SAMPLING = 8.0  # a mode whose cost is higher by more has no weight
 _SAME_MODE = 5.0  # in standard deviations of the posterior
 _JUDGINGS = 8
@@ -121,11 +122,13 @@ def _pooled_starts(
     search.advance(0.2)
     search.persist(*_SEARCH)
 
-    found = dict(zip(pooled.names, pooled.space.vectors(search.best.points).T, strict=True))
+    optima = search.best
+    optima = optima[optima.costs < optima.costs[0] + _HOPELESS[0] + _HOPELESS[1] * pooled.observer.size]
+    found = dict(zip(pooled.names, pooled.space.vectors(optima.points).T, strict=True))
     for variation in subjects.variations:
         found.pop(variation.spread_name, None)
-    starts = space.adopt(found, np.repeat(centre, len(search.best.points), axis=0))
-    starts = replace(search.best, points=starts).best_distinct(_STARTS, _APART * space.prior.sd).points
+    starts = space.adopt(found, np.repeat(centre, len(optima.points), axis=0))
+    starts = replace(optima, points=starts).best_distinct(_STARTS, _APART * space.prior.sd).points
     if previous:
         starts = np.vstack(
             [starts, space.adopt(dict(zip(previous.names, previous.best_fit, strict=True)), starts[:1])]
