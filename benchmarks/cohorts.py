@@ -50,6 +50,8 @@ error = { median = 0.1, log10_sd = 0.5 }
 """
 )
 SATURABLE_TIMES = np.array([0.5, 1, 2, 6, 12, 24, 48, 72])
+# Estimates and 95% intervals for theophylline, by nlmixr's SAEM.
+NLMIXR = {"ka": (1.57, 1.07, 2.31), "CL": (2.76, 2.34, 3.26), "V": (31.5, 28.8, 34.4)}
 
 
 @dataclass(frozen=True)
@@ -183,3 +185,18 @@ assays.cohort = {{ observe = ["plasma"], subjects = 32, price_per_subject = 1, {
 [parameters]
 """
     return Study(ORAL, campaign + "\n".join(lines), {})
+
+
+def theophylline(data: Path) -> Study:
+    """Its bounds say that absorption is the faster of the two rates, as nlmixr's start values do."""
+    campaign = (
+        STUDY % "gut"
+        + """noise.absolute = "sigma"
+[parameters]
+ka = { bounds = [0.2, 20], between = "subject" }
+CL = { bounds = [0.1, 100], between = "subject" }
+V = { bounds = [1, 1000], between = "subject" }
+sigma = { bounds = [0.01, 10] }
+"""
+    )
+    return Study(ORAL, campaign, {"study.csv": (data / "theophylline" / "theophylline.csv").read_text()})
