@@ -13,7 +13,8 @@ NAMES = (
     "campaigns", "scores", "designs", "efficiencies", "wide_priors", "constraints", "tuning_times",
     "exact_designs", "nonlinear_designs",
     "scaling", "solves", "single_solves", "likelihoods", "fits",
-    "posteriors", "convergence", "sampling", "profiles", "real_noise", "sbml_suite", "petab_suite",
+    "posteriors", "convergence", "sampling", "populations", "population_speed",
+    "profiles", "real_noise", "sbml_suite", "petab_suite",
     "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",
 )  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "figures.md"

@@ -47,14 +47,13 @@ def theophylline() -> str:
     rows = []
     for name, (estimate, low, high) in cohorts.NLMIXR.items():
         error, ours = np.log(high / low) / (2 * 1.96), found["estimate"][name]
+        apart = abs(np.log(ours / estimate)) / error
         width = np.ptp(np.log(found["interval90"][name])) / (2 * 1.645) / error
-        rows.append(
-            f"| {name} | {ours:.3g} | {estimate} | {abs(np.log(ours / estimate)) / error:.2f} | {width:.2f} |"
-        )
+        rows.append(f"| {name} | {ours:.3g} | {estimate} | {apart:.2f} | {width:.2f} |")
     table = "\n".join(rows)
-    return f"""`eden fit` takes {seconds:.1f} s on theophylline with two workers. The target is 20 s.
+    return f"""Theophylline takes {seconds:.1f} s with two workers. The target is 20 s.
 
-| Unknown | Ours | nlmixr | Standard errors apart (target: under 1) | Width over nlmixr's (target: 0.75–1.25) |
+| Unknown | Ours | nlmixr | Standard errors apart (target: 1) | Ratio of widths (target: 0.75–1.25) |
 |---|--:|--:|--:|--:|
 {table}"""
 
@@ -64,9 +63,9 @@ def growth(few: int) -> str:
         fit(cohorts.warfarin(count, 8, 0), 1) for count in (few, 10 * few)
     )
     return (
-        f"`eden fit` on warfarin takes {seconds:.1f} CPU seconds and {memory:.0f} MB with {few} subjects. With "
-        f"{10 * few:,} it takes {more_seconds / seconds:.1f} times as long and {more_memory / memory:.1f} times the "
-        "memory. The target is at most 12."
+        f"`eden fit` on warfarin takes {seconds:.1f} CPU seconds and {memory:.0f} MB with {few} subjects. "
+        f"With {10 * few:,} it takes {more_seconds / seconds:.1f} times as long and "
+        f"{more_memory / memory:.1f} times the memory. The target is at most 12."
     )
 
 
@@ -101,8 +100,8 @@ def beside_stan(quick: bool) -> str:
     found, _, seconds, _ = fit(study, 1)
     ours = found["diagnostics"]["effective_members"] / seconds
     text = (
-        f"With saturable elimination and {SUBJECTS} subjects, the whole of `eden fit` gives {ours:.0f} effective "
-        "members of the worst unknown for each CPU second."
+        f"With saturable elimination and {SUBJECTS} subjects, the whole of `eden fit` gives {ours:.0f} "
+        "effective members of the worst unknown for each CPU second."
     )
     if not (home := os.environ.get("CMDSTAN")):
         return f"{text} Stan is not measured: set `CMDSTAN` to its folder."
@@ -112,11 +111,13 @@ def beside_stan(quick: bool) -> str:
     middles = np.array([np.log(found["interval90"][name]).mean() for name in NAMES])
     gap = np.abs(middles - np.quantile(draws, [0.05, 0.95], axis=0).mean(axis=0)) / draws.std(axis=0)
     return (
-        f"{text} Stan gives {theirs:.2g}, with one centred chain of {count} draws after as many of warm-up, and "
-        f"`ode_rk45` at a relative tolerance of 1e-5. The ratio is {ours / theirs:.0f}, and the target 2. The middles of "
-        f"the intervals agree within {gap.max():.1f} standard deviations. NumPyro and nutpie are not measured."
+        f"{text} Stan gives {theirs:.2g}, with one centred chain of {count} draws after as many of warm-up, "
+        f"and `ode_rk45` at a relative tolerance of 1e-5. The ratio is {ours / theirs:.0f}, and the target "
+        f"2. The middles of the intervals agree within {gap.max():.1f} standard deviations. "
+        "NumPyro and nutpie are not measured."
     )
 
 
 def measure(quick: bool) -> str:
-    return f"## Speed with subjects\n\n{theophylline()}\n\n{growth(10 if quick else 100)}\n\n{beside_stan(quick)}\n"
+    parts = theophylline(), growth(10 if quick else 100), beside_stan(quick)
+    return "\n\n".join(["## Speed with subjects", *parts])

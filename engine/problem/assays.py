@@ -62,6 +62,10 @@ class Menu:
             names = list(dict.fromkeys(itertools.chain(*found)))
             for fresh in (each for each in names if unknowns[each].per_result):
                 raise InputError(f"{fresh!r} is new for each result, so there is no one value to reveal.")
+            for varied in (each for each in names if each in self.scope.model.as_varied):
+                raise InputError(
+                    f"{varied!r} varies, so there is no one value to reveal. Observe it instead."
+                )
         noise = self.scope.noise(assay.noise) or Noise("exact")
         _limit_readings(len(names) * assay.replicates)
         times = np.zeros(assay.replicates)

@@ -13,6 +13,7 @@ from engine.files import CHAIN_SUFFIXES, PETAB_SUFFIXES
 from engine.model.expr import symbol
 from engine.model.load import load_model
 from engine.model.model import Model
+from engine.problem.readouts import COLUMN_NAMES
 
 _REACH = 100  # bounds reach this factor either side of the model's value
 _TEMPLATE = Path(__file__).with_name("draft.toml.jinja")
@@ -46,6 +47,10 @@ def _equations(path: Path) -> dict[str, object]:
         "parameters": _with_bounds(unknowns),
         "left_out": _with_bounds({name: values[name] for name in values if name not in unknowns}),
         "observe": observable,
+        "gain": "day_gain" if {"gain", "sd_gain"} & {*model.symbols} else "gain",
+        "gained": [
+            name for name in observable if name.isidentifier() and name.casefold() not in COLUMN_NAMES
+        ],
         "absolute": _rounded(0.01 * min(sizes, default=1.0)),
         "limit": format_number(_rounded(100 * max(sizes, default=1.0))),
         "constraints": list(model.constraints),

@@ -14,7 +14,7 @@ from engine.problem.schema import CampaignSpec, ReadingSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source
 
-_COLUMN_NAMES = ("time", "perturbation", "observable", "value")  # of a result table
+COLUMN_NAMES = ("time", "perturbation", "observable", "value")  # of a result table
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Readouts:
         self.named: dict[str, Readout] = {}
         for name, own in spec.observables.items():
             with under("observables", name):
-                if name.casefold() in _COLUMN_NAMES:
+                if name.casefold() in COLUMN_NAMES:
                     raise InputError(f"{name!r} heads another column of a result table. Choose another name.")
                 if name in source.observables:
                     raise InputError("the PEtab problem has an observable of this name. Choose another.")

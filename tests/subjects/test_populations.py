@@ -112,11 +112,11 @@ def test_subjects_are_weighed_against_samples(subject_price, expected):
     """Either assay takes all the money."""
     counts = {"rich": 8, "sparse": 3}
     budget = 12 * (subject_price + 8 * 100)
-    assays = "".join(
-        f"""assays.{name} = {{ observe = "plasma", price_per_subject = {subject_price}, price_per_time = 100, \
-        subjects = {budget // (subject_price + 100 * count)}, times = {[0.5, 6, 72, 1, 2, 24, 36, 120][:count]} }}\n"""
-        for name, count in counts.items()
-    )
+    assays, times = "", [0.5, 6, 72, 1, 2, 24, 36, 120]
+    for name, count in counts.items():
+        prices = f"price_per_subject = {subject_price}, price_per_time = 100"
+        size = f"subjects = {budget // (subject_price + 100 * count)}, times = {times[:count]}"
+        assays += f'assays.{name} = {{ observe = "plasma", {prices}, {size} }}\n'
     study = cohorts.local_design("times = [1]", 0)
     lines = [
         line for line in study.campaign.splitlines() if not line.startswith(("assays", "budget", "targets"))
