@@ -112,10 +112,6 @@ class Experiment:
         """Each of them is read in every series."""
         return self.series[0].subjects
 
-    @property
-    def choose_times(self) -> int:
-        return sum(setting.size for setting in self.free if setting.kind == "times")
-
 
 @dataclass(frozen=True)
 class Constraint:

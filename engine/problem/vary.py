@@ -11,6 +11,7 @@ import numpy as np
 from engine import limits
 from engine.arrays import Floats
 from engine.errors import InputError
+from engine.model.definitions import reachable
 from engine.model.expr import TIME, Expr, evaluate, number, substitute, symbol, symbols_in
 from engine.model.protocol import INPUT, Change, Protocol, Step, input_symbol
 from engine.problem.keys import require, under
@@ -31,6 +32,8 @@ def varied(specs: Mapping[str, VarySpec], scope: Scope) -> tuple[Setting, ...]:
                 raise InputError(f"{name!r} has a meaning of its own in a result. Choose another name.")
             if name in scope.symbols:
                 scope.model.check_settable([name])
+                if len(spec.at) > 1:
+                    _check_it_is_followed(name, scope)
             elif spec.at or not name.isidentifier():
                 require(
                     name,
@@ -40,6 +43,20 @@ def varied(specs: Mapping[str, VarySpec], scope: Scope) -> tuple[Setting, ...]:
             kind: Literal["profile", "number"] = "profile" if spec.at else "number"
             settings.append(_setting(name, kind, spec, size=len(spec.at) or 1, at=tuple(spec.at)))
     return joined(settings)
+
+
+def _check_it_is_followed(name: str, scope: Scope) -> None:
+    """With `k = A * exp(-E / T)`, k keeps its first value whatever T does later."""
+    model = scope.model
+    in_time = [*model.rates.values(), *model.flows.values(), *(f for e in model.events for f in e.formulas)]
+    followed = reachable(symbols_in(in_time), model.rules)
+    frozen = {each: value for each, value in scope.computed.items() if each not in model.rules}
+    for each in sorted(followed & frozen.keys() - model.driven) if name not in followed else ():
+        if name in reachable([each], frozen, model.rules):
+            raise InputError(
+                f"the model computes {each!r} from {name!r} only once, at the start, so a profile would "
+                "have no effect. Make it a rule, with := in Antimony."
+            )
 
 
 def _setting(name: str, kind: Any, spec: RangeSpec, **more: Any) -> Setting:

@@ -66,8 +66,8 @@ def test_the_labs_results_read_back_as_a_real_labs_would(name):
     lab.check()
     for experiment in (menu[0], menu[-1]):
         placeholders = {setting.name: setting.placeholder for setting in experiment.free}
-        if experiment.choose_times:
-            placeholders["times"] = np.unique(experiment.series[0].times)[: experiment.choose_times]
+        for grid in (setting for setting in experiment.free if setting.kind == "times" and setting.values):
+            placeholders["times"] = grid.values[: grid.size]
         experiment = with_settings(campaign.problem, experiment, placeholders)
         readings = lab.run(experiment, 0)
         assert read_result(campaign.problem, experiment, readings.to_table()) == readings

@@ -212,3 +212,10 @@ def test_a_chain_is_counted_at_each_value_of_a_series(write):
     assert readings.value[left] / 20000 == pytest.approx(
         np.exp(-2 * readings.conditions["L"][left]), abs=0.015
     )
+
+
+def test_a_profile_that_the_model_would_not_follow_is_refused(campaign_from):
+    profile = COMMON + "[perturbations.p]\nprice = 1\nvary.T = { bounds = [1, 2], at = [0, 1] }\n" + BLOOD
+    with pytest.raises(InputError, match="computes 'rate' from 'T' only once"):
+        campaign_from("x = 1; T = 1; k = 1; lag = 1; rate = k * T; x' = -rate * x", profile)
+    campaign_from("x = 1; T = 1; k = 1; lag = 1; rate := k * T; x' = -rate * x", profile)

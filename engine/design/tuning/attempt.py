@@ -84,6 +84,7 @@ class Attempt:
 class Find:
     """It has no `purchases` if no allowed settings were found, or none better than it began with."""
 
+    family: str
     purchases: list[Chosen]
     design: Floats
     score: float
@@ -137,17 +138,17 @@ def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
         if bolder_score - wary_score > _COST_OF_WARINESS * plain.unit(design):
             chosen, design = plain, bolder
     if (safe := _made_safe(bench, chosen, design, rng)) is None:
-        return Find([], design, -np.inf, True)
+        return Find(attempt.family[0].id, [], design, -np.inf, True)
 
     is_linear = True
     if goal.by_regression and attempt.start is not None:
         found, before = _share(regression, safe), _share(regression, attempt.start)
         if found - before < _CLEAR_LEAD * found and not goal.per_price:
-            return Find([], safe, -np.inf, False)
+            return Find(attempt.family[0].id, [], safe, -np.inf, False)
     elif effort.polished and goal.copies == 1 and not land.layout.family.subjects > 1:
         is_linear = _share(regression, safe) > max(_BORNE_OUT * _share(plain.judge, safe), _CLEAR_LEAD)
     purchases = list(map(land.layout.chosen, land.layout.purchases(safe)))
-    return Find(purchases, safe, float(land.worth(safe[None])[0]), is_linear)
+    return Find(attempt.family[0].id, purchases, safe, float(land.worth(safe[None])[0]), is_linear)
 
 
 def _with_scales(land: Landscape, attempt: Attempt, rng: np.random.Generator) -> Floats:

@@ -16,7 +16,7 @@ from engine.design.tuning.falloff import falloff
 from engine.design.tuning.safety import Members
 from engine.design.tuning.templates import open_forward
 from engine.fit.likelihood.future import FutureReadings
-from engine.problem.families import with_settings
+from engine.problem.menu import find_experiment
 from engine.problem.problem import Experiment
 from engine.record.ids import base_id
 from engine.record.reports import Option
@@ -77,12 +77,7 @@ class Tuner:
         if len(families) > _MOST_IN_FULL:
             finds = self._run([(each, self._goals(each, money)[0]) for each in families], QUICK)
             leaders = self._best(families, [find.score for find in finds], _MOST_IN_FULL)
-            found += [
-                e
-                for each, find in zip(families, finds, strict=True)
-                if each not in leaders
-                for e in self._made(each, find)
-            ]
+            found += self._made([find for find in finds if find.family not in {each.id for each in leaders}])
         found += self._in_full(leaders, money)
         found += self._complements(leaders, found, money)
         tuned = {base_id(experiment.id) for experiment in found}
@@ -92,22 +87,16 @@ class Tuner:
     def _in_full(self, families: Sequence[Experiment], money: float) -> list[Experiment]:
         wanted = [(family, goal) for family in families for goal in self._goals(family, money)]
         finds = self._run(wanted, FULL)
-        curved = {family for (family, _), find in zip(wanted, finds, strict=True) if not find.is_linear}
-        again = [
-            k for k, (family, _) in enumerate(wanted) if family in curved or len(self._valuation.rivals) > 1
-        ]
-        others = [(wanted[k][0], replace(wanted[k][1], by_regression=True)) for k in again]
-        other_finds = self._run(
-            others, FULL, [finds[k].design if finds[k].purchases else None for k in again]
-        )
-        linear = [
-            e for (family, _), find in zip(wanted, finds, strict=True) for e in self._made(family, find)
-        ]
-        regressed = [
-            e for (family, _), find in zip(others, other_finds, strict=True) for e in self._made(family, find)
-        ]
+        has_rivals = len(self._valuation.rivals) > 1
+        curved = {find.family for find in finds if has_rivals or not find.is_linear}
+        others, starts = [], []
+        for (family, goal), find in zip(wanted, finds, strict=True):
+            if family.id in curved:
+                others.append((family, replace(goal, by_regression=True)))
+                starts.append(find.design if find.purchases else None)
+        regressed = self._made(self._run(others, FULL, starts))
         self._by_regression |= {experiment.id for experiment in regressed}
-        return linear + regressed
+        return self._made(finds) + regressed
 
     def _complements(
         self, families: Sequence[Experiment], found: Sequence[Experiment], money: float
@@ -122,9 +111,7 @@ class Tuner:
             valuation, families = valuation.after([best]), [f for f in families if f.id != base_id(best.id)]
             later = Tuner(valuation, self._menu, self._models)
             finds = later._run([(family, self._goals(family, money)[0]) for family in families], FULL)
-            more += [
-                e for family, find in zip(families, finds, strict=True) for e in self._made(family, find)
-            ]
+            more += self._made(finds)
         return more
 
     def _best(
@@ -187,8 +174,11 @@ class Tuner:
         ]
         return executor.map(finish, shared, tasks)
 
-    def _made(self, family: Experiment, find: Find) -> list[Experiment]:
-        return [with_settings(self._valuation.problem, family, settings) for settings in find.purchases]
+    def _made(self, finds: Sequence[Find]) -> list[Experiment]:
+        problem = self._valuation.problem
+        return [
+            find_experiment(problem, find.family, settings) for find in finds for settings in find.purchases
+        ]
 
     def explain(self, options: Sequence[Option]) -> None:
         """Adds how the gain of each experiment alone falls off around its settings, and what limits it."""

@@ -44,7 +44,7 @@ def _marks(data: DataSet) -> Floats:
             & (measured.values != 0)
             & (measured.series.noise.distribution != "exact")
         )
-        times, values = np.nan_to_num(measured.series.times[telling]), measured.values[telling]
+        times, values = np.nan_to_num(measured.series.times[telling], posinf=-1), measured.values[telling]
         distinct, at, counts = np.unique(times, return_inverse=True, return_counts=True)
         few, many = counts[at] <= _FEW_REPLICATES, counts > _FEW_REPLICATES
         marks.append(np.c_[times[few], values[few], np.ones(few.sum())])
