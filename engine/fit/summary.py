@@ -76,6 +76,9 @@ def summarise(
         predictions=foreseen.centres,
         prediction_interval90=foreseen.intervals,
     )
+    time_unit = posterior.problem.time_unit
+    if units := {**posterior.problem.units, **({"time": time_unit} if time_unit else {})}:
+        summary["units"] = units
     drawn = draw_curves(posterior, belief.members[:_DRAWN_MEMBERS], belief.best_fit, predicted)
     if posterior.problem.variations:
         add_variation(summary, posterior, belief, accuracy)

@@ -177,6 +177,7 @@ class Summary(TypedDict):
     decision: NotRequired[Decision]
     goals: NotRequired[dict[str, GoalReport]]
     description: NotRequired[Description]
+    units: NotRequired[dict[str, str]]  # by name, and of "time": those that the campaign states
     undetermined: list[Combination]
     notes: list[str]
     estimate: dict[str, float]

@@ -59,7 +59,8 @@ def fit_results(summary: Summary) -> dict[str, Any]:
             name: each["interval90"] for name, each in summary["subjects"].items()
         }
         found["subject_interval90"] = summary["subject_interval90"]
-    return found | {key: value for key, value in summary.items() if key in ("spreads", "models", "decision")}
+    optional = ("spreads", "models", "decision", "units")
+    return found | {key: value for key, value in summary.items() if key in optional}
 
 
 def strict(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV, TSV, xlsx, and tables in memory."""
+"""The one reader of users' tables: CSV, TSV, xlsx, xls, and tables in memory."""
 
 from engine.tables.read import TableSource, read_table
 from engine.tables.table import Table

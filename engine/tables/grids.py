@@ -17,6 +17,7 @@ import numpy as np
 from engine.errors import InputError
 from engine.files import placed, read_bytes
 from engine.tables.cells import Cell, is_number
+from engine.tables.old_workbook import SIGNATURE, read_old_workbook
 from engine.tables.workbook import Worksheet, check_size, read_workbook
 
 HEAD_ROWS = 200  # how far down a header is looked for
@@ -56,8 +57,8 @@ def file_grids(path: Path, name: str, merit: Callable[[list[list[Cell]]], Any]) 
     """A grid for each sheet. A text file is split at the separator that gives the greatest `merit`."""
     with placed(name):
         content = read_bytes(path)
-    if content.startswith(b"PK\x03\x04"):
-        sheets = read_workbook(content, name)
+    if content.startswith((b"PK\x03\x04", SIGNATURE)):
+        sheets = (read_old_workbook if content.startswith(SIGNATURE) else read_workbook)(content, name)
         return [
             Grid(
                 f"{name}, sheet '{sheet.title}'" if len(sheets) > 1 else name,

@@ -48,6 +48,7 @@ def fitted(lab_folder, tmp_path_factory):
     ) as study:
         study.tell("wild_type/end", {"time": [6, 6], "P": [8.62, 8.81], "lot": ["a", "b"]}, ignore="lot")
         assert "wild_type/end: Left out: lot (as asked)." in study.result()["notes"]
+        assert study.result()["units"] == {"S": "µM", "time": "h"}
         study.ask(), study.ask()
     return folder
 

@@ -1,8 +1,10 @@
 """Exports that were edited or saved in other ways. No channel is pooled with another, and no cycle lost."""
 
 import datetime
+import io
 
 import pytest
+import xlwt
 
 from engine.errors import InputError
 from tests.tables.test_plates import (
@@ -114,6 +116,7 @@ def test_a_well_that_is_read_again_is_another_channel(hand_in, rows):
         ([*across("GFP")[:3], ["lid opened"], *across("GFP")[3:]], "row 4: it interrupts the cycles"),
         ([*across("GFP")[:3], ["####", *cycle("GFP", 2)], *across("GFP")[4:]], "'####' is not a number"),
         ([down("GFP")[0][:-1], *down("GFP")[1:]], "a reading needs a time"),
+        ([["Time [s]", 0, 900, "1,800", "3,600", "7,200"], *down("OD600")[1:]], "'1,800' is ambiguous"),
         (with_labels("GFP", "IPTG", float), "'IPTG' sets the wells apart"),
         (with_labels("GFP", "enzyme", lambda k: 2), "'enzyme' sets the wells apart"),
     ],
@@ -163,3 +166,26 @@ def test_other_maps(hand_in, plate):
 def test_a_blank_by_another_name_is_not_passed_over(hand_in):
     with pytest.raises(InputError, match="Did you mean 'blank'"):
         hand_in(text(tecan()), PLATE, ",1,2|A,blank LB,wild_type")
+
+
+def xls(rows, hidden=()):
+    book, content = xlwt.Workbook(), io.BytesIO()
+    sheet, as_clock = book.add_sheet("Plate"), xlwt.easyxf(num_format_str="h:mm:ss")
+    for number, row in enumerate(rows):
+        sheet.row(number).hidden = number in hidden
+        for column, cell in enumerate(row):
+            if isinstance(cell, datetime.timedelta):
+                sheet.write(number, column, cell / datetime.timedelta(1), as_clock)
+            else:
+                sheet.write(number, column, cell)
+    book.save(content)
+    return content.getvalue()
+
+
+def test_old_workbooks(hand_in):
+    check(hand_in(xls(tecan()), PLATE, MAP))
+    check(hand_in(xls(gen5(stamp=lambda k, t: datetime.timedelta(seconds=t))), PLATE, MAP))
+    with pytest.raises(InputError, match="row 3: it is hidden"):
+        hand_in(xls([["time", "P"], [1, 5], [2, 6]], hidden=[2]), ONE)
+    with pytest.raises(InputError, match="cannot be opened as an xls workbook"):
+        hand_in(xls(tecan())[:600], PLATE, MAP)

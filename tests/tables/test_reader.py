@@ -124,7 +124,7 @@ def zip_bomb():
         (b"", "is empty"),
         ("a,b\n0,5,1,5\n", "row 2, column 3: '1' stands under no heading"),
         ('a,b,note\n1,2,"open\n3,4,\n', "row 2: a quotation mark is opened"),
-        (b"\xd0\xcf\x11\xe0\x00\x00", "not a text file"),
+        (b"\xd0\xcf\x11\xe0\x00\x00", "cannot be opened as an xls workbook"),
         (workbook({"A1": "a"})[:500], "damaged workbook"),
         (workbook({"A1": "a", "B1": "b", "A2": "=1+1"}), "cell A2: its formula has never been calculated"),
         (workbook(*[{"A1": "a", "B1": "b", "A2": 1}] * 2), "Keep only the one"),

@@ -22,8 +22,10 @@ def test_a_setting_with_a_unit_needs_the_models(hand_in):
         hand_in(PLATE, ONE, "well,perturbation,enzyme (nM)|A1,wild_type,500")
 
 
-def with_units(folder, units):
-    (folder / "units.toml").write_text(f"units = {{ {units} }}\n{(folder / 'campaign.toml').read_text()}")
+def with_units(folder, units, more=""):
+    (folder / "units.toml").write_text(
+        f"units = {{ {units} }}\n{more}\n{(folder / 'campaign.toml').read_text()}"
+    )
     return load_campaign(folder / "units.toml").problem
 
 
@@ -99,3 +101,16 @@ def test_days_that_restart_the_hours_are_not_to_be_ignored(hand_in):
     with pytest.raises(InputError, match="whole time since the start") as refusal:
         hand_in("day,hour,P|0,4,5|0,8,6|1,2,7", ONE, columns={"time": ["hour"]})
     assert "--ignore" not in str(refusal.value)
+
+
+def test_an_event_tables_units_are_honoured(lab_folder):
+    def data(header, units):
+        (lab_folder / "events.csv").write_text(f"ID,TIME,{header},DV\n1,0,5,500,.\n1,1,.,500,2\n")
+        entry = 'data = [{ file = "events.csv", doses_into = "M", columns = { GFP = "DV" } }]'
+        return with_units(lab_folder, units, entry).data[0].measured[0].series.conditions
+
+    assert data("AMT (mg),enzyme (nM)", 'enzyme = "µM", M = "mg/L"') == {"enzyme": 0.5}
+    with pytest.raises(InputError, match=r"units\.enzyme"):
+        data("AMT,enzyme (nM)", "")
+    with pytest.raises(InputError, match="Give the doses in mg"):
+        data("AMT (g),enzyme", 'M = "mg/L"')

@@ -25,7 +25,7 @@ from engine.problem.scope import Scope
 from engine.problem.subjects import one_after
 from engine.problem.variation import several_subjects
 from engine.tables import Table, read_table
-from engine.tables.units import convert, seconds_in
+from engine.tables.units import convert, same_unit, seconds_in
 
 
 def read_events(
@@ -35,7 +35,9 @@ def read_events(
     columns = _columns(path, entry)
     table, per_time = columns.table, _time_factor(columns, entry, problem)
     times = table.numbers(columns["time"]) * per_time
-    doses = Doses(columns, times, per_time, _routes(entry, scope))
+    routes = _routes(entry, scope)
+    _check_unit_of_doses(columns, routes, problem)
+    doses = Doses(columns, times, per_time, routes)
     observed = observations(columns, _headings(entry, curves, table), doses.evid == 0)
     observed = {name: _checked(table, name, each, curves[name], problem) for name, each in observed.items()}
     read = np.any([~np.isnan(each.values) for each in observed.values()], axis=0)
@@ -49,7 +51,8 @@ def read_events(
 
     conditions, lane = Conditions.of(problem), next(iter(curves.values())).perturbation
     covariates = {
-        name: _covariate(table, c, subjects) for name, c in columns.covariates(conditions.names(lane)).items()
+        name: _in_its_unit(table, c, name, problem, _covariate(table, c, subjects))
+        for name, c in columns.covariates(conditions.names(lane)).items()
     }
     measured: list[Measured] = []
     for subject, rows in subjects.items():
@@ -177,6 +180,29 @@ def _covariate(table: Table, column: int, subjects: Mapping[str, Ints]) -> Float
         latest = np.maximum(np.searchsorted(given, np.arange(len(rows)), "right") - 1, 0)
         values[rows] = values[rows[given[latest]]]
     return values
+
+
+def _in_its_unit(table: Table, column: int, name: str, problem: Problem, values: Floats) -> Floats:
+    if not (unit := table.units[column]):
+        return values
+    if name not in problem.units:
+        cause = f'it is in {unit}. State the model\'s unit, as in units.{name} = "UNIT", and it is converted.'
+        raise table.refusal(cause, None, column)
+    return convert(values, unit, problem.units[name])
+
+
+def _check_unit_of_doses(columns: Columns, routes: Mapping[str, Route], problem: Problem) -> None:
+    """A state may be a concentration, such as mg/L. Its doses are then in mg."""
+    unit = columns.table.units[columns["amt"]] if "amt" in columns else ""
+    for state in (route.state for route in routes.values() if unit):
+        own = problem.units.get(state, "").partition("/")[0].strip()
+        if not own or not same_unit(unit, own):
+            cause = (
+                f"it is in {unit}, but {state} is in {own}. Give the doses in {own}."
+                if own
+                else f'it is in {unit}. State the model\'s, as in units.{state} = "{unit}" or "{unit}/L".'
+            )
+            raise columns.table.refusal(cause, None, columns["amt"])
 
 
 def _changes(

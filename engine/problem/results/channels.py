@@ -52,10 +52,8 @@ def _roughly(cell: Cell, unit: str) -> float:
     if own == TWO_FIELDS or (own == MOMENT and float(number) < SECONDS["d"]):
         return math.nan
     try:
-        return read_cell(number, lambda: {f"decimal {'.' if '.' in str(number) else ','}"})[0] * SECONDS.get(
-            own, 1
-        )
-    except CellError:  # it is refused when the times are read
+        return read_cell(number, set)[0] * SECONDS.get(own, 1)
+    except CellError:  # such as 1,800, which is settled or refused when the times are read
         return math.nan
 
 
