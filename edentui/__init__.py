@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from edentui.api.likelihood import load_likelihood
     from edentui.api.markov import load_chain
     from edentui.api.model import load_model
+    from edentui.api.progress import show_progress
+    from edentui.api.run import Run, open_run
     from edentui.api.study import Campaign, Proposal, Study, load_campaign
     from engine.errors import InputError, SolveError
 
@@ -16,12 +18,15 @@ __all__ = [
     "Campaign",
     "InputError",
     "Proposal",
+    "Run",
     "SolveError",
     "Study",
     "load_campaign",
     "load_chain",
     "load_likelihood",
     "load_model",
+    "open_run",
+    "show_progress",
 ]
 
 # Each is imported on first use, so that the command line starts quickly.
@@ -31,6 +36,8 @@ _HOMES = {
     "load_chain": "edentui.api.markov",
     "load_likelihood": "edentui.api.likelihood",
     "load_model": "edentui.api.model",
+    "show_progress": "edentui.api.progress",
+    **dict.fromkeys(("Run", "open_run"), "edentui.api.run"),
     **dict.fromkeys(("Campaign", "Proposal", "Study", "load_campaign"), "edentui.api.study"),
 }
 

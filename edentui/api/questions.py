@@ -52,7 +52,7 @@ class Questions:
 
         with self._work() as work:
             found = plan(self._source.standing(work), budget, {**(goals or {}), **(goal or {})}, work)
-        return Answer(found, answers.of_plan)
+        return Answer(found, answers.of_plan, "plan")
 
     def predict(
         self,
@@ -68,7 +68,7 @@ class Questions:
         with self._work() as work:
             standing = self._source.standing(work)
             found = predict(standing, listed(observe), grid, perturbation, plain_settings(set), work)
-        return Answer(found, answers.of_forecast)
+        return Answer(found, answers.of_forecast, "forecast")
 
 
 def plain_settings(settings: Mapping[str, Any] | None) -> Chosen:

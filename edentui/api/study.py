@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,8 +15,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from campaigns.catalogue import locate
+from edentui.api import overviews
+from edentui.api.answers import Readable
+from edentui.api.progress import progress_bar
 from edentui.api.questions import Questions, plain_settings
+from edentui.api.run import Run
 from edentui.api.told import listed, told_files
+from edentui.terminal.answers import Part
 from engine.desk.begin import begin, check_start
 from engine.desk.evidence import Evidence
 from engine.desk.handlers import handle
@@ -27,14 +33,12 @@ from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
 from engine.problem import campaign as campaign_file
-from engine.questions.sources import BeforeTheRun, DuringTheRun
+from engine.questions.sources import BeforeTheRun
 from engine.record.changes import check_amount, check_settings
 from engine.record.events import Chosen
 from engine.record.lock import BusyError
 from engine.record.options import Options
-from engine.record.profiles import ProfileReport
-from engine.record.reports import FollowUp, expectations
-from engine.record.result import result_of
+from engine.record.reports import FollowUp, Progress, expectations
 from engine.record.run import RunDirectory
 from engine.record.state import Proposal as Proposed
 from engine.record.state import RunState
@@ -54,8 +58,8 @@ class Measurement:
     conditions: dict[str, float] = field(default_factory=dict, hash=False)  # its dose, in a series
 
 
-@dataclass(frozen=True)
-class Proposal:
+@dataclass(frozen=True, repr=False)
+class Proposal(Readable):
     id: str
     experiment: str
     price: float
@@ -69,13 +73,16 @@ class Proposal:
     gain_pred_error: float | None = None
     follow_ups: list[FollowUp] = field(default_factory=list, hash=False)
 
+    def _parts(self) -> list[Part]:
+        return overviews.of_proposal(self)
+
 
 def load_campaign(name_or_path: str | Path) -> "Campaign":
     """A campaign file, or a bundled campaign by name."""
     return Campaign(campaign_file.load_campaign(locate(name_or_path)))
 
 
-class Campaign(Questions):
+class Campaign(Questions, Readable):
     def __init__(self, loaded: campaign_file.Campaign) -> None:
         self._loaded = loaded
         self.title, self.budget = loaded.problem.title, loaded.problem.budget
@@ -92,23 +99,26 @@ class Campaign(Questions):
             study._send(asks.Continue(given))
         return study
 
+    def _parts(self) -> list[Part]:
+        return overviews.of_campaign(self)
+
     @contextmanager
     def _work(self) -> Iterator[Work]:
-        with open_executor(usable_cores()) as executor:
-            yield Work(executor)
+        with open_executor(usable_cores()) as executor, progress_bar() as bar:
+            yield Work(executor, bar)
 
 
-class Study(Questions):
-    """It computes only within `ask` and `result`. In between, the run is free for `eden` commands."""
+class Study(Run):
+    """It computes only within its calls, and first fits all that has been told. In between, the run is free
+    for `eden` commands."""
+
+    _MAY_WRITE = True
 
     def __init__(self, run: RunDirectory, scheduler: str | None) -> None:
-        self.directory = run.path
-        self._run = run
-        self._journal = run.journal()
+        super().__init__(run, scheduler)
         self._loaded = Evidence(run, self._journal.state)
-        self._scheduler, self._rounds = scheduler, Rounds(scheduler)
+        self._rounds = Rounds(scheduler)
         self._handed_out: set[str] = set()
-        self._source = DuringTheRun(run)
         weakref.finalize(self, _close, self._rounds)
 
     def ask(self) -> Proposal | None:
@@ -221,11 +231,6 @@ class Study(Questions):
         experiment, order = self._identify(proposal)
         self._send(asks.Fail(order or experiment, 0.0 if refund else None, not exclude, reason))
 
-    def result(self) -> dict[str, Any]:
-        """The content of result.json, from all that has been told."""
-        self._work_until(lambda state: not state.fit_due)
-        return result_of(self._run, self._state())
-
     def slip(
         self,
         data_set: str,
@@ -242,25 +247,13 @@ class Study(Questions):
 
     def refine(self) -> dict[str, Any]:
         """Works on at a fit that has not converged, for up to twice as long, and gives the new result."""
-        self._work_until(lambda state: not state.fit_due)
+        self._fitted()
         self._send(asks.Refine())
         return self.result()
 
     def amend(self, campaign: str | Path) -> str:
         """Takes in an edited campaign file, as `eden amend` does. Says what has changed."""
         return self._send(asks.Amend(str(locate(campaign).absolute())))
-
-    def profile(self, *names: str | Sequence[str], model: str | None = None) -> dict[str, ProfileReport]:
-        """By unknown: `values`, `nllh` and `interval95`. With no names, for every unknown.
-
-        Among rivals they are those of `model`, or else of the most probable.
-        """
-        from engine.loop.profiling import profile_run
-
-        self._work_until(lambda state: not state.fit_due)
-        listed = [name for each in names for name in ([each] if isinstance(each, str) else each)]
-        with self._work() as work:
-            return profile_run(self._run, listed, work, model)
 
     def export(
         self,
@@ -274,7 +267,7 @@ class Study(Questions):
         """Writes the model and all that has been told as a PEtab problem, and gives its YAML file."""
         from engine.desk.export import export_run  # the petab library is slow to import
 
-        self._work_until(lambda state: not state.fit_due)
+        self._fitted()
         exported = export_run(self._run, petab_version, censored, model)
         path = exported.write(Path(directory), overwrite=force)
         for note in exported.notes:
@@ -300,8 +293,8 @@ class Study(Questions):
     @contextmanager
     def _work(self) -> Iterator[Work]:
         self.close()  # one pool of workers at a time
-        with threadpool_limits(1), open_executor(self._state().settings.workers, self._scheduler) as executor:
-            yield Work(executor)
+        with super()._work() as work:
+            yield work
 
     def _proposal(self, proposed: Proposed, experiment_id: str, price: float) -> Proposal:
         experiment = self._evidence().experiment(self._state(), experiment_id)
@@ -340,9 +333,9 @@ class Study(Questions):
     def _not_handed_out(self) -> list[Proposal]:
         return [proposal for proposal in self.pending if proposal.id not in self._handed_out]
 
-    def _state(self) -> RunState:
-        self._journal.catch_up()
-        return self._journal.state
+    def _fitted(self) -> RunState:
+        self._work_until(lambda state: not state.fit_due)
+        return self._state()
 
     def _evidence(self) -> Evidence:
         if not self._loaded.is_of(self._state()):
@@ -376,8 +369,14 @@ class Study(Questions):
                 hold(self._run, self._evidence()) as held,
                 threadpool_limits(1),
                 Server(held).running() as server,
+                progress_bar() as bar,
             ):
-                Loop(held, self._rounds, server.report).run(condition)
+                Loop(held, self._rounds, partial(_tell_all, [server.report, bar])).run(condition)
+
+
+def _tell_all(listeners: Sequence[Callable[[Progress | None], None]], progress: Progress | None) -> None:
+    for listener in listeners:
+        listener(progress)
 
 
 def _awaits_someone(state: RunState) -> bool:

@@ -35,7 +35,8 @@ def report(run: RunDirectory, output: Path | None, figures: Path | None, profile
 
     if profiles:
         click.get_current_context().invoke(profile, source=str(run.path))
-    click.echo(write_report(run, output))
+    found = Findings(run, run.state())
+    click.echo(write_report(found, output))
     if figures:
-        write_figures(Findings(run, run.state()), figures)
+        write_figures(found, figures)
         click.echo(figures)

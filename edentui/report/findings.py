@@ -37,11 +37,16 @@ class Findings:
     def profiles(self) -> dict[str, ProfileReport]:
         return stored_profiles(self.run, self.fit)
 
-    @cached_property
-    def members(self) -> "pd.DataFrame":
+    def model_named(self, name: str | None) -> str:
+        """With no name, the leading one."""
+        if name is not None and name not in self.fit.beliefs:
+            raise InputError(f"This run has no model '{name}'. It has {', '.join(self.fit.beliefs)}.")
+        return name or self.fit.leading_model
+
+    def members(self, model: str | None = None) -> "pd.DataFrame":
         import pandas as pd  # slow to import
 
-        names, members = self.run.version_space(self.fit)
+        names, members = self.run.version_space(self.fit, model)
         return pd.DataFrame(members, columns=names).rename_axis("member")
 
     @property

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from edentui.report import opening
-from edentui.report.figures import charts_of
+from edentui.report.figures import MOST_PANELS, charts_of
 from edentui.report.figures.chart import Chart
 from edentui.report.figures.drawing import figure_of, saved
 from edentui.report.findings import Findings
@@ -43,7 +43,6 @@ SECTIONS = {
     "record": "Record",
 }
 _BEFORE_THE_FIRST_FIT = ("budget", "purchases", "record")
-_MOST_PANELS = 144  # of one chart: past this, a page is slow to make and nobody reads it
 _PIXELS_AN_INCH = 106  # so that three panels fill the page, and all figures have text of one size
 
 
@@ -56,15 +55,15 @@ class Picture:
     left_out: int  # panels, on the last page
 
 
-def write_report(run: RunDirectory, output: Path | None = None) -> Path:
+def write_report(found: Findings, output: Path | None = None) -> Path:
     if output and output.suffix.lower() not in (".html", ".htm"):  # a slip must not overwrite a lab result
         raise InputError(f"The report's output must be an .html file, not '{output}'.")
-    page, path = render(run).encode(), output or run.path / REPORT
+    page, path = _page(found).encode(), output or found.run.path / REPORT
     try:
         if output:
             output.write_bytes(page)
         else:
-            run.folder.write(REPORT, page)
+            found.run.folder.write(REPORT, page)
     except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Choose another place with --output."
@@ -73,9 +72,11 @@ def write_report(run: RunDirectory, output: Path | None = None) -> Path:
 
 
 def render(run: RunDirectory) -> str:
-    snapshot = run.snapshot()
-    state, environment = snapshot.state, _environment()
-    found = Findings(run, state)
+    return _page(Findings(run, run.state()))
+
+
+def _page(found: Findings) -> str:
+    run, state, environment = found.run, found.state, _environment()
     environment.globals |= {
         "found": found,
         "state": state,
@@ -92,11 +93,11 @@ def render(run: RunDirectory) -> str:
         if (body := environment.get_template(f"sections/{name}.html").render().strip())
     ]
     return environment.get_template("report.html").render(
-        sections=sections, status=snapshot.status.replace("_", " "), version=version("eden-plus")
+        sections=sections, status=run.snapshot().status.replace("_", " "), version=version("eden-plus")
     )
 
 
-def _pictures(found: Findings, kind: str, most: int = _MOST_PANELS) -> list[Picture]:
+def _pictures(found: Findings, kind: str, most: int = MOST_PANELS) -> list[Picture]:
     pictures = []
     for chart in charts_of(found, kind):
         pages = chart.at_most(most).pages()

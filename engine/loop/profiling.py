@@ -23,7 +23,7 @@ _MEMBERS_AS_STARTS = 16
 
 
 def profile_run(
-    run: RunDirectory, names: Sequence[str], work: Work, model: str | None = None
+    run: RunDirectory, names: Sequence[str], work: Work, model: str | None = None, keep: bool = True
 ) -> dict[str, ProfileReport]:
     """Of this model, or else the leading one, whose profiles are kept for the report if they can be."""
     state = run.state()
@@ -36,7 +36,7 @@ def profile_run(
     posterior = posterior.tuned(belief.accuracy).allowing(belief.noise)
     starts = posterior.space.points(np.vstack([belief.optima, belief.members[:_MEMBERS_AS_STARTS]]))
     found = _reports(posterior, starts, _columns(posterior, names), work)
-    if model == fit.leading_model:
+    if keep and model == fit.leading_model:
         with suppress(OSError):
             store_profiles(run, fit, found)
     return found

@@ -11,6 +11,8 @@ from edentui.report.figures.chart import Chart
 from edentui.report.findings import Findings
 from engine.errors import InputError
 
+MOST_PANELS = 144  # past this, a figure or a page is slow to make and nobody reads it
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -52,6 +54,21 @@ def charts_of(found: Findings, kind: str, names: Sequence[str] = ()) -> list[Cha
             _check(names, [name for chart in charts for panel in chart.panels for name in panel.names], kind)
             charts = [replace(c, panels=[p for p in c.panels if set(names) & set(p.names)]) for c in charts]
     return [chart for chart in charts if chart.panels]
+
+
+def whole_chart(found: Findings, kind: str, names: Sequence[str]) -> Chart:
+    """All of one kind in a single chart, which is not cut into pages."""
+    if not (charts := charts_of(found, kind, names)):
+        raise InputError(f"This run has no figure '{kind}', which needs {KINDS[kind].needs}.")
+    panels = [panel for chart in charts for panel in chart.panels]
+    if len(panels) > MOST_PANELS:
+        raise InputError(
+            f"The figure '{kind}' has {len(panels):,} panels, and one figure holds {MOST_PANELS}. Name those "
+            f"to draw, as in plot('{kind}', {panels[0].names[0]!r}), or write all with report(figures=...)."
+        )
+    roomiest = max(charts, key=lambda chart: chart.layout.height)
+    left = max(chart.layout.left for chart in charts)
+    return replace(roomiest, panels=panels, layout=replace(roomiest.layout, left=left))
 
 
 def _check(names: Sequence[str], known: Sequence[str], kind: str) -> None:

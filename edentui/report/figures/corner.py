@@ -20,7 +20,7 @@ _CELL = 1.5  # inches, or more where there are few
 
 def charts(found: Findings, names: Sequence[str] = ()) -> Iterator[Chart]:
     reports = {report["name"]: report for report in found.summary["parameters"]}
-    members = found.members
+    members = found.members()
     varying = [name for name in members if name in reports and np.ptp(members[name].to_numpy()) > 0]
     chosen = [name for name in dict.fromkeys(names or _most_telling(found)) if name in varying]
     if len(names) > _MOST_UNKNOWNS:

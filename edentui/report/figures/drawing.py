@@ -70,8 +70,11 @@ class NotebookFigure(Figure):
         return saved(self, "png", dpi=110)
 
 
-def figure_of(chart: Chart) -> Figure:
-    """Laid out by arithmetic, as Matplotlib's own layouts measure every label and take thrice as long."""
+def figure_of(chart: Chart, ticks_now: bool = False) -> Figure:
+    """Laid out by arithmetic, as Matplotlib's own layouts measure every label, which is slow.
+
+    Ticks are made at the first drawing, in the style then in force. So users' figures get `ticks_now`.
+    """
     layout = chart.layout
     columns = min(layout.columns, len(chart.panels))
     rows = -(-len(chart.panels) // columns)
@@ -93,6 +96,8 @@ def figure_of(chart: Chart) -> Figure:
             corner = column * layout.width + layout.left, (rows - 1 - row) * cell + layout.below
             size = layout.width - layout.left - _RIGHT, layout.height - layout.below
             axes.set_position(tuple(np.array([*corner, *size]) / np.tile([width, height], 2)))
+        if ticks_now:
+            figure.draw_without_rendering()
     return figure
 
 

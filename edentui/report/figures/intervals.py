@@ -53,4 +53,6 @@ def _panel(reports: Sequence[ParameterReport]) -> Panel:
         axes.set_xlabel("value over the estimate" if log else "distance from the estimate (%)")
         axes.grid(axis="x")
 
-    return Panel("", draw, lambda: [{"unknown": names, "estimate": estimate, "low90": low, "high90": high}])
+    return Panel(
+        "", draw, lambda: [{"unknown": names, "estimate": estimate, "low90": low, "high90": high}], names
+    )

@@ -46,5 +46,5 @@ def fits_of_the_others(found: Findings) -> Iterator[Chart]:
     for place, (name, report) in enumerate(list(found.summary.get("models", {}).items())[1:], start=2):
         chart = fit.of_curves(found.curves("measured", name), report["misfits"])
         caption = f"The model {name}, with probability {chance(report['probability'])}. {chart.caption}"
-        panels = [replace(panel, names=[*panel.names, name]) for panel in chart.panels]
+        panels = [replace(p, title=f"{name}: {p.title}", names=[*p.names, name]) for p in chart.panels]
         yield replace(chart, name=f"fit-of-model-{place}", caption=caption, panels=panels)

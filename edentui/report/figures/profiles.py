@@ -1,6 +1,6 @@
 """Profile likelihoods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,7 +21,11 @@ _CAPTION = (
 
 
 def charts(found: Findings) -> Iterator[Chart]:
-    yield Chart("profiles", _CAPTION, [_panel(*each) for each in found.profiles.items()], PLAIN)
+    yield of_profiles(found.profiles)
+
+
+def of_profiles(profiles: Mapping[str, ProfileReport]) -> Chart:
+    return Chart("profiles", _CAPTION, [_panel(*each) for each in profiles.items()], PLAIN)
 
 
 def _panel(name: str, profile: ProfileReport) -> Panel:

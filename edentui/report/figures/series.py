@@ -1,7 +1,7 @@
 """One curve in one panel: the members' band, any readings, and under them their residuals."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +28,8 @@ class Series:
 
     curve: Curve
     title: str
-    lanes: Sequence[str] = field(default_factory=tuple)
+    lanes: Sequence[str] = ()
+    middle: str = "median"  # what the line in the band is
 
     def panel(self, colour: str = BLUE, alarm: bool = False) -> Panel:
         curve, title = self.curve, self.title
@@ -71,7 +72,7 @@ class Series:
         ends = limits(shown, log)
         scale(axes.yaxis, ends, log)
         axes.set_ylabel(wrapped(curve.value_label, 2.2))
-        draw_band(axes, times, curve, colour, joined=not self.lanes)
+        _draw_band(axes, times, curve, colour, not self.lanes, self.middle)
         _draw_readings(axes, read_at[~slips], curve.readings[:, ~slips])
         for time, value in zip(read_at[slips], curve.readings[1, slips], strict=True):
             _mark_slip(axes, time, value, ends)
@@ -122,13 +123,11 @@ def _needs_log(values: Floats, model: Floats) -> bool:
     return bool(values.max() > _LOG_RANGE * np.quantile(values, 0.25))
 
 
-def draw_band(
-    axes: Axes, times: Floats, curve: Curve, colour: str, joined: bool = True, label: str = "members"
-) -> None:
+def _draw_band(axes: Axes, times: Floats, curve: Curve, colour: str, joined: bool, middle: str) -> None:
     """A steady state, a lane or a lone time is a bar."""
     linked = np.isfinite(curve.times) & (joined and np.isfinite(curve.times).sum() > 1)
     bands = np.clip(curve.bands, -1e300, 1e300)
-    band, middle = f"90% of {label}", f"median of {label}"
+    band, middle = "90% of members", f"{middle} of members"
     if linked.any():
         low, median, high = bands[:, linked]
         dense = len(times) > MOST_AS_VECTORS

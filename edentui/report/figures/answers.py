@@ -1,0 +1,47 @@
+"""A plan's precision against money, and a prediction under a new condition."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
+
+from edentui.report.figures.chart import Chart, Layout, Numbers, Panel
+from edentui.report.figures.drawing import COLOURS, GREEN, GREY, limits, scale
+from edentui.report.figures.series import PLAIN, Series
+from edentui.terminal.answers import curves
+from edentui.terminal.text import price
+from engine.record.answers import Forecast, Plan
+from engine.record.curves import Curve
+
+
+def of_plan(plan: Plan) -> Chart:
+    sums, errors = np.array([point["price"] for point in plan["curve"]], float), curves(plan)
+
+    def draw(axes: Axes) -> None:
+        for (name, line), colour in zip(errors.items(), COLOURS, strict=False):
+            axes.plot(sums, line, "o-", color=colour, markersize=4, label=name)
+        if plan["flat_at"] is not None:
+            axes.axvline(plan["flat_at"], color=GREY, linestyle="--", linewidth=1, label="where it flattens")
+        scale(axes.yaxis, limits(np.ravel(list(errors.values())), log=True), log=True)
+        scale(axes.xaxis, limits(sums), most=7)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: price(value)))
+        axes.set(xlabel="money still to spend", ylabel="error to expect (% of today's)")
+        axes.grid(axis="y")
+
+    def numbers() -> Iterator[Numbers]:
+        yield {"money": sums, **{f"error of {name} (% of today's)": line for name, line in errors.items()}}
+
+    caption = "The error to expect from the best purchases found for each sum."
+    return Chart("plan", caption, [Panel("", draw, numbers)], Layout(1, 6.6, 3.2))
+
+
+def of_forecast(forecast: Forecast) -> Chart:
+    panels, times = [], np.array(forecast["time"], float)
+    order = np.argsort(times)
+    for name, centres in forecast["predictions"].items():
+        low, high = np.array(forecast["interval90"][name], float).T
+        bands = np.array([low, centres, high], float)[:, order]
+        curve = Curve("", "prediction", "", name, times[order], bands, bands[:0], np.empty((3, 0)))
+        panels.append(Series(curve, "", middle="mean").panel(GREEN))
+    return Chart("forecast", "The members' mean and 90% band.", panels, PLAIN)
