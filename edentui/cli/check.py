@@ -58,6 +58,7 @@ def _examine(name: str) -> dict[str, Any]:
     }
     costs = list(map(estimate_round, problems.values() or [campaign.problem]))
     return overview(campaign) | {
+        "goals": campaign.goals,
         "undeterminable": [
             f"{name}: {unknown}" if len(campaign.problems) > 1 else unknown
             for name, problem in problems.items()
@@ -104,6 +105,8 @@ def _show(facts: Mapping[str, Any]) -> None:
         say(f"Paid once: {', '.join(f'{name} {price(due)}' for name, due in facts['setup_prices'].items())}.")
     say()
     say(f"Predictions: {', '.join(facts['predictions']) or 'none, so the design aims at the targets alone'}.")
+    if goals := ", ".join(f"{name} {number(error)}" for name, error in facts["goals"].items()):
+        say(f"Goals: {goals}. `eden plan` says what they would cost.")
     say(
         f"Time per round: about {number(cost['seconds'], 2)} s, "
         f"with {cost['members']:,} members and {cost['walks']:,} walks."

@@ -82,12 +82,13 @@ def plan(budget: float | None, goals: tuple[str, ...], as_json: bool, **where: A
     wanted = parse_assignments(goals, "--goal")
 
     from edentui.terminal import answers
+    from edentui.terminal.plan_plot import curve_layers
     from edentui.terminal.plot import Plot
     from engine.questions import plan
 
     with _asking(**where) as (standing, work):
         found = plan.plan(standing, budget, wanted, work)
-    plot = Plot(answers.curve_layers(found), answers.CURVE_TITLE, "money", log_y=True, height=14)
+    plot = Plot(curve_layers(found), answers.CURVE_TITLE, "money", log_y=True, height=14)
     _show(found, answers.of_plan(found), as_json, plot if found["price"] else None)
 
 

@@ -62,6 +62,7 @@ def status_of(run: RunDirectory, snapshot: Snapshot) -> dict[str, Any]:
         "outliers": strict(summary.get("outliers", [])) if summary else [],
         "notes": [*(summary["notes"] if summary else []), *run.why_idle(state)],
         "stop": run.stop(state),
+        "goals": summary.get("goals", {}) if summary else {},
         "error": state.failure,
         "title": state.title,
         "run": str(run.path),
@@ -81,6 +82,7 @@ def _entry(run: RunDirectory, proposal: Proposal) -> dict[str, Any]:
 
 def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
     from edentui.terminal import rivals
+    from edentui.terminal.answers import goal
     from edentui.terminal.falloff import cells, limited_by
     from edentui.terminal.wording import convergence, expected, follow_ups, misfit, slip
 
@@ -116,6 +118,7 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
         yield f"Model     {name}  {rivals.probability(report)}{failure}"
     if facts["diagnostics"]:
         yield f"Fit       {convergence(facts['diagnostics'])}"
+    yield from (f"Goal      {goal(name, report)}" for name, report in facts["goals"].items())
     yield from (f"Misfit    {misfit(found)}" for found in facts["misfits"])
     yield from (f"Slip      {slip(found)}" for found in facts["outliers"])
     yield from (f"Note      {note}" for note in facts["notes"])

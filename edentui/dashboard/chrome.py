@@ -76,11 +76,11 @@ class Tabs(Panel):
 
     def draw(self, view: View, width: int) -> Text:
         tabs = Text()
-        for key, name in self._pages:
-            if name == "Models" and not has_rivals(view):
-                continue
+        pages = [(key, name) for key, name in self._pages if name != "Models" or has_rivals(view)]
+        gap = " " * (sum(len(name) + 4 for _, name in pages) + len(" horizon 100") < width)
+        for key, name in pages:
             styles = ("bold reverse",) * 2 if name == self.current else ("cyan", "")
-            tabs.append(_pressing(key, Text.assemble((f" {key} ", styles[0]), (f"{name} ", styles[1]))))
+            tabs.append(_pressing(key, Text.assemble((f" {key} ", styles[0]), (name + gap, styles[1]))))
         settings = view.state.settings
         pairs = [
             ("horizon", str(settings.horizon)),
@@ -126,7 +126,7 @@ def _notices(view: View) -> Iterator[tuple[str, str, str]]:
         lead = f"{decision['model']} leads with {chance(view.fit.probabilities[decision['model']])}"
         caution = ", but that rests on the priors" * bool(decision["wider_priors"])
         label, colour, words = _DECISIONS[decision["state"]]
-        yield label, colour, f"{lead}{words or caution}. See page 7."
+        yield label, colour, f"{lead}{words or caution}. See page 8."
     if view.why_idle:
         yield (
             "ENOUGH",

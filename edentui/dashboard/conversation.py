@@ -47,7 +47,7 @@ class Conversation:
         return await self.app.push_screen_wait(Picker(title, choices))
 
     async def pick_from_menu(
-        self, title: str, first: Sequence[Choice] = (), query: str = ""
+        self, title: str, first: Sequence[Choice] = (), query: str = "", with_gains: bool = False
     ) -> Choice | None:
         view = self.look()
         state, left = view.state, view.state.left
@@ -62,7 +62,9 @@ class Conversation:
                 for name, description, price in items
             ]
 
-        return await self.app.push_screen_wait(Picker(title, first, menu, query))
+        return await self.app.push_screen_wait(
+            Picker(title, first, menu, query, view.run if with_gains else None)
+        )
 
     async def tell_after_preview(
         self,

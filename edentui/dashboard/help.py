@@ -25,6 +25,7 @@ _TERMS = {
     "D_pred": "Mean squared error of the predictions, in units of noise",
     "spread": "The members' errors around the estimate: what to expect",
     "of prior": "An interval's width over the prior's; 100%: nothing learned",
+    "error": "A standard deviation; on a log scale, 0.2 is about 20%",
     "reward": "The mean over the walks through an experiment",
     "thread": "One scatter search, with its best negative log-posterior",
 }

@@ -10,6 +10,7 @@ from edentui.dashboard.history import Log, Purchases
 from edentui.dashboard.models import Models, Probabilities
 from edentui.dashboard.panel import boxed
 from edentui.dashboard.parameters import Findings, Parameters
+from edentui.dashboard.plan import Goals, PlanPage
 from edentui.dashboard.rows import Detailed
 from edentui.dashboard.scores import ScoreCurve
 from edentui.dashboard.search import FitFigures, SearchFigures, SearchTree
@@ -24,6 +25,7 @@ def _figures() -> list[Widget]:
 
 def _overview() -> Widget:
     return Container(
+        Goals(classes="box"),
         Horizontal(ScoreCurve("D_param"), ScoreCurve("D_pred"), Vertical(*_figures(), id="work"), id="top"),
         Horizontal(SearchTree(), Parameters(), id="middle"),
         Horizontal(Purchases(), Log(), id="bottom"),
@@ -49,5 +51,6 @@ PAGES: dict[str, tuple[str, Callable[[], Widget]]] = {
     "Curves": ("Data against the members' curves", Curves),
     "Purchases": ("Orders in the lab; each one's cost and gain", lambda: Detailed(Purchases())),
     "Log": ("All that has happened", lambda: Detailed(Log())),
+    "Plan": ("What the money left would buy", PlanPage),
     "Models": ("Rival models' probabilities, and where each fails", _models),
 }

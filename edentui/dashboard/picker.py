@@ -9,11 +9,17 @@ from textual import work
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
+from edentui.dashboard.clerk import Clerk
 from edentui.dashboard.dialogs import Dialog, Field, Typed
 from edentui.dashboard.look import announce
 from edentui.dashboard.rows import Cell, Column, Detailed, Rows
 from edentui.dashboard.view import TROUBLES
+from edentui.terminal import answers, wording
 from edentui.terminal.text import price, safe
+from engine.record.answers import Gain
+from engine.record.run import RunDirectory
+
+_GAINS_AT_ONCE, _GLANCE_SECONDS = 16, 0.2
 
 
 class Choice(NamedTuple):
@@ -43,6 +49,38 @@ class Choices(Rows[Choice], can_focus=False):
         return safe(f"{item.name}: {item.description}" if item.description else item.name)
 
 
+class ChoicesWithGains(Choices):
+    """`gains` has those that have been worked out. None is for an experiment that has none."""
+
+    COLUMNS = (
+        *Choices.COLUMNS[:2],
+        Column("D_param", 7, right=True),
+        Column("D_pred", 7, right=True),
+        *Choices.COLUMNS[2:],
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gains: dict[str, Gain | None] = {}
+
+    def cells(self, item: Choice) -> Sequence[Cell]:
+        name, cost, *rest = super().cells(item)
+        if not (gain := self.gains.get(item.value)):
+            return name, cost, "" if item.value in self.gains else Text("…", "dim"), "", *rest
+        return name, cost, wording.change(gain["gain"]), wording.change(gain["gain_pred"]), *rest
+
+    def detail(self, item: Choice) -> Text:
+        gain = self.gains.get(item.value)
+        return (
+            safe(f"{answers.gain(gain)}. ", "bold") + super().detail(item) if gain else super().detail(item)
+        )
+
+    def wanted(self) -> list[str]:
+        """The next few in sight that have not been worked out."""
+        in_sight = self.items[self.scroll_offset.y :][: self.size.height]
+        return [item.value for item in in_sight if item.value not in self.gains][:_GAINS_AT_ONCE]
+
+
 class Index:
     """Finds the choices that hold every word; those with all of them in their name come first."""
 
@@ -65,7 +103,10 @@ class Index:
 
 
 class Picker(Dialog[Choice]):
-    """`first` are there at once. `menu` is read in a thread; with it, an id@times may be typed."""
+    """`first` are there at once. `menu` is read in a thread; with it, an id@times may be typed.
+
+    Given the run to be `valued_in`, each choice gets its gain as it comes into sight.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "relay('move(-1)')", show=False),
@@ -80,12 +121,13 @@ class Picker(Dialog[Choice]):
         first: Sequence[Choice],
         menu: Callable[[], list[Choice]] | None = None,
         query: str = "",
+        valued_in: RunDirectory | None = None,
     ) -> None:
         super().__init__(title, [("enter", "choose"), ("escape", "cancel")])
         self._index, self._menu = Index(first), menu
         self._query = Typed(Field("search", query, "Type any words to search"))
         self._query.select_on_focus = False
-        self._choices = Choices()
+        self._choices, self._run = ChoicesWithGains() if valued_in else Choices(), valued_in
         self._is_loading = menu is not None
 
     def contents(self) -> Iterable[Widget]:
@@ -95,6 +137,18 @@ class Picker(Dialog[Choice]):
         self._filter()
         if self._menu:
             self.call_after_refresh(self._load, self._menu)
+        if self._run and isinstance(self._choices, ChoicesWithGains):
+            self._value(self._run, self._choices)
+
+    @work
+    async def _value(self, run: RunDirectory, choices: ChoicesWithGains) -> None:
+        with Clerk(run) as clerk:
+            while True:
+                if wanted := choices.wanted():
+                    choices.gains |= dict.fromkeys(wanted) | await _gains_of(clerk, wanted)
+                    choices.refresh()
+                    choices.post_message(choices.Moved(choices))  # so that the detail is drawn again too
+                await asyncio.sleep(_GLANCE_SECONDS)
 
     @work
     async def _load(self, menu: Callable[[], list[Choice]]) -> None:
@@ -125,3 +179,11 @@ class Picker(Dialog[Choice]):
     def on_rows_chosen(self) -> None:
         if self._choices.current:
             self.action_answer(self._choices.current)
+
+
+async def _gains_of(clerk: Clerk, names: Sequence[str]) -> dict[str, Gain]:
+    """Choosing does not depend on them, so a refusal only leaves them blank."""
+    try:
+        return await clerk.ask(gains_of=names)
+    except TROUBLES:
+        return {}

@@ -111,7 +111,9 @@ async def _order_with(
 async def _order_another(talk: Conversation, proposal: Proposal) -> None:
     """After a refusal the search is filled in, as all that is missing may be the sampling times."""
     query = ""
-    while choice := await talk.pick_from_menu(f"Order in place of {proposal.id}", query=query):
+    while choice := await talk.pick_from_menu(
+        f"Order in place of {proposal.id}", query=query, with_gains=True
+    ):
         items = (item for item in talk.look().run.menu(talk.look().state) if item["id"] == choice.value)
         if names := next((item.get("settings", []) for item in items), []):
             if await _order_with(talk, proposal, choice.value, dict.fromkeys(names, "")):

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from edentui.terminal import wording
-from edentui.terminal.plot import Layer, Line, Points
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, plain, price
 from engine.record.answers import Assessment, Errors, Forecast, Gain, Plan
 from engine.record.ids import spell_settings
@@ -133,15 +132,6 @@ def curves(found: Plan) -> dict[str, list[float]]:
         for name, own in gains.items()
         if None not in own
     }
-
-
-def curve_layers(found: Plan) -> list[Layer]:
-    sums, layers = [point["price"] for point in found["curve"]], list[Layer]()
-    for (name, errors), style in zip(curves(found).items(), ("cyan", "yellow", "magenta"), strict=False):
-        layers.append(Line(sums, errors, name, style))
-    if (flat := found["flat_at"]) in sums:
-        layers.append(Points([flat], [curves(found)["parameters"][sums.index(flat)]], "flattens", "green"))
-    return layers
 
 
 def _curve(found: Plan) -> list[Part]:

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from edentui.terminal import rivals, wording
+from edentui.terminal.answers import goal
 from edentui.terminal.falloff import limited_by
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, price, safe
 from engine.record import events as ev
@@ -161,6 +162,8 @@ def print_closing(run: RunDirectory) -> None:
     console.print()
     console.say(f"{state.title}: {counted(len(state.results), 'result')}, {_spending(state)}", "bold")
     console.say(_scores(state.fits[-1]), "bold")
+    for name, report in summary.get("goals", {}).items():
+        console.say(f"Goal for {goal(name, report)}")
     _print_cautions(console, summary)
     for line in run.why_idle(state):
         console.say(line, "yellow")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from engine import limits
 from engine.design.candidates.menu import Menu
@@ -34,17 +35,23 @@ def assess(standing: Standing, ids: Sequence[str], settings: Chosen, work: Work)
     counts = Counter(experiments)
     outlook = Outlook(standing.valuation(work.executor), list(counts), list(counts.values()))
     moves = [outlook.experiments.index(experiment) for experiment in experiments]
+    outlook.sharpen(moves)
     found = assessment(standing, outlook, moves, goal_reports(standing.rivals, standing.campaign.goals))
     found["notes"] += [*notes, *_obstacles(standing, experiments, found["price"])]
     return found
 
 
 def gains_of_each(standing: Standing, ids: Sequence[str], work: Work) -> dict[str, Gain]:
-    """Of each alone. A family is taken at its best settings."""
-    experiments, _ = named_experiments(standing, ids, {}, work.executor)
-    outlook = Outlook(standing.valuation(work.executor), experiments)
+    """Of each alone. A family is taken at its best settings, and an id that is refused is left out."""
+    experiments = {}
+    for name in ids:
+        with suppress(InputError):
+            [experiments[name]], _ = named_experiments(standing, [name], {}, work.executor)
+    if not experiments:
+        return {}
+    outlook = Outlook(standing.valuation(work.executor), list(experiments.values()))
     gains = outlook.gains([(move,) for move in range(len(experiments))])
-    return {name: outlook.gain(gains, move) for move, name in enumerate(ids)}
+    return {name: outlook.gain(gains, move) for move, name in enumerate(experiments)}
 
 
 def assessment(
@@ -66,6 +73,10 @@ def assessment(
     ]
     goal_errors = cover.errors if cover else GoalErrors(outlook, reports)
     after = dict(zip(goal_errors.names, goal_errors.expected([moves])[0].tolist(), strict=True))
+    if cover:  # it was chosen by these figures, and another sample's would differ a little
+        errors[0]["error_after"] |= {
+            name: after[name] for name in after if errors[0]["error_after"].get(name)
+        }
     bill = items(standing.menu, experiments)
     found = Assessment(
         experiments=bill,

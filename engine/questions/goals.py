@@ -21,6 +21,8 @@ from engine.record.settings import Settings
 from engine.rivals.advice import advise_rivals
 from engine.workers.executor import Executor, Work
 
+_MOST_CUTS, _CLOSE = 8, 0.98
+
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
@@ -49,6 +51,20 @@ def attempt(standing: Standing, reports: Mapping[str, GoalReport], executor: Exe
         return Attempt(None, None, False, listed.notes)
     outlook = Outlook(valuation, found.experiments, criterion=found.simulated)
     return Attempt(found, cheapest_cover(outlook, found.space, reports), listed.is_whole, listed.notes)
+
+
+def with_less_money(
+    standing: Standing, reports: Mapping[str, GoalReport], best: Attempt, executor: Executor
+) -> Attempt:
+    """Less money gets other candidates, such as a lower dose. If a little less will do, it bisects."""
+    too_little = 0.0
+    for cut in range(_MOST_CUTS):
+        if not (best.cover and best.is_met) or too_little >= _CLOSE * best.cover.price:
+            break
+        money = (too_little + best.cover.price) / 2 if cut else _CLOSE * best.cover.price
+        poorer = attempt(standing.with_money(money), reports, executor)
+        best, too_little = (poorer, too_little) if poorer.is_met else (best, money)
+    return best
 
 
 def _aim_at(standing: Standing, reports: Mapping[str, GoalReport]) -> Aim:
@@ -85,6 +101,8 @@ def advise_towards_goals(standing: Standing, settings: Callable[[], Settings], w
     advice = None
     if standing.is_decided and settings().policy != "random":
         tried = attempt(standing, reports, work.executor)
+        if any(experiment.price_formula is not None for experiment in standing.problem.experiments.values()):
+            tried = with_less_money(standing, reports, tried, work.executor)
         if tried.is_met and tried.cover and tried.found:
             if tried.cover.moves:
                 advice = search(_no_more_than(standing, tried.found, tried.cover))

@@ -6,16 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.criteria.aim import MODEL, PARAM, PRED, shares
+from engine.design.criteria.aim import ENTROPY, MODEL, PARAM, PRED, shares
 from engine.design.criteria.criterion import PRED_ROW, Change
 from engine.design.criteria.gains import Gains, expected_gains
 from engine.design.criteria.linearisation import lasting_unknowns
 from engine.design.criteria.simulated import SimulatedCriterion
 from engine.design.criteria.valuation import Valuation
+from engine.design.situation import Rival
 from engine.problem.problem import Experiment
 from engine.questions.precision import error_unit, is_prediction, owner_of, revealed_by, stated_errors
 from engine.record.answers import Gain
 from engine.record.reports import GoalReport
+
+_FINE_ENOUGH = 0.01  # the Monte Carlo error of a gain
+_MOST_SAMPLES = 8
+_CHEAP = 128  # a model that is afforded so many scenarios is quick to solve
+_MEMBERS_DROPPED = 0.01  # for each further sample, so that others become its scenarios
 
 
 class Outlook:
@@ -30,10 +36,30 @@ class Outlook:
     ) -> None:
         self.valuation, self.experiments = valuation, list(experiments)
         self.criterion = criterion or valuation.simulated(experiments, repeats)
+        self._samples = [self.criterion]
         self.at_stake = self.criterion.losses_now.sum(axis=(1, 2)) != 0
 
     def gains(self, sets: Sequence[Change]) -> Gains:
-        return expected_gains(self.criterion, sets)
+        found = [expected_gains(sample, sets) for sample in self._samples]
+        return Gains(
+            removed=np.mean([each.removed for each in found], axis=0),
+            errors=np.linalg.norm([each.errors for each in found], axis=0) / len(found),
+            now=found[0].now,
+            after=np.mean([shares(each.after, each.now) for each in found], axis=0) * found[0].now,
+        )
+
+    def sharpen(self, moves: Change) -> None:
+        """Simulates further truths and results while the gains of this set are rough, if that is cheap."""
+        valuation = self.valuation
+        while len(self._samples) < _MOST_SAMPLES and self.criterion.scenario_count >= _CHEAP:
+            if self.gains([moves]).errors[:ENTROPY].max() < _FINE_ENOUGH:
+                break
+            number = len(self._samples)
+            rivals = [_thinned(rival, number * _MEMBERS_DROPPED) for rival in valuation.rivals]
+            other = Valuation(
+                rivals, valuation.aim, (*valuation.seed, number), valuation.executor, valuation.given
+            )
+            self._samples.append(other.simulated(self.experiments, simulated_repeats(self.criterion)))
 
     def gain(self, gains: Gains, place: int) -> Gain:
         removed = gains.removed[:, place].tolist()
@@ -49,6 +75,11 @@ class Outlook:
         errors = stated_errors(self.valuation.rivals[rival], gains.after[place, own])
         known = revealed_by([*self.valuation.given, *(self.experiments[move] for move in moves)])
         return {name: 0.0 if name in known else error for name, error in errors.items()}
+
+
+def _thinned(rival: Rival, share: float) -> Rival:
+    members = rival.belief.members
+    return replace(rival, belief=replace(rival.belief, members=members[int(share * len(members)) :]))
 
 
 class GoalErrors:

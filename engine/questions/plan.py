@@ -11,7 +11,7 @@ from engine.problem.goals import named_goals
 from engine.questions import curve
 from engine.questions.assess import assessment
 from engine.questions.cover import Cover
-from engine.questions.goals import Attempt, attempt
+from engine.questions.goals import Attempt, attempt, with_less_money
 from engine.questions.outlook import Outlook, simulated_repeats
 from engine.questions.precision import goal_reports
 from engine.questions.shopping import shortlisted
@@ -24,7 +24,6 @@ from engine.workers.executor import Work
 
 _RAISE, _MOST_RAISES = 4, 12
 _WORTH_RAISING = 0.01  # of the shortfall, in the logarithms of the errors
-_MOST_CUTS, _CUT = 4, 0.97
 
 
 def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], work: Work) -> Plan:
@@ -50,7 +49,9 @@ def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], 
     work.report(Progress(phase="screening", fraction=0.7))
 
     outlook, space = _outlook(standing, found, cover, work)
-    sets = curve.frontier(outlook, space, cover.moves if cover else found.plan if found else [])
+    moves = cover.moves if cover else found.plan if found else []
+    outlook.sharpen(moves)
+    sets = curve.frontier(outlook, space, moves)
     if not (cover and cover.is_met):
         sets = sets[: curve.worth_buying(outlook, sets, standing.settings.least_gain)]
     points = curve.points(outlook, space, sets)
@@ -97,15 +98,7 @@ def _least(standing: Standing, reports: Mapping[str, GoalReport], is_open: bool,
         before, best = best, attempt(standing.with_money(money), reports, work.executor)
         if money / _RAISE >= max(prices) and before.shortfall - best.shortfall < _WORTH_RAISING:
             break
-    for _ in range(_MOST_CUTS):
-        if not (best.cover and best.is_met and best.cover.price) or best.is_whole:
-            break
-        if not (
-            poorer := attempt(standing.with_money(_CUT * best.cover.price), reports, work.executor)
-        ).is_met:
-            break
-        best = poorer
-    return best
+    return best if best.is_whole else with_less_money(standing, reports, best, work.executor)
 
 
 def _verdict(answer: Plan) -> Iterator[str]:

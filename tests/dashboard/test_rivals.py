@@ -27,7 +27,7 @@ def run(tmp_path_factory):
 async def test_the_models_page_has_each_probability_now_and_by_round(run, dashboard):
     async with dashboard(run, (110, 40)) as operator:
         await operator.sees("MODEL OPEN", "models changed")
-        await operator.press("7")
+        await operator.press("8")
         shares = [f"{share:.3f}" for share in run.state().fits[-1].probabilities.values()]
         await operator.sees(
             "Probability of each model", "decided at 0.99", "is not settled", "k_act =", *shares
@@ -53,6 +53,6 @@ async def test_the_review_shows_what_each_rival_expects(run, dashboard):
 
 async def test_a_campaign_with_one_model_has_no_such_page(simulated, dashboard):
     async with dashboard(simulated.run) as operator:
-        await operator.press("7")
+        await operator.press("8")
         await operator.sees("The campaign has no rival models.")
-        assert "7 Models" not in operator.screen
+        assert "8 Models" not in operator.screen
