@@ -80,6 +80,14 @@ READ = {
     "gases": titled(lambda c: [down(c)[0], ["Conc. O2 [%]", 20, 21, 20, 20, 20], *down(c)[1:]]),
     "temperature": titled(across, lambda c: [[f"Label: {c}"], ["", "Temperature: 30 °C"]]),
     "labels first": titled(with_labels),
+    "titles under the wells": [
+        ["", *WELLS],
+        *(row for c in CHANNELS for row in [[c], *([f"{t}s", *cycle(c, k)] for k, t in CYCLES)]),
+    ],
+    "names like wells": titled(
+        lambda c: [[w, s, *rest] for s, w, *rest in with_labels(c, label="S1{}".format)]
+    ),
+    "hours added": titled(lambda c: [down(c)[0], ["Time [h]", 0, 0.5, 1, 1.5, 2], *down(c)[1:]]),
     "grids": titled(grids),
     "units below": titled(lambda c: [["Time", *WELLS], ["[s]"], *across(c)[1:]]),
 }
@@ -117,6 +125,8 @@ def test_a_well_that_is_read_again_is_another_channel(hand_in, rows):
         ([*across("GFP")[:3], ["####", *cycle("GFP", 2)], *across("GFP")[4:]], "'####' is not a number"),
         ([down("GFP")[0][:-1], *down("GFP")[1:]], "a reading needs a time"),
         ([["Time [s]", 0, 900, "1,800", "3,600", "7,200"], *down("OD600")[1:]], "'1,800' is ambiguous"),
+        (side_by_side(across("GFP"), [["blank"], *[[80]] * 5]), "to subtract 'blank'"),
+        ([*across("OD600"), [], ["Time", "T° 485", 528, *WELLS], *across("GFP")[1:]], "may have shifted"),
         (with_labels("GFP", "IPTG", float), "'IPTG' sets the wells apart"),
         (with_labels("GFP", "enzyme", lambda k: 2), "'enzyme' sets the wells apart"),
     ],

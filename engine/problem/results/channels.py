@@ -10,10 +10,8 @@ from engine.errors import InputError
 from engine.problem.results.headings import Vocabulary
 from engine.problem.results.task import Task, listed
 from engine.record.options import Remedy, UnsettledError
-from engine.tables.blocks import Block
-from engine.tables.cells import Cell, CellError, folded, read_cell, split_heading
-from engine.tables.times import MOMENT, TWO_FIELDS, stamp
-from engine.tables.units import SECONDS
+from engine.tables.blocks.block import Block, rough_time
+from engine.tables.cells import folded, split_heading
 
 _WAVELENGTH = re.compile(r"(?:od|abs|a)?[ _]?(\d{3})(?: ?nm)?")
 _UNNAMED = "#1"
@@ -38,23 +36,12 @@ def _runs(block: Block) -> Iterator[tuple[Block, float, float]]:
     times = {
         cycle: time
         for cycle, cell in enumerate(block.unwrapped_times())
-        if block.is_read(cycle) and not math.isnan(time := _roughly(cell, block.time_unit))
+        if block.is_read(cycle) and not math.isnan(time := rough_time(cell, block.time_unit))
     }
     starts = [0, *(cycle for before, cycle in pairwise(times) if times[cycle] < times[before])]
     for part, start in zip(block.cut(starts), starts, strict=True):
         own = [times[cycle] for cycle in range(start, start + len(part.times)) if cycle in times] or [0]
         yield part, own[0], own[-1]
-
-
-def _roughly(cell: Cell, unit: str) -> float:
-    """A time, well enough to put it in order. NaN where that cannot be told, as across midnight."""
-    number, own = stamp(cell) or (cell, unit)
-    if own == TWO_FIELDS or (own == MOMENT and float(number) < SECONDS["d"]):
-        return math.nan
-    try:
-        return read_cell(number, set)[0] * SECONDS.get(own, 1)
-    except CellError:  # such as 1,800, which is settled or refused when the times are read
-        return math.nan
 
 
 def labels_to_read(task: Task, name: str, labels: list[str]) -> dict[str, str]:

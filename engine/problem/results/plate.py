@@ -100,6 +100,10 @@ def _check_cycles(task: Task, block: Block) -> None:
     for heading, cells in block.by_cycle.items():
         if is_log(heading):
             continue
+        if task.is_blank(heading) and not task.ignores(heading):
+            cause = f"to subtract '{heading}', head it with a well's name, and mark that blank in the map"
+            remedy = Remedy("ignore", heading)
+            raise UnsettledError(f"{block.place}: {cause}. If that is done already: {remedy}.", remedy)
         if len(set(cells) - {""}) > 1 and not task.ignores(heading):
             remedy = Remedy("ignore", heading)
             cause = f"'{heading}' varies and is not understood. If it does not matter: {remedy}."

@@ -1,14 +1,15 @@
 """One block, and what the layouts of blocks have in common."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from engine.tables.cells import Cell, as_text, is_number
+from engine.tables.cells import Cell, CellError, as_text, is_number, read_cell
 from engine.tables.grids import Grid
-from engine.tables.times import CLOCK, MOMENT, stamp
+from engine.tables.times import CLOCK, MOMENT, TWO_FIELDS, stamp
 from engine.tables.units import SECONDS
 
 Line = Sequence[Cell]
@@ -102,6 +103,17 @@ def is_time(cell: Cell) -> bool:
 def is_duration(cell: Cell) -> bool:
     found = stamp(cell)
     return found is not None and found.unit != MOMENT
+
+
+def rough_time(cell: Cell, unit: str) -> float:
+    """A time, well enough to put it in order. NaN where that cannot be told, as across midnight."""
+    number, own = stamp(cell) or (cell, unit)
+    if own == TWO_FIELDS or (own == MOMENT and float(number) < SECONDS["d"]):
+        return math.nan
+    try:
+        return read_cell(number, set)[0] * SECONDS.get(own, 1)
+    except CellError:  # such as 1,800, which is settled or refused when the times are read
+        return math.nan
 
 
 def is_log(heading: str) -> bool:

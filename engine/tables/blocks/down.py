@@ -16,7 +16,7 @@ def wells_down(grid: Grid) -> Iterator[Block]:
     rows, index = grid.rows, 0
     while index < len(rows):
         column = next((c for c, cell in enumerate(rows[index][:_LABELS]) if well_name(cell)), None)
-        if column is None or well_name(at(rows[index], column + 1)):  # or they are across
+        if column is None or _are_across(rows[index], column):
             index += 1
             continue
         start = stop = index
@@ -25,6 +25,10 @@ def wells_down(grid: Grid) -> Iterator[Block]:
             stop = stop if is_blank(rows[index - 1]) else index
         if block := _block_of_spots(grid, start, column) or _block_of_rows(grid, range(start, stop), column):
             yield block
+
+
+def _are_across(row: Line, column: int) -> bool:
+    return bool(well_name(at(row, column + 1))) and not any(map(is_number, row[column:]))
 
 
 def _heading(row: Line, column: int) -> tuple[str, int]:
@@ -46,9 +50,9 @@ def _block_of_rows(grid: Grid, own: range, column: int) -> Block | None:
         heading = time_heading(name)
         if not time_row and start < len(row) and (heading or is_duration(row[start])):
             time_row, unit, first = row, heading.unit if heading else "", start
-        elif time_row and not is_log(name):
+        elif time_row and not (is_log(name) or heading):
             break
-        else:
+        elif not heading:
             above[name] = row
         top = index
     if not time_row:
