@@ -38,7 +38,7 @@ from engine.record.changes import check_amount, check_settings
 from engine.record.events import Chosen
 from engine.record.lock import BusyError
 from engine.record.options import Options
-from engine.record.reports import FollowUp, Progress, expectations
+from engine.record.reports import Falloff, FollowUp, Progress, expectations
 from engine.record.run import RunDirectory
 from engine.record.state import Proposal as Proposed
 from engine.record.state import RunState
@@ -72,6 +72,8 @@ class Proposal(Readable):
     gain_error: float | None = None  # Monte Carlo standard errors
     gain_pred_error: float | None = None
     follow_ups: list[FollowUp] = field(default_factory=list, hash=False)
+    falloff: list[Falloff] = field(default_factory=list, hash=False)
+    limited_by: list[str] = field(default_factory=list, hash=False)
 
     def _parts(self) -> list[Part]:
         return overviews.of_proposal(self)

@@ -234,6 +234,8 @@ def expectations(option: Option | None) -> dict[str, Any]:
         "gain_error": known.get("gain_param_error"),
         "gain_pred_error": known.get("gain_pred_error"),
         "follow_ups": known.get("follow_ups", []),
+        "falloff": known.get("falloff", []),
+        "limited_by": known.get("limited_by", []),
     }
 
 

@@ -69,6 +69,7 @@ def test_a_proposal_has_its_settings_and_says_what_limits_it(study):
     assert proposal.price == 110 + proposal.settings["dose"] / 2
     assert proposal.measurements[0].times == tuple(proposal.settings["times"])
     assert json.loads(shown("status", study.directory, "--json"))["proposal"]["settings"] == proposal.settings
+    assert (proposal.limited_by, proposal.falloff[0]["name"]) == (["toxic"], "dose")
     assert "would break 'toxic'" in shown("status", study.directory)
 
 
@@ -182,7 +183,6 @@ def test_a_series_is_ordered_read_predicted_and_drawn_against_its_dose(tmp_path)
     assert (curve.dose, curve.readings[0].tolist()) == ("L", doses.tolist())
     assert curve.bands[1] == pytest.approx(curve.times / (2 + curve.times), abs=0.005)
     assert curve_plot(curve).log_x
-    shown("report", study.directory)
-    page = (study.directory / "report.html").read_text()
-    assert "against L" in page
-    assert "rise, L = 6" in page
+    shown("report", study.directory, "--figures", tmp_path / "figures")
+    assert any("dose_of" in table.read_text() for table in (tmp_path / "figures").glob("*.csv"))
+    assert "rise, L = 6" in (study.directory / "report.html").read_text()
