@@ -16,6 +16,7 @@ NAMES = (
     "posteriors", "convergence", "sampling", "populations", "population_speed",
     "profiles", "real_noise", "sbml_suite", "petab_suite",
     "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",
+    "promises", "questions",
 )  # fmt: skip
 PAGE = Path(__file__).parents[1] / "docs" / "figures.md"
 HEAD = """# Figures
