@@ -77,7 +77,7 @@ def in_words(formula: Expr, nested: bool = False) -> str:
     if formula.is_number:
         return format_number(tidy(formula.value))
     if not formula.args:
-        return formula.name.removeprefix(INPUT).lstrip("@")
+        return formula.name.replace(INPUT, "this run's ").lstrip("@")
     if formula.op in _SIGNS:
         text = f" {_SIGNS[formula.op]} ".join(in_words(part, nested=True) for part in formula.args)
         return f"({text})" if nested else text

@@ -182,6 +182,8 @@ def _when(series: Series) -> str:
     labels = [format_number(time) if math.isfinite(time) else "the steady state" for time in times]
     if len(times) > _LISTED_TIMES:
         return f"at the {len(times):,} times of the blank table, from {labels[0]} to {labels[-1]}"
+    if times == [math.inf]:
+        return "at the steady state"
     return f"at time{'s' * (len(times) > 1)} {', '.join(labels)}"
 
 

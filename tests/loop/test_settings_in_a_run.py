@@ -170,6 +170,7 @@ def test_a_series_is_ordered_read_predicted_and_drawn_against_its_dose(tmp_path)
         order = study.ask()
         sheet = study.directory / "orders" / order.id / "result.csv"
         header, *rows = (line.split(",") for line in sheet.read_text("utf-8-sig").splitlines())
+        assert "set L to this run's L" in sheet.with_name("order.txt").read_text()
         assert header[:3] == ["L", "time", "y"]
         doses = np.array([float(row[0]) for row in rows])
         filled = [[*row[:2], str(dose / (2 + dose)), *row[3:]] for row, dose in zip(rows, doses, strict=True)]
