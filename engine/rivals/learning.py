@@ -3,6 +3,7 @@
 A fit may allow for slips, drift and misfits, and its evidence pays the prior odds against each. That must not
 rescue a wrong model. So a model keeps allowances that the leader does without only while it is in the running
 with them. Otherwise it is judged under the leader's noise, which is the stated one if the leader fits.
+And no model may plead drift where another fits without it.
 """
 
 import zlib
@@ -19,6 +20,7 @@ from engine.problem.rivals.rivalry import Rivalry
 from engine.record.models import LIVE
 from engine.record.settings import Settings
 from engine.rivals.odds import weighed
+from engine.rivals.verdict import fits
 from engine.workers.executor import Work
 
 _THOROUGH = Effort(evidence_error=0.025)  # two such errors move a probability by less than 0.01
@@ -64,6 +66,8 @@ class _Round:
         for name in (name for name in self._posteriors if name not in spared):
             self._fit(name, sparing=False)
 
+        self._deny_needless_drift()
+
         leader = self._ranked()[0]
         earlier = self._previous[leader.name].noise if leader.name in known else {}
         # What the leader newly fails at, a beaten model may explain as it is stated.
@@ -73,6 +77,7 @@ class _Round:
         while back := [r.name for r in self._ranked() if r.name in spared and r.probability >= self._beaten]:
             spared.remove(back[0])
             self._fit(back[0], sparing=False)
+        self._deny_needless_drift()
 
         leader, *others = self._ranked()
         for rival in others:
@@ -80,6 +85,15 @@ class _Round:
             if is_rescued and rival.probability < self._in_the_running:
                 self._fit(rival.name, rival.probability < self._beaten, leader.belief.noise)
         return self._ranked()
+
+    def _deny_needless_drift(self) -> None:
+        """A smooth misfit is likelier under drift than noise of the stated size is, and could win by it."""
+        fitting = [rival for rival in self._ranked() if fits(rival)]
+        for rival in self._ranked():
+            drifting = rival.belief.noise.get("correlation", {}).keys()
+            steady = (each for each in fitting if drifting - each.belief.noise.get("correlation", {}).keys())
+            if witness := next(steady, None):
+                self._fit(rival.name, rival.probability < self._beaten, witness.belief.noise)
 
     def _ranked(self) -> list[Rival]:
         return weighed(self._posteriors, self._beliefs, self._weights)

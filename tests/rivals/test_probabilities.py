@@ -69,7 +69,7 @@ def test_it_is_said_when_a_tenfold_wider_prior_changes_the_winner(bench):
 
 def test_a_wrong_model_is_not_rescued_by_slips_drift_or_wider_noise(bench, curves):
     times = np.linspace(0.2, 6, 30)
-    bench.measure(times, curves["second"](times, 0.3) + np.random.default_rng(1).normal(0, 0.1, 30))
+    bench.measure(times, curves["plateau"](times, 2, 0.45) + np.random.default_rng(1).normal(0, 0.1, 30))
     with bench.start() as study:
         result = study.result()
     for name in NAMES:

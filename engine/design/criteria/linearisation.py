@@ -191,6 +191,9 @@ class Linearisation:
         return found
 
     def _raw_errors(self, base: Floats, table: Floats, changes: Sequence[Change]) -> Floats:
+        if not self.size:  # a rival with nothing to learn
+            return np.zeros((len(changes), OTHER_ROWS, len(self.members)))
+
         def factorised(precision: Floats) -> Floats:
             found = variances(precision, table, self._prediction_lanes, self.size, changes)
             return found.transpose(0, 2, 1, 3).reshape(len(changes), self.size + 2, len(base) * GROUP)
