@@ -34,7 +34,8 @@ def test_an_unknown_belongs_to_the_models_that_have_its_symbol_or_use_it(bench):
 
 def test_a_chain_can_be_the_rival_of_an_ode(bench):
     (bench.folder / "chain.csv").write_text("from,to,rate\nup,down,k\n")
-    chain = 'chain = { file = "chain.csv", start_state = "up", observables.A = "2 * up", perturbations.high = {} }'
+    own = 'start_state = "up", observables.A = "2 * up", perturbations.high = {}'
+    chain = f'chain = {{ file = "chain.csv", {own} }}'
     file = bench.write(("[parameters]", f"{chain}\n[parameters]"))
     ours, theirs = (edentui.load_likelihood(file, model=name).nllh([0.7]) for name in ("chain", "first"))
     assert ours == pytest.approx(theirs, rel=1e-5)
@@ -80,7 +81,11 @@ def test_the_truth_may_be_none_of_the_rivals(bench):
         ("{ set = { B = 8 } }", "{ set = { B = 8 }, price = 1 }", "differ in the experiment 'high/start'"),
         ("[noise]", "[simulated_lab]\n[noise]", "which of first, plateau, second is true"),
         ("[noise]", '[simulated_lab]\nmodel = "frist"\n[noise]', "Did you mean 'first'"),
-        ("[noise]", '[simulated_lab]\nmodel = "first"\ntruth = { k = 1, rest = 0.5 }\n[noise]', "'rest' is not"),
+        (
+            "[noise]",
+            '[simulated_lab]\nmodel = "first"\ntruth = { k = 1, rest = 0.5 }\n[noise]',
+            "'rest' is not",
+        ),
         ("budget", 'targets = ["z"]\nbudget', "'z' is not an unknown of any model"),
     ],
 )
