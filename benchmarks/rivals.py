@@ -1,5 +1,6 @@
 """Telling rival models apart: how often the verdict is right, what it costs, and when none is true."""
 
+import logging
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from engine.arrays import Floats
 TRUTHS, OUTSIDERS = 100, 10  # for each case
 MEMBERS = 1_000
 _WIDTHS_OFF = 3.0
+
+logging.getLogger("edentui").setLevel(logging.ERROR)  # the free results were not on order
 
 
 def lab(case: Case, means: Floats, trial: int) -> Callable[[int], Floats]:
@@ -38,20 +41,20 @@ def draw(case: Case, trial: int) -> tuple[str, Floats, list[int]]:
     return name, case.models[name].means(values[None], case.settings)[0], start
 
 
+def hand_in(study: edentui.Study, case: Case, experiment: int, measure: Callable, **options) -> None:
+    readings = {name: [value] for name, value in zip(case.noise, measure(experiment).tolist(), strict=True)}
+    study.tell(case.id_of(experiment), {"time": [case.time_of(experiment)], **readings}, **options)
+
+
 def run(case: Case, means: Floats, start: list[int], trial: int, aim: str) -> dict:
     measure = lab(case, means, trial)
-
-    def table(experiment: int) -> dict[str, list[float]]:
-        values = zip(case.noise, measure(experiment).tolist(), strict=True)
-        return {"time": [case.time_of(experiment)], **{name: [value] for name, value in values}}
-
     with tempfile.TemporaryDirectory() as scratch:
         campaign = edentui.load_campaign(case.write(Path(scratch), case.budget, aim))
         with campaign.start(Path(scratch, "run"), seed=trial, workers=1, version_space=MEMBERS) as study:
             for experiment in start:
-                study.tell(case.id_of(experiment), table(experiment), cost=0)
+                hand_in(study, case, experiment, measure, cost=0)
             while proposal := study.ask():
-                study.tell(proposal, table(int(proposal.experiment.partition("/read")[2])))
+                hand_in(study, case, int(proposal.experiment.partition("/read")[2]), measure)
             return study.result()
 
 

@@ -1,9 +1,12 @@
 import shutil
 
 import pytest
+from click.testing import CliRunner
 
 import edentui
 from campaigns.catalogue import locate
+from edentui.cli.report import report
+from edentui.cli.status import status
 from engine.record.run import RunDirectory
 
 
@@ -32,14 +35,12 @@ async def test_the_models_page_has_each_probability_now_and_by_round(run, dashbo
         await operator.sees(
             "Probability of each model", "decided at 0.99", "is not settled", "k_act =", *shares
         )
-        print(operator.screen)
 
 
 async def test_the_curves_page_draws_the_rivals_together_and_each_alone(run, dashboard):
     async with dashboard(run, (110, 30)) as operator:
         await operator.press("4")
         await operator.sees("all models; press m", "⠒⠒ feedback", "⠒⠒ feedforward")
-        print(operator.screen)
         await operator.press("m", "m")
         await operator.sees(f"{list(run.state().fits[-1].beliefs)[1]}; press m", "5-95%")
 
@@ -48,7 +49,18 @@ async def test_the_review_shows_what_each_rival_expects(run, dashboard):
     async with dashboard(run, (110, 42)) as operator:
         await operator.press("a")
         await operator.sees("doubt between models", "What each model expects of", "⠒⠒ feedforward")
-        print(operator.screen)
+
+
+def test_the_report_draws_why_the_proposal_is_next(run, tmp_path):
+    done = CliRunner().invoke(report, [str(run.path), "--output", str(tmp_path / "report.html")])
+    page = (tmp_path / "report.html").read_text()
+    assert done.exit_code == 0 and f"Why {run.state().proposals[0].experiment} is next" in page
+
+
+def test_the_status_gives_each_model_and_what_it_expects(run):
+    lines = CliRunner().invoke(status, [str(run.path)]).stdout.splitlines()
+    assert {line.split()[1] for line in lines if line.startswith("Model ")} == {"feedback", "feedforward"}
+    assert any(line.startswith("Rivals") and "feedforward" in line for line in lines)
 
 
 async def test_a_campaign_with_one_model_has_no_such_page(simulated, dashboard):

@@ -14,7 +14,7 @@ from engine.record.run import RunDirectory
 from tests.clusters import wait_until
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tutorial.md").read_text()
-TRUTH = {"v": 8, "K": 3, "d_m": 0.7, "d_p": 0.15}
+TRUTH = {"v": 8, "K": 3, "d_m": 0.7, "d_p": 0.15, "leak": 0.1}
 
 
 @pytest.fixture
@@ -45,7 +45,13 @@ def test_three_rounds_end_in_a_report_near_the_truth(folder):
     follow(folder)
     assert RunDirectory(folder / "reporter").snapshot().status == "finished"
     result = json.loads((folder / "reporter" / "result.json").read_text())
-    assert (len(result["experiments"]), result["spent"]) == (3, 600)
+    assert (len(result["experiments"]), result["spent"]) == (4, 600)
+    assert (result["decision"]["state"], result["decision"]["model"]) == ("settled", "leaky")
+    assert [fit.misfits > 0 for fit in RunDirectory(folder / "reporter").state().fits[-3:]] == [
+        False,
+        True,
+        False,
+    ]
     assert result["estimate"] == pytest.approx(TRUTH, rel=0.5)
     assert "new batch of inducer" in (folder / "reporter" / "report.html").read_text()
     assert (folder / "reporter" / "version_space.csv").is_file()

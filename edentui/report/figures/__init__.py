@@ -28,6 +28,7 @@ KINDS = {
     "vpc": Kind(subjects.checks, "readings of several subjects"),
     "models": Kind(models.charts, "rival models"),
     "rivals": Kind(models.fits_of_the_others, "rival models, and readings"),
+    "contrasts": Kind(models.contrasts, "a proposal or an order on which rival models differ"),
     "predictions": Kind(predictions.charts, "[predictions] in its campaign"),
     "intervals": Kind(intervals.charts, "an unknown", of_unknowns=True),
     "corner": Kind(corner.charts, "an unknown that is not known exactly", of_unknowns=True),

@@ -12,7 +12,7 @@ from edentui.report.figures.chart import WIDE, Chart, Panel
 from edentui.report.figures.drawing import COLOURS, GREY, scale, wrapped
 from edentui.report.figures.progress import CHANGE, label_rounds
 from edentui.report.findings import Findings
-from engine.record.models import chance
+from engine.record.models import Contrast, chance
 
 
 def charts(found: Findings) -> Iterator[Chart]:
@@ -39,6 +39,49 @@ def charts(found: Findings) -> Iterator[Chart]:
     yield Chart(
         "models", caption + CHANGE * bool(found.state.model_changes), [Panel("", draw, lambda: numbers)], WIDE
     )
+
+
+def contrasts(found: Findings) -> Iterator[Chart]:
+    """For the next experiment: the oldest order, or else the first proposal."""
+    ordered = [
+        p.proposal for p in found.state.pending if p.proposal and p.proposal.experiment == p.experiment
+    ]
+    for proposal in [*ordered, *found.state.proposals][:1]:
+        option = found.run.option(proposal)
+        colours = dict(zip(found.fit.probabilities, cycle(COLOURS), strict=False))
+        panels = [_contrast(each, colours) for each in (option.get("contrasts", []) if option else [])]
+        caption = (
+            f"Why {proposal.experiment} is next: each live model's median and 90% band for it. "
+            "The upright lines are the times at which it is read."
+        )
+        yield Chart("contrasts", caption, panels)
+
+
+def _contrast(contrast: Contrast, colours: dict[str, str]) -> Panel:
+    times = np.array(contrast["times"])
+    bands = {name: np.array(band) for name, band in contrast["bands"].items()}
+    timed = np.isfinite(times)
+
+    def draw(axes: Axes) -> None:
+        for place, (name, (low, median, high)) in enumerate(bands.items()):
+            look = {"color": colours.get(name, GREY), "label": f" {wrapped(name, 3, lines=1)}"}
+            if timed.sum() > 1:
+                axes.fill_between(times[timed], low[timed], high[timed], color=look["color"], alpha=0.2, lw=0)
+                axes.plot(times[timed], median[timed], **look)
+            else:
+                axes.vlines(place, low[-1], high[-1], look["color"])
+                axes.plot(place, median[-1], "o", **look)
+                axes.set(xticks=[], xlim=(-1, len(bands)))
+        for time in filter(np.isfinite, contrast["read"] if timed.sum() > 1 else ()):
+            axes.axvline(time, color=GREY, linewidth=0.5)
+        axes.set_xlabel("time" if timed.sum() > 1 else "model")
+
+    numbers = [
+        {"model": name, "time": times, "low": low, "median": median, "high": high}
+        for name, (low, median, high) in bands.items()
+    ]
+    names = [contrast["observable"], contrast["perturbation"]]
+    return Panel(wrapped(", ".join(names), 3), draw, lambda: numbers, names)
 
 
 def fits_of_the_others(found: Findings) -> Iterator[Chart]:

@@ -79,7 +79,10 @@ def with_own_quantities(
         return key in settable - spoken_for
 
     parameters = {key: each for key, each in shared.parameters.items() if belongs(key)}
-    return own.model_copy(update={"known": known, "parameters": parameters | entry.parameters})
+    units = {name: unit for name, unit in shared.units.items() if name in has or name not in in_any_model}
+    return own.model_copy(
+        update={"known": known, "parameters": parameters | entry.parameters, "units": units}
+    )
 
 
 def _words(value: Any) -> Iterator[str]:
