@@ -13,10 +13,11 @@ data {
 }
 transformed data {
   vector[8] medians = log([1, 10, 1, 3, 0.1, 0.3, 0.3, 0.3]');
+  array[N] vector[3] starts = rep_array(medians[1:3], N);
 }
 parameters {
   vector<offset=medians>[8] top;  // the logarithms of Vmax, V, ka, Km, error and the three spreads
-  array[N] vector<offset=medians[1:3]>[3] own;
+  array[N] vector<offset=starts>[3] own;
 }
 model {
   top ~ normal(medians, 0.5 * log(10));

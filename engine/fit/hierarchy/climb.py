@@ -12,11 +12,15 @@ from engine.arrays import Floats
 from engine.fit.hierarchy.moves import USUAL_SHARES, Chains, subject_move
 from engine.fit.hierarchy.sites import Sites, find_sites
 from engine.fit.hierarchy.subjects import Subjects, population_costs
+from engine.fit.prior import Prior
 from engine.workers.executor import checkpoint
 
 _CHAINS = 8
 _LENGTHS = 0.5 ** np.arange(_CHAINS)  # of a Newton step, all tried at once
-_OWN_STEPS, _ROUNDS, _MOVES_A_ROUND = 8, 40, 3
+_OWN_STEPS, _OWN_LENGTHS = 5, np.append(2.0 ** np.arange(-5, 8), 0)
+_WIDENING, _CLEAR_GAIN = 4.0, 3.0
+_ROUNDS, _CALM_ROUNDS, _MOVES_A_ROUND = 40, 3, 3
+_SPEEDING, _FASTEST = 1.5, 6.0
 _ARRIVED = 0.5  # the fall of the cost that a step promises, beyond what so few chains promise by chance
 _LONGEST_STEP = 0.25  # in standard deviations of the prior
 _DIFFERENCE = 1e-3  # likewise
@@ -29,13 +33,20 @@ class Mode:
     precision: Floats  # of the points around it
     chains: Chains  # at the point
     sites: Sites
+    average: Floats  # of the last few points, which scatter around the mode
 
 
 @np.errstate(all="ignore")  # a wild proposal is NaN or infinite, and is refused
 def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floats | None = None) -> Mode:
     """It starts from the `own` values [variation, 1, subject], or else from each subject's best fit."""
-    own = np.repeat(_best_own(subjects, point) if own is None else own, _CHAINS, axis=1)
+    if own is None:
+        own = _best_own(
+            subjects, point, np.repeat(subjects.distribution(point[None])[0], len(subjects.names), axis=2)
+        )
+    own = np.repeat(own, _CHAINS, axis=1)
     sites, calm = find_sites(subjects, point[None], own[:, :1]), 0
+    prior, boosts, last = subjects.space.prior, np.ones(len(subjects.shared)), np.zeros(len(subjects.shared))
+    visited: list[Floats] = []
     for _ in range(_ROUNDS):
         checkpoint()
         points = np.tile(point, (_CHAINS, 1))
@@ -44,25 +55,60 @@ def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floa
             chains = subject_move(subjects, chains, given, USUAL_SHARES, rng)[0]
         sites = find_sites(subjects, points, chains.own)
         after, precision, fall = _newton_step(subjects, sites, point)
-        mode = Mode(point, precision, chains, sites)
-        if (calm := (calm + 1) * (fall < _ARRIVED + len(point) / (2 * _CHAINS))) == 2:
-            break
+        visited = [*visited[1 - _CALM_ROUNDS :], point]
+        mode = Mode(point, precision, chains, sites, np.mean(visited, axis=0))
+        # EM creeps where subjects have few readings, so a shared unknown that keeps its direction speeds up.
+        step, shared = (after - point)[subjects.shared], subjects.shared
+        boosts = np.where(step * last > 0, np.minimum(_SPEEDING * boosts, _FASTEST), 1.0)
+        reach, last = _LONGEST_STEP * prior.sd[shared], step
+        after[shared] = point[shared] + np.clip(boosts * step, -reach, reach)
+        after = np.clip(after, *_inside(prior))
+        has_arrived = fall < _ARRIVED + len(point) / (2 * _CHAINS) and (boosts < _FASTEST / 2).all()
+        if (calm := (calm + 1) * has_arrived) == _CALM_ROUNDS:
+            # A subject that wide noise had excused may have a better mode, now that the noise is narrow.
+            if (moved := _unstuck(subjects, point, chains.own)) is None:
+                break
+            own, calm, sites = moved, 0, find_sites(subjects, points, moved)
+            continue
         latent = sites.gaussians(subjects, point[None]).to_latent(chains.own)
         point, own = after, sites.gaussians(subjects, after[None]).from_latent(latent)
     return mode
 
 
-def _best_own(subjects: Subjects, point: Floats) -> Floats:
-    """Gauss-Newton from the typical values, where each subject takes the best of several lengths of step."""
-    points = np.tile(point, (_CHAINS, 1))
-    typical, spreads = subjects.distribution(points)
-    own = np.repeat(typical[:, :1], len(subjects.names), axis=2)
+def _own_costs(subjects: Subjects, point: Floats, own: Floats) -> Floats:
+    points = np.tile(point, (own.shape[1], 1))
+    costs = subjects.costs(points, own) + population_costs(own, *subjects.distribution(point[None]))
+    return np.nan_to_num(costs, nan=np.inf, posinf=np.inf)
+
+
+def _descend(subjects: Subjects, point: Floats, own: Floats) -> Floats:
+    """Gauss-Newton, where each subject takes the best of many lengths of step.
+
+    Long ones cross the plateau where noise in proportion to a model that is far too high excuses a reading.
+    """
     for _ in range(_OWN_STEPS):
         step = find_sites(subjects, point[None], own).gaussians(subjects, point[None]).mean - own
-        tried = own + step * np.append(_LENGTHS[:-1], 0)[:, None]
-        costs = subjects.costs(points, tried) + population_costs(tried, typical, spreads)
-        own = np.take_along_axis(tried, np.nan_to_num(costs, nan=np.inf).argmin(axis=0)[None, None], axis=1)
+        tried = own + step * _OWN_LENGTHS[:, None]
+        own = np.take_along_axis(tried, _own_costs(subjects, point, tried).argmin(axis=0)[None, None], axis=1)
     return own
+
+
+def _best_own(subjects: Subjects, point: Floats, start: Floats) -> Floats:
+    """First as if the population were far wider, so that an unusual subject can reach its readings."""
+    return _descend(subjects, point, _descend(subjects.changed(widening=_WIDENING), point, start))
+
+
+def _unstuck(subjects: Subjects, point: Floats, own: Floats) -> Floats | None:
+    """The own values with some subjects moved to a better mode, or None if there is none to be found."""
+    best = _best_own(subjects, point, own[:, :1])
+    better = _own_costs(subjects, point, best) < _own_costs(subjects, point, own).min(axis=0) - _CLEAR_GAIN
+    return np.where(better, best, own) if better.any() else None
+
+
+def _inside(prior: Prior) -> tuple[Floats, Floats]:
+    """Bounds that leave room for differences."""
+    margin = 3 * _DIFFERENCE * prior.sd
+    return prior.lower + margin, prior.upper - margin
 
 
 def _newton_step(subjects: Subjects, sites: Sites, point: Floats) -> tuple[Floats, Floats, float]:
@@ -70,8 +116,7 @@ def _newton_step(subjects: Subjects, sites: Sites, point: Floats) -> tuple[Float
     prior, size = subjects.space.prior, len(point)
     if not size:
         return point, np.empty((0, 0)), 0.0
-    margin = 3 * _DIFFERENCE * prior.sd
-    lower, upper = prior.lower + margin, prior.upper - margin
+    lower, upper = _inside(prior)
     point = np.clip(point, lower, upper)
 
     def cost(points: Floats) -> Floats:

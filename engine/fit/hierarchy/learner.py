@@ -64,7 +64,7 @@ def learn_population(
     points, own = _members(samples, weights, goal.members, rng)
     centre = leading.points.mean(axis=(0, 1))
     best = climb(subjects, centre, rng, leading.sites.own)
-    at_best = np.tile(best.point, (_NLLH_ESTIMATES, 1))
+    at_best = np.tile(best.average, (_NLLH_ESTIMATES, 1))
 
     counted = [sample.diagnostics for sample, weight in zip(samples, weights, strict=True) if weight > 0.01]
     fit["diagnostics"] = diagnostics = min(
@@ -78,7 +78,7 @@ def learn_population(
         names=tuple(posterior.names),
         members=members,
         weights=np.full(len(points), 1 / len(points)),
-        optima=_vectors(posterior, subjects, best.point[None], mean_own, None),
+        optima=_vectors(posterior, subjects, best.average[None], mean_own, None),
         estimate=_vectors(posterior, subjects, centre[None], mean_own, None)[0],
         accuracy=subjects.accuracy,
         nllh=float(marginal_costs(subjects, leading.sites, at_best, (*seed, 5), work.executor)[0].mean()),

@@ -22,7 +22,7 @@ _STEPS = np.array([1.0, 0.6, 0.3, 0.1])  # of the joint move
 _EXPLORING = 0.15  # the share of a move's tries that is spread evenly over its arms
 _FIRST_SWEEPS = (4, 6, 8)  # their draws only tune the moves
 _ANCHORS, _MOST_SHAPING_DRAWS = 16, 2_000
-_FEWEST_DRAWS, _BURN_IN, _GROWTH = 16, 0.2, 0.4  # of a chain; shares of its length
+_FEWEST_DRAWS, _BURN_IN, _GROWTH = 16, 0.3, 0.4  # of a chain; shares of its length
 _TASK_SECONDS, _MOST_TASKS = 2e-3, 32  # an evaluation of a task's chains outweighs the Python around it
 
 

@@ -54,6 +54,7 @@ class Subjects:
             accuracy,
         )
         self.allowances: Allowances = {}
+        self._widening = 1.0
         named = measured_subjects(data)
         self.names = list(dict.fromkeys(named.values()))
         numbers = {name: number for number, name in enumerate(self.names)}
@@ -69,8 +70,15 @@ class Subjects:
         self._known_spreads = np.array([variation.spread or np.nan for variation in self.variations])
         self.shared = np.flatnonzero(~np.isin(self.space.free, [*self.typical_columns, *self.spread_columns]))
 
-    def changed(self, accuracy: Accuracy | None = None, allowances: Allowances | None = None) -> Subjects:
+    def changed(
+        self,
+        accuracy: Accuracy | None = None,
+        allowances: Allowances | None = None,
+        widening: float | None = None,
+    ) -> Subjects:
+        """`widening` is a factor on the spreads."""
         other = copy.copy(self)
+        other._widening = widening or self._widening
         other.accuracy = accuracy or self.accuracy
         if allowances is not None:
             other.allowances = allowances
@@ -116,7 +124,7 @@ class Subjects:
         vectors, spreads = self.space.vectors(points), np.tile(self._known_spreads, (len(points), 1))
         spreads[:, self.open_spreads] = vectors[:, self.spread_columns]
         typical = self.unbounded(vectors[:, self.typical_columns].T[..., None])
-        return typical, np.maximum(spreads, 1e-12).T[..., None]
+        return typical, np.maximum(self._widening * spreads, 1e-12).T[..., None]
 
     def natural(self, own: Floats) -> Floats:
         values = own.copy()
