@@ -79,10 +79,9 @@ def _of_subject(problem: Problem, series: Series, subject: str, history: Series 
     protocol, conditions = series.protocol, series.conditions
     if history:
         conditions = {**history.conditions, **conditions}
-        if history.perturbation != series.perturbation:
-            protocol = one_after(history.protocol, protocol)
-        else:  # it has been given already, and is not given again
-            protocol = history.protocol
+        past = history.protocol.written_out()  # inputs would be taken for settings still to be chosen
+        # A perturbation that the subject has had is not given again.
+        protocol = past if history.perturbation == series.perturbation else one_after(past, protocol)
     protocol = replace(protocol, changes=(*protocol.changes, *_own_deviations(problem, subject)))
     return replace(series, protocol=protocol, conditions=conditions, subject=subject, is_followed=True)
 

@@ -129,23 +129,23 @@ def test_subjects_are_weighed_against_samples(subject_price, expected):
 def test_the_next_sample_of_one_subject_narrows_its_own_exposure(tmp_path):
     campaign = """budget = 10
     data = [{ file = "study.csv", doses_into = "gut", columns = { plasma = "DV" } }]
-    observables.plasma = "central / V"
-    noise.relative = 0.05
+    observables.plasma = "central / V * WT / 70"
+    noise = { relative = 0.05, absolute = 0.005 }
     parameters.CL = { value = 0.15, between = "subject", sd = 0.4 }
     parameters.V = { value = 8, between = "subject", sd = 0.2 }
-    assays.early = { price = 10, subject = 7, observe = "plasma", times = [5] }
-    assays.late = { price = 10, subject = 7, observe = "plasma", times = [96] }
+    known.WT = 1
+    assays.level = { price = 10, subject = 7, observe = "plasma", times = [5, 96, 2000], choose_times = 1 }
     predictions.own = { subject = 7, observe = "plasma", times = { stop = 400, step = 2 }, summary = "auc" }
     """
     early, late = cohorts.oral(0.25, 8, 1, np.array([4, 96]))
-    path = Study(cohorts.ORAL, campaign, {"study.csv": f"ID,TIME,AMT,DV\n7,0,70,.\n7,4,.,{early}"}).write(
-        tmp_path
-    )
+    path = Study(
+        cohorts.ORAL, campaign, {"study.csv": f"ID,TIME,AMT,WT,DV\n7,0,70,70,.\n7,4,.,70,{early}"}
+    ).write(tmp_path)
     with load_campaign(path).start(
         tmp_path / "run", seed=0, workers=1, version_space=500, reward="pred"
     ) as study:
         proposal = study.ask()
-        assert proposal.experiment.endswith("/late")
+        assert proposal.settings == {"times": [96]}
         before = study.result()["prediction_interval90"]["own"]["auc"]["plasma"]
         study.tell(proposal, {"time": [96], "plasma": [late]})
         result = study.result()
