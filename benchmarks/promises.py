@@ -53,19 +53,25 @@ def reached(start: Standing, truth: dict[str, float], seed: int) -> dict[str, fl
     return {u.name: float(np.std(np.log(members[u.name]) if u.log else members[u.name])) for u in targets}
 
 
-def ratios(name: str, truths: int) -> np.ndarray:
-    """[truth, target]: the error reached over that promised. What the plan reveals exactly is left out."""
+def ratios(name: str, truths: int) -> tuple[np.ndarray, np.ndarray]:
+    """By target, reached over promised: for the median, and for the root mean square.
+
+    What the plan reveals exactly is left out.
+    """
     work = Work(InProcess())
     start = BeforeTheRun(load_campaign(locate(name))).standing(work)
-    promised, belief = plan(start, None, {}, work)["error_after"], start.rivals[0].belief
-    rows = []
-    for seed, member in enumerate(belief.members[:truths].tolist(), 1):
+    promise, belief = plan(start, None, {}, work), start.rivals[0].belief
+    targets = [target for target in start.problem.targets if promise["error_after"][target]]
+    errors = np.empty((truths, len(targets)))
+    for row, member in enumerate(belief.members[:truths].tolist()):
         drawn = dict(zip(belief.names, member, strict=True))
         truth = {key: drawn.get(key, value) for key, value in start.campaign.simulated.truth.items()}
-        rows.append(
-            [error / promised[key] for key, error in reached(start, truth, seed).items() if promised[key]]
-        )
-    return np.array(rows)
+        found = reached(start, truth, seed=row + 1)
+        errors[row] = [found[target] for target in targets]
+    typical, after = (
+        [promise[key][target] for target in targets] for key in ("error_typical", "error_after")
+    )
+    return np.median(errors, axis=0) / typical, np.sqrt(np.mean(errors**2, axis=0)) / after
 
 
 def measure(quick: bool) -> str:
@@ -75,19 +81,15 @@ def measure(quick: bool) -> str:
         "",
         f"`eden plan` on a bundled campaign's file, and then {truths} campaigns at the default settings but "
         f"{MEMBERS:,} members, each with a truth drawn from the version space that the plan rests on. "
-        "A ratio is a target's posterior standard deviation at the end over its `error_after`. "
-        "The plan promises a root mean square over truths, so that is taken for each target, "
-        "and then the median over the targets. "
-        f"The target is within {TARGET:.0%} of 1. The last column is the median of all single ratios.",
+        "Each target's posterior standard deviations at the end are set against the promise. A figure is "
+        "the median over the targets, with their range. Under 1, the campaigns did better than promised. "
+        f"The target is within {TARGET:.0%} of 1. So few truths seldom include the unlucky ones that make "
+        "much of a root mean square.",
         "",
-        "| Campaign | Targets | Reached / promised | Range over targets | Of a typical campaign |",
-        "|---|---|---|---|---|",
+        "| Campaign | Median / `error_typical` | Root mean square / `error_after` |",
+        "|---|---|---|",
     ]
     for name in CAMPAIGNS[: 1 if quick else None]:
-        found = ratios(name, truths)
-        by_target = np.sqrt(np.mean(found**2, axis=0))
-        lines.append(
-            f"| {name} | {len(by_target)} | {np.median(by_target):.2f} | "
-            f"{by_target.min():.2f} to {by_target.max():.2f} | {np.median(found):.2f} |"
-        )
+        cells = (f"{np.median(own):.2f} ({own.min():.2f} to {own.max():.2f})" for own in ratios(name, truths))
+        lines.append(f"| {name} | {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"

@@ -11,7 +11,7 @@ import edentui
 from engine.desk.evidence import Evidence
 from engine.record.run import RunDirectory
 
-ROUNDS = 3
+ROUNDS = 1  # each fit takes a good part of a minute
 QUESTIONS = {
     "assess": (3, None),
     "predict": (3, ["--observe", "p1,p2,p3", "--times", "0:20:1", "--perturbation", "wild_type"]),
@@ -49,7 +49,7 @@ def measure(quick: bool) -> str:
     lines = [
         "## Questions that spend nothing",
         "",
-        f"Each whole command on DREAM7 after {rounds} results, with no engine up: three experiments "
+        f"Each whole command on DREAM7 after {rounds} purchase, with no engine up: three experiments "
         "assessed, three proteins predicted at 21 times, and the rest of the budget planned. "
         "The first call may compile a kernel.",
         "",

@@ -105,11 +105,12 @@ def _errors(title: str, errors: Errors, log_scale: Sequence[str]) -> Sheet:
             "ln" if name in log_scale else "",
             number(now),
             number(errors["error_after"][name]),
+            number(errors["error_typical"][name]),
             "open" if (alone := errors["standard_error"][name]) is None else number(alone),
         )
         for name, now in errors["error_now"].items()
     ]
-    return Sheet(title, ("Unknown", "", "Now", "After", "From these alone"), rows)
+    return Sheet(title, ("Unknown", "", "Now", "After", "Typically", "From these alone"), rows)
 
 
 def _purchases(found: Assessment, title: str) -> list[Part]:

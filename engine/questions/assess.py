@@ -7,6 +7,7 @@ from contextlib import suppress
 from engine import limits
 from engine.design.candidates.menu import Menu
 from engine.design.criteria.aim import PARAM, PRED
+from engine.design.criteria.gains import Gains
 from engine.design.criteria.valuation import Valuation
 from engine.design.tuning.safety import broken, members_of
 from engine.errors import InputError
@@ -63,14 +64,7 @@ def assessment(
 ) -> Assessment:
     valuation, gains = outlook.valuation, outlook.gains([moves])
     experiments = [outlook.experiments[move] for move in moves]
-    errors = [
-        Errors(
-            error_now=errors_now(rival),
-            error_after=outlook.errors_after(gains, 0, moves, place),
-            standard_error=standard_errors(valuation, place, experiments),
-        )
-        for place, rival in enumerate(valuation.rivals)
-    ]
+    errors = [_errors(outlook, gains, moves, place) for place in range(len(valuation.rivals))]
     goal_errors = cover.errors if cover else GoalErrors(outlook, reports)
     after = dict(zip(goal_errors.names, goal_errors.expected([moves])[0].tolist(), strict=True))
     if cover:  # it was chosen by these figures, and another sample's would differ a little
@@ -95,6 +89,16 @@ def assessment(
             for rival, own in zip(valuation.rivals, errors, strict=True)
         }
     return found
+
+
+def _errors(outlook: Outlook, gains: Gains, moves: Sequence[int], rival: int) -> Errors:
+    after, typical = outlook.errors_after(gains, 0, moves, rival), outlook.typical_shares(moves, rival)
+    return Errors(
+        error_now=errors_now(outlook.valuation.rivals[rival]),
+        error_after=after,
+        error_typical={name: error * typical.get(name, 1) for name, error in after.items()},
+        standard_error=standard_errors(outlook.valuation, rival, [outlook.experiments[m] for m in moves]),
+    )
 
 
 def items(menu: Menu, experiments: Sequence[Experiment]) -> list[Item]:

@@ -76,6 +76,17 @@ class Outlook:
         known = revealed_by([*self.valuation.given, *(self.experiments[move] for move in moves)])
         return {name: 0.0 if name in known else error for name, error in errors.items()}
 
+    def typical_shares(self, moves: Change, rival: int) -> dict[str, float]:
+        """By unknown, the median of the error after these moves over its root mean square."""
+        own, variances = self.valuation.quantities.rivals == rival, []
+        for sample in self._samples:
+            of_scenarios = sample.particles.rivals[sample.particles.scenarios]
+            variances.append(sample.errors([moves])[0, : len(own)][np.ix_(own, of_scenarios == rival)])
+        pooled = np.hstack(variances)
+        roots = np.sqrt(shares(np.median(pooled, axis=1), pooled.mean(axis=1))).tolist()
+        unknowns = lasting_unknowns(self.valuation.rivals[rival].posterior)
+        return {unknown.name: root for unknown, root in zip(unknowns, roots, strict=True)}
+
 
 def _thinned(rival: Rival, share: float) -> Rival:
     members = rival.belief.members

@@ -29,6 +29,7 @@ class Errors(TypedDict):
 
     error_now: dict[str, float]
     error_after: dict[str, float]  # the root mean square to expect
+    error_typical: dict[str, float]  # the median: a few unlucky truths can make most of the mean square
     standard_error: dict[str, float | None]  # None where the experiments alone leave it open
 
 

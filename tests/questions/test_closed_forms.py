@@ -15,6 +15,7 @@ def test_an_assessment_is_bayesian_regression(line, ids):
     assert found["price"] == line.price(ids)
     assert found["error_now"] == approx({"a": 1, "b": 0.5}, rel=0.05)
     assert found["error_after"] == approx(line.errors(ids), rel=0.05)
+    assert found["error_typical"] == approx(line.errors(ids), rel=0.05)
     classical = np.sqrt(np.diag(np.linalg.inv(line.information(ids))))
     assert list(found["standard_error"].values()) == approx(classical, rel=1e-4)
     assert found["gain"] == approx(1 - line.d_param(ids) / line.d_param([]), rel=0.05)
