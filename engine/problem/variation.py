@@ -128,14 +128,19 @@ def _subject_keys(spec: CampaignSpec) -> Iterator[tuple[tuple[str, str], set[str
             yield (table, name), entry.model_fields_set & {"subject", "subjects", "price_per_subject"}
 
 
+def _as_written(unknown: Unknown) -> str:
+    if (density := unknown.density) and density.name == "norm" and density.of_log10:
+        return f"median = {10**density.loc:g}, log10_sd = {density.scale:g}"
+    return f"bounds = [{unknown.lower:g}, {unknown.upper:g}]"
+
+
 def several_subjects(problem: Problem, count: int) -> str:
     """Why readings of several subjects are refused where nothing varies between subjects."""
     acting = [
         u for u in problem.unknowns if u.name in problem.targets or problem.model.acts_on_dynamics(u.name)
     ]
     lines = [
-        f'{u.name} = {{ bounds = [{u.lower:g}, {u.upper:g}], between = "subject" }}'
-        for u in (acting or problem.unknowns)[:3]
+        f'{u.name} = {{ {_as_written(u)}, between = "subject" }}' for u in (acting or problem.unknowns)[:3]
     ]
     return (
         f"there are {count:,} subjects, and the campaign names nothing that differs between them. As "
