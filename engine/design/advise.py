@@ -17,6 +17,7 @@ from engine.design.policies.policy import Policy, Question
 from engine.design.situation import Rival, Situation
 from engine.design.stopping import reason_to_stop
 from engine.design.tuning.orderable import Orderable
+from engine.record.models import LIVE
 from engine.record.reports import Advice, Progress
 from engine.record.settings import Settings
 from engine.workers.executor import Work
@@ -35,7 +36,8 @@ def advise(
     """None when nothing is affordable, or nothing is unknown. When what is affordable would tell next to
     nothing, the advice chooses nothing and has a reason to `stop`. The settings give the aim its reward."""
     menu = Menu(rivals[0].posterior.problem, situation)
-    if not menu.within(None)[0] or not any(lasting_unknowns(rival.posterior) for rival in rivals):
+    live = [rival for rival in rivals if rival.probability >= LIVE]
+    if not menu.within(None)[0] or not (len(live) > 1 or lasting_unknowns(live[0].posterior)):
         return None
     work.report(Progress(phase="screening", fraction=0.0))
     valuation = Valuation(

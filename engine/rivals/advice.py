@@ -12,7 +12,7 @@ from engine.record.models import chance
 from engine.record.reports import Advice
 from engine.record.settings import Settings
 from engine.rivals.contrasts import contrasts
-from engine.rivals.verdict import decision
+from engine.rivals.verdict import decision, is_untested
 from engine.workers.executor import Work
 
 _DOUBT_FIRST = 3.0  # the weight of the doubt between models, for as long as that is not settled
@@ -50,7 +50,20 @@ def advise_rivals(
             replace(rivals[1], probability=max(rivals[1].probability, _LEAST_DOUBT)),
             *rivals[2:],
         ]
-    advice = advise(rivals, situation, settings, seed, work, aim)
+    advice = None
+    if rivalry.aim == "both" and is_untested(leader) and settings().policy != "random":
+        # The best design for a model repeats a few points, and so could never show that model to be wrong.
+        repeats = {*situation.bought, *situation.pending} & leader.posterior.problem.experiments.keys()
+        if repeats := {name for name in repeats if leader.posterior.problem.experiments[name].repeat > 1}:
+            advice = advise(
+                rivals, replace(situation, excluded=situation.excluded | repeats), settings, seed, work, aim
+            )
+    if advice and advice["chosen"]:
+        advice["notes"].append(
+            "Repeats are held back until there are enough different readings to test the fit."
+        )
+    else:
+        advice = advise(rivals, situation, settings, seed, work, aim)
     for option in advice["chosen"][:_MOST_DRAWN] if advice else ():
         experiment = find_experiment(leader.posterior.problem, option["experiment"], option.get("settings"))
         option["contrasts"] = contrasts(rivals, experiment)

@@ -10,6 +10,7 @@ from engine.record.models import Decision, chance, where_it_fails
 from engine.rivals.odds import winners_under_wider_priors
 
 _TOO_MANY_SLIPS = 0.01  # the chance of so many, below which they are the model's fault
+_SPARE_POINTS = 8  # with so many, residuals of 3 noise widths are a misfit 9 times in 10 or more
 _MOST_NAMED = 4
 
 
@@ -33,6 +34,8 @@ def decision(rivals: Sequence[Rival], decide_at: float) -> Decision:
     else:
         found["state"] = "settled"
         lines = [f"Among these models, the data settle on {named}."] if len(rivals) > 1 else []
+        if is_untested(leader):
+            lines.append("There are too few different readings to show whether it too is wrong.")
     found["explanation"] = [*lines, *_on_wider_priors(wider)]
     return found
 
@@ -41,6 +44,18 @@ def reading_count(rival: Rival) -> int:
     """Of those that have noise."""
     measured = (each for data_set in rival.posterior.data for each in data_set.measured)
     return sum(len(each.values) for each in measured if each.series.noise.distribution != "exact")
+
+
+def is_untested(rival: Rival) -> bool:
+    """Even a wrong model can pass through as many points as it has unknowns, however often they are read."""
+    points = {
+        (m.series.protocol, m.series.observable, time)
+        for data_set in rival.posterior.data
+        for m in data_set.measured
+        if m.series.noise.distribution != "exact"
+        for time in m.series.times.tolist()
+    }
+    return len(points) < len(rival.posterior.space.free) + _SPARE_POINTS
 
 
 def fits(rival: Rival) -> bool:

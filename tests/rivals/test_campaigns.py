@@ -60,6 +60,31 @@ def test_the_search_buys_what_tells_the_models_apart_and_ends_at_the_verdict(ben
     )
 
 
+def test_models_with_nothing_to_learn_are_still_told_apart(bench):
+    text = """budget = 50
+    [models]
+    slow = { file = "first.ant", known = { k = 1 } }
+    fast = { file = "first.ant", known = { k = 2 } }
+    [noise]
+    absolute = 0.05
+    [assays]
+    start = { price = 1, observe = ["A"], times = [0] }
+    middle = { price = 10, observe = ["A"], times = [0.7] }"""
+    with bench.start(text=text) as study:
+        proposal = study.ask()
+        assert proposal.experiment == "wild_type/middle"
+        study.tell(proposal, {"time": [0.7], "A": [1.0]})
+        assert study.ask() is None and study.result()["decision"]["model"] == "slow"
+
+
+def test_no_point_is_repeated_until_the_fit_can_be_tested(bench):
+    assays = (f't{t} = {{ price = 1, observe = ["A"], times = [{t}], repeat = 9 }}' for t in (1, 2, 3))
+    text = SOLE.partition("[perturbations]")[0] + "[assays]\n" + "\n".join(assays)
+    with bench.start(('model = "first.ant"', '[models]\nfirst = "first.ant"'), text=text) as study:
+        study.tell("wild_type/t1", {"time": [1], "A": [0.74]})
+        assert study.ask().experiment == "wild_type/t2"
+
+
 def test_a_constraint_holds_for_every_live_model(bench):
     """From 8, a first-order decay is above a third of that at time 0.5, and a second-order one below."""
     limit = '[constraints]\nleft = { holds = "time > 0.5 || A > dose / 3", risk = 0.02 }\n[noise]'

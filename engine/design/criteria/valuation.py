@@ -35,10 +35,10 @@ from engine.fit.predictions import predicted_curves
 from engine.problem.menu import find_experiment
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment, Problem
+from engine.record.models import LIVE
 from engine.solve.runs import WORK_PER_SECOND
 from engine.workers.executor import Executor
 
-_BEATEN = 1e-3  # a less probable model is left out
 _LEAST_SHARE = 0.1  # of the particles, for a model that is not beaten: fewer could not show how to beat it
 _SIMULATED_REPEATS = 3
 _TYPICAL_EXPERIMENTS = 16
@@ -63,7 +63,7 @@ class Valuation:
             executor,
             tuple(given),
         )
-        self.rivals = [rival for rival in rivals if rival.probability >= _BEATEN]
+        self.rivals = [rival for rival in rivals if rival.probability >= LIVE]
         self.posteriors = list(map(_for_design, self.rivals))
         probabilities = np.array([rival.probability for rival in self.rivals])
         self._shares = np.maximum(probabilities, _LEAST_SHARE) / np.maximum(probabilities, _LEAST_SHARE).sum()
@@ -140,10 +140,9 @@ class Valuation:
             [rival.belief.members for rival in self.rivals],
             self._apportioned(scenarios),
         )
-        each = min(
-            count / sum(own_scenarios),
-            *(len(m) / n for m, n in zip(version_spaces, own_scenarios, strict=True)),
-        )
+        # A rival with nothing to learn has one member, which fills its share with copies.
+        available = (len(m) / n for m, n in zip(version_spaces, own_scenarios, strict=True) if len(m) > 1)
+        each = min([count / sum(own_scenarios), *available])
         counts = [(round(each * own), own) for own in own_scenarios]
         return Particles(self.posteriors, version_spaces, counts, self.quantities, self._predictions)
 
