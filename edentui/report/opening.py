@@ -91,7 +91,7 @@ def _known(found: Findings) -> Iterator[str]:
         first, last = _value(fitted[0]), _value(fitted[-1])
         yield f"With 90% probability, the best known is {first}, and the least is {last}."
     elif fitted:
-        yield f"With 90% probability, {listed([_value(each, 'is') for each in fitted])}."
+        yield f"Each with 90% probability, {listed([_value(each, 'is') for each in fitted])}."
     if exact:
         yield f"Measured directly: {listed(exact, _MOST_NAMED)}."
     if unmoved := [each["name"] for each in fitted if each["shrinkage"] > 0.9]:
@@ -117,6 +117,8 @@ def _unknown(found: Findings) -> Iterator[str]:
     ]
     if ranges:
         yield f"The data still allow {listed(ranges, _MOST_NAMED)}."
+    elif found.targets and (worst := found.targets[0])["low"] < worst["high"]:
+        yield f"No target is wide open. The least certain is {worst['name']}."
     if joint := [wording.combination(each) for each in summary["undetermined"] if len(each["powers"]) > 1]:
         yield f"Some unknowns can move together and fit as well: {listed(joint[:2])} could be far off."
     if summary["modes"] > 1:
@@ -151,8 +153,8 @@ def _predicted(found: Findings) -> Iterator[str]:
             reaches[name] = max(reaches.get(name, 0), np.maximum(high - median, median - low).max() / peak)
     if reaches:
         worst = sorted(reaches.items(), key=lambda item: -item[1])
-        shares = [f"{number(100 * reach, 2)}% for {name}" for name, reach in worst]
-        yield f"Curves are predicted to within this share of their peak: {listed(shares, _MOST_NAMED)}."
+        shares = [f"{name} to within {number(100 * reach, 2)}% of its peak" for name, reach in worst]
+        yield f"It predicts {listed(shares, 3)}."
 
 
 def _fits(found: Findings) -> Iterator[str]:

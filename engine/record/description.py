@@ -4,6 +4,7 @@ from typing import TypedDict
 
 
 class Description(TypedDict):
+    version: str  # of EDEN+
     states: int
     unknowns: int  # that were fitted
     revealed: int  # that were measured exactly

@@ -44,4 +44,4 @@ def of_forecast(forecast: Forecast) -> Chart:
         bands = np.array([low, centres, high], float)[:, order]
         curve = Curve("", "prediction", "", name, times[order], bands, bands[:0], np.empty((3, 0)))
         panels.append(Series(curve, "", middle="mean").panel(GREEN))
-    return Chart("forecast", "The members' mean and 90% band.", panels, PLAIN)
+    return Chart("forecast", "The members' mean and 90% band.", panels, PLAIN).spread_out()

@@ -62,6 +62,13 @@ class Chart:
     def notes(self) -> list[str]:
         return [panel.note for panel in self.panels if panel.note]
 
+    def spread_out(self) -> "Chart":
+        """One or two panels get the room that three would have."""
+        if not len(self.panels) < self.layout.columns == 3:
+            return self
+        old = self.layout
+        return replace(self, layout=replace(old, width=4.95, height=1.2 * old.height, below=1.15 * old.below))
+
     def pages(self) -> list["Chart"]:
         """Cut into charts that each fit on a page."""
         size = self.layout.places

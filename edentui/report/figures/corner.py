@@ -1,5 +1,6 @@
 """The members over each unknown, and over each pair."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations_with_replacement
 
@@ -54,13 +55,15 @@ def _draw(
     frame: Axes, names: Sequence[str], logs: Sequence[bool], members: Floats, estimate: Sequence[float]
 ) -> None:
     frame.set_axis_off()
-    count = len(names)
+    count, alpha = len(names), min(0.8, 12 / math.sqrt(len(members)))
     ends = [limits(np.append(members[:, k], estimate[k]), logs[k]) for k in range(count)]
     for column, row in combinations_with_replacement(range(count), 2):
         axes = frame.inset_axes((column / count, 1 - (row + 1) / count, 0.92 / count, 0.92 / count))
         scale(axes.xaxis, ends[column], logs[column], most=4)
         if row == column:
-            edges = (np.geomspace if logs[row] else np.linspace)(*ends[row], _BINS + 1)
+            edges = (np.geomspace if logs[row] else np.linspace)(
+                *ends[row], min(_BINS, 3 + math.isqrt(len(members))) + 1
+            )
             axes.stairs(np.histogram(members[:, row], edges)[0], edges, fill=True, color=BLUE, alpha=0.5)
             axes.axvline(estimate[row], color=ORANGE)
             axes.set_yticks([])
@@ -68,7 +71,7 @@ def _draw(
         else:
             scale(axes.yaxis, ends[row], logs[row], most=4)
             dots = members[:, column], members[:, row]
-            axes.plot(*dots, ".", color=BLUE, alpha=0.3, markersize=3.5, mew=0, rasterized=True)
+            axes.plot(*dots, ".", color=BLUE, alpha=alpha, markersize=3.5, mew=0, rasterized=True)
             axes.plot(estimate[column], estimate[row], "+", color=ORANGE, ms=10, mew=2, label="estimate")
             if column:
                 axes.set_yticks([])

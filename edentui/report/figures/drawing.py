@@ -1,7 +1,7 @@
 """The look of the figures, and how a chart becomes one."""
 
 import io
-import textwrap
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -78,7 +78,7 @@ def figure_of(chart: Chart, ticks_now: bool = False) -> Figure:
     layout = chart.layout
     columns = min(layout.columns, len(chart.panels))
     rows = -(-len(chart.panels) // columns)
-    titles = [wrapped(panel.title, layout.width - 0.45, lines=4) for panel in chart.panels]
+    titles = [wrapped(panel.title, layout.width - 0.45, lines=5) for panel in chart.panels]
     above = _GAP + _LINE * max(len(title.splitlines()) for title in titles)
     width, cell = columns * layout.width, layout.height + above
     with house_style():
@@ -125,13 +125,18 @@ def saved(figure: Figure, format: str, dpi: int = 200) -> bytes:
 
 def wrapped(text: str, inches: float, lines: int = 2) -> str:
     """Names mostly differ at their ends, so what is too long loses its middle."""
-    letters = int(inches / _LETTER)
-    found = [line for part in text.split("\n") for line in textwrap.wrap(plain(part), letters)]
+    letters, found = max(int(inches / _LETTER), 4), list[str]()
+    for paragraph in text.split("\n"):
+        found.append("")
+        for piece in re.findall(rf"[^ /:+_]{{1,{letters - 1}}}[ /:+_]?|.", plain(paragraph)):
+            if len(found[-1]) + len(piece.rstrip()) > letters:
+                found.append("")
+            found[-1] += piece
     if len(found) > lines:
-        whole = plain(text)
-        head, tail = whole[: letters * (lines // 2) - 1], whole[-letters * (lines - lines // 2) :]
-        found = [*textwrap.wrap(head + "…", letters), *textwrap.wrap(tail, letters)]
-    return "\n".join(found)
+        half = letters // 2
+        middle = f"{found[(lines - 1) // 2][:half]}…{''.join(found[: len(found) - lines // 2])[1 - half :]}"
+        found = [*found[: (lines - 1) // 2], middle, *found[len(found) - lines // 2 :]]
+    return "\n".join(line.strip() for line in found)
 
 
 def limits(values: Floats, log: bool = False) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from edentui.terminal import wording
 from engine.record.reports import ParameterReport
 
 _ROWS = 50  # in a panel
-_NAME_INCHES = 3.0
+_NAME_INCHES = 4.0
 
 
 def charts(found: Findings, names: Sequence[str] = ()) -> Iterator[Chart]:

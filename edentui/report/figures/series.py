@@ -14,9 +14,9 @@ from engine.arrays import Floats
 from engine.record.curves import Curve
 
 PLAIN = Layout(height=2.45)
-WITH_RESIDUALS = Layout(height=3.1, below=1.2)
+WITH_RESIDUALS = Layout(height=3.15, below=1.2)
 
-_STRIP = (0, -0.36, 1, 0.29)  # the residuals' place, in shares of the axes above
+_STRIP = (0, -0.34, 1, 0.28)  # the residuals' place, in shares of the axes above
 _MARKERS = {0: ("o", "reading"), -1: ("v", "at most"), 1: ("^", "at least")}  # by censoring
 _LOG_RANGE = 300  # readings that differ by more than this factor would lie flat on a linear axis
 MOST_LANES_NAMED = 3  # more are numbered
@@ -64,10 +64,10 @@ class Series:
         slips = curve.residuals[2] > 0 if curve.residuals.size else np.zeros(curve.readings.shape[1], bool)
         times, read_at = self._places()
         values = curve.readings[1, ~slips]
-        log = _needs_log(values if values.size else curve.bands[1], curve.bands[1])
+        log = _needs_log(values, curve.bands[1])
         shown = np.concatenate([(curve.bands[1:] if log else curve.bands).ravel(), values])
         if log:  # a curve that starts from zero would stretch the axis without end
-            least = (values if values.size else curve.bands[1]).min()
+            least = values.min()
             shown = np.append(shown[shown >= least], max(least / 10, np.nanmin(curve.bands[0])))
         ends = limits(shown, log)
         scale(axes.yaxis, ends, log)

@@ -31,9 +31,10 @@ def shown_as(curves: Sequence[Curve]) -> list[Series]:
 
 
 def _single(curve: Curve, lanes: int) -> Series:
-    is_said = lanes == 1 and curve.perturbation in curve.source
-    details = filter(None, ["" if is_said else curve.perturbation, curve.variant])
-    return Series(curve, ", ".join([curve.source, *details]))
+    perturbation, *details = curve.perturbation.split(", ")
+    is_said = curve.source.partition("/")[0] == perturbation and (lanes == 1 or bool(details))
+    parts = [curve.source, "" if is_said else perturbation, *details, curve.variant]
+    return Series(curve, ", ".join(filter(None, parts)))
 
 
 def _gel(lanes: Sequence[Curve]) -> Series:

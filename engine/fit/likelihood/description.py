@@ -1,6 +1,7 @@
 """The facts of a fit that a methods paragraph needs."""
 
 from collections import Counter
+from importlib.metadata import version
 
 from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
@@ -17,7 +18,7 @@ _NOISES = {
     "binomial": "binomial",
     "count": "multinomial",
 }
-_DENSITIES = {"norm": "normal", "laplace": "Laplace", "cauchy": "Cauchy", "expon": "exponential"}
+_DENSITIES = {"norm": "normal", "laplace": "Laplace", "cauchy": "Cauchy", "chi2": "χ²", "expon": "exponential"}
 
 
 def describe(posterior: Posterior, belief: Belief) -> Description:
@@ -29,6 +30,7 @@ def describe(posterior: Posterior, belief: Belief) -> Description:
     fitted = [unknown for unknown in space.free_unknowns if not unknown.deviation_of]
     in_population = set(problem.population.names) if problem.population else set()
     return Description(
+        version=version("eden-plus"),
         states=len({*problem.model.rates, *problem.model.flows}),
         unknowns=len(fitted),
         revealed=len(space.revealed),
