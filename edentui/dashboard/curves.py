@@ -35,7 +35,7 @@ _MOST_TOGETHER = 6
 
 
 def _labels(curve: Curve) -> tuple[str, ...]:
-    return curve.source, curve.kind, curve.perturbation, curve.observable
+    return curve.source, curve.kind, curve.perturbation, curve.observable, curve.variant
 
 
 class Entry(NamedTuple):
@@ -137,7 +137,9 @@ class Curves(Container, Live):
             self._observables.show(
                 [
                     Entry(
-                        f"{c.observable}, {c.perturbation}" if lanes else c.observable, self._kind([c]), [c]
+                        ", ".join(filter(None, [c.observable, c.perturbation * lanes, c.variant])),
+                        self._kind([c]),
+                        [c],
                     )
                     for c in sorted(curves, key=lambda curve: (curve.kind == "hidden", curve.observable))
                 ],

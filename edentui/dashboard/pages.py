@@ -9,8 +9,9 @@ from edentui.dashboard.curves import Curves
 from edentui.dashboard.history import Log, Purchases
 from edentui.dashboard.models import Models, Probabilities
 from edentui.dashboard.panel import boxed
-from edentui.dashboard.parameters import Findings, Parameters
+from edentui.dashboard.parameters import Parameters
 from edentui.dashboard.plan import Goals, PlanPage
+from edentui.dashboard.profiles import ParametersPage
 from edentui.dashboard.rows import Detailed
 from edentui.dashboard.scores import ScoreCurve
 from edentui.dashboard.search import FitFigures, SearchFigures, SearchTree
@@ -36,10 +37,6 @@ def _search() -> Widget:
     return Container(Horizontal(*_figures(), id="figures"), SearchTree())
 
 
-def _parameters() -> Widget:
-    return Container(Parameters(), boxed("Findings", Findings()))
-
-
 def _models() -> Widget:
     return Container(Probabilities(), Detailed(Models()))
 
@@ -47,7 +44,7 @@ def _models() -> Widget:
 PAGES: dict[str, tuple[str, Callable[[], Widget]]] = {
     "Overview": ("Scores by round, and the rest at a glance", _overview),
     "Search": ("The tree, its workers, and the fit's threads", _search),
-    "Parameters": ("Intervals, misfits and what is undetermined", _parameters),
+    "Parameters": ("Intervals, misfits and what is undetermined", ParametersPage),
     "Curves": ("Data against the members' curves", Curves),
     "Purchases": ("Orders in the lab; each one's cost and gain", lambda: Detailed(Purchases())),
     "Log": ("All that has happened", lambda: Detailed(Log())),

@@ -15,7 +15,7 @@ from engine.record.reports import Option, ParameterReport
 # An unknown counts as known once its 90% interval is within this factor of its estimate. On a linear scale,
 # where it may be near zero, it is also enough that the data have left this share of the prior's spread.
 _KNOWN_FACTOR, _KNOWN_SHRINKAGE = 2.0, 0.1
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_VALUES = 5, 8
 SUMMARIES = {"auc": "area under the curve", "max": "peak", "min": "trough", "time_of_max": "time of the peak"}
 # χ² is called high or low beyond so many of its standard deviations, √(2n).
 _NOTABLE_CHI2 = 4.0
@@ -34,7 +34,7 @@ def opening(found: Findings) -> dict[str, list[str]]:
         "Whether the model fits": _fits(found),
         "What to do next": _next(found),
     }
-    return {heading: sentences for heading, part in parts.items() if (sentences := list(part))}
+    return {heading: sentences for heading, part in parts.items() if (sentences := list(filter(None, part)))}
 
 
 def known_targets(found: Findings) -> list[ParameterReport]:
@@ -86,8 +86,9 @@ def _known(found: Findings) -> Iterator[str]:
     ]
     fitted = [each for each in known if each["low"] < each["high"]]
     if len(targets) > _MOST_NAMED and known:
-        yield f"Of the {len(targets)} targets, {len(known)} {'are' if len(known) > 1 else 'is'} known."
-    if len(fitted) > _MOST_NAMED:
+        share = "all" if len(known) == len(targets) else len(known)
+        yield f"The data pin down {share} of the {len(targets)} targets."
+    if len(fitted) > _MOST_VALUES:
         first, last = _value(fitted[0]), _value(fitted[-1])
         yield f"With 90% probability, the best known is {first}, and the least is {last}."
     elif fitted:
@@ -119,8 +120,9 @@ def _unknown(found: Findings) -> Iterator[str]:
         yield f"The data still allow {listed(ranges, _MOST_NAMED)}."
     elif found.targets and (worst := found.targets[0])["low"] < worst["high"]:
         yield f"No target is wide open. The least certain is {worst['name']}."
-    if joint := [wording.combination(each) for each in summary["undetermined"] if len(each["powers"]) > 1]:
-        yield f"Some unknowns can move together and fit as well: {listed(joint[:2])} could be far off."
+    if joint := [list(each["powers"]) for each in summary["undetermined"] if len(each["powers"]) > 1]:
+        groups = listed([listed(names, 4) for names in joint], 2, "; ", "; ")
+        yield f"These can change together and fit as well: {groups}."
     if summary["modes"] > 1:
         yield f"{summary['modes']} distinct sets of parameters explain the data."
 
@@ -173,12 +175,12 @@ def _fits(found: Findings) -> Iterator[str]:
         yield "Roughly. No one series is out of line, but the readings scatter more than their stated noise."
     elif described and described["readings"] <= described["unknowns"]:
         yield "It does, but that says little: there are no more readings than unknowns."
+    elif described and described["noise_is_fitted"]:
+        yield "No misfit shows, but the noise's level was fitted too, and could hide one: see the figures."
     else:
         yield "Yes: no series is further from the fit than its noise allows."
     if count:
         yield f"At the best fit, χ² is {number(chi2)} for {counted(count, 'reading')}."
-    if described and described["noise_is_fitted"]:
-        yield "The noise's level was fitted too, so it would hide a misfit: look for trends in the residuals."
     if slips := summary.get("outliers"):
         yield f"This leaves out {counted(len(slips), 'slip')}."
 
@@ -189,17 +191,16 @@ def _next(found: Findings) -> Iterator[str]:
         yield "The run has failed: mend the cause above, and go on with `eden resume`."
     if state.pending:
         orders = [order.experiment for order in state.pending]
-        yield f"Do {listed(orders, _MOST_NAMED)}, as ordered, and hand in the results."
+        yield f"Do {listed(orders, _MOST_NAMED)}, as ordered, and hand in what it gives."
         first = state.pending[0]
         option = run.option(first.proposal, first.experiment) if first.proposal else None
-        yield from _why(option, f"{first.experiment}" if len(orders) > 1 else "It")
+        if option and len(orders) == 1:
+            yield option["description"]
+        yield from _why(option, first.experiment if len(orders) > 1 else "It")
     for proposal in state.proposals[:_MOST_NAMED]:
         option = run.option(proposal)
-        what = f" ({option['description']})" if option and option["description"] else ""
-        if proposal.settings and not what:
-            what = f" ({spell_settings(proposal.settings)})"
-        money = f"{price(proposal.price)} of the {price(state.left)} left"
-        yield f"Order {proposal.experiment}{what}, for {money}."
+        yield f"Order {proposal.experiment}, for {price(proposal.price)} of the {price(state.left)} left."
+        yield option["description"] if option else spell_settings(proposal.settings)
         yield from _why(option, "It")
     if state.pending or state.proposals or state.failure:
         return

@@ -1,7 +1,7 @@
 """The members' curves beside each data set and prediction, for the dashboard and the report."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,9 +40,8 @@ class _Wanted:
     readings: Floats  # [7, reading]: a curve's three rows, and then the four of `goodness`
     factor: float = 1.0
     dose: str = ""
-    variant: str = ""
 
-    def curve(self, bands: Floats, members: Floats) -> Curve:
+    def curve(self, bands: Floats, members: Floats, variants: Mapping[tuple[str, Expr], str]) -> Curve:
         slips = self.readings[5] > 0
         drawn = np.hstack([thinned(self.readings[:, ~slips]), self.readings[:, slips]])
         counted = self.readings[6, ~slips]
@@ -50,7 +49,7 @@ class _Wanted:
             *self.labels,
             *(self.places, self.factor * bands, self.factor * members, drawn[:3]),
             dose=self.dose,
-            variant=self.variant,
+            variant=variants.get((self.labels[3], self.requests[0].formula), ""),
             residuals=drawn[3:6],
             chi2=float(counted.sum()),
             count=len(counted),
@@ -73,10 +72,10 @@ def draw_curves(posterior: Posterior, vectors: Floats, best_fit: Floats, predict
     requests = [request for each in wanted for request in each.requests]
     plan = posterior.forward.covering(between).simulator.plan(requests, len(posterior.names))
     values = plan.solve(vectors, posterior.accuracy).values
-    bands, found, start = bands_of(values), [], 0
+    bands, variants, found, start = bands_of(values), _variants(data), [], 0
     for each in wanted:
         own = slice(start, start := start + len(each.places))
-        found.append(each.curve(bands[:, own], values[:_SINGLE_MEMBERS, own]))
+        found.append(each.curve(bands[:, own], values[:_SINGLE_MEMBERS, own], variants))
     found += _predicted(posterior.problem, predicted, min(_SINGLE_MEMBERS, len(vectors)))
     return [replace(curve, **units_of(posterior.problem, curve.observable)) for curve in found]
 
@@ -132,10 +131,10 @@ def _readings(places: Floats, measured: Measured, judged: Floats) -> Floats:
     return np.vstack([places, measured.values, measured.censored, judged])
 
 
-def _variants(data_set: DataSet) -> dict[tuple[str, Expr], str]:
+def _variants(data: Sequence[DataSet]) -> dict[tuple[str, Expr], str]:
     """Where one observable has several formulas, each is named by the symbols that not all of them have."""
     formulas: dict[str, list[Expr]] = defaultdict(list)
-    for series in (measured.series for measured in data_set.measured):
+    for series in (measured.series for data_set in data for measured in data_set.measured):
         formulas[series.observable].append(series.formula)
     found: dict[tuple[str, Expr], str] = {}
     for observable, own in formulas.items():
@@ -171,7 +170,7 @@ def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints, judged
         series = measured.series
         if series.noise.distribution != "exact" and len(series.times):
             lanes[lane_label(series), series.protocol][series.observable, series.formula].append(measured)
-    wanted, variants = [], _variants(data_set)
+    wanted = []
     for (perturbation, protocol), observed in lanes.items():
         grid = time_grid(
             protocol, np.concatenate([m.series.times for each in observed.values() for m in each])
@@ -180,7 +179,7 @@ def _against_time(posterior: Posterior, data_set: DataSet, columns: Ints, judged
             readings = np.hstack([_readings(m.series.times, m, judged[data_set.name, m]) for m in parts])
             labels = data_set.name, "measured", perturbation, name
             requests, factor = [Request(protocol, formula, grid, columns)], parts[0].series.noise.individuals
-            wanted.append(_Wanted(labels, requests, grid, readings, factor or 1, "", variants[name, formula]))
+            wanted.append(_Wanted(labels, requests, grid, readings, factor or 1))
         seen, observables = {name for name, _ in observed}, posterior.problem.observables
         hidden = [
             name for name in posterior.problem.model.variables if name in observables and name not in seen

@@ -7,6 +7,7 @@ from engine.record.events import Fitted
 from engine.record.run import RunDirectory
 
 PROFILES = "profiles.json"
+LEVEL_95 = 1.9207  # half the 95% point of χ² with one degree of freedom
 
 
 class ProfileReport(TypedDict):
@@ -15,6 +16,12 @@ class ProfileReport(TypedDict):
     interval95: list[float | None]  # None for a side that the data leave open
     best: float
     log: bool
+
+
+def rise(profile: ProfileReport) -> list[float]:
+    """The negative log-likelihood above its least."""
+    least = min(profile["nllh"])
+    return [nllh - least for nllh in profile["nllh"]]
 
 
 def stored_profiles(run: RunDirectory, fit: Fitted) -> dict[str, ProfileReport]:

@@ -54,7 +54,7 @@ def charts_of(found: Findings, kind: str, names: Sequence[str] = ()) -> list[Cha
         if names and any(chart.panels for chart in charts):
             _check(names, [name for chart in charts for panel in chart.panels for name in panel.names], kind)
             charts = [replace(c, panels=[p for p in c.panels if set(names) & set(p.names)]) for c in charts]
-    return [chart for chart in charts if chart.panels]
+    return [chart.spread_out() for chart in charts if chart.panels]
 
 
 def whole_chart(found: Findings, kind: str, names: Sequence[str]) -> Chart:

@@ -31,7 +31,7 @@ class Layout:
     columns: int = 3
     width: float = 3.3
     height: float = 2.7
-    left: float = 0.85
+    left: float = 1.0
     below: float = 0.55
     rows: int = 4  # on a page
 
@@ -64,10 +64,12 @@ class Chart:
 
     def spread_out(self) -> "Chart":
         """One or two panels get the room that three would have."""
-        if not len(self.panels) < self.layout.columns == 3:
+        if self.layout.columns != 3 or len(self.panels) > 2:
             return self
         old = self.layout
-        return replace(self, layout=replace(old, width=4.95, height=1.2 * old.height, below=1.15 * old.below))
+        return replace(
+            self, layout=replace(old, columns=2, width=4.95, height=1.2 * old.height, below=1.15 * old.below)
+        )
 
     def pages(self) -> list["Chart"]:
         """Cut into charts that each fit on a page."""

@@ -31,6 +31,8 @@ _STYLE: dict[str, Any] = {
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "axes.titlesize": 9,
+    "axes.labelpad": 2,
+    "ytick.major.pad": 2,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -51,7 +53,7 @@ _NO_METADATA: dict[str, Any] = {
     "png": {},
 }
 # In inches, for text of the style's size.
-_LINE, _LETTER, _RIGHT, _GAP = 0.16, 0.075, 0.2, 0.12
+_LINE, _LETTER, _RIGHT, _GAP = 0.16, 0.075, 0.15, 0.12
 _LEGEND_ENTRY = 0.65  # without its label
 
 
@@ -151,7 +153,7 @@ def limits(values: Floats, log: bool = False) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def scale(axis: Axis, ends: tuple[float, float], log: bool = False, most: int = 5) -> None:
+def scale(axis: Axis, ends: tuple[float, float], log: bool = False, most: int = 6) -> None:
     """Sets its ends, and a few round numbers between them that are written out in full."""
     axes, name = axis.axes, axis.axis_name  # type: ignore[attr-defined]
     if log:

@@ -30,7 +30,8 @@ def of_curves(curves: Sequence[Curve], unexplained: Sequence[Misfit]) -> Chart:
     panels = []
     for series in shown_as(curves):
         curve = series.curve
-        is_misfit = (curve.source, curve.observable) in misfits
+        sources = series.lanes if series.lanes and curve.source == curve.perturbation else [curve.source]
+        is_misfit = any((source, curve.observable) in misfits for source in sources)
         series = replace(series, title=series.title + ": not explained" * is_misfit)
         panels.append(series.panel(alarm=is_misfit or curve.residuals[2].any()))
     judged = any(curve.residuals.size for curve in curves)

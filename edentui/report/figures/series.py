@@ -102,7 +102,7 @@ class Series:
             axes.set_xticks(range(0, len(names), step), names[::step])
             axes.set(xlim=(-0.6, len(names) - 0.4), xlabel="lane" if many else "")
             return
-        scale(axes.xaxis, limits(places, is_logarithmic(curve)), is_logarithmic(curve))
+        scale(axes.xaxis, limits(places, is_logarithmic(curve)), is_logarithmic(curve), most=5)
         axes.set_xlabel(wrapped(curve.dose, 2.6) or curve.time_label)
         real = np.concatenate([curve.times, curve.readings[0]])
         ticks = {tick: number(tick, 7) for tick in axes.get_xticks().tolist()}

@@ -20,7 +20,7 @@ def shown_as(curves: Sequence[Curve]) -> list[Series]:
     for curve in curves:
         times = set(curve.readings[0].tolist())
         is_lane = len(times) == 1 and not curve.dose and curve.kind == "measured" and curve.count
-        groups[(curve.source, curve.observable, curve.variant, *times) if is_lane else curve].append(curve)
+        groups[(_gel_of(curve), curve.observable, curve.variant, *times) if is_lane else curve].append(curve)
         lanes_of[curve.source].add(curve.perturbation)
     found = []
     for group in groups.values():
@@ -30,8 +30,13 @@ def shown_as(curves: Sequence[Curve]) -> list[Series]:
     return _told_apart(found)
 
 
+def _gel_of(curve: Curve) -> str:
+    """PEtab makes a data set of each condition. Its gels are told by their scaling unknowns alone."""
+    return "" if curve.source == curve.perturbation else curve.source
+
+
 def _single(curve: Curve, lanes: int) -> Series:
-    perturbation, *details = curve.perturbation.split(", ")
+    perturbation, *details = curve.perturbation.replace(f"subject {curve.source}:", "subject ").split(", ")
     is_said = curve.source.partition("/")[0] == perturbation and (lanes == 1 or bool(details))
     parts = [curve.source, "" if is_said else perturbation, *details, curve.variant]
     return Series(curve, ", ".join(filter(None, parts)))
@@ -50,7 +55,7 @@ def _gel(lanes: Sequence[Curve]) -> Series:
         count=sum(lane.count for lane in lanes),
     )
     moment = "the steady state" if np.isinf(time) else f"time {number(time, 6)} {first.time_unit}".strip()
-    title = ", ".join(filter(None, [first.source, first.variant, f"at {moment}"]))
+    title = ", ".join(filter(None, [_gel_of(first), first.variant, f"at {moment}"]))
     return Series(curve, title, [lane.perturbation for lane in lanes])
 
 
