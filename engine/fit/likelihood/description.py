@@ -18,7 +18,13 @@ _NOISES = {
     "binomial": "binomial",
     "count": "multinomial",
 }
-_DENSITIES = {"norm": "normal", "laplace": "Laplace", "cauchy": "Cauchy", "chi2": "χ²", "expon": "exponential"}
+_DENSITIES = {
+    "norm": "normal",
+    "laplace": "Laplace",
+    "cauchy": "Cauchy",
+    "chi2": "χ²",
+    "expon": "exponential",
+}
 
 
 def describe(posterior: Posterior, belief: Belief) -> Description:
