@@ -86,7 +86,7 @@ def blank_table(problem: Problem, experiment: Experiment) -> list[Row]:
     header, *rows = table if len(lanes) > 1 else [row[1:] for row in table]
     if experiment.subjects == 1:
         return [header, *rows]
-    return [["subject", *header], *([k + 1, *row] for k in range(experiment.subjects) for row in rows)]
+    return [["subject", *header], *([str(k + 1), *row] for k in range(experiment.subjects) for row in rows)]
 
 
 def _with_unit(name: str, unit: str | None) -> str:

@@ -13,7 +13,9 @@ from benchmarks.efficiencies import proposed
 from campaigns.catalogue import locate
 from edentui import load_campaign
 from engine.errors import InputError
+from engine.lab.sheets import write_order
 from engine.lab.simulated import SimulatedLab
+from engine.problem.results import read_result
 from engine.record.settings import Settings
 from engine.workers.pool import open_executor
 
@@ -153,6 +155,15 @@ def test_the_next_sample_of_one_subject_narrows_its_own_exposure(tmp_path):
     assert low < 70 / 0.25 < high < low + np.ptp(before) / 4
     assert list(result["subjects"]) == ["7"]
     assert result["subjects"]["7"]["CL"] == pytest.approx(0.25, rel=0.06)
+
+
+def test_a_cohorts_blank_table_reads_back_by_subject(tmp_path):
+    problem = load_campaign("warfarin")._loaded.problem
+    experiment = problem.experiments["oral/rich:n4"]
+    order, table, _ = write_order(problem, experiment, "p1", tmp_path)
+    assert "each of 4 new subjects" in order.read_text()
+    table.write_text(table.read_text("utf-8-sig").replace(",,", ",2.5,"))
+    assert read_result(problem, experiment, table).subject.tolist() == sorted("1234" * 8)
 
 
 def test_a_cohort_is_ordered_handed_in_and_reported(tmp_path):
