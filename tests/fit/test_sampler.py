@@ -17,6 +17,7 @@ from engine.fit.sampler.moves import ARM_EDGES, MOVES
 from engine.fit.sampler.resampling import effective_count, systematic
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
+from engine.fit.sampler.tasks import chains_by_task
 from engine.fit.sampler.tempering import next_rise, temper
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.training import fit_map
@@ -149,3 +150,20 @@ def test_a_joint_prior_integrates_to_one():
         points = rng.uniform(prior.lower, prior.upper, (100_000, 2))
         mean = np.exp(-prior.cost(points) - prior.log_normaliser).mean()
         assert mean * np.prod(prior.upper - prior.lower) == pytest.approx(1, abs=0.02)
+
+
+@given(st.sampled_from([64, 128, 256, 1_024]), st.floats(1e-6, 1.0), st.integers(0, 100))
+def test_each_chain_is_in_one_task(chains, seconds, solves):
+    tasks = chains_by_task(chains, seconds, solves)
+    assert np.concatenate(tasks).tolist() == list(range(chains))
+    assert all(len(task) for task in tasks)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "solves", "cores", "speed_up"), [(1e-5, 1, 2, 2), (2e-4, 6, 12, 10), (3e-3, 36, 100, 60)]
+)
+def test_tasks_fill_the_cores_that_the_work_can_use(seconds, solves, cores, speed_up):
+    loads = np.zeros(cores)
+    for task in chains_by_task(128, seconds, solves):
+        loads[loads.argmin()] += len(task)
+    assert 128 / loads.max() >= speed_up

@@ -15,6 +15,7 @@ from engine.fit.sampler.moves import RIDGE_ARMS, Geometry
 from engine.fit.sampler.ridges import find_ridges
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.step import Sweep, Tally, run_sweep
+from engine.fit.sampler.tasks import STEP_SECONDS, chains_by_task
 from engine.fit.transport.approximation import Approximation, most_draws
 from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import Executor
@@ -27,10 +28,8 @@ _MEMORY = 0.5  # of an arm's record, from one sweep to the next
 _EMPHASIS = (0.4, 6.0)
 _UNDERRATED = 1.0  # in log-density
 _MOST_NEGLECTED, _NEGLECTED_WEIGHT = 40, (5e-4, 0.05)
-# Nominal seconds: of a step in Python; of a proposal, for each unknown; of a fit, for each draw and unknown.
-_STEP, _PROPOSAL, _FITTING = 3e-4, 5e-8, 1.5e-6
-_LEAST_STEP = 1.2e-3  # a task has enough chains for its solves to outweigh the Python around them
-_FEWEST_CHAINS = 8  # of a task: fewer would leave the solver's lanes idle
+# Nominal seconds: of a proposal, for each unknown; of a fit, for each draw and unknown.
+_PROPOSAL, _FITTING = 5e-8, 1.5e-6
 _EVALUATING_TASK = 0.03
 
 
@@ -48,9 +47,8 @@ class Mover:
         self.jump = 1 / size  # the mean squared distance of a step, in units of the spread
 
         self._each = cost.evaluation + _PROPOSAL * size
-        tasks = np.clip(chains * self._each / _LEAST_STEP, 1, chains // _FEWEST_CHAINS)
-        self._tasks = 2 ** int(math.log2(tasks))
-        self.step_seconds = chains * self._each + self._tasks * _STEP
+        self._groups = chains_by_task(chains, self._each, len(posterior.observer.plan.runs))
+        self.step_seconds = chains * self._each + len(self._groups) * STEP_SECONDS
         self.fitting_seconds = _FITTING * most_draws(size) * size * (1 + size / 200)
         self._record, self._emphasis = Tally.empty(), np.ones(size)
         self.known_modes: Sequence[TriangularMap] = []  # around the optima
@@ -58,7 +56,9 @@ class Mover:
         self.geometry: Geometry
 
     def evaluate(self, target: Target, points: Floats) -> Draws:
-        tasks = np.array_split(points, math.ceil(len(points) * self._each / _EVALUATING_TASK))
+        tasks = np.array_split(
+            points, min(math.ceil(len(points) * self._each / _EVALUATING_TASK), len(points))
+        )
         parts = self.executor.map(_evaluate, (self.posterior, target.beta, target.reference), tasks)
         self.evaluations += len(points)
         self.seconds += len(points) * self._each
@@ -110,8 +110,8 @@ class Mover:
 
     def sweep(self, target: Target, chains: Draws, draws: int, spacing: int) -> Draws:
         sweep = Sweep(target.beta, target.reference, self.geometry, self._shares(), draws, spacing)
-        number, groups = next(self._numbers), np.array_split(np.arange(self.chains), self._tasks)
-        tasks = [(chains[rows], (*self._seed, number, k)) for k, rows in enumerate(groups)]
+        number = next(self._numbers)
+        tasks = [(chains[rows], (*self._seed, number, k)) for k, rows in enumerate(self._groups)]
         parts, tallies = zip(*self.executor.map(run_sweep, (self.posterior, sweep), tasks), strict=True)
 
         tally = sum(tallies, Tally.empty())

@@ -23,7 +23,8 @@ _TEMPERING_SHARE = 0.2  # of the work, for each start
 _BURN_IN = 0.25  # the share of each chain that is left out
 _LIFETIMES = 3  # the effective draws that each chain must give: one that stands still gives one
 _FEWEST_DRAWS = 16  # of a chain
-_GROWTH, _LONGEST_SWEEP = 0.2, 4.0  # of the chains between two looks at them; in seconds
+_GROWTH = (0.08, 0.3)  # of the chains between two looks at them: the least is for when they nearly suffice
+_SHORTEST_SWEEP, _LONGEST_SWEEP = 0.3, 4.0  # in seconds: a look must cost little beside it
 _RETUNING_GROWTH, _RETUNING_WORK = 1.5, 3.0  # of the chains; in multiples of what tuning costs
 _BOUND_DRAWS = 0.6  # effective draws for each member, beyond which more are of little use
 
@@ -56,13 +57,18 @@ def sample(
     starts = first_draws(mover, optima, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None))
     chains = _Chains(mover, starts[:, -1], max(_FEWEST_DRAWS, math.ceil(SPARE * goal.members / goal.chains)))
     needed, evidence_due = max(goal.effective, _LIFETIMES * goal.chains), 0.0
+    # Four groups of n effective draws in all differ by chance by R-hat = 1 + 2 / n.
+    excess_allowed, lacking = 4 / goal.effective, math.inf
     while True:
-        draws = chains.lengthen()
+        draws = chains.lengthen(lacking)
         if draws.costs.shape[1] < chains.wanted:
             continue
         effective, r_hat = _judge(draws)
-        # Four groups of n effective draws in all differ by chance by R-hat = 1 + 2 / n.
-        converged = effective >= needed and r_hat <= 1 + 4 / goal.effective
+        converged = effective >= needed and r_hat <= 1 + excess_allowed
+        # R-hat is noisy, and often falls faster than the chains grow.
+        lacking = (
+            math.inf if converged else max(needed / effective, math.sqrt((r_hat - 1) / excess_allowed)) - 1
+        )
         diagnostics = Diagnostics(
             converged=converged, effective_members=min(effective, goal.members), r_hat=r_hat
         )
@@ -104,16 +110,17 @@ class _Chains:
     def _kept(self) -> Draws:
         return self._history[:, math.ceil(_BURN_IN * self._history.costs.shape[1]) :]
 
-    def lengthen(self) -> Draws:
-        """The draws that count, after one more sweep."""
+    def lengthen(self, lacking: float) -> Draws:
+        """The draws that count, after one more sweep. The chains seem too short by the share `lacking`."""
         mover, length = self._mover, self._history.costs.shape[1]
         grown = self._steps >= _RETUNING_GROWTH * self._tuned_at[0]
         if grown and mover.seconds - self._tuned_at[1] >= _RETUNING_WORK * mover.fitting_seconds:
             mover.stress_slow_unknowns(self._kept.points)
             mover.tune(self._target, self._kept.pooled.points)
             self._tuned_at = (self._steps, mover.seconds)
-        affordable = _LONGEST_SWEEP / (self._spacing * mover.step_seconds)
-        count = math.ceil(min(max(_GROWTH * length, self.wanted / 2), affordable))
+        each = self._spacing * mover.step_seconds
+        most = min(max(_GROWTH[1] * length, self.wanted / 2), _LONGEST_SWEEP / each)
+        count = math.ceil(min(max(max(lacking, _GROWTH[0]) * length, _SHORTEST_SWEEP / each), most))
         fresh = mover.sweep(self._target, self._history[:, -1], count, self._spacing)
         self._history, self._steps = (
             joined([self._history, fresh], axis=1),

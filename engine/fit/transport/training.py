@@ -1,5 +1,6 @@
 """Fits a triangular map to draws. Each unknown's conditional is a regression of its own."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +14,7 @@ from engine.fit.transport.triangular import Conditional, TriangularMap, new_row
 from engine.workers.executor import Executor, checkpoint
 
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
-_UNKNOWNS_PER_TASK = 12
+_UNKNOWNS_PER_TASK, _FEW_UNKNOWNS = 4, 12  # a map of few is fitted sooner than it is sent
 _NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
 # A map fits its own draws too well, and chains would shrink onto it. So it is widened by a tenth, or with
 # many unknowns by what costs half a nat in all.
@@ -24,9 +25,9 @@ _SHARES = special.ndtr(layout.LATENT_KNOTS)
 def fit_map(draws: Floats, prior: Prior, executor: Executor) -> TriangularMap:
     """`draws` lie inside the bounds, and those of one chain lie together."""
     training, size = _Training(draws, prior), draws.shape[1]
-    count = max(1, round(size / _UNKNOWNS_PER_TASK))
-    if count == 1:
+    if size <= _FEW_UNKNOWNS:
         return TriangularMap(training.order, _conditionals(training, range(size)))
+    count = 2 * math.ceil(size / _UNKNOWNS_PER_TASK / 2)
     parts = executor.map(_conditionals, (training,), [range(k, size, count) for k in range(count)])
     return TriangularMap(training.order, [parts[place % count][place // count] for place in range(size)])
 
