@@ -10,7 +10,6 @@ from engine import limits
 from engine.errors import InputError
 from engine.model.expr import symbols_in
 from engine.model.lower import lower
-from engine.problem.conditions import Conditions
 from engine.problem.keys import matching, require, under
 from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbations
@@ -106,7 +105,7 @@ def _curves(
         )
         for readout in readouts.observed(spec.observe, spec.placeholders, predicted=True)
     ]
-    conditions = Conditions(scope.model, scope.unknowns, {spec.perturbation or name: recipe.varied})
+    conditions = perturbations.conditions_of(spec.perturbation or name, recipe)
     with under("set"):
         curves = [conditions.series(series, values) for series in curves]
     sweep = fixed_sweep(spec.series)

@@ -55,6 +55,7 @@ def assemble(
         predictions=build_predictions(spec.predictions, scope, perturbations, readouts),
         time_unit=_time_unit(spec, source),
         varied=perturbations.varied,
+        starts=perturbations.starts,
         constraints=build_constraints(spec.constraints, scope, readouts.formulas(), perturbations.varied),
         variations=variations,
     )

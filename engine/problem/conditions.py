@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.errors import InputError, nearest
 from engine.model.definitions import reachable, resolve
@@ -16,16 +16,27 @@ from engine.problem.observation import Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.setting import Setting, Values, as_inputs
 
+if TYPE_CHECKING:
+    from engine.problem.petab.starts import Start
+
 
 class Conditions:
     """What may be given a value under each perturbation, and the series that then results."""
 
-    def __init__(self, model: Model, unknowns: Collection[str], varied: Mapping[str, Sequence[Setting]]):
-        self._model, self._unknowns, self._varied = model, unknowns, varied
+    def __init__(
+        self,
+        model: Model,
+        unknowns: Collection[str],
+        varied: Mapping[str, Sequence[Setting]],
+        starts: Mapping[str, "Start"],
+    ) -> None:
+        self._model, self._unknowns, self._varied, self._starts = model, unknowns, varied, starts
 
     @classmethod
     def of(cls, problem: Problem) -> "Conditions":
-        return cls(problem.model, {unknown.name for unknown in problem.unknowns}, problem.varied)
+        return cls(
+            problem.model, {unknown.name for unknown in problem.unknowns}, problem.varied, problem.starts
+        )
 
     def names(self, perturbation: str) -> list[str]:
         """The perturbation's `vary` names, then the model's known constants and initial values."""
@@ -37,7 +48,7 @@ class Conditions:
         if not values:
             return series
         given = {name: self._checked(series.perturbation, name, value) for name, value in values.items()}
-        protocol = self._protocol(series.protocol, given)
+        protocol = self._protocol(series, given)
         return replace(series, protocol=protocol, conditions={**series.conditions, **given})
 
     def across(self, curves: Sequence[Series], sweep: Mapping[str, Sequence[float]]) -> list[Series]:
@@ -71,30 +82,43 @@ class Conditions:
             raise InputError(f"{name!r} must be finite.")
         return numbers if is_profile else numbers[0]
 
-    def _protocol(self, protocol: Protocol, values: Values) -> Protocol:
-        inputs, given = dict(protocol.inputs), as_inputs(values)
+    def _protocol(self, series: Series, values: Values) -> Protocol:
+        protocol, given = series.protocol, as_inputs(values)
+        inputs = dict(protocol.inputs)
         for name in sorted(given.keys() - inputs.keys()):
-            protocol = self._set_by_input(protocol, name)
+            inputs[name] = given[name]
+            protocol = self._set_by_input(protocol, name, self._starts.get(series.perturbation), inputs)
         protocol = replace(protocol, inputs=tuple(sorted((inputs | given).items())))
         self._model.check(protocol)
         return protocol
 
-    def _set_by_input(self, protocol: Protocol, name: str) -> Protocol:
+    def _set_by_input(
+        self, protocol: Protocol, name: str, start: "Start | None", inputs: Iterable[str]
+    ) -> Protocol:
         """The input takes the place of the value that a known quantity starts with."""
-        given = Change(name, "set", input_symbol(name))
         opening = [step for step in protocol.steps if step.time == protocol.start]
         later: list[Step | TimedStep] = [*protocol.steps[len(opening) :], *protocol.timed]
-        is_set_later = any(c.target == name and c.kind == "set" for step in later for c in step.changes)
-        if is_set_later and name not in self._model.driven:
+        if _sets(later, name) and name not in self._model.driven:
             raise InputError(
                 f"a step of the perturbation sets {name!r}, so one value of it could mean the one before or "
                 "the one after. Give the one that you mean a name in the perturbation's 'vary'."
             )
-        if any(c.target == name and c.kind == "set" for step in opening for c in step.changes):
+        if start and name in start.in_tables and not _sets([*start.recipe.steps, *later], name):
+            # PEtab says when such a value applies, and what else follows it: it goes the way of a `set`.
+            changes = start.recipe.changes
+            for each in inputs:
+                if each in self._model.initial and not _sets([*start.recipe.steps, *later], each):
+                    changes = self._with_input(changes, each)
+            return start.updated(protocol, changes)
+        if _sets(opening, name):
+            given = Change(name, "set", input_symbol(name))
             first = Step(protocol.start, tuple(given if c.target == name else c for c in opening[0].changes))
             return replace(protocol, steps=(first, *protocol.steps[1:]))
-        changes = [*(change for change in protocol.changes if change.target != name), given]
-        return replace(protocol, changes=tuple(self._following(change, name, changes) for change in changes))
+        return replace(protocol, changes=self._with_input(protocol.changes, name))
+
+    def _with_input(self, changes: Sequence[Change], name: str) -> tuple[Change, ...]:
+        changes = [*(c for c in changes if c.target != name), Change(name, "set", input_symbol(name))]
+        return tuple(self._following(change, name, changes) for change in changes)
 
     def _following(self, change: Change, name: str, changes: Sequence[Change]) -> Change:
         """A formula at the start sees the given value, as it sees any number that is set beside it."""
@@ -110,6 +134,10 @@ class Conditions:
         beside = {other.target: other.value for other in changes if other.is_plain}
         meanings = resolve({each: value for each, value in (through | beside).items() if each in used})
         return replace(change, value=substitute([formula], meanings)[0], written=formula)
+
+
+def _sets(steps: Iterable[Step | TimedStep], name: str) -> bool:
+    return any(change.target == name and change.kind == "set" for step in steps for change in step.changes)
 
 
 def as_numbers(name: str, value: object, count: int) -> tuple[float, ...]:

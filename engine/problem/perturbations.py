@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from engine import limits
 from engine.errors import InputError
@@ -19,6 +19,9 @@ from engine.problem.scope import Scope
 from engine.problem.setting import Setting
 from engine.problem.source import Source, start_probabilities
 from engine.record.money import total
+
+if TYPE_CHECKING:
+    from engine.problem.petab.starts import Start
 
 Kind = Literal["set", "scale", "add"]
 
@@ -60,7 +63,19 @@ class Perturbations:
                         raise InputError(f"two perturbations would have the name {name!r}.")
                     self.offered[name] = self._combined(names)
         self.varied = {name: each.recipe.varied for name, each in self.offered.items() if each.recipe.varied}
-        self.conditions = Conditions(scope.model, scope.unknowns, self.varied)
+        self.starts = {n: start for n, each in self.offered.items() if (start := self._start(each.recipe))}
+        self.conditions = Conditions(scope.model, scope.unknowns, self.varied, self.starts)
+
+    def conditions_of(self, name: str, recipe: Recipe) -> Conditions:
+        """For a recipe that is not offered."""
+        starts = {name: start} if (start := self._start(recipe)) else {}
+        return Conditions(self._scope.model, self._scope.unknowns, {name: recipe.varied}, starts)
+
+    def _start(self, recipe: Recipe) -> "Start | None":
+        if recipe.condition is None or not self._source.starts:
+            return None
+        recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
+        return self._source.starts.of(recipe.condition, recipe, self._scope.model, self._preequilibrate)
 
     def named(self, name: str) -> Perturbation:
         return self.offered[require(name, self.offered, "a perturbation")]
@@ -88,10 +103,10 @@ class Perturbations:
         return merge([whole])
 
     def protocol(self, recipe: Recipe) -> Protocol:
-        recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
-        if recipe.condition is not None and (starts := self._source.starts):
-            protocol = starts.protocol(recipe.condition, recipe, self._scope.model, self._preequilibrate)
+        if start := self._start(recipe):
+            protocol = start.protocol(start.recipe.changes)
         else:
+            recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
             if self._must_say_how_it_starts and recipe.preequilibrate is None:
                 raise InputError(
                     "all the PEtab problem's data start from a pre-equilibration, so say how this starts: "
