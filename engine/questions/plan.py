@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from engine import limits
 from engine.design.candidates.plan import DesignSpace
 from engine.design.candidates.screening import Candidates
 from engine.errors import InputError
@@ -18,7 +19,7 @@ from engine.questions.shopping import shortlisted
 from engine.questions.standing import Standing
 from engine.record.answers import Plan
 from engine.record.changes import check_amount
-from engine.record.money import show
+from engine.record.money import show, total
 from engine.record.reports import GoalReport, Progress
 from engine.workers.executor import Work
 
@@ -57,11 +58,12 @@ def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], 
     points = curve.points(outlook, space, sets)
     assessed = assessment(standing, outlook, sets[-1], reports, cover)
     assessed["notes"] += notes
+    reach = assessed["price"] if len(moves) >= limits.PLANNED_PURCHASES else space.money
     answer = Plan(
         **assessed,
         budget=None if is_open else money,
         curve=points,
-        flat_at=None if cover else curve.flat_at(points, space.money),
+        flat_at=None if cover else curve.flat_at(points, reach),
         goals_met=all(goal["met_after"] for goal in assessed["goals"].values()) if goals else None,
         verdict=[],
     )
@@ -103,6 +105,7 @@ def _least(standing: Standing, reports: Mapping[str, GoalReport], is_open: bool,
 
 def _verdict(answer: Plan) -> Iterator[str]:
     price, budget, goals = answer["price"], answer["budget"], answer["goals"]
+    is_full = len(answer["experiments"]) >= limits.PLANNED_PURCHASES
     if goals and all(goal["met"] for goal in goals.values()):
         yield "The goals are met already."
     elif answer["goals_met"]:
@@ -114,9 +117,10 @@ def _verdict(answer: Plan) -> Iterator[str]:
             if not goal["met_after"]
         )
         sums = "No sum" if budget is None else f"No sum up to {show(budget)}"
+        sums = f"No plan of up to {limits.PLANNED_PURCHASES} purchases" if is_full else sums
         yield f"{sums} is expected to meet the goals: {missed}."
-    if budget is not None and not answer["goals_met"] and price < budget:
-        yield f"Nothing that the other {show(budget - price)} could buy would tell noticeably more."
+    if budget is not None and not answer["goals_met"] and price < budget and not is_full:
+        yield f"The other {show(total([budget, -price]))} buys nothing that would tell noticeably more."
     if (flat := answer["flat_at"]) is not None and price:
         yield f"The curve flattens at {show(flat)}: twice the money then narrows the errors by under 10%."
     elif price and not goals:

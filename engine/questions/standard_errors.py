@@ -47,6 +47,6 @@ def _variances(information: Floats) -> Floats:
     scales = np.sqrt(np.maximum(np.diag(information), 0))
     scales[scales == 0] = 1
     strengths, directions = np.linalg.eigh(information / np.outer(scales, scales))
-    is_seen = strengths > _SINGULAR * max(strengths[-1], 1)
+    is_seen = strengths > _SINGULAR * strengths.max(initial=1)
     variances = (directions[:, is_seen] ** 2 / strengths[is_seen]).sum(axis=1) / scales**2
     return np.where((directions[:, ~is_seen] ** 2).sum(axis=1) > _INVOLVED, np.inf, variances)

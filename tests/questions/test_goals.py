@@ -123,3 +123,19 @@ def test_names_stay_text_in_a_notebook(write):
     """
     shown = edentui.load_campaign(write(text, "y' = 0; y = ln(a); a = 1")).plan()._repr_html_()
     assert "&lt;b&gt;/read" in shown and "<b>" not in shown
+
+
+def test_a_run_that_knows_everything_still_answers(write, tmp_path):
+    text = """
+    model = "model.ant"
+    budget = 100
+    goals.Km = 0.1
+    parameters.Km = { bounds = [0.01, 100] }
+    assays.binding = { price = 60, reveal = ["Km"] }
+    perturbations.plain = {}
+    assays.read = { price = 30, observe = ["P"], times = [1], noise = { absolute = 9 } }
+    simulated_lab.truth.Km = 3
+    """
+    assert played(write(text), tmp_path / "run")["goals"] == {"Km": {"goal": 0.1, "error": 0, "met": True}}
+    run = edentui.open_run(tmp_path / "run")
+    assert (run.assess("plain/read").gain, run.plan().price) == (0, 0)
