@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +20,7 @@ from edentui.report.methods import methods
 from edentui.terminal.answers import Part
 from engine.errors import InputError
 from engine.questions.sources import DuringTheRun
+from engine.record.answers import Plan
 from engine.record.events import Fitted
 from engine.record.profiles import ProfileReport
 from engine.record.result import result_of
@@ -93,10 +94,10 @@ class Run(Questions, Readable):
         return Answer(found, overviews.of_profiles, "profiles")
 
     def plot(self, kind: str = "fit", *names: str | Sequence[str]) -> Figure:
-        """One of the report's figures, or "plan". `names` pick unknowns, data sets, observables and so on.
+        """One of the report's figures. `names` pick unknowns, data sets, observables and so on.
 
-        The kinds are fit, subjects, vpc, models, rivals, predictions, intervals, corner, profiles, hidden,
-        progress and spending.
+        The kinds are fit, subjects, vpc, models, rivals, contrasts, predictions, intervals, corner, profiles,
+        hidden, progress, plan and spending.
         """
         from edentui.report.figures import whole_chart
         from edentui.report.figures.drawing import figure_of
@@ -109,7 +110,12 @@ class Run(Questions, Readable):
         return figure_of(whole_chart(found, kind, wanted), ticks_now=True)
 
     def report(
-        self, output: str | Path | None = None, *, figures: str | Path | None = None, profiles: bool = False
+        self,
+        output: str | Path | None = None,
+        *,
+        figures: str | Path | None = None,
+        profiles: bool = False,
+        plan: bool = False,
     ) -> Path:
         """Writes the report, and any `figures`, as `eden report` does. Gives the report's path."""
         from edentui.report.files import write_figures
@@ -120,6 +126,7 @@ class Run(Questions, Readable):
         if profiles:
             self.profile()
         found = self._findings()
+        found.plan = cast(Plan, self.plan()) if plan else None
         path = write_report(found, None if output is None else Path(output))
         if figures is not None:
             write_figures(found, Path(figures))

@@ -1,11 +1,13 @@
 """eden report"""
 
 from pathlib import Path
+from typing import cast
 
 import click
 
 from edentui.cli.profile import profile
 from edentui.cli.runs import run_argument
+from engine.record.answers import Plan
 from engine.record.run import RunDirectory
 
 
@@ -24,7 +26,8 @@ from engine.record.run import RunDirectory
     help="Also write each figure there as SVG and PDF, with its numbers as CSV, and the methods paragraph.",
 )
 @click.option("--profiles", is_flag=True, help="First compute the profile likelihood of every unknown.")
-def report(run: RunDirectory, output: Path | None, figures: Path | None, profiles: bool) -> None:
+@click.option("--plan", is_flag=True, help="Add what the money left would buy, as `eden plan` finds it.")
+def report(run: RunDirectory, output: Path | None, figures: Path | None, profiles: bool, plan: bool) -> None:
     """Write a run's report as one HTML file that needs no other, and print its path.
 
     The run need not be finished.
@@ -36,6 +39,10 @@ def report(run: RunDirectory, output: Path | None, figures: Path | None, profile
     if profiles:
         click.get_current_context().invoke(profile, source=str(run.path))
     found = Findings(run, run.state())
+    if plan:
+        from edentui.api.run import open_run
+
+        found.plan = cast(Plan, open_run(run.path).plan())
     click.echo(write_report(found, output))
     if figures:
         write_figures(found, figures)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from edentui.terminal import wording
 from engine.errors import InputError
+from engine.record.answers import Plan
 from engine.record.curves import Curve
 from engine.record.events import Fitted
 from engine.record.profiles import ProfileReport, stored_profiles
@@ -21,6 +22,7 @@ class Findings:
 
     def __init__(self, run: RunDirectory, state: RunState) -> None:
         self.run, self.state = run, state
+        self.plan: Plan | None = None  # a run stores none, so whoever has one puts it here
         self._curves: dict[str | None, list[Curve]] = {}
 
     @property
@@ -59,6 +61,14 @@ class Findings:
         """At the best fit, and of how many readings. There are none for subjects, or in format 1."""
         curves = self.curves("measured")
         return sum(curve.chi2 for curve in curves), sum(curve.count for curve in curves)
+
+    def labels_of(self, observable: str) -> tuple[str, str]:
+        """Of time and of this observable, with their units as far as the stored curves tell them."""
+        curves = [
+            curve for kind in ("measured", "subject", "hidden", "prediction") for curve in self.curves(kind)
+        ]
+        own = (curve.value_label for curve in curves if curve.observable == observable)
+        return curves[0].time_label if curves else "time", next(own, observable)
 
     def curves(self, kind: str, model: str | None = None) -> list[Curve]:
         """Of this model, or else the leading one."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from edentui.report.findings import Findings
 from edentui.terminal import wording
-from edentui.terminal.text import counted, estimate_and_interval, listed, number, percent, price
+from edentui.terminal.text import counted, estimate_and_interval, in_full, listed, number, percent, price
 from engine.record.ids import spell_settings
 from engine.record.models import chance
 from engine.record.reports import Option, ParameterReport
@@ -90,7 +90,7 @@ def _known(found: Findings) -> Iterator[str]:
         yield f"The data pin down {share} of the {len(targets)} targets."
     if len(fitted) > _MOST_VALUES:
         first, last = _value(fitted[0]), _value(fitted[-1])
-        yield f"With 90% probability, the best known is {first}, and the least is {last}."
+        yield f"With 90% probability, the best known is {first}, and the least well known of them is {last}."
     elif fitted:
         yield f"Each with 90% probability, {listed([_value(each, 'is') for each in fitted])}."
     if exact:
@@ -121,7 +121,8 @@ def _unknown(found: Findings) -> Iterator[str]:
     elif found.targets and (worst := found.targets[0])["low"] < worst["high"]:
         yield f"No target is wide open. The least certain is {worst['name']}."
     if joint := [list(each["powers"]) for each in summary["undetermined"] if len(each["powers"]) > 1]:
-        groups = listed([listed(names, 4) for names in joint], 2, "; ", "; ")
+        groups = "; ".join(listed(names, 4) for names in joint[:2])
+        groups += f"; and {counted(len(joint) - 2, 'more such group')}" * (len(joint) > 2)
         yield f"These can change together and fit as well: {groups}."
     if summary["modes"] > 1:
         yield f"{summary['modes']} distinct sets of parameters explain the data."
@@ -180,7 +181,7 @@ def _fits(found: Findings) -> Iterator[str]:
     else:
         yield "Yes: no series is further from the fit than its noise allows."
     if count:
-        yield f"At the best fit, χ² is {number(chi2)} for {counted(count, 'reading')}."
+        yield f"At the best fit, χ² is {in_full(chi2)} for {counted(count, 'reading')}."
     if slips := summary.get("outliers"):
         yield f"This leaves out {counted(len(slips), 'slip')}."
 

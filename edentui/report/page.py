@@ -17,7 +17,7 @@ from edentui.report.figures.drawing import figure_of, saved
 from edentui.report.findings import Findings
 from edentui.report.methods import methods
 from edentui.report.purchases import stories
-from edentui.terminal import falloff, text, wording
+from edentui.terminal import answers, falloff, text, wording
 from engine.errors import InputError
 from engine.record import models
 from engine.record.ids import spell_settings
@@ -35,6 +35,7 @@ SECTIONS = {
     "undetermined": "What the data cannot tell apart",
     "profiles": "Profile likelihoods",
     "predictions": "Predictions",
+    "plan": "What the money left would buy",
     "scores": "Progress",
     "budget": "Budget",
     "purchases": "Purchases",
@@ -124,7 +125,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"chance": models.chance, "prose": _prose}
     environment.globals |= {"wording": wording, "estimate_and_interval": text.estimate_and_interval}
     environment.globals |= {"falloff": falloff, "spell_settings": spell_settings, "opening": opening}
-    environment.globals |= {"where_it_fails": models.where_it_fails}
+    environment.globals |= {"where_it_fails": models.where_it_fails, "of_plan": answers.of_plan}
     return environment
 
 

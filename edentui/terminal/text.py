@@ -60,3 +60,8 @@ def listed(items: Sequence[str], most: int | None = None, comma: str = ", ", las
     if most and len(items) > most:
         return f"{comma.join(items[:most])}, and {len(items) - most:,} more"
     return last.join(filter(None, [comma.join(items[:-1]), *items[-1:]]))
+
+
+def in_full(value: float) -> str:
+    """For a sum that is compared with a count: from 100 on, to the last whole number."""
+    return f"{value:,.0f}" if 100 <= value < 1e9 else number(value)

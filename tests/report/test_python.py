@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import edentui
+from edentui.cli.main import eden
 from engine.desk.held import hold
 from engine.record.run import RunDirectory
 
@@ -112,3 +114,12 @@ def test_a_format_1_fit_claims_none_of_the_present_methods(tmp_path):
     assert "χ²" not in repr(run) and not run.plot("fit").axes[0].child_axes
     run.report(tmp_path / "page.html", figures=tmp_path / "figures")
     assert (tmp_path / "figures" / "corner.pdf").exists()
+
+
+def test_the_report_can_hold_the_plan(study, tmp_path):
+    arguments = ["report", str(study.directory), "--plan", "--figures", str(tmp_path)]
+    assert CliRunner().invoke(eden, arguments).exit_code == 0
+    plan, money = study.plan(), np.loadtxt(tmp_path / "plan.csv", delimiter=",", skiprows=1)[:, 0]
+    assert money.tolist() == [point["price"] for point in plan["curve"]]
+    section = (study.directory / "report.html").read_text().partition('<section id="plan">')[2]
+    assert plan["experiments"][0]["id"] in section.partition("</section>")[0]

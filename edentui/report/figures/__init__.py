@@ -6,7 +6,17 @@ A kind of figure is a function from the run's findings to charts. One that has n
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from edentui.report.figures import corner, fit, intervals, models, predictions, profiles, progress, subjects
+from edentui.report.figures import (
+    answers,
+    corner,
+    fit,
+    intervals,
+    models,
+    predictions,
+    profiles,
+    progress,
+    subjects,
+)
 from edentui.report.figures.chart import Chart
 from edentui.report.findings import Findings
 from engine.errors import InputError
@@ -35,6 +45,7 @@ KINDS = {
     "profiles": Kind(profiles.charts, "profiles of its latest fit, which `eden profile` computes"),
     "hidden": Kind(predictions.hidden_states, "a time course that leaves some state unread"),
     "progress": Kind(progress.charts, "a fit"),
+    "plan": Kind(answers.plans, "money to spend"),
     "spending": Kind(progress.spending, "a purchase", needs_fit=False),
 }
 

@@ -9,10 +9,16 @@ from matplotlib.ticker import FuncFormatter
 from edentui.report.figures.chart import Chart, Layout, Numbers, Panel
 from edentui.report.figures.drawing import COLOURS, GREEN, GREY, limits, scale
 from edentui.report.figures.series import PLAIN, Series
+from edentui.report.findings import Findings
 from edentui.terminal.answers import curves
 from edentui.terminal.text import price
 from engine.record.answers import Forecast, Plan
 from engine.record.curves import Curve
+
+
+def plans(found: Findings) -> Iterator[Chart]:
+    if found.plan and found.plan["price"]:
+        yield of_plan(found.plan)
 
 
 def of_plan(plan: Plan) -> Chart:

@@ -35,7 +35,9 @@ def charts(found: Findings, names: Sequence[str] = ()) -> Iterator[Chart]:
         "cannot tell the two apart."
     )
     if len(chosen) < len(varying) and not names:
-        caption += f" These are the {len(chosen)} of {len(varying)} unknowns that are least determined."
+        caption += (
+            f" These are {len(chosen)} of the {len(varying)} unknowns, from among the least determined."
+        )
     panel = Panel(
         "",
         lambda axes: _draw(axes, chosen, logs, drawn, estimate),

@@ -25,7 +25,7 @@ def charts(found: Findings, names: Sequence[str] = ()) -> Iterator[Chart]:
         caption = "The 90% interval of each unknown" + (
             ", over its estimate. A factor of 1 is the estimate itself."
             if part[0]["log"]
-            else " on a linear scale, less its estimate, over the size of that estimate or its interval's."
+            else " on a linear scale, in per cent of its estimate, or of half the interval if that is more."
         )
         layout = Layout(1, 9.9, 0.7 + 0.2 * len(part), left)
         yield Chart("intervals" + f"-{place}" * (len(parts) > 1), caption, [_panel(part)], layout)

@@ -49,7 +49,7 @@ def contrasts(found: Findings) -> Iterator[Chart]:
     for proposal in [*ordered, *found.state.proposals][:1]:
         option = found.run.option(proposal)
         colours = dict(zip(found.fit.probabilities, cycle(COLOURS), strict=False))
-        panels = [_contrast(each, colours) for each in (option.get("contrasts", []) if option else [])]
+        panels = [_contrast(each, colours, found) for each in (option.get("contrasts", []) if option else [])]
         caption = (
             f"Why {proposal.experiment} is next: each live model's median and 90% band for it. "
             "The upright lines are the times at which it is read."
@@ -57,7 +57,8 @@ def contrasts(found: Findings) -> Iterator[Chart]:
         yield Chart("contrasts", caption, panels)
 
 
-def _contrast(contrast: Contrast, colours: dict[str, str]) -> Panel:
+def _contrast(contrast: Contrast, colours: dict[str, str], found: Findings) -> Panel:
+    time_label, value_label = found.labels_of(contrast["observable"])
     times = np.array(contrast["times"])
     bands = {name: np.array(band) for name, band in contrast["bands"].items()}
     timed = np.isfinite(times)
@@ -74,14 +75,21 @@ def _contrast(contrast: Contrast, colours: dict[str, str]) -> Panel:
                 axes.set(xticks=[], xlim=(-1, len(bands)))
         for time in filter(np.isfinite, contrast["read"] if timed.sum() > 1 else ()):
             axes.axvline(time, color=GREY, linewidth=0.5)
-        axes.set_xlabel("time" if timed.sum() > 1 else "model")
+        axes.set(xlabel=time_label if timed.sum() > 1 else "model", ylabel=wrapped(value_label, 2.2))
 
     numbers = [
-        {"model": name, "time": times, "low": low, "median": median, "high": high}
+        {
+            "observable": value_label,
+            "model": name,
+            time_label: times,
+            "low90": low,
+            "median": median,
+            "high90": high,
+        }
         for name, (low, median, high) in bands.items()
     ]
     names = [contrast["observable"], contrast["perturbation"]]
-    return Panel(wrapped(", ".join(names), 3), draw, lambda: numbers, names)
+    return Panel(contrast["perturbation"], draw, lambda: numbers, names)
 
 
 def fits_of_the_others(found: Findings) -> Iterator[Chart]:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from edentui.report.figures.chart import Layout, Numbers, Panel
 from edentui.report.figures.drawing import BLUE, GREY, INK, MOST_AS_VECTORS, RED, limits, scale, wrapped
 from edentui.terminal.curve_plot import is_logarithmic, with_doses_placed
-from edentui.terminal.text import counted, number
+from edentui.terminal.text import counted, in_full, number
 from engine.arrays import Floats
 from engine.record.curves import Curve
 
@@ -34,7 +34,7 @@ class Series:
     def panel(self, colour: str = BLUE, alarm: bool = False) -> Panel:
         curve, title = self.curve, self.title
         if curve.count:
-            title += f"\nχ² = {number(curve.chi2)} for {counted(curve.count, 'reading')}"
+            title += f"\nχ² = {in_full(curve.chi2)} for {counted(curve.count, 'reading')}"
         names = curve.source, curve.observable, curve.perturbation, *self.lanes
         key = "; ".join(f"{k} {lane}" for k, lane in enumerate(self.lanes, start=1))
         note = f"Lanes of {curve.observable} in {self.title}: {key}." * (len(self.lanes) > MOST_LANES_NAMED)
