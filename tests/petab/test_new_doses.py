@@ -87,7 +87,7 @@ def test_a_column_of_a_result_and_the_series_of_a_prediction_act_as_if_set(petab
     problem.with_name("doses.csv").write_text("drug,time,x\n0.4,1,3\n")
     problem.with_name("campaign.toml").write_text(
         'petab = "problem.yaml"\nbudget = 1\n'
-        'data = [{ file = "doses.csv", perturbation = "new", noise.absolute = 1 }]\n'
+        'data = [{ file = "doses.csv", perturbation = "new" }]\nnoise.absolute = 1\n'
         f'perturbations.new = {{ price = 0, condition = "{condition}" }}\n'
         'assays.read = { price = 1, observe = ["x"], times = [1], noise.absolute = 1 }\n'
         f'[predictions.swept]\ncondition = "{condition}"\nobserve = ["x"]\ntimes = [1]\n'
