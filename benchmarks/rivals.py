@@ -15,7 +15,7 @@ from benchmarks.rival_rules import RULES, play
 from engine.arrays import Floats
 
 TRUTHS, OUTSIDERS = 100, 10  # for each case
-MEMBERS = 1_000
+MEMBERS, WALKS = 400, 100
 _WIDTHS_OFF = 3.0
 
 logging.getLogger("edentui").setLevel(logging.ERROR)  # the free results were not on order
@@ -50,7 +50,9 @@ def run(case: Case, means: Floats, start: list[int], trial: int, aim: str) -> di
     measure = lab(case, means, trial)
     with tempfile.TemporaryDirectory() as scratch:
         campaign = edentui.load_campaign(case.write(Path(scratch), case.budget, aim))
-        with campaign.start(Path(scratch, "run"), seed=trial, workers=1, version_space=MEMBERS) as study:
+        with campaign.start(
+            Path(scratch, "run"), seed=trial, workers=1, version_space=MEMBERS, walks=WALKS
+        ) as study:
             for experiment in start:
                 hand_in(study, case, experiment, measure, cost=0)
             while proposal := study.ask():
@@ -114,10 +116,10 @@ def write_up(decided: dict[str, list[dict]], said: dict[str, list[bool]]) -> str
     return f"""## Rival models
 
 The truths take the rivals by turns, with values from their priors. All policies get the same free results
-and the same noise. EDEN+ has `aim = "model"` and {MEMBERS:,} members. The other three run on a sampler and
-closed forms of their own, and rank by score per credit. A run with no verdict at 0.99 counts as its whole
-budget. The targets are 97 right verdicts in 100, half of random buying's money, and less than either
-rule's.
+and the same noise. EDEN+ has `aim = "model"`, {MEMBERS} members and {WALKS} walks. The other three run on a
+sampler and closed forms of their own, and rank by score per credit. A run with no verdict at 0.99 counts as
+its whole budget. The targets are 97 right verdicts in 100, half of random buying's money, and less than
+either rule's.
 
 | Case | Policy | Right verdicts | Mean money | More than EDEN+ |
 |---|---|--:|--:|--:|

@@ -19,6 +19,7 @@ from engine.fit.posterior import Posterior
 from engine.problem.rivals.rivalry import Rivalry
 from engine.record.models import LIVE
 from engine.record.settings import Settings
+from engine.rivals.lack_of_fit import with_lack_of_fit
 from engine.rivals.odds import weighed
 from engine.rivals.verdict import fits
 from engine.workers.executor import Work
@@ -104,7 +105,7 @@ class _Round:
             members = min(settings.version_space or _SPARING_MEMBERS, _SPARING_MEMBERS)
             settings = replace(settings, version_space=members)
         work = replace(self._work, report=lambda progress: self._work.report({**progress, "model": name}))
-        self._beliefs[name] = learn(
+        belief = learn(
             self._posteriors[name],
             self._beliefs.get(name) or self._previous.get(name),
             settings,
@@ -113,6 +114,7 @@ class _Round:
             _SPARING if sparing else _THOROUGH,
             noise,
         )
+        self._beliefs[name] = with_lack_of_fit(self._posteriors[name], belief)
 
 
 def _needs_more(one: Allowances, other: Allowances) -> bool:
