@@ -274,3 +274,36 @@ def test_the_command_exports_a_run_with_its_version_space(tmp_path):
     assert from_python.read_text() == (tmp_path / "out" / "problem.yaml").read_text()  # with all checksums
     members = np.loadtxt(tmp_path / "out" / "version_space.tsv", skiprows=1)
     assert members == pytest.approx(np.loadtxt(tmp_path / "run" / "version_space.csv", skiprows=1), rel=1e-5)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "noise", [NOISE, Noise(absolute=number(0.1)), Noise("laplace", "log10", absolute=symbol("k"))]
+)
+def test_a_mean_keeps_the_weight_of_its_replicates(problem, tmp_path, noise, version):
+    (single,) = result(noise=noise).measured
+    means = DataSet("first", (replace(single, mean_of=np.array([3, 1, 3, 8])),))
+    round_trip(problem, [means], tmp_path, version=version)
+
+
+def test_the_notes_name_a_gain_by_result_and_a_dropped_reading(tmp_path):
+    (tmp_path / "model.ant").write_text("x' = -k*x; x = 1; k = 1")
+    for day, gain in {"monday": 0.85, "friday": 1.15}.items():
+        rows = "".join(f"{time},{gain * np.exp(-0.2 * time):.4f}\n" for time in range(8))
+        (tmp_path / f"{day}.csv").write_text("time,x\n" + rows)
+    (tmp_path / "campaign.toml").write_text("""
+        model = "model.ant"
+        budget = 1
+        data = [
+            { file = "monday.csv", perturbation = "wild_type" },
+            { file = "friday.csv", perturbation = "wild_type" },
+        ]
+        parameters.k = { bounds = [0.01, 10] }
+        noise = { absolute = 0.01 }
+        assays.look = { price = 1, observe = ["x"], times = [3] }
+        real_noise.drop = [{ data_set = "friday.csv", observable = "x", time = 2 }]
+    """)
+    with edentui.load_campaign(tmp_path / "campaign.toml").start(tmp_path / "run", seed=1):
+        printed = CliRunner().invoke(export, [str(tmp_path / "run"), str(tmp_path / "out")]).output
+    assert "its own gain on x" in printed
+    assert "slips: x at 2 in friday.csv" in printed

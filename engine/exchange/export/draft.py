@@ -72,10 +72,11 @@ def draft_of(
 ) -> Draft:
     """An unknown that `nominal` lacks starts from the centre of its prior."""
     measured = [
-        (data_set.name, _expressible(data_set.name, each, censored))
+        (data_set.name, _expressible(data_set.name, part, censored))
         for data_set in data
         for each in data_set.measured
         if each.series.noise.distribution != "exact"
+        for part in _as_single_readings(each)
     ]
     if not any(len(each.values) for _, each in measured):
         raise InputError("There are no readings yet, and a PEtab problem needs some.")
@@ -99,6 +100,19 @@ def draft_of(
     ]
     sbml = allow_steps(sbml, {target for condition in later for target in condition})
     return Draft(sbml, layout, identifiers, entries, builder.experiments, builder.outputs, readings)
+
+
+def _as_single_readings(measured: Measured) -> Iterator[Measured]:
+    """PEtab has no means. That of n replicates is one reading whose noise is narrower by the root of n."""
+    if measured.mean_of is None:
+        yield measured
+        return
+    series, noise = measured.series, measured.series.noise
+    for count in np.unique(measured.mean_of).tolist():
+        own, share = measured.mean_of == count, 1 / math.sqrt(count)
+        narrower = replace(noise, absolute=noise.absolute * share, relative=noise.relative * share)
+        part = replace(series, noise=narrower, times=series.times[own])
+        yield Measured(part, measured.values[own], measured.censored[own])
 
 
 def _expressible(name: str, measured: Measured, censored: Censored) -> Measured:
