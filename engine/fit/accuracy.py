@@ -12,7 +12,7 @@ from engine.fit.posterior import Posterior
 from engine.model.expr import ZERO
 from engine.problem.observation import Series
 from engine.problem.scores import prediction_variance
-from engine.solve.runs import PRECISE, Accuracy
+from engine.solve.runs import PRECISE, WORK_PER_SECOND, Accuracy
 from engine.solve.simulator import Request
 from engine.solve.solver import Plan
 
@@ -25,24 +25,27 @@ LADDER = (
 )
 _RELATIVE = [Accuracy(rung.rtol, rung.rtol / 100, 4 * rung.max_steps, relative=True) for rung in LADDER]
 _BY_COST = (*LADDER[:3], *_RELATIVE[:2], LADDER[3], *_RELATIVE[2:])  # roughly
-_PROBES, _PROBING_RTOL, _PROBING_STEPS = 8, 1e-5, 20_000  # draws from the prior, and how they are solved
+_PROBING_RTOL, _PROBING_STEPS = 1e-5, 20_000
+_FEWEST_PROBES, _MOST_PROBES = 8, 256  # draws from the prior
+_PROBING_SECONDS = 0.03  # counted, for the draws beyond the fewest
 _UNNOTICED = 0.02  # summed squares of the solver's error, in noise widths
 _UNNOTICED_EACH = 1e-4  # their mean, for a curve that has not been read
 
 
-def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy = LADDER[0]) -> Accuracy:
-    """For the data. Where the model is far from a reading, the error is measured against that distance."""
+def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy | None = None) -> Accuracy:
+    """For the data. Where the model is far from a reading, the error is measured against that distance.
+
+    With no `loosest`, from an earlier call, the whole prior is probed for states that grow back.
+    """
     observer = posterior.observer
 
     def unnoticed(rough: Floats, exact: Floats, accuracy: Accuracy) -> Bools:
         errors, widths, _ = observer.details(exact)
         return (((rough - exact)[:, : observer.size] * widths) ** 2 / (1 + errors)).sum(axis=1) < _UNNOTICED
 
-    space = posterior.space
-    unprobed = _PROBES if loosest is LADDER[0] else 0
-    probes = np.concatenate([points, space.prior.sample(np.random.default_rng(0), _PROBES)[:unprobed]])
-    loosest = _minding_small_states(observer.plan, space.vectors(probes), loosest)
-    return _climb(observer.plan, space.vectors(points), unnoticed, loosest)
+    vectors = posterior.space.vectors(points)
+    loosest = _minding_small_states(observer.plan, vectors, loosest or _for_the_prior(posterior))
+    return _climb(observer.plan, vectors, unnoticed, loosest)
 
 
 def accuracy_for_curves(
@@ -93,17 +96,32 @@ def _climb(
     return _BY_COST[-1]
 
 
+def _for_the_prior(posterior: Posterior) -> Accuracy:
+    """Probes as many draws as are cheap. Half of the later ones are corners, where rates are extreme."""
+    plan, space, rng = posterior.observer.plan, posterior.space, np.random.default_rng(0)
+    is_gross, work = _gross_errors(plan, space.vectors(space.prior.sample(rng, _FEWEST_PROBES)), LADDER[0])
+    more = min(int(_FEWEST_PROBES * _PROBING_SECONDS * WORK_PER_SECOND / (work + 1)), _MOST_PROBES)
+    if not is_gross and more >= _FEWEST_PROBES:
+        draws = space.prior.sample(rng, _MOST_PROBES)
+        corners = np.where(rng.random(draws.shape) < 0.5, draws.min(axis=0), draws.max(axis=0))
+        probes = np.concatenate([draws[: more // 2], np.unique(corners[: more // 2], axis=0)])
+        is_gross, _ = _gross_errors(plan, space.vectors(probes), LADDER[0])
+    return replace(LADDER[0], relative=is_gross)
+
+
 def _minding_small_states(plan: Plan, vectors: Floats, loosest: Accuracy) -> Accuracy:
-    """Relative, if at any of the vectors the noise of a state under `atol` grows into a gross error.
+    return replace(loosest, relative=loosest.relative or _gross_errors(plan, vectors, loosest)[0])
+
+
+def _gross_errors(plan: Plan, vectors: Floats, fixed: Accuracy) -> tuple[bool, float]:
+    """Whether at any of the vectors the noise of a state under `atol` grows into view; and the work done.
 
     One is enough: a search would shun that region, and so never learn that the best fit lies there.
     """
-    if loosest.relative:
-        return loosest
-    probing = replace(loosest, rtol=_PROBING_RTOL, max_steps=_PROBING_STEPS)
+    probing = replace(fixed, rtol=_PROBING_RTOL, max_steps=_PROBING_STEPS)
     rough, exact = (plan.solve(vectors, replace(probing, relative=each)) for each in (False, True))
     size = np.abs(np.nan_to_num(exact.values, posinf=0, neginf=0))
-    gross = 0.1 * size + 1e-3 * size.max(axis=1, keepdims=True, initial=0) + 1e3 * loosest.atol
+    gross = 0.1 * size + 1e-3 * size.max(axis=1, keepdims=True, initial=0) + 1e3 * fixed.atol
     with np.errstate(invalid="ignore"):
         is_wrong = np.isfinite(exact.values) & ~(np.abs(rough.values - exact.values) <= gross)
-    return replace(loosest, relative=bool(is_wrong[np.isnan(rough.failed_at).all(axis=1)].any()))
+    return bool(is_wrong[np.isnan(rough.failed_at).all(axis=1)].any()), rough.work + exact.work

@@ -117,7 +117,8 @@ class Driver:
         with when(any_lane(dips & running & (sums[0] <= lanes.n))):
             overshoots = self._stop_at_zero(step, running & (sums[0] <= lanes.n))
             sums[0].set(select(overshoots, sums[0] + _OVERSHOT * lanes.n, sums[0]))
-        with when(lanes.model.leaps.differs(0)):
+        pulse_row = lanes.model.pulse_row
+        with when(pulse_row >= 0), when(any_lane(running & lanes.rows.constants[pulse_row].differs(0.0))):
             call(lanes.model.leaps, lanes.rows.constants, step.end, step.start, small)
             sums[0].set(select(small[0] > 0.0, sums[0] + _OVERSHOT * lanes.n, sums[0]))
         with when(lanes.model.outside_domain.differs(0)):

@@ -93,11 +93,12 @@ def _shifts(writer: FunctionWriter, freezer: Freezer, rates: Sequence[Expr]) -> 
 def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
     writer = FunctionWriter(system, lanes)
     freezer, rates, triggers = freeze(system)
-    leaps = leap_over_pulse(rates, writer.states, freezer.is_line)
+    leaps, may_leap = leap_over_pulse(rates, writer.states, freezer.is_line)
     rates, is_singular = soften(rates, writer.states)
     rates, outside = guarded(rates, writer.states, gradients)
     writer.constant_row(freezer.next_break)
     singular_row = -1 if is_singular is ZERO else writer.constant_row(is_singular)
+    pulse_row = -1 if leaps is ZERO else writer.constant_row(may_leap)
     outputs: dict[str, Sequence[Expr]] = {"rates": rates, "initial": system.initial, "jumps": system.jumps}
     if system.events:
         outputs["events"] = events.after_firing(system.events, writer.states)
@@ -123,6 +124,7 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
         "states": len(rates),
         "constants": len(writer.constants),
         "singular_row": singular_row,
+        "pulse_row": pulse_row,
         "rate_rows": len(outputs.pop("rates")),
         "map_rows": max(len(shifts), *map(len, outputs.values())),
         "blocks": -(-len(directions) // writer.block),

@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import INT, Operand, Value, any_lane, maximum, minimum, select
-from engine.solve.lanes import SLOTS, Lanes, Step
+from engine.kernel.values import BOOL, INT, Operand, Value, any_lane, maximum, minimum, select
+from engine.solve.lanes import SLOTS, Lanes, Step, copy
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate, weighted
 from engine.solve.tableaus import GAMMA, RODAS
 
 _SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
 _LONGEST_UNIT = 1e9  # where even the fastest rate constant is under 1, its inverse is the unit, up to this
+_CREEP = 1e-13  # of a state: a change in one step that is well clear of rounding error
+_NOISE = 10.0  # so many floors, or tolerances, may be the solver's own doing
+_NUDGE = 1e-6  # of a state, to measure its own rate constant
 _STEADY_SEARCH = (1e3, 1e20)  # the least and the most time that it takes
 _IDLE_BREAKS = 100  # that change nothing; then the rest will not either, as with a repeated dose of zero
 
@@ -174,6 +177,28 @@ class Implicit(Method):
         unbroken = select(lanes.stop.equals(math.inf), elapsed, 0.0)
         waited = select(lanes.calm > _IDLE_BREAKS, lanes.time, unbroken)
         steady = searching & at_rest & (waited >= _STEADY_SEARCH[0])
+        if lanes.variant.relative:
+            steady &= ~self._creeps(h, steady)
         lanes.state[lanes.n] = select(steady, math.inf, lanes.time)
         hopeless = searching & (unbroken > _STEADY_SEARCH[1])
         return select(steady, Status.ARRIVED, select(hopeless, Status.FAILED, status))
+
+    def _creeps(self, h: Value, looking: Value) -> Value:
+        """Whether a state moves slowly only because its own rate constant is small, and so has far to go."""
+        lanes, rows = self.lanes, self.lanes.rows
+        creeps = Var(0, BOOL * lanes.count)
+        rates, nudged_rates = rows.probes, rows.probes.at(lanes.model.rate_rows)
+        with when(any_lane(looking)):
+            copy(lanes.n + 1, lanes.state, rows.nudged)
+            lanes.evaluate(rows.nudged, rates)
+            with loop(lanes.n) as i:
+                state, pace = lanes.state[i], abs(rates[i])
+                moves = looking & (pace * h > _CREEP * abs(state) + _NOISE * rows.floor[i])
+                with when(any_lane(moves)):
+                    rows.nudged[i] = state * (1.0 + _NUDGE)
+                    lanes.evaluate(rows.nudged, nudged_rates)
+                    rows.nudged[i] = state
+                    # The way that is left is the pace over the rate constant.
+                    constant = abs((nudged_rates[i] - rates[i]) / (state * _NUDGE))
+                    creeps.set(creeps | (moves & (pace > _NOISE * constant * rows.scale[i])))
+        return creeps.get()

@@ -58,6 +58,7 @@ class ModelTable:
     states: int
     constants: int
     singular_row: int  # the constant that tells whether a rate is singular; -1 if none can be
+    pulse_row: int  # the constant that tells whether a rate has a narrow pulse; -1 if none can
     rate_rows: int  # the rates, then the derivatives that their tangent needs
     map_rows: int  # the most that any function but `rates` and `margins` gives
     blocks: int

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm
-from scipy.special import gammainc, ndtr, sici
+from scipy.special import gammainc, i0e, ndtr, sici
 from scipy.stats import poisson
 
 from engine.model.expr import number
@@ -117,6 +117,19 @@ def test_a_used_up_substrate_stays_at_zero(solve, half, accuracy, path):
         ("exp(-100 * (c - 50) * (c - 50))", 0.1 * math.sqrt(math.pi)),
         ("1 / (1 + (550 / (c + 500))^3000) - 1 / (1 + (551 / (c + 500))^3000)", 1),
         ("max(0, 1 - 100 * abs(c - 57))", 0.01),
+        ("1 / (1 + (550 / (c + 500))^n) - 1 / (1 + (551 / (c + 500))^n); n = 3000", 1),
+        (
+            "1 / (1 + 2 * (550 / (c + 500))^n) / (1 + ((c + 500) / 551)^n / 2); n = 3000",
+            2 ** (1 / 3000) / (1 - (550 / 551) ** 3000),
+        ),
+        ("exp(-100 * (c^2 - 114 * c + 3249))", 0.1 * math.sqrt(math.pi)),
+        ("exp(-100 * (time^2 - 114 * time + 3249))", 0.1 * math.sqrt(math.pi)),
+        ("10^(-100 * (c - 57)^2)", 0.1 * math.sqrt(math.pi / math.log(10))),
+        ("(c / 57 * exp(1 - c / 57))^n; n = 1e5", 57 * math.sqrt(2e-5 * math.pi)),
+        ("exp(1e4 * (cos(c / 5 - 3) - 1))", 3 * 10 * math.pi * i0e(1e4)),
+        ("sin(c / 10)^n; n = 1e5", 30 * math.sqrt(2e-5 * math.pi)),
+        ("max(0, 100 * (c - 56.9) * (57.1 - c))", 0.4 / 3),
+        ("piecewise(1, (c - 57)^2 < 1e-4, 0)", 0.02),
     ],
 )
 def test_a_pulse_in_a_state_or_in_curved_time_is_not_stepped_over(solve, pulse, area, accuracy, path):
@@ -208,6 +221,20 @@ def test_an_undefined_threshold_fails_the_solve(solve, switch, path):
 
 def test_a_slow_model_is_not_taken_for_steady(solve):
     assert solve("explicit", "x' = 1e-14 * (2 - x); x = 1", "x", [math.inf]) == pytest.approx([2], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("slow", "expected"),
+    [
+        ("x' = 1e-14 * (2 - x)", 2),
+        ("x' = 1e-13 * (2 - y)", 2),
+        ("x' = -1e-15 * (x - 0.5) * y", 0.5),
+        ("x' = 1e-14", math.nan),
+    ],
+)
+def test_a_slow_process_beside_a_fast_one_is_not_taken_for_steady(solve, slow, expected):
+    found = solve("explicit", f"{slow}; x = 1; y' = 10 * (x - y); y = 0", "y", [math.inf])
+    assert found == pytest.approx([expected], rel=1e-4, nan_ok=True)
 
 
 SCALED = """a' = -k * a; b' = gain * k * a - out * b; x' = piecewise(-g, time < T, g) * x

@@ -108,3 +108,22 @@ def test_a_fit_of_regrowth(write):
     """
     model = "x' = piecewise(-kill, time < 10, 6) * x; x = 1; kill = 1"
     assert fit(write(campaign, model, d="time,x\n20,1\n")) == pytest.approx({"kill": 6}, rel=1e-3)
+
+
+@pytest.mark.parametrize("most", [2.5, 3, 4])
+def test_a_fit_of_regrowth_in_a_corner_of_the_prior(write, most):
+    """Under one draw in twenty both falls under a fixed floor and grows back into view."""
+    campaign = f"""
+        model = "model.ant"
+        budget = 1
+        data = [{{ file = "d.csv", perturbation = "wild_type" }}]
+        parameters.kill = {{ bounds = [0.001, {most}] }}
+        parameters.growth = {{ bounds = [0.001, {most}] }}
+        noise = {{ absolute = 0.01 }}
+        assays.a = {{ price = 1, observe = ["x"], times = [20] }}
+    """
+    model = "x' = piecewise(-kill, time < 10, growth) * x; x = 1; kill = 0.01; growth = 0.01"
+    data = f"time,x\n0.5,{math.exp(-1.2)}\n20,1\n"
+    problem = eden.load_campaign(write(campaign, model, d=data))._loaded.problem
+    posterior = Posterior(problem, problem.data)
+    assert sufficient_accuracy(posterior, posterior.space.prior.centre[None]).relative

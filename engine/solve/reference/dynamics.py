@@ -49,7 +49,7 @@ class Dynamics:
         self.may_be_singular = is_singular is not ZERO
         self.locked_rates = Program(finite, locked, varying)
         self.rates = Program(finite, fixed, varying) if self.switches.nodes else self.locked_rates
-        leaps = leap_over_pulse(rates, states, lambda _: False)
+        leaps, _ = leap_over_pulse(rates, states, lambda _: False)
         *states_before, time_before = at_step_start([*states, TIME])
         self.leaps = Program([leaps], locked, [time_before, *states_before, *varying])
         self.conditions = Program(conditions, fixed, varying)
