@@ -31,7 +31,7 @@ class Choice(NamedTuple):
 
 
 class Choices(Rows[Choice], can_focus=False):
-    COLUMNS = (
+    COLUMNS: Sequence[Column] = (
         Column("experiment", 20, grow=2),
         Column("price", 8, right=True),
         Column("", 12),
