@@ -52,7 +52,10 @@ def of_run(found: Findings) -> list[Part]:
 
 
 def of_proposal(proposal: Proposal) -> list[Part]:
-    gains = [f"Expected: {wording.changes(proposal.gain, proposal.gain_pred)}."] * (proposal.gain is not None)
+    doubt = f", doubt between models {wording.change(proposal.gain_models)}" * bool(proposal.gain_models)
+    gains = [f"Expected: {wording.changes(proposal.gain, proposal.gain_pred)}{doubt}."] * (
+        proposal.gain is not None
+    )
     rows = [
         (
             each.observable,

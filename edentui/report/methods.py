@@ -39,7 +39,7 @@ def _earlier_fit(found: Findings) -> list[str]:
 
 def _problem(found: Findings, described: Description) -> Iterator[str]:
     summary, models = found.summary, found.summary.get("models", {})
-    yield f"The analysis used EDEN+ {described.get('version')}, with seed {found.state.settings.seed}."
+    yield f"The analysis used EDEN+ {described['version']}, with seed {found.state.settings.seed}."
     if len(models) > 1:
         yield (
             f"{len(models)} models ({listed(list(models))}) were compared by their marginal likelihoods, "

@@ -92,7 +92,8 @@ def _known(found: Findings) -> Iterator[str]:
         first, last = _value(fitted[0]), _value(fitted[-1])
         yield f"With 90% probability, the best known is {first}, and the least well known of them is {last}."
     elif fitted:
-        yield f"Each with 90% probability, {listed([_value(each, 'is') for each in fitted])}."
+        start = "Each with" if len(fitted) > 1 else "With"
+        yield f"{start} 90% probability, {listed([_value(each, 'is') for each in fitted])}."
     if exact:
         yield f"Measured directly: {listed(exact, _MOST_NAMED)}."
     if unmoved := [each["name"] for each in fitted if each["shrinkage"] > 0.9]:
@@ -158,6 +159,8 @@ def _predicted(found: Findings) -> Iterator[str]:
         worst = sorted(reaches.items(), key=lambda item: -item[1])
         shares = [f"{name} to within {number(100 * reach, 2)}% of its peak" for name, reach in worst]
         yield f"It predicts {listed(shares, 3)}."
+    if (phrases or reaches) and found.summary.get("subject_interval90"):
+        yield "That is for the typical subject. Single ones differ more: see the predictions below."
 
 
 def _fits(found: Findings) -> Iterator[str]:

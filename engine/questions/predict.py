@@ -65,6 +65,8 @@ def predict(
         time=centres.pop("time"),
         predictions=centres,
         interval90=typical.intervals[ASKED],
+        time_unit=problems[0].time_unit or "",
+        units={name: unit for name, unit in problems[0].units.items() if name in centres},
         notes=[
             *standing.notes,
             *(note.replace(f"in the prediction '{ASKED}'", "there") for note in typical.notes),

@@ -77,5 +77,7 @@ class Forecast(TypedDict):
     time: list[float]
     predictions: dict[str, Any]
     interval90: dict[str, Any]
+    time_unit: str  # "" where the campaign states none
+    units: dict[str, str]
     subject_interval90: NotRequired[dict[str, Any]]  # the range of a new subject
     notes: list[str]

@@ -246,3 +246,15 @@ def test_plot_names_what_it_cannot_draw(line):
     ]:
         with pytest.raises(edentui.InputError, match=cause):
             line.plot(*arguments)
+
+
+def test_a_population_has_its_figures_and_the_range_of_a_new_subject(tmp_path):
+    with edentui.load_campaign("warfarin").start(tmp_path / "run", **SMALL) as study:
+        page, result = study.report(figures=tmp_path / "paper").read_text(), study.result()
+        asked = study.predict("plasma", [8, 1], "oral").plot().axes[0]
+        assert len(study.plot("subjects", "2").axes) == 1
+    assert (asked.get_xlabel(), asked.get_ylabel()) == ("time (h)", "plasma (mg/L)")
+    assert "90% of new subjects" in page and (tmp_path / "paper" / "vpc.pdf").exists()
+    rows = rows_of(tmp_path / "paper" / "predictions.csv")
+    ranges = np.array([[row["subject_low90"], row["subject_high90"]] for row in rows], float)
+    assert ranges == pytest.approx(np.array(result["subject_interval90"]["week"]["plasma"]))

@@ -1,6 +1,7 @@
 """A plan's precision against money, and a prediction under a new condition."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -49,5 +50,8 @@ def of_forecast(forecast: Forecast) -> Chart:
         low, high = np.array(forecast["interval90"][name], float).T
         bands = np.array([low, centres, high], float)[:, order]
         curve = Curve("", "prediction", "", name, times[order], bands, bands[:0], np.empty((3, 0)))
-        panels.append(Series(curve, "", middle="mean").panel(GREEN))
+        curve = replace(curve, unit=forecast["units"].get(name, ""), time_unit=forecast["time_unit"])
+        of_subjects = forecast.get("subject_interval90", {}).get(name)
+        outer = np.array(of_subjects, float)[order].T if of_subjects else None
+        panels.append(Series(curve, "", middle="mean", new_subjects=outer).panel(GREEN))
     return Chart("forecast", "The members' mean and 90% band.", panels, PLAIN).spread_out()

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from edentui.report.figures.chart import Chart
 from edentui.report.figures.drawing import GREEN, PURPLE
 from edentui.report.figures.series import PLAIN
@@ -12,7 +14,14 @@ from engine.record.curves import Curve
 
 
 def charts(found: Findings) -> Iterator[Chart]:
-    panels = [series.panel(GREEN) for series in shown_as(found.curves("prediction"))]
+    panels = []
+    for series in shown_as(found.curves("prediction")):
+        curve = series.curve
+        ranges = found.summary.get("subject_interval90", {}).get(curve.source, {}).get(curve.observable, [])
+        is_its_own = not curve.dose and len(ranges) == len(curve.times)  # else they are of a whole series
+        panels.append(
+            replace(series, new_subjects=np.array(ranges, float).T if is_its_own else None).panel(GREEN)
+        )
     caption = "Predictions: the members' median and 90% band, without the noise of a reading."
     yield Chart("predictions", caption, panels, PLAIN)
 

@@ -30,6 +30,7 @@ class Series:
     title: str
     lanes: Sequence[str] = ()
     middle: str = "median"  # what the line in the band is
+    new_subjects: Floats | None = None  # [2, time]: where nine in ten of them lie
 
     def panel(self, colour: str = BLUE, alarm: bool = False) -> Panel:
         curve, title = self.curve, self.title
@@ -52,7 +53,10 @@ class Series:
             )
 
         low, median, high = curve.bands
-        yield {"row": "model", **placed(curve.times), "median": median, "low90": low, "high90": high}
+        model = {"row": "model", **placed(curve.times), self.middle: median, "low90": low, "high90": high}
+        if self.new_subjects is not None:
+            model |= dict(zip(("subject_low90", "subject_high90"), self.new_subjects, strict=True))
+        yield model
         times, values, censored = curve.readings
         judged = dict(zip(("best_fit", "residual", "slip"), curve.residuals, strict=True))
         if times.size:
@@ -69,6 +73,10 @@ class Series:
         if log:  # a curve that starts from zero would stretch the axis without end
             least = values.min()
             shown = np.append(shown[shown >= least], max(least / 10, np.nanmin(curve.bands[0])))
+        if self.new_subjects is not None:
+            shown = np.append(shown, self.new_subjects)
+            look = ":" if np.isfinite(curve.times).sum() > 1 else "_"
+            axes.plot(times, self.new_subjects.T, look, color=colour, label=["90% of new subjects", "_"])
         ends = limits(shown, log)
         scale(axes.yaxis, ends, log)
         axes.set_ylabel(wrapped(curve.value_label, 2.2))
