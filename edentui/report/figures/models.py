@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -65,7 +66,10 @@ def _contrast(contrast: Contrast, colours: dict[str, str], found: Findings) -> P
 
     def draw(axes: Axes) -> None:
         for place, (name, (low, median, high)) in enumerate(bands.items()):
-            look = {"color": colours.get(name, GREY), "label": f" {wrapped(name, 3, lines=1)}"}
+            look: dict[str, Any] = {
+                "color": colours.get(name, GREY),
+                "label": f" {wrapped(name, 3, lines=1)}",
+            }
             if timed.sum() > 1:
                 axes.fill_between(times[timed], low[timed], high[timed], color=look["color"], alpha=0.2, lw=0)
                 axes.plot(times[timed], median[timed], **look)
