@@ -3,7 +3,7 @@
 A fit may allow for slips, drift and misfits, and its evidence pays the prior odds against each. That must not
 rescue a wrong model. So a model keeps allowances that the leader does without only while it is in the running
 with them. Otherwise it is judged under the leader's noise, which is the stated one if the leader fits.
-And no model may plead drift where another fits without it.
+And no model may plead drift where another fits without it, and what drift the leader has, all have.
 """
 
 import zlib
@@ -83,7 +83,9 @@ class _Round:
         leader, *others = self._ranked()
         for rival in others:
             is_rescued = _needs_more(rival.belief.noise, leader.belief.noise)
-            if is_rescued and rival.probability < self._in_the_running:
+            if _drifting(leader) - _drifting(rival):
+                self._fit(rival.name, rival.name in spared, leader.belief.noise)
+            elif is_rescued and rival.probability < self._in_the_running:
                 self._fit(rival.name, rival.probability < self._beaten, leader.belief.noise)
         return self._ranked()
 
@@ -91,8 +93,7 @@ class _Round:
         """A smooth misfit is likelier under drift than noise of the stated size is, and could win by it."""
         fitting = [rival for rival in self._ranked() if fits(rival)]
         for rival in self._ranked():
-            drifting = rival.belief.noise.get("correlation", {}).keys()
-            steady = (each for each in fitting if drifting - each.belief.noise.get("correlation", {}).keys())
+            steady = (each for each in fitting if _drifting(rival) - _drifting(each))
             if witness := next(steady, None):
                 self._fit(rival.name, rival.probability < self._beaten, witness.belief.noise)
 
@@ -115,6 +116,10 @@ class _Round:
             noise,
         )
         self._beliefs[name] = with_lack_of_fit(self._posteriors[name], belief)
+
+
+def _drifting(rival: Rival) -> set[str]:
+    return set(rival.belief.noise.get("correlation", {}))
 
 
 def _needs_more(one: Allowances, other: Allowances) -> bool:

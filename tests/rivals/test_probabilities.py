@@ -102,10 +102,18 @@ def test_a_winner_that_does_not_fit_is_not_settled(bench, curves):
 
 def test_a_lack_of_fit_that_no_single_series_shows_is_still_said(bench, curves):
     """χ² is 32 on about 10 degrees of freedom, which chance gives less than once in a thousand."""
-    times = np.repeat([0.25, 0.5, 1, 1.5, 2, 3], 2)
+    times = np.linspace(0.25, 3, 12)
     bench.measure(times, curves["first"](times, 1) + np.tile([-0.1, 0.1], 6) * np.sqrt(32 / 12))
     with bench.start(*NO_SECOND) as study:
         assert study.result()["decision"]["state"] == "none"
+
+
+def test_a_model_does_not_win_by_being_the_only_one_with_drift(bench, curves):
+    """The replicates' means lie on the simpler curve. The other's tiny, smooth residuals look like drift."""
+    times = np.repeat([0.25, 0.5, 1, 1.5, 2, 3], 2)
+    bench.measure(times, curves["first"](times, 1) + np.tile([-0.1, 0.1], 6) * np.sqrt(32 / 12))
+    with bench.start(*NO_SECOND) as study:
+        assert study.result()["decision"]["model"] == "first"
 
 
 def test_a_beaten_model_is_spared_and_comes_back(bench, curves):
