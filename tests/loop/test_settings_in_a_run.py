@@ -70,7 +70,8 @@ def test_a_proposal_has_its_settings_and_says_what_limits_it(study):
     assert proposal.measurements[0].times == tuple(proposal.settings["times"])
     assert json.loads(shown("status", study.directory, "--json"))["proposal"]["settings"] == proposal.settings
     assert (proposal.limited_by, proposal.falloff[0]["name"]) == (["toxic"], "dose")
-    assert "would break 'toxic'" in shown("status", study.directory)
+    assert "p1: Other choices would gain more, but would break 'toxic'" in shown("status", study.directory)
+    assert "Fall-off  p1: dose" in shown("status", study.directory)
 
 
 def test_a_changed_dose_is_priced_ordered_and_written_on_the_sheet(study):
@@ -135,6 +136,19 @@ def test_a_result_must_say_which_of_two_doses_it_is_of(study):
     study.approve(study.proposals()[0], settings={**AS_ORDERED, "dose": 80})
     with pytest.raises(InputError, match="Which order"):
         study.tell("run/blood", result(80))
+
+
+def test_the_plate_map_of_a_batch_outlasts_a_change_of_a_later_order(study, tmp_path):
+    first, second = study.proposals()
+    study.approve(first)
+    changed = study.approve(second, settings=AS_ORDERED)
+    blank = (study.directory / "orders/p1/plate-map.csv").read_text()
+    assert second.experiment in blank and changed.experiment not in blank
+    (tmp_path / "map.csv").write_text(blank.replace(",run,p1", "A1,run,p1").replace(",run,p2", "A2,run,p2"))
+    (tmp_path / "plate.csv").write_text("time,A1,A2\n1,9,3.5\n8,2,0.8\n")
+    options = "--plate", tmp_path / "map.csv", "--preview", "--json"
+    read = json.loads(shown("submit", study.directory, "p2", tmp_path / "plate.csv", *options))["readings"]
+    assert [reading["value"] for reading in read] == [3.5, 0.8]
 
 
 def test_the_commands_take_set(study, tmp_path):

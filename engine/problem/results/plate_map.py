@@ -141,18 +141,18 @@ def _rows_of_wells(table: Table) -> dict[str, int]:
 
 def _marks_of_list(task: Task, table: Table, rows: dict[str, int]) -> dict[str, str]:
     """The wells of another order are marked with that order's id."""
-    marks = table.texts(_contents(task, table))
-    if (column := table.find("experiment")) is not None:
-        marks = [
-            text if task.is_other(text) else mark
-            for text, mark in zip(table.texts(column), marks, strict=True)
-        ]
-    if (column := table.find("order")) is not None and task.order:
-        orders = table.texts(column)
-        marks = [
-            m if task.is_blank(m) or o in ("", task.order) else f"order {o}"
-            for o, m in zip(orders, marks, strict=True)
-        ]
+    marks = list(table.texts(_contents(task, table)))
+    orders, experiments = (
+        [""] * len(marks) if (column := table.find(heading)) is None else table.texts(column)
+        for heading in ("order", "experiment")
+    )
+    for row, (order, experiment) in enumerate(zip(orders, experiments, strict=True)):
+        # A batch's map may have been written before this order's settings were changed, and its id with them.
+        is_this_order = order and order == task.order and base_id(experiment) == base_id(task.experiment.id)
+        if task.order and order not in ("", task.order) and not task.is_blank(marks[row]):
+            marks[row] = f"order {order}"
+        elif task.is_other(experiment) and not is_this_order:
+            marks[row] = experiment
     return {well: marks[row] for well, row in rows.items()}
 
 
