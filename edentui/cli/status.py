@@ -100,12 +100,16 @@ def _lines(run: RunDirectory, snapshot: Snapshot) -> Iterator[str]:
             if settings := state.settings_of.get(entry["experiment"]):
                 yield f"          {spell_settings(settings)}"
     if facts["proposal"] and (option := run.option(state.proposals[0])):
-        yield f"Expected  {expected(option)}"
+        whose = f"{state.proposals[0].id}: " * (len(state.proposals) > 1)
+        yield f"Expected  {whose}{expected(option)}"
         yield from (f"Rivals    {rivals.contrast_in_words(each)}" for each in option.get("contrasts", []))
         yield from (f"Then      {line}" for line in follow_ups(option))
-        yield from (f"Limited   {limit}" for limit in [limited_by(option)] if limit)
         for row in option.get("falloff", []):
-            yield f"Fall-off  {row['name']}  " + "  ".join(f"{value}:{gain}" for value, gain, _ in cells(row))
+            gains = "  ".join(f"{value}:{gain}" for value, gain, _ in cells(row))
+            yield f"Fall-off  {whose}{row['name']}  {gains}"
+    for proposal in state.proposals:
+        if limit := limited_by(run.option(proposal)):
+            yield f"Limited   {proposal.id}: {limit}"
     for name, reason in state.excluded.items():
         yield f"Excluded  {name}  {reason}".rstrip()
     for name, report in (facts["models"] or {}).items():

@@ -114,8 +114,10 @@ class Reporter:
             if (settings := offer.get("settings")) and list(settings) != ["times"]:
                 self.say(f"  {offer['id']}: {spell_settings(settings)}")
         if self._run and isinstance(event, ev.Proposed) and event.advice:
-            self._note(filter(None, map(limited_by, self._run.advice(event.advice)["chosen"])))
-            self._note(self._run.advice(event.advice)["notes"])
+            advice = self._run.advice(event.advice)
+            limits = {option["experiment"]: limited_by(option) for option in advice["chosen"]}
+            self._note(f"{o['id']}: {limit}" for o in event.offers if (limit := limits.get(o["experiment"])))
+            self._note(advice["notes"])
 
     def _note(self, notes: Iterable[str]) -> None:
         for note in notes:
