@@ -159,21 +159,18 @@ def box_lucas(size: int) -> Classic:
     )
 
 
-ATKINSON_NOISE = 0.02
-
-
 def atkinson_curve(values: Floats, times: Floats) -> Floats:
     return values[2] * (np.exp(-values[0] * times) - np.exp(-values[1] * times))
 
 
-def atkinson(size: int, summary: str = "") -> Classic:
+def atkinson(size: int, summary: str = "", noise: float = 0.02) -> Classic:
     times = "{ stop = 250, step = 0.05 }" if summary == "auc" else "{ stop = 3, step = 0.01 }"
     aim = f'[predictions.aim]\nobserve = ["y"]\ntimes = {times}\nsummary = ["{summary}"]' if summary else ""
     return Classic(
         "u = 1; v = 1; u' = -a * u; v' = -b * v; y := c * (u - v); a = 1; b = 1; c = 1",
         {"a": 0.05884, "b": 4.298, "c": 21.8},
-        _sampled(48, size, ATKINSON_NOISE) + aim,
-        lambda values, times: atkinson_curve(values, times) / ATKINSON_NOISE,
+        _sampled(48, size, noise) + aim,
+        lambda values, times: atkinson_curve(values, times) / noise,
         lambda settings: np.array(settings["times"]),
     )
 

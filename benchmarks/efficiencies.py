@@ -1,5 +1,6 @@
 """How near the chosen settings come to the best designs of classic problems."""
 
+import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -69,12 +70,12 @@ def measure(quick: bool) -> str:
                 found = [best / loss(aim, information(make(size), reward, seed)) for seed in seeds]
                 add(f"{name}, {size} readings", aim, found, 0.98)
     prior = np.eye(3) / (classics.LOCAL * np.log(10)) ** 2
-    for kind in ("auc", "time_of_max", "max"):
-        classic = classics.atkinson(_SUMMARY_READINGS, kind)
+    for noise, kind in itertools.product((1, 0.02), ("auc", "time_of_max", "max")):
+        classic = classics.atkinson(_SUMMARY_READINGS, kind, noise)
         (direction,) = classics.slopes(partial(classics.atkinson_summary, kind), classic.vector)
         best = classic.best_exact(direction, _SUMMARY_READINGS, (0, 48), prior)
         found = [best / loss(direction, information(classic, "pred", seed) + prior) for seed in seeds]
-        add(f"Atkinson, {_SUMMARY_READINGS} readings", f"`{kind}`", found, 0.9)
+        add(f"Atkinson, {_SUMMARY_READINGS} readings, noise {noise:g}", f"`{kind}`", found, 0.9)
     table = "\n".join(rows)
     return f"""## Chosen settings on classic problems
 
@@ -84,6 +85,8 @@ The judge uses SciPy and closed forms alone.
 It compares with the best design known for the reactor and the yeast, and otherwise with
 the best exact design of the same size that differential evolution finds.
 The best designs for a summary are singular, so there the prior's information counts on both sides.
+A noise of 1 is the published problem's. At 0.02 the readings outweigh the prior, and the design for
+`max` gives up some efficiency at the nominal values, where it is judged, to serve the prior's other peaks.
 
 | Problem | Aim | Least | Mean | Target |
 |---|---|--:|--:|--:|

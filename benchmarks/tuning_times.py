@@ -1,8 +1,10 @@
-"""The time to a first proposal with many settings, beside SciPy's optimiser on the same problem."""
+"""The time to a first proposal with many settings, beside pydex and SciPy on the same problem."""
 
 import tempfile
 import time
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,18 @@ from scipy import optimize
 import edentui
 from benchmarks import classics
 from benchmarks.classics import Classic, loss
+from benchmarks.peer_pydex import best_candidate
+from engine.arrays import Floats
 
 GOOD_ENOUGH = 0.97  # of the best A-efficiency known
-PATIENCE = 25.0  # seconds for SciPy on each problem
-RANGES = {
-    "reactor": {"CA": (1, 5, 1), "T": (300, 700, 8)},
-    "yeast": {"biomass": (1, 10, 1), "dilution": (0.05, 0.2, 5), "feed": (5, 35, 5)},
-}
+NUMBERS = 9  # the reactor's settings
+# In each of pydex's rounds: the candidates, the share of numbers moved, and by about what shares of a range.
+CANDIDATES, MOVED, REACHES = 16, 0.3, (0.05, 0.2, 0.6)
+
+
+def efficiency(name: str, settings: Mapping[str, Any]) -> float:
+    classic = {"reactor": classics.REACTOR, "yeast": classics.YEAST}[name]
+    return classics.BEST_KNOWN[name, "A"] / loss("A", classic.information(settings))
 
 
 def ours(classic: Classic, campaign: str) -> tuple[float, Mapping[str, Any]]:
@@ -34,57 +41,80 @@ def ours(classic: Classic, campaign: str) -> tuple[float, Mapping[str, Any]]:
             return time.perf_counter() - began, proposal.settings
 
 
-def by_scipy(classic: Classic, name: str, patience: float) -> tuple[float, float]:
-    """L-BFGS-B from random starts, until a design is good enough. Gives the seconds and the efficiency."""
-    began, best, rng = time.perf_counter(), 0.0, np.random.default_rng(0)
-    ends = np.cumsum([size for _, _, size in RANGES[name].values()])
+def reactor_design(unit: Floats) -> dict[str, Any]:
+    """From the unit cube to the reactor's feed, in 1 to 5, and its temperatures, in 300 to 700."""
+    return {"CA": 1 + 4 * unit[0], "T": 300 + 400 * unit[1:]}
 
-    def cost(unit: np.ndarray) -> float:
-        nonlocal best
-        parts = zip(RANGES[name].items(), np.split(unit, ends[:-1]), strict=True)
-        design = {key: (low + (high - low) * own).squeeze() for (key, (low, high, _)), own in parts}
-        efficiency = classics.BEST_KNOWN[name, "A"] / loss("A", classic.information(design))
-        best = max(best, efficiency)
-        if best >= GOOD_ENOUGH or time.perf_counter() - began > patience:
+
+class Race:
+    """A peer's search for the reactor's design. It ends once one is good enough, or the time is up."""
+
+    def __init__(self, patience: float) -> None:
+        self._began, self._patience = time.perf_counter(), patience
+        self.seconds, self.best = 0.0, 0.0
+
+    def judge(self, unit: Floats) -> float:
+        found = efficiency("reactor", reactor_design(unit))
+        self.seconds, self.best = time.perf_counter() - self._began, max(self.best, found)
+        if self.best >= GOOD_ENOUGH or self.seconds > self._patience:
             raise TimeoutError
-        return float(-np.log(efficiency))
+        return found
 
+
+def by_scipy(race: Race, rng: np.random.Generator) -> None:
+    """L-BFGS-B from random starts."""
     while True:
-        try:
-            optimize.minimize(
-                cost, rng.uniform(size=ends[-1]), bounds=[(0, 1)] * ends[-1], options={"eps": 1e-3}
-            )
-        except TimeoutError:
-            return time.perf_counter() - began, best
+        optimize.minimize(
+            lambda unit: -np.log(race.judge(unit)),
+            rng.uniform(size=NUMBERS),
+            bounds=[(0, 1)] * NUMBERS,
+            options={"eps": 1e-3},
+        )
+
+
+def by_pydex(race: Race, rng: np.random.Generator) -> None:
+    """Random candidates, and then others around the best so far, as a user would refine a menu."""
+    candidates = rng.uniform(-0.2, 1.2, (CANDIDATES, NUMBERS))  # the best settings are often at a bound
+    while True:
+        best = best_candidate(classics.REACTOR, reactor_design, candidates.clip(0, 1))
+        race.judge(best)
+        shape = CANDIDATES - 1, NUMBERS
+        moves = rng.normal(size=shape) * rng.choice(REACHES, (CANDIDATES - 1, 1))
+        candidates = np.vstack([best, best + moves * (rng.uniform(size=shape) < MOVED)])
 
 
 def measure(quick: bool) -> str:
-    rows = []
-    for name, classic, price in (("reactor", classics.REACTOR, 100), ("yeast", classics.YEAST, 500))[
-        : 1 if quick else 2
-    ]:
-        seconds, settings = ours(classic, classic.campaign(budget=price))
-        efficiency = classics.BEST_KNOWN[name, "A"] / loss("A", classic.information(settings))
-        their_seconds, theirs = by_scipy(classic, name, 1 if quick else PATIENCE)
-        numbers = sum(np.size(value) for value in settings.values())
-        figures = f"{seconds:.1f} | {efficiency:.2f} | {their_seconds:.1f} | {theirs:.2f}"
-        rows.append(f"| {name.title()} | {numbers} | {figures} |")
     window = "times = { start = 0, stop = 40 }\nchoose_times = 9\nmin_spacing = 1"
-    campaign = classics.YEAST.campaign(budget=500).replace(
-        "times = { start = 4, stop = 40, step = 4 }", window
-    )
-    seconds, settings = ours(classics.YEAST, campaign)
-    rows.append(
-        f"| Yeast, with chosen times | {sum(map(np.size, settings.values()))} | {seconds:.1f} | | | |"
-    )
+    yeast = classics.YEAST.campaign(budget=500)
+    with_times = yeast.replace("times = { start = 4, stop = 40, step = 4 }", window)
+    own, settings = ours(classics.REACTOR, classics.REACTOR.campaign(budget=100))
+    rows = [f"| Reactor | {NUMBERS} | EDEN+ | {own:.1f} | {efficiency('reactor', settings):.2f} | |"]
+    for peer, search, patience in (("pydex", by_pydex, 50), ("SciPy's L-BFGS-B", by_scipy, 12)):
+        race = Race(1 if quick else patience)
+        with suppress(TimeoutError):
+            search(race, np.random.default_rng(0))
+        over = "over " * (race.best < GOOD_ENOUGH)
+        figures = f"{over}{race.seconds:.1f} | {race.best:.2f} | {over}{race.seconds / own:.1f}×"
+        rows.append(f"| | | {peer} | {figures} |")
+    for name, campaign in [] if quick else [("Yeast", yeast), ("Yeast, with chosen times", with_times)]:
+        seconds, settings = ours(classics.YEAST, campaign)
+        found = "" if "times" in settings else f"{efficiency('yeast', settings):.2f}"
+        rows.append(
+            f"| {name} | {sum(map(np.size, settings.values()))} | EDEN+ | {seconds:.1f} | {found} | |"
+        )
     table = "\n".join(rows)
     return f"""## Time to a proposal with chosen settings
 
-From the campaign file to the first proposal, on two workers, in one run each. The target is under 20 s.
-SciPy's L-BFGS-B runs on one core, from random starts and at the nominal values alone, until its design has an
-A-efficiency of {GOOD_ENOUGH}, or for {PATIENCE:g} s. pydex, MIDDoE and Pyomo.DoE are not measured.
+From the campaign file to the first proposal, on two workers, in one run each. The targets are under 20 s, and
+ten times sooner than the best design package that gets as good a design.
 
-| Problem | Settings | Seconds | A-efficiency | SciPy's seconds | Its efficiency |
-|---|--:|--:|--:|--:|--:|
+The peers run on one core, at the nominal values alone, with SciPy's `odeint` at a tolerance of 1e-10. Each
+goes on until its design has an A-efficiency of {GOOD_ENOUGH}; "over" says that it was stopped short of that.
+pydex {version("pydex")} only picks among candidates, so it gets {CANDIDATES} random ones, and then again and
+again as many around its best. SciPy is no design package: it stands for a script written for this problem.
+MIDDoE and Pyomo.DoE are not measured.
+
+| Problem | Settings | Tool | Seconds | A-efficiency | Its time over ours |
+|---|--:|---|--:|--:|--:|
 {table}
 """
