@@ -89,8 +89,9 @@ class Outlook:
 
 
 def _thinned(rival: Rival, share: float) -> Rival:
-    members = rival.belief.members
-    return replace(rival, belief=replace(rival.belief, members=members[int(share * len(members)) :]))
+    belief, kept = rival.belief, slice(int(share * len(rival.belief.members)), None)
+    lineage = belief.lineage and replace(belief.lineage, chains=belief.lineage.chains[kept])
+    return replace(rival, belief=replace(belief, members=belief.members[kept], lineage=lineage))
 
 
 class GoalErrors:

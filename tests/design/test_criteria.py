@@ -1,5 +1,7 @@
 """The criteria against closed forms and quadrature."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +13,7 @@ from engine.design.criteria.cholesky import GROUP, ROWS, in_lanes, pack, varianc
 from engine.design.criteria.gains import expected_gains, simplest
 from engine.design.criteria.scales import NoiseScale
 from engine.design.criteria.valuation import Valuation
+from engine.fit.belief import Lineage
 from engine.workers.executor import InProcess
 
 
@@ -202,3 +205,26 @@ def test_the_doubt_between_models_falls_as_quadrature_says(campaign_from, rival_
     assert gains.after[0] == pytest.approx([0.5, 0.5], rel=0.06)
     assert criterion.quantities.names == ["A: a", "B: a"]
     assert np.diff(criterion.rewards([(0,), (1,)])) > 0.2
+
+
+@pytest.mark.parametrize("chains_are_known", [True, False])
+def test_members_from_one_chain_do_not_inflate_a_gain(campaign_from, rival_of, chains_are_known):
+    names = [f"k{k}" for k in range(10)]
+    campaign = campaign_from(
+        "x' = -x; x = 1; " + "; ".join(f"{name} = 1" for name in names),
+        f"""budget = 1
+        noise = {{ absolute = 1e-4 }}
+        parameters = {{ {", ".join(f"{name} = {{ median = 1, log10_sd = 1 }}" for name in names)} }}
+        observables.y = "log10(k0) + time * log10(k1)"
+        assays.sharp = {{ price = 1, observe = ["y"], times = [0, 1] }}""",
+    )
+    rival, chains = rival_of(campaign, count=1024), np.arange(1024) % 256
+    # Each chain is stuck in the two unknowns that are read. It moves in the others, far or just a little.
+    moved = np.where(np.arange(10) > 1, 0.6 if chains_are_known else 0.05, 0)
+    members = rival.belief.members[chains] ** np.sqrt(1 - moved**2) * rival.belief.members[::-1] ** moved
+    lineage = Lineage(chains.tolist(), [], [], 0.0) if chains_are_known else None
+    rival = replace(rival, belief=replace(rival.belief, members=members, lineage=lineage))
+    valuation = Valuation([rival], Aim(), (0,), InProcess())
+    criterion = valuation.simulated(list(campaign.problem.experiments.values()))
+    left = criterion.losses([(0,)])[PARAM].mean() / criterion.losses_now[PARAM].mean()
+    assert left == pytest.approx(0.8, abs=0.03)  # two of ten independent unknowns are told

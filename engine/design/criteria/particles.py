@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Bools, Floats, Ints
 from engine.design.criteria.criterion import MODEL_ROW, OTHER_ROWS, PRED_ROW, Quantities
 from engine.design.criteria.linearisation import lasting_unknowns
 from engine.design.criteria.scales import PredictionScale
+from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
 
 _PREDICTION_COMPONENTS = 16  # curves are smooth, so further ones carry next to nothing of D_pred
+_BY_CHANCE = 0.01  # independent particles that are taken for near copies of a truth
 
 
 class Particles:
@@ -25,7 +28,7 @@ class Particles:
     def __init__(
         self,
         posteriors: Sequence[Posterior],
-        version_spaces: Sequence[Floats],
+        beliefs: Sequence[Belief],
         counts: Sequence[tuple[int, int]],
         quantities: Quantities,
         predictions: PredictionScale,
@@ -33,15 +36,17 @@ class Particles:
         """`counts` has, for each rival, the most particles and the number of scenarios."""
         self.posteriors, self.members = posteriors, list[Floats]()
         points, scenarios, variances = [], [], []
-        for posterior, members, (most, scenario_count) in zip(
-            posteriors, version_spaces, counts, strict=True
-        ):
+        self._chains: list[Ints | None] = []
+        for posterior, belief, (most, scenario_count) in zip(posteriors, beliefs, counts, strict=True):
+            members = belief.members
             own = posterior.space.points(members)[:, : len(lasting_unknowns(posterior))]
             kept = _stratified(own, most, alone=len(posteriors) == 1)
             scenarios.append(sum(map(len, self.members)) + _evenly(len(kept), scenario_count))
             self.members.append(members[kept])
+            self._chains.append(np.array(belief.lineage.chains)[kept] if belief.lineage else None)
             points.append(own[kept] - own[kept].mean(axis=0))
             variances.append(own.var(axis=0))
+        self._points = points
         self.scenarios: Ints = np.concatenate(scenarios)
         self.rivals = np.repeat(np.arange(len(posteriors)), list(map(len, self.members)))
 
@@ -66,6 +71,34 @@ class Particles:
     def scenario_members(self, rival: int) -> Floats:
         own = self.scenarios[self.rivals[self.scenarios] == rival]
         return self.members[rival][own - np.searchsorted(self.rivals, rival)]
+
+    def kin(self) -> Bools:
+        """[scenario, particle]: its truth, and the other states of the truth's chain. Those would explain its
+        results too well, and so make any experiment seem to tell much."""
+        found = np.arange(len(self)) == self.scenarios[:, None]
+        for rival, (points, chains) in enumerate(zip(self._points, self._chains, strict=True)):
+            own = np.flatnonzero(self.rivals == rival)
+            scenarios = np.flatnonzero(self.rivals[self.scenarios] == rival)
+            truths = self.scenarios[scenarios] - own[0]
+            related = _too_near(points, truths) if chains is None else chains[truths, None] == chains
+            found[np.ix_(scenarios, own)] |= related
+        return found
+
+
+def _too_near(points: Floats, centres: Ints) -> Bools:
+    """[centre, point]: near copies, for members whose chains are not known.
+
+    Of independent points in d dimensions, the number within r grows as r^d. Two ranks well beyond any copies
+    give d, and with it the radius within which next to none should lie.
+    """
+    standard = points / (points.std(axis=0) + 1e-300)
+    distances = cdist(standard[centres], standard)
+    rank = len(points) // 16
+    inner, outer = np.partition(distances, [rank, 4 * rank], axis=1)[:, [rank, 4 * rank]].T
+    if not inner.all():  # too few distinct points to tell
+        return np.zeros(distances.shape, bool)
+    reciprocal = max(np.median(np.log(outer / inner)) / np.log(4), 1 / points.shape[1])  # of d
+    return distances < inner[:, None] * (_BY_CHANCE / rank) ** reciprocal
 
 
 def _stratified(points: Floats, count: int, alone: bool) -> Ints:

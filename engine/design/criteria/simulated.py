@@ -1,11 +1,11 @@
 """The value of experiments from simulated results, as in the paper, with reweighting in place of refits.
 
-Each scenario's results reweight all the particles, its own truth among them. If the weight w stays on that
-truth, the others' spread accounts for about 1 - w of the posterior variance, so
+Each scenario's results reweight all the particles, its own truth among them. A variance taken with weights w
+is too small by the share s = Σw² (as that of n equal points is by 1/n), and the linear value fills that in:
 
-    variance = weighted variance of the particles + w · matched linear variance.
+    variance = weighted variance of the particles + s · matched linear variance.
 
-With one noisy reading w is near 0 and this is exact. With hundreds of sharp ones w is 1, and it is the
+With one noisy reading s is near 0 and this is exact. With hundreds of sharp ones s is 1, and it is the
 linear value, which is then right unless a distant particle gives the same results: see `_aliased`.
 """
 
@@ -15,6 +15,7 @@ from itertools import chain
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.design.criteria.aim import shares
 from engine.design.criteria.criterion import (
     INFORMATION_ON_ALL,
     INFORMATION_ON_TARGETS,
@@ -25,7 +26,7 @@ from engine.design.criteria.particles import Particles
 from engine.design.criteria.regression import move_counts
 from engine.design.criteria.results import Results, Table
 
-_LOG_WEIGHTS = (-60, 60)  # in single precision, smaller weights are slow and larger ones overflow
+_LOG_WEIGHTS = (-40, 35)  # in single precision, smaller weights' squares are slow and larger ones overflow
 _NUMBERS_AT_ONCE = 2**18  # so that the weights stay in the processor's cache
 _NEGLIGIBLE = 10  # a log-likelihood so far under the truth's; more results seldom bring it back
 _NEIGHBOURS = 6  # tempering lets so many particles count
@@ -49,11 +50,16 @@ class SimulatedCriterion(Criterion):
         self._base = np.zeros((self.scenario_count, len(particles)), np.float32)
         for each in pending:
             self._base += each.log_ratios[0]
-        self._base[np.arange(self.scenario_count), particles.scenarios] = -np.inf  # the truth is kept apart
+        self._base[particles.kin()] = -np.inf  # the truth is kept apart, and its kin are left out
         have, features = particles.have, particles.features
         self._sizes = features.std(axis=0) + 1e-150
         standard = features / self._sizes
         self._powers = np.hstack([have, standard, standard**2, np.ones((len(have), 1))]).astype(np.float32)
+        # The particles are only some of the members, to whose variances the linear value is matched.
+        own_spread = ((features**2).sum(axis=0) / have.sum(axis=0)) @ particles.summing
+        self._summing = particles.summing * shares(particles.spread, own_spread)
+        self._of_rival = np.eye(len(particles.members), dtype=np.float32)[particles.rivals]
+        self._rival_has = have[np.searchsorted(particles.rivals, range(len(particles.members)))].astype(float)
 
     def errors(self, changes: Sequence[Change], held: Change = (), scenarios: Ints | None = None) -> Floats:
         counts = move_counts(changes, held, len(self.results))
@@ -121,8 +127,8 @@ class SimulatedCriterion(Criterion):
     def _posterior_errors(self, log_ratios: Table, truths: Ints, linear: Floats) -> Floats:
         """[case, row], for cases that each have a truth, its results' log-ratios and its linear errors."""
         aliased, alias_spread = self._aliased(log_ratios, truths, linear)
-        spread, own_weights, own_weight = self._spread(log_ratios, truths)
-        errors = spread + own_weights * linear
+        spread, missed, own_weight = self._spread(log_ratios, truths)
+        errors = spread + missed * linear
         errors[aliased] = alias_spread + linear[aliased]
         # The information is the log of how much the truth's weight grew, while enough others have any.
         unresolved = np.minimum(_FEWEST_FOR_INFORMATION * own_weight, 1)
@@ -134,8 +140,8 @@ class SimulatedCriterion(Criterion):
         return errors
 
     def _spread(self, log_ratios: Table, truths: Ints) -> tuple[Floats, Floats, Floats]:
-        """Overwrites the log-ratios. Gives each row's weighted variance, the truth's weight among the
-        particles that have that row, and its weight among all."""
+        """Overwrites the log-ratios. Gives each row's weighted variance, the Σw² of the particles that
+        have that row, and the truth's weight among all."""
         weights = np.exp(np.clip(log_ratios, *_LOG_WEIGHTS, out=log_ratios), out=log_ratios)
         sums = (weights @ self._powers).astype(float)
         mass, first, second = np.split(sums[:, :-1], 3, axis=1)
@@ -144,9 +150,10 @@ class SimulatedCriterion(Criterion):
         mean = (first - mass * own) / (1 + mass)
         square = (second - 2 * own * first + mass * own**2) / (1 + mass)
         variances = np.maximum(square - mean**2, 0) * have * self._sizes**2
-        own_weights = np.ones((len(truths), self.particles.summing.shape[1]))
-        own_weights[:, self.particles.rows] = 1 / (1 + mass)
-        return variances @ self.particles.summing, own_weights, 1 / (1 + sums[:, -1])
+        squares = np.square(weights, out=weights) @ self._of_rival @ self._rival_has
+        missed = np.ones((len(truths), self.particles.summing.shape[1]))
+        missed[:, self.particles.rows] = (1 + squares) / (1 + mass) ** 2
+        return variances @ self._summing, missed, 1 / (1 + sums[:, -1])
 
     def _aliased(self, log_ratios: Table, truths: Ints, linear: Floats) -> tuple[Ints, Floats]:
         """The cases whose results, too sharp for any other particle, would fit just as well far away.

@@ -136,15 +136,13 @@ class Valuation:
         return LinearCriterion(tables, self.quantities)
 
     def particles(self, count: int, scenarios: int) -> Particles:
-        version_spaces, own_scenarios = (
-            [rival.belief.members for rival in self.rivals],
-            self._apportioned(scenarios),
-        )
+        beliefs, own_scenarios = [rival.belief for rival in self.rivals], self._apportioned(scenarios)
         # A rival with nothing to learn has one member, which fills its share with copies.
-        available = (len(m) / n for m, n in zip(version_spaces, own_scenarios, strict=True) if len(m) > 1)
+        sizes = (len(belief.members) for belief in beliefs)
+        available = (size / own for size, own in zip(sizes, own_scenarios, strict=True) if size > 1)
         each = min([count / sum(own_scenarios), *available])
         counts = [(round(each * own), own) for own in own_scenarios]
-        return Particles(self.posteriors, version_spaces, counts, self.quantities, self._predictions)
+        return Particles(self.posteriors, beliefs, counts, self.quantities, self._predictions)
 
     def simulated(
         self, experiments: Sequence[Experiment], repeats: Sequence[int] | None = None
