@@ -10,6 +10,7 @@ from engine.design.criteria.aim import Aim
 from engine.design.criteria.valuation import Valuation
 from engine.design.situation import Rival, Situation
 from engine.fit.belief import Belief
+from engine.fit.effort import Effort
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
@@ -48,7 +49,7 @@ def fisher_greedy(rivals, situation, settings, seed, work) -> dict | None:
     }
 
 
-def play(campaign: Campaign, settings: Settings, advise=advise) -> Played:
+def play(campaign: Campaign, settings: Settings, advise=advise, effort: Effort = Effort()) -> Played:  # noqa: B008
     problem, lab = campaign.problem, SimulatedLab(campaign, settings.seed)
     data, work = [*problem.data, *lab.start_data()], Work(InProcess(settings.workers))
     bought, spreads, shown = [], [], []
@@ -56,7 +57,7 @@ def play(campaign: Campaign, settings: Settings, advise=advise) -> Played:
     while True:
         started = time.process_time()
         posterior = Posterior(problem, data)
-        belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
+        belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work, effort)
         spreads.append(
             float(posterior.space.points(belief.members).var(axis=0) @ posterior.space.target_weights)
         )
