@@ -40,14 +40,14 @@ class MixedEffects:
         """With all subjects' deviations integrated out. Each row stands for `replicates` readings."""
         means, widths = _split(rows, curves)
         # As in PopED's reduced matrix, noise that grows with a value is not counted on to tell that value.
-        widths = widths * ~means.any(axis=1, keepdims=True)
+        widths = np.where(means.any(axis=1, keepdims=True), 0.0, widths)
         gram, own = means.mT @ means + widths.mT @ widths, self._of_subjects
         if len(own):
             left = np.linalg.inv(gram[:, own[:, None], own] + np.eye(len(own)))
             gram -= gram[:, :, own] @ left @ gram[:, own]
             gram += self._of_spreads(np.eye(len(own)) - left, own)
             if widths.any():
-                gram += self._of_noise(means[..., own], widths * replicates**-0.5, left)
+                gram += self._of_noise(means[..., own], widths / math.sqrt(replicates), left)
             gram[:, own], gram[:, :, own] = 0, 0
         return curves[0].subjects * gram
 
