@@ -16,7 +16,8 @@ from engine.fit.posterior import Posterior
 from engine.fit.prior import LN10
 from engine.record.settings import Settings
 
-STUDIES, MEMBERS = 100, 1_000
+STUDIES = (100, 40, 100, 30)  # of each kind, in the order of the table
+MEMBERS = 1_000
 # Relative standard errors in percent; those of the spreads and the noise are of their variances.
 POPED = {
     "CL": 4.738,
@@ -76,7 +77,7 @@ def _efficiencies(log10_sd: float, seeds: int) -> list[str]:
 
 
 def measure(quick: bool) -> str:
-    studies, decay = 3 if quick else STUDIES, {"x": 10.0, "k": 0.3}
+    decay = {"x": 10.0, "k": 0.3}
     cases = {
         "Warfarin, 32 subjects with 8 samples": (
             lambda seed: cohorts.warfarin(32, 8, seed),
@@ -92,7 +93,10 @@ def measure(quick: bool) -> str:
         ),
         "Four days, with none": (lambda seed: cohorts.days(4, seed, False), decay),
     }
-    rows = "\n".join(f"| {name} | {coverage(*case, studies)} |" for name, case in cases.items())
+    rows = "\n".join(
+        f"| {name} | {coverage(*case, 3 if quick else studies)} |"
+        for (name, case), studies in zip(cases.items(), STUDIES, strict=True)
+    )
     ours = standard_errors()
     designs = "\n".join(
         f"| {log10_sd} | {' | '.join(_efficiencies(log10_sd, 1 if quick else 3))} |"
@@ -100,9 +104,9 @@ def measure(quick: bool) -> str:
     )
     return f"""## Subjects and days that differ
 
-How often 90% intervals hold the truth, in {studies} simulated studies of each kind, with {MEMBERS:,} members
-and the default priors of the spreads. The target is 85–95%.
-Chance alone moves one unknown's share by about 3 points.
+How often 90% intervals hold the truth, in as many simulated studies as the last column says, with {MEMBERS:,}
+members and the default priors of the spreads. The target is 85–95%.
+Chance alone moves one unknown's share by about 3 points in 100 studies, and 5 in 40.
 Closed forms simulate the data. A day is 40 readings of a decay, with a gain that is off by 2%.
 
 | Studies | Held | By unknown | Converged |
