@@ -8,9 +8,22 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.model.expr import ONE, TIME, ZERO, Expr, apply, flatten, number, substitute, symbol, walk, where
+from engine.model.expr import (
+    ONE,
+    TIME,
+    ZERO,
+    Expr,
+    apply,
+    flatten,
+    number,
+    substitute,
+    symbol,
+    symbols_in,
+    walk,
+    where,
+)
 from engine.model.model import Model
-from engine.model.protocol import Change, Protocol, Step, TimedStep
+from engine.model.protocol import INPUT, Change, Protocol, Step, TimedStep
 from engine.model.system import Event
 
 
@@ -73,7 +86,7 @@ class _Additions:
                 pumps[index : index + 1] = [end.value if end.is_number else float("inf")]
                 pump = f"@pump{index}:{change.target}"
                 self._pumps[pump], self._constants[pump] = change.target, ZERO
-                instants.append(TimedStep(step.at, (Change(pump, "set", change.value / step.over),)))
+                instants.append(TimedStep(step.at, _begun(change, pump, step.over)))
                 instants.append(TimedStep(end, (Change(pump, "set", ZERO),)))
         return instants
 
@@ -93,6 +106,18 @@ class _Additions:
             at, *operands = substitute(formulas, numbers)
             self._events[key] = _event(name, at, start, step.changes, operands)
         return [Change(name, "set", ONE), *(Change(c.name, "set", value) for value, c in numbers.items())]
+
+
+def _begun(change: Change, pump: str, over: Expr) -> tuple[Change, ...]:
+    """A length that the search is still choosing may come out as 0, and the dose is then given at once."""
+    if not any(name.startswith(INPUT) for name in symbols_in([over])):
+        return (Change(pump, "set", change.value / over),)
+    lasts = apply("lt", ZERO, over)
+    rate, at_once = (
+        where(lasts, change.value / where(lasts, over, ONE), ZERO),
+        where(lasts, ZERO, change.value),
+    )
+    return Change(pump, "set", rate), replace(change, value=at_once)
 
 
 def _known_start(step: TimedStep) -> float:

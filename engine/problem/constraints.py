@@ -12,6 +12,7 @@ from engine.problem.setting import Setting
 from engine.problem.vary_schema import ConstraintSpec
 
 _SOLVER_NOISE = 1e-8  # the usual absolute tolerance: no deeper a dip under 0 counts as negative
+_SHORT_OF = 1e-12  # of a limit: settings are round numbers, and `dose < 100` must not allow 100
 
 
 def build_constraints(
@@ -51,8 +52,10 @@ def margin_of(holds: Expr) -> Expr:
         if smaller is ZERO and larger.op == "symbol":
             # A quantity may start at 0 or decay to it. That is no nearness to a limit, to be steered from.
             return apply("where", apply("le", -_SOLVER_NOISE, larger), 1, larger)
-        limit = next((abs(side.value) for side in holds.args if side.is_number and side.value), 1.0)
-        return (larger - smaller) / limit
+        limit = next((abs(side.value) for side in holds.args if side.is_number and side.value), None)
+        if limit is None:
+            return larger - smaller
+        return (larger - smaller) / limit - (_SHORT_OF if holds.op == "lt" else 0)
     if holds.op == "eq" and holds.args[1] is ZERO and _is_truth(holds.args[0]):  # not
         return -margin_of(holds.args[0])
     if holds.op == "where" and _is_truth(holds):

@@ -180,3 +180,21 @@ def test_a_quantity_that_merely_touches_zero_holds_no_dose_back(campaign_from):
     (option,) = advice["chosen"]
     assert 0.025 < np.mean(peaks(option["settings"]["dose"], *belief.members.T) > 20) <= 0.05
     assert option["limited_by"] == ["toxic"]
+
+
+@pytest.mark.parametrize(
+    ("holds", "best"),
+    [("dose <= 100", {"dose": 100, "length": 0}), ("dose < 100", {"dose": 50, "length": 0})],
+)
+def test_an_infusion_of_no_length_is_a_bolus_and_a_strict_limit_is_not_met(campaign_from, holds, best):
+    """The readings are early, so the largest dose that is allowed tells most when it is given at once."""
+    menu = f"""constraints.label = "{holds}"
+[perturbations.run]
+price = 1
+steps = {{ at = 0, add = {{ gut = "dose" }}, over = "length" }}
+vary = {{ dose = {{ values = [10, 50, 100] }}, length = {{ values = [0, 2, 4] }} }}
+"""
+    early = DOSING.replace("[0.1, 6, 12]", "[0.1, 0.3, 0.6]")
+    (option,) = proposed(campaign_from(DRUG, early + menu), SMALL)
+    assert option["settings"] == best
+    assert option["falloff"][1]["gains"] == sorted(option["falloff"][1]["gains"], reverse=True)
