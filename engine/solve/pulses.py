@@ -70,6 +70,10 @@ class _Step:
             yield is_steep, self._strides_past(ratio / _REACH)
         if node.op in ("min", "max"):
             yield ONE, self._may_graze_zero(node.args[0] - node.args[1])
+        if node.op == "abs":
+            yield ONE, self._may_graze_zero(node.args[0])
+        if node.op in _SMOOTH_STEPS and node.op != "exp":
+            yield ONE, self._turns_sharply(node.args[0]) + self._turns_sharply(-node.args[0])
         is_sharp, exponent = self._exponents[node] = self._exponent_of(node)
         if exponent is not ZERO:
             yield is_sharp, self._turns_sharply(exponent)

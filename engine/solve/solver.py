@@ -14,6 +14,7 @@ from engine.kernel.build import Kernel, address_of
 from engine.kernel.tables import Packed
 from engine.model.system import Schedule, System
 from engine.solve.cancellation import Cancellation, cancelling_readouts
+from engine.solve.distances import with_distances
 from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
 from engine.solve.integration import GIVEN_UP, Integration, scratch
@@ -32,7 +33,7 @@ class Solver:
 
     def __init__(self, system: System, schedules: Sequence[Schedule], alone: bool = False) -> None:
         self._alone = alone
-        self._given, self.system, self.schedules = system, failing_on_nan(system), schedules
+        self._given, self.system, self.schedules = system, failing_on_nan(with_distances(system)), schedules
         self.is_compiled = can_compile(system)
         self.shapes, self.cancelling = shapes_of(system), cancelling_readouts(system)
         self._integrations: dict[bool, Integration] = {}

@@ -129,6 +129,8 @@ def test_a_used_up_substrate_stays_at_zero(solve, half, accuracy, path):
         ("exp(1e4 * (cos(c / 5 - 3) - 1))", 3 * 10 * math.pi * i0e(1e4)),
         ("sin(c / 10)^n; n = 1e5", 30 * math.sqrt(2e-5 * math.pi)),
         ("max(0, 100 * (c - 56.9) * (57.1 - c))", 0.4 / 3),
+        ("1 - tanh(100 * (c - 57)^2)", 0.15162560),
+        ("100 * (abs(0.01 - abs(c - 57)) + 0.01 - abs(c - 57))", 0.02),
         ("piecewise(1, (c - 57)^2 < 1e-4, 0)", 0.02),
     ],
 )
@@ -235,6 +237,35 @@ def test_a_slow_model_is_not_taken_for_steady(solve):
 def test_a_slow_process_beside_a_fast_one_is_not_taken_for_steady(solve, slow, expected):
     found = solve("explicit", f"{slow}; x = 1; y' = 10 * (x - y); y = 0", "y", [math.inf])
     assert found == pytest.approx([expected], rel=1e-4, nan_ok=True)
+
+
+@pytest.mark.parametrize("path", ["explicit", "cvode"])
+def test_a_steady_state_comes_after_the_longest_lag(solve, path):
+    lagged = "x' = piecewise(1, time > 1e6, 0) + piecewise(2, time > 3e7, 0) - x; x = 0"
+    assert solve(path, lagged, "x", [math.inf]) == pytest.approx([3], rel=1e-4)
+
+
+@pytest.mark.parametrize("path", PATHS[:3])
+@pytest.mark.parametrize("rate", ["y * (1 - y / K)", "(K - y)"])
+@pytest.mark.parametrize("strength", [1, 5])
+def test_a_share_that_nears_its_limit_comes_back(solve, strength, rate, path):
+    selected = f"y' = piecewise(s, time < 10, -s) * {rate}; y = 1.5; K = 3; s = {strength}"
+    assert solve(path, selected, "y", [20]) == pytest.approx([1.5], rel=tolerance(path))
+
+
+@pytest.mark.parametrize("path", PATHS[:3])
+@pytest.mark.parametrize(
+    ("target", "value", "expected"), [("s", -5, 0.5), ("y", 0.25, 1 / (1 + 3 / math.e**50)), ("K", 2, 2)]
+)
+def test_a_step_keeps_the_distance_from_a_limit_unless_it_moves_either(solve, target, value, expected, path):
+    step = Protocol(steps=(Step(10, (Change(target, "set", number(value)),)),))
+    selected = "y' = s * c * y * (1 - y / K); y = 0.5; K = 1; s = 5; c' = 1 - c; c = 1"
+    assert solve(path, selected, "y", [20], protocol=step) == pytest.approx([expected], rel=tolerance(path))
+
+
+def test_gradients_pass_through_the_distance_from_a_limit(case):
+    step = Protocol(steps=(Step(2, (Change("y", "scale", number(0.5)),)), Step(3, ())))
+    case("y' = (s - time) * y * (1 - y / K); y = 0.5; K = 2; s = 3", "y", [1, 2.5, 5], step).check()
 
 
 SCALED = """a' = -k * a; b' = gain * k * a - out * b; x' = piecewise(-g, time < T, g) * x

@@ -114,3 +114,15 @@ def test_an_event_tables_units_are_honoured(lab_folder):
         data("AMT,enzyme (nM)", "")
     with pytest.raises(InputError, match="Give the doses in mg"):
         data("AMT (g),enzyme", 'M = "mg/L"')
+
+
+@pytest.mark.parametrize("name", ["L", "M", "g"])
+def test_a_quantity_that_is_spelled_like_a_unit_has_none(campaign_from, name):
+    campaign = """budget = 1
+        data = [{ file = "d.csv", perturbation = "wild_type" }]
+        parameters.k = { bounds = [0.5, 2] }
+        noise = { absolute = 0.1 }
+        assays.a = { price = 1, observe = ["x"], times = [1] }"""
+    model = f"x' = {name} - k * x; x = 0; k = 1; {name} = 0"
+    (data,) = campaign_from(model, campaign, d=f"time,{name},x\n1,2,1.3\n1,5,3.2\n").problem.data
+    assert [each.series.conditions for each in data.measured] == [{name: 2}, {name: 5}]

@@ -111,6 +111,8 @@ class Vocabulary:
         is_unit = text[0] in "([" or looks_like_unit(text) or bool(time_unit(text))
         if is_below and (is_unit or heading.observable) and not self.observable(text.strip("[]")):
             return self._add_bracket(heading, text.strip("()[]-"))
+        if not is_below and text in self._task.condition_names and not self.observable(text):
+            return heading.rest.append(text)  # a ligand "L" is no litre
         name, _, unit = (part.strip() for part in text.partition("/"))
         if self.observable(name) and looks_like_unit(unit):
             text, heading.unit = name, unit

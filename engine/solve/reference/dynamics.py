@@ -19,6 +19,7 @@ from engine.solve.switches import wave_marks
 _NEGATIVE_SLACK = 1000  # in absolute tolerances: so far below zero, a state may be zero but for the error
 
 _Parts = tuple[Sequence[Expr], Sequence[Expr], Sequence[Expr], Sequence[Expr], Sequence[Expr]]
+_MOST_AWAITED = 100  # switches to come, before a steady state
 
 
 def without_slack(states: Floats, atol: float) -> Floats:
@@ -116,6 +117,16 @@ class Stretch:
         watch = Watch(self.dynamics.foreseen, self._fixed, self._point)
         corner = watch.first_change(self._point[0], end, lambda _: self._point[1:])
         return end if corner is None else corner
+
+    def last_switch(self, point: list[float], end: float) -> float:
+        """When time alone last flips a switch, from this point. Switches that repeat without end are none."""
+        time, *state = point
+        for _ in range(_MOST_AWAITED):
+            watch = Watch(self.dynamics.switches, self._fixed, [time, *state])
+            if (following := watch.first_change(time, end, lambda _: state)) is None:
+                return time
+            time = following
+        return point[0]
 
     def rates(self, time: float, state: Floats) -> list[float]:
         rates = self._locked_rates([time, *state.tolist()])

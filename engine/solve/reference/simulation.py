@@ -199,9 +199,17 @@ class _Simulation:
             change = np.nanmax((self._highest - self._lowest) / tolerances, initial=0)
             is_growing = change > 2 * last_change and duration < _SLOWEST_DRIFT
             if duration >= _SOONEST_STEADY and change <= _STEADY_TOLERANCES and not is_growing:
-                return
+                return self._await_switches()
             last_change = change
         raise SolveError("there is no steady state")
+
+    def _await_switches(self) -> None:
+        """A state at rest may only be waiting for the end of a lag."""
+        point = [self.time, *(self._state[k] for k in self._code.moving)]
+        if (last := self._stretch.last_switch(point, _STEADY_TESTS[-1])) > self.time:
+            self._advance(last, is_read=False)
+            self._fire()
+            self._settle()
 
     def _steady_floors(self, duration: float) -> Floats:
         floors = np.full(len(self._state), self._accuracy.atol)
