@@ -49,7 +49,7 @@ def measure(quick: bool) -> str:
     lines = [
         "## Questions that spend nothing",
         "",
-        f"Each whole command on DREAM7 after {rounds} purchase, with no engine up: three experiments "
+        f"Each whole command on DREAM7 in round {rounds}, with no engine up: three experiments "
         "assessed, three proteins predicted at 21 times, and the rest of the budget planned. "
         "The first call may compile a kernel.",
         "",

@@ -30,7 +30,7 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.option("--seed", type=click.IntRange(0), help="For a CAMPAIGN. Default: 0."),
         click.option(
-            "--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use."
+            "--workers", type=click.IntRange(1, 1024), help="Default: the usable cores, for a fit or a plan."
         ),
         scheduler_option,
         click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
@@ -58,7 +58,7 @@ def assess(experiments: tuple[str, ...], settings: tuple[str, ...], as_json: boo
     from edentui.terminal.answers import of_assessment
     from engine.questions import assess
 
-    with _asking(**where) as (standing, work):
+    with _asking(is_quick=True, **where) as (standing, work):
         found = assess.assess(standing, experiments, chosen, work)
     _show(found, of_assessment(found), as_json)
 
@@ -114,7 +114,7 @@ def predict(
     from edentui.terminal.answers import of_forecast
     from engine.questions import predict
 
-    with _asking(**where) as (standing, work):
+    with _asking(is_quick=True, **where) as (standing, work):
         found = predict.predict(standing, names, grid, perturbation, values, work)
     _show(found, of_forecast(found), as_json)
 
@@ -134,13 +134,15 @@ def _source(given: str, seed: int | None) -> Source:
 
 @contextmanager
 def _asking(
-    run: str, seed: int | None, workers: int | None, scheduler: str | None
+    run: str, seed: int | None, workers: int | None, scheduler: str | None, is_quick: bool = False
 ) -> Iterator[tuple[Standing, Work]]:
     from edentui.terminal.headless import Reporter
     from engine.workers.executor import Work
     from engine.workers.pool import open_executor, usable_cores
 
     source = _source(run, seed)
+    if is_quick and not source.needs_a_fit:
+        workers = workers or 1  # others would take longer to start than the answer does
     with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
         work = Work(executor, reporter.progress)
         yield source.standing(work), work

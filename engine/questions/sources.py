@@ -20,6 +20,9 @@ from engine.workers.executor import Work
 
 
 class Source(Protocol):
+    @property
+    def needs_a_fit(self) -> bool: ...
+
     def standing(self, work: Work) -> Standing:
         """Any fit that this takes is kept for the next call."""
 
@@ -30,6 +33,10 @@ class BeforeTheRun:
     def __init__(self, campaign: Campaign, seed: int = 0) -> None:
         self._campaign, self._settings = campaign, Settings(seed=seed)
         self._rivals: Sequence[Rival] = ()
+
+    @property
+    def needs_a_fit(self) -> bool:
+        return not self._rivals
 
     def standing(self, work: Work) -> Standing:
         campaign, settings = self._campaign, self._settings
@@ -50,6 +57,10 @@ class DuringTheRun:
         self._run, self._journal = run, run.journal()
         self._evidence = Evidence(run, self._journal.state)
         self._known: tuple[object, Sequence[Rival]] = None, ()
+
+    @property
+    def needs_a_fit(self) -> bool:
+        return self._journal.state.belief_due
 
     def standing(self, work: Work) -> Standing:
         self._journal.catch_up()
