@@ -65,12 +65,11 @@ def assessment(
     valuation, gains = outlook.valuation, outlook.gains([moves])
     experiments = [outlook.experiments[move] for move in moves]
     errors = [_errors(outlook, gains, moves, place) for place in range(len(valuation.rivals))]
-    goal_errors = cover.errors if cover else GoalErrors(outlook, reports)
-    after = dict(zip(goal_errors.names, goal_errors.expected([moves])[0].tolist(), strict=True))
+    leading = errors[0]["error_after"]
+    after = _goals_after(GoalErrors(outlook, reports), moves) | leading
     if cover:  # it was chosen by these figures, and another sample's would differ a little
-        errors[0]["error_after"] |= {
-            name: after[name] for name in after if errors[0]["error_after"].get(name)
-        }
+        after |= {name: e for name, e in _goals_after(cover.errors, moves).items() if leading.get(name) != 0}
+        leading |= {name: after[name] for name in leading}
     bill = items(standing.menu, experiments)
     found = Assessment(
         experiments=bill,
@@ -89,6 +88,10 @@ def assessment(
             for rival, own in zip(valuation.rivals, errors, strict=True)
         }
     return found
+
+
+def _goals_after(errors: GoalErrors, moves: Sequence[int]) -> dict[str, float]:
+    return dict(zip(errors.names, errors.expected([moves])[0].tolist(), strict=True))
 
 
 def _errors(outlook: Outlook, gains: Gains, moves: Sequence[int], rival: int) -> Errors:

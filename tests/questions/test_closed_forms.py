@@ -141,3 +141,10 @@ def test_orders_in_the_lab_are_allowed_for_and_not_counted_twice(line, tmp_path)
     assert other.error_after == approx(line.errors([LATE, EARLY]), rel=0.05)
     assert other.gain == approx(1 - line.d_param([LATE, EARLY]) / line.d_param([LATE]), rel=0.05)
     assert plan.budget == 60 and "on order" in plan.notes[0]
+
+
+def test_a_goal_that_is_met_already_gains_from_the_plan_for_another(line):
+    found = line.campaign().plan(goal={"a": 0.3, "b": 0.6, "far": 0.5})
+    ids = [each["id"] for each in found.experiments]
+    assert found.goals["b"]["error_after"] == found.error_after["b"]
+    assert found.goals["far"]["error_after"] == approx(line.variance_at(6, ids) ** 0.5 / 22, rel=0.03)
