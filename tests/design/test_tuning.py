@@ -198,3 +198,17 @@ vary = {{ dose = {{ values = [10, 50, 100] }}, length = {{ values = [0, 2, 4] }}
     (option,) = proposed(campaign_from(DRUG, early + menu), SMALL)
     assert option["settings"] == best
     assert option["falloff"][1]["gains"] == sorted(option["falloff"][1]["gains"], reverse=True)
+
+
+def test_a_dose_that_peaks_after_the_last_reading_is_kept_under_the_limit(campaign_from):
+    early = DOSING.replace("[0.1, 6, 12]", "[0.05, 0.1, 0.2]")
+    advice, belief = advised(campaign_from(DRUG, f'constraints.toxic = "plasma < 20"\n{early}{DOSE}'))
+    dose = advice["chosen"][0]["settings"]["dose"]
+    assert 0.01 < np.mean(peaks(dose, *belief.members.T) > 20) <= 0.05
+
+
+def test_what_only_grows_is_watched_no_longer_than_it_is_read(campaign_from):
+    model = DRUG.replace("- k * x", "+ k * x")
+    early = DOSING.replace("[0.1, 6, 12]", "[0.05, 0.1, 0.2]")
+    advice, _ = advised(campaign_from(model, f'constraints.full = "plasma < 20"\n{early}{DOSE}'))
+    assert advice["chosen"][0]["settings"]["dose"] > 200

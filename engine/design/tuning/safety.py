@@ -24,6 +24,9 @@ ACCURACY = Accuracy(rtol=1e-5, atol=1e-9, relative=True)
 _AFTER_A_STEP = np.geomspace(1e-4, 0.05, 10)  # shares of the whole time, where a dose has its peak
 _TOWARDS_REST = np.geomspace(1e-4, 1e6, 200)  # for a steady state, whose time scale nobody has stated
 _MOST_STEPS_FOLLOWED = 200
+# A dose may peak after the last reading. So many members look for that, at these multiples of the whole time.
+_SCOUTS, _AFTER_THE_END = 32, np.r_[0, np.geomspace(0.01, 100, 60)]
+_RECOVERED = 0.1  # of a margin's fall: with less, it is a plateau and the solver's noise
 _CLOSER_LOOKS, _CLOSEST_MEMBERS, _TIMES_IN_A_LOOK = 2, 48, 12
 _FAILED = -1e6  # the margin of a member that cannot be solved: nobody can vouch for it
 
@@ -65,23 +68,41 @@ class Members:
         ]
         if len(read) < len(series.times):
             parts += [start + _TOWARDS_REST, np.array([np.inf])]
+        elif constraint.until is None and any(change.kind == "add" for change in protocol.all_changes):
+            parts.append(self._until_the_peak(series, constraint, end + (end - start) * _AFTER_THE_END))
         return np.unique(np.concatenate(parts))
+
+    def _until_the_peak(self, series: Series, constraint: Constraint, times: Floats) -> Floats:
+        """Those of the later times that cover a dose's peak, which comes whether or not it is read.
+
+        What only grows, such as a culture, has no peak: that ends with the experiment.
+        """
+        if times[-1] == times[0]:
+            return times[:0]
+        request, scouts = Request(series.protocol, constraint.margin, times), self.vectors[:_SCOUTS]
+        plan = self._simulator([series]).plan([request], scouts.shape[1])
+        margins = without_failures(plan.solve(scouts, ACCURACY).values)
+        least = margins.min(axis=1)
+        fall = margins[:, 0] - least
+        has_peak = (fall > 0) & (margins[:, -1] - least > _RECOVERED * fall)
+        # Other members may peak later than any of the scouts.
+        return times[times <= 2 * times[margins.argmin(axis=1)[has_peak]].max(initial=-np.inf)]
 
     def margins(self, experiment: Experiment, count: int = WATCHED_TIMES) -> dict[str, Floats]:
         """For each constraint that binds the experiment, each member's least margin over time."""
         lanes = lanes_of(experiment)
         constraints = self.problem.constraints
         least: dict[str, Floats] = {}
-        # Alone, a protocol's numbers would be written into the kernel. With the menu's, all share one.
-        protocols = [*self.problem.perturbations.values(), *(series.protocol for series in lanes)]
-        simulator = self._simulator(tuple(dict.fromkeys(protocols)))
+        simulator = self._simulator(lanes)
         for series in lanes:
             for constraint in (each for each in constraints if binds(each, series.protocol)):
                 own = self._least(simulator, series, constraint, count)
                 least[constraint.name] = np.minimum(least.get(constraint.name, np.inf), own)
         return least
 
-    def _simulator(self, protocols: tuple[Protocol, ...]) -> Simulator:
+    def _simulator(self, lanes: Sequence[Series]) -> Simulator:
+        # Alone, a protocol's numbers would be written into the kernel. With the menu's, all share one.
+        protocols = list(dict.fromkeys([*self._menu_protocols, *(series.protocol for series in lanes)]))
         if len(protocols) == len(self._menu_protocols):
             return self._menu_simulator
         return self._new_simulator(protocols)
