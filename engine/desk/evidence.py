@@ -52,8 +52,9 @@ class Evidence:
             return load_saved(folder)
         except InputError as error:  # a later release may refuse what an earlier one took
             raise UnloadableError(
-                f"The run's campaign no longer loads: {error} Mend that in your own files, or in a copy of "
-                f"{folder / 'files'}, and give the campaign file to `eden amend`. Results and money stay."
+                f"The run's campaign no longer loads: {str(error).rstrip('.')}. "
+                f"Mend that in your own files, or in a copy of {folder / 'files'}, "
+                "and give the campaign file to `eden amend`. Results and money stay."
             ) from None
 
     @property
