@@ -71,9 +71,8 @@ def _constant_slope(distance: Expr, state: Expr, system: System) -> Expr | None:
     moving = {
         symbol(name) for name, rate in zip(system.states, system.rates, strict=True) if rate is not ZERO
     }
-    assigned = {
-        symbol(each[0]) for event in system.events for each in (*event.assignments, *event.rescalings)
-    }
+    assigned = {symbol(name) for event in system.events for name, _ in event.assignments}
+    assigned |= {symbol(name) for event in system.events for name, _, _ in event.rescalings}
     if parts & (moving - {state} | assigned | {TIME}) or any(n.op not in _ARITHMETIC for n in of_state):
         return None
     (slope,) = directional([distance], {state: ONE})
