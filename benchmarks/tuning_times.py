@@ -1,4 +1,4 @@
-"""The time to a first proposal with many settings, beside pydex and SciPy on the same problem."""
+"""The time to a first proposal with many settings, beside pydex on the same problem."""
 
 import tempfile
 import time
@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import optimize
 
 import edentui
 from benchmarks import classics
@@ -47,40 +46,37 @@ def reactor_design(unit: Floats) -> dict[str, Any]:
 
 
 class Race:
-    """A peer's search for the reactor's design. It ends once one is good enough, or the time is up."""
+    """The peer's search for the reactor's design. It ends once one is good enough, or the time is up."""
 
     def __init__(self, patience: float) -> None:
         self._began, self._patience = time.perf_counter(), patience
         self.seconds, self.best = 0.0, 0.0
 
-    def judge(self, unit: Floats) -> float:
+    def judge(self, unit: Floats) -> None:
         found = efficiency("reactor", reactor_design(unit))
         self.seconds, self.best = time.perf_counter() - self._began, max(self.best, found)
         if self.best >= GOOD_ENOUGH or self.seconds > self._patience:
             raise TimeoutError
-        return found
 
 
-def by_scipy(race: Race, rng: np.random.Generator) -> None:
-    """L-BFGS-B from random starts."""
+def menu(rng: np.random.Generator) -> Floats:
+    return rng.uniform(-0.2, 1.2, (CANDIDATES, NUMBERS)).clip(0, 1)  # the best settings are often at a bound
+
+
+def pydex_alone(race: Race, rng: np.random.Generator) -> None:
+    """The best of ever more random candidates."""
     while True:
-        optimize.minimize(
-            lambda unit: -np.log(race.judge(unit)),
-            rng.uniform(size=NUMBERS),
-            bounds=[(0, 1)] * NUMBERS,
-            options={"eps": 1e-3},
-        )
+        race.judge(best_candidate(classics.REACTOR, reactor_design, menu(rng)))
 
 
-def by_pydex(race: Race, rng: np.random.Generator) -> None:
-    """Random candidates, and then others around the best so far, as a user would refine a menu."""
-    candidates = rng.uniform(-0.2, 1.2, (CANDIDATES, NUMBERS))  # the best settings are often at a bound
+def pydex_in_a_loop(race: Race, rng: np.random.Generator) -> None:
+    """Random candidates, and then others around the best so far, as a user might refine a menu."""
+    candidates, shape = menu(rng), (CANDIDATES - 1, NUMBERS)
     while True:
-        best = best_candidate(classics.REACTOR, reactor_design, candidates.clip(0, 1))
+        best = best_candidate(classics.REACTOR, reactor_design, candidates)
         race.judge(best)
-        shape = CANDIDATES - 1, NUMBERS
         moves = rng.normal(size=shape) * rng.choice(REACHES, (CANDIDATES - 1, 1))
-        candidates = np.vstack([best, best + moves * (rng.uniform(size=shape) < MOVED)])
+        candidates = np.vstack([best, best + moves * (rng.uniform(size=shape) < MOVED)]).clip(0, 1)
 
 
 def measure(quick: bool) -> str:
@@ -89,7 +85,7 @@ def measure(quick: bool) -> str:
     with_times = yeast.replace("times = { start = 4, stop = 40, step = 4 }", window)
     own, settings = ours(classics.REACTOR, classics.REACTOR.campaign(budget=100))
     rows = [f"| Reactor | {NUMBERS} | EDEN+ | {own:.1f} | {efficiency('reactor', settings):.2f} | |"]
-    for peer, search, patience in (("pydex", by_pydex, 50), ("SciPy's L-BFGS-B", by_scipy, 12)):
+    for peer, search, patience in (("pydex", pydex_alone, 38), ("pydex in a loop", pydex_in_a_loop, 28)):
         race = Race(1 if quick else patience)
         with suppress(TimeoutError):
             search(race, np.random.default_rng(0))
@@ -108,10 +104,10 @@ def measure(quick: bool) -> str:
 From the campaign file to the first proposal, on two workers, in one run each. The targets are under 20 s, and
 ten times sooner than the best design package that gets as good a design.
 
-The peers run on one core, at the nominal values alone, with SciPy's `odeint` at a tolerance of 1e-10. Each
-goes on until its design has an A-efficiency of {GOOD_ENOUGH}; "over" says that it was stopped short of that.
-pydex {version("pydex")} only picks among candidates, so it gets {CANDIDATES} random ones, and then again and
-again as many around its best. SciPy is no design package: it stands for a script written for this problem.
+pydex {version("pydex")} runs on one core, at the nominal values alone, with SciPy's `odeint` at a tolerance
+of 1e-10. It goes on until its design has an A-efficiency of {GOOD_ENOUGH}; "over" says that it was stopped
+short of that. It only picks among candidates, and gets random ones. "In a loop", a script of ours gives it
+{CANDIDATES} at a time around its best so far, which is a search that pydex itself does not have.
 MIDDoE and Pyomo.DoE are not measured.
 
 | Problem | Settings | Tool | Seconds | A-efficiency | Its time over ours |
