@@ -123,6 +123,15 @@ def test_a_step_budget_does_not_end_a_campaign_that_a_dearer_experiment_would_se
     assert "step budget of 10" in advice["notes"][0]
 
 
+@pytest.mark.parametrize("members", [1, 3])
+def test_a_fit_that_left_next_to_no_members_does_not_end_the_campaign(campaign_from, rival_of, members):
+    assay = 'assays.a = { price = 1, observe = ["x"], times = [1] }'
+    campaign = campaign_from("x' = -k * x; x = 1; k = 1", DECAY.replace("0.3", "0.03") + assay)
+    rivals = [rival_of(campaign, count=members)]
+    advice = advise(rivals, Situation(200), Settings, (1,), Work(InProcess()))
+    assert advice["chosen"][0]["gain_param"] > 0.8
+
+
 def test_a_stop_names_what_no_assay_reads_and_what_cannot_be_afforded(ask, campaign_from):
     campaign = campaign_from(
         "x' = -k * x; y' = -x; x = 1; y = 1; z' = -z; z = 1; k = 1",

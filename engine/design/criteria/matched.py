@@ -33,9 +33,9 @@ class MatchedCriterion(Criterion):
         self._have = np.vstack(
             [self.quantities.rivals[:, None] == of_scenarios, np.ones((2, len(of_scenarios)))]
         )
-        self._spread = particles.spread[_VARIANCES]
         self._fitted = np.nan_to_num(linear.fitted_errors[_VARIANCES], posinf=1e100) + 1e-300
         local = self._mean(self._fitted)
+        self._spread = np.maximum(particles.spread[_VARIANCES], local * particles.unsampled[_VARIANCES])
         self._stretch = np.clip(self._spread / local, 1, _MOST_STRETCH)[:, None]
         self._between = np.maximum(self._spread - _MOST_STRETCH * local, 0)
         self._precision = self._lacking_precision()[:, None]

@@ -13,6 +13,7 @@ from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
 
 _PREDICTION_COMPONENTS = 16  # curves are smooth, so further ones carry next to nothing of D_pred
+_FEWEST_FOR_SPREAD = 8  # distinct members
 _BY_CHANCE = 0.01  # independent particles that are taken for near copies of a truth
 
 
@@ -22,7 +23,8 @@ class Particles:
 
     The errors to be made small are sums of variances of `features` [particle, column]: the unknowns, the
     predictions' principal components, and an indicator for each model. Column c counts in the row
-    `rows[c]` of a criterion's errors, among the particles that `have` it. `spread` has each row's error now.
+    `rows[c]` of a criterion's errors, among the particles that `have` it. `spread` has each row's error now,
+    unless that row is `unsampled`: a fit that failed may have left only its best point.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class Particles:
         """`counts` has, for each rival, the most particles and the number of scenarios."""
         self.posteriors, self.members = posteriors, list[Floats]()
         points, scenarios, variances = [], [], []
+        few: list[bool] = []
         self._chains: list[Ints | None] = []
         for posterior, belief, (most, scenario_count) in zip(posteriors, beliefs, counts, strict=True):
             members = belief.members
@@ -46,6 +49,7 @@ class Particles:
             self._chains.append(np.array(belief.lineage.chains)[kept] if belief.lineage else None)
             points.append(own[kept] - own[kept].mean(axis=0))
             variances.append(own.var(axis=0))
+            few.append(len(np.unique(kept)) < _FEWEST_FOR_SPREAD)
         self._points = points
         self.scenarios: Ints = np.concatenate(scenarios)
         self.rivals = np.repeat(np.arange(len(posteriors)), list(map(len, self.members)))
@@ -64,6 +68,8 @@ class Particles:
         self.rows = np.concatenate([np.arange(len(quantities.names)), later])
         self.summing = np.eye(size)[self.rows]  # [column, row]
         self.spread = np.concatenate([*variances, others.var(axis=0)]) @ self.summing
+        unsampled = np.array(few)[quantities.rivals]
+        self.unsampled: Bools = np.append(unsampled, [unsampled.any()] * OTHER_ROWS)
 
     def __len__(self) -> int:
         return len(self.rivals)
