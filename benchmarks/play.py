@@ -10,7 +10,6 @@ from engine.design.criteria.aim import Aim
 from engine.design.criteria.valuation import Valuation
 from engine.design.situation import Rival, Situation
 from engine.fit.belief import Belief
-from engine.fit.effort import Effort
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
@@ -49,15 +48,17 @@ def fisher_greedy(rivals, situation, settings, seed, work) -> dict | None:
     }
 
 
-def play(campaign: Campaign, settings: Settings, advise=advise, effort: Effort = Effort()) -> Played:  # noqa: B008
+def play(campaign: Campaign, settings: Settings, advise=advise, first: Belief | None = None) -> Played:
+    """`first` is a fit to the start-up data, for plays that share one."""
     problem, lab = campaign.problem, SimulatedLab(campaign, settings.seed)
     data, work = [*problem.data, *lab.start_data()], Work(InProcess(settings.workers))
     bought, spreads, shown = [], [], []
-    left, belief, seconds = problem.budget, None, {"fit": 0.0, "design": 0.0}
+    left, belief, seconds = problem.budget, first, {"fit": 0.0, "design": 0.0}
     while True:
         started = time.process_time()
         posterior = Posterior(problem, data)
-        belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work, effort)
+        if bought or not belief:
+            belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
         spreads.append(
             float(posterior.space.points(belief.members).var(axis=0) @ posterior.space.target_weights)
         )
