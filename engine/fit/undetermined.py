@@ -44,6 +44,8 @@ def undetermined(posterior: Posterior, members: Floats) -> list[Combination]:
         return sorted(found, key=lambda each: -each["error"])
 
     flat = described(lasting, _flat_directions(posterior, members[:_PROBES], lasting), _LEAST_FLAT_POWER)
+    # A threshold has no slope anywhere, yet readings on either side of it narrow it.
+    flat = [each for each in flat if len(each["powers"]) > 1 or each["shrinkage"] > _OPEN_SHRINKAGE]
     aimed = np.flatnonzero(space.target_weights)
     variances, directions = np.linalg.eigh(covariance[np.ix_(aimed, aimed)])
     wide = described(aimed, directions[:, variances > _OPEN_SHRINKAGE**2], _LEAST_POWER)

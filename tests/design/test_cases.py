@@ -15,6 +15,8 @@ from edentui.report.page import render
 from engine.design.advise import advise
 from engine.design.preview import undeterminable
 from engine.design.situation import Situation
+from engine.fit.posterior import Posterior
+from engine.fit.undetermined import undetermined
 from engine.problem.campaign import load_campaign
 from engine.record.run import RunDirectory
 from engine.record.settings import Settings
@@ -168,3 +170,10 @@ def test_a_campaign_with_nothing_to_learn_spends_nothing_says_why_and_can_be_ove
 )
 def test_check_calls_undeterminable_only_what_no_result_could_tell(name, expected):
     assert undeterminable(replace(case(name).problem, data=())) == expected
+
+
+@pytest.mark.parametrize(("decades", "expected"), [(0.25, []), (4, [{"K": 1}])])
+def test_a_threshold_that_has_been_bisected_is_not_called_undetermined(decades, expected):
+    members = np.random.default_rng(0).uniform(-decades / 2, decades / 2, (200, 1))
+    found = undetermined(Posterior(case("all-or-none").problem, ()), members)
+    assert [each["powers"] for each in found] == expected
