@@ -16,7 +16,6 @@ MOST_PLANNED = 40  # purchases; what lies beyond them is too far off to matter
 NO_GAIN = 1e-9
 _REFRESHED = 8
 _PASSES = 3
-_TRIALS_PER_TASK = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +107,7 @@ def best_plan(space: DesignSpace, trials: int, executor: Executor) -> list[int]:
     best = fill(space)
     reward, trying = space.reward(best), ranked(space.worth(space.moves, best))[:trials]
     for _ in range(_PASSES):
-        tasks = [(best, trying[k : k + _TRIALS_PER_TASK]) for k in range(0, len(trying), _TRIALS_PER_TASK)]
-        plans = [plan for found in executor.map(_try_each, (space,), tasks, threads=True) for plan in found]
+        plans = executor.map(_with_move, (space,), [(best, move) for move in trying], threads=True)
         rewards = list(map(space.reward, plans))
         if max(rewards, default=0) <= reward + NO_GAIN:
             break
@@ -119,12 +117,8 @@ def best_plan(space: DesignSpace, trials: int, executor: Executor) -> list[int]:
     return best
 
 
-def _try_each(space: DesignSpace, task: tuple[list[int], list[int]]) -> list[list[int]]:
-    plan, moves = task
-    return [_with_move(space, plan, move) for move in moves]
-
-
-def _with_move(space: DesignSpace, plan: list[int], move: int) -> list[int]:
+def _with_move(space: DesignSpace, task: tuple[list[int], int]) -> list[int]:
+    plan, move = task
     offer, kept = space.offers[move], list(plan)
     if kept.count(move) >= offer.stock:
         return plan
