@@ -48,17 +48,15 @@ def fisher_greedy(rivals, situation, settings, seed, work) -> dict | None:
     }
 
 
-def play(campaign: Campaign, settings: Settings, advise=advise, first: Belief | None = None) -> Played:
-    """`first` is a fit to the start-up data, for plays that share one."""
+def play(campaign: Campaign, settings: Settings, advise=advise) -> Played:
     problem, lab = campaign.problem, SimulatedLab(campaign, settings.seed)
     data, work = [*problem.data, *lab.start_data()], Work(InProcess(settings.workers))
     bought, spreads, shown = [], [], []
-    left, belief, seconds = problem.budget, first, {"fit": 0.0, "design": 0.0}
+    left, belief, seconds = problem.budget, None, {"fit": 0.0, "design": 0.0}
     while True:
         started = time.process_time()
         posterior = Posterior(problem, data)
-        if bought or not belief:
-            belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
+        belief = learn(posterior, belief, settings, (settings.seed, len(bought), 0), work)
         spreads.append(
             float(posterior.space.points(belief.members).var(axis=0) @ posterior.space.target_weights)
         )
