@@ -85,7 +85,8 @@ class Review(Dialog[tuple[Verb, str]]):
         self._view, self._proposal = view, proposal
         self._advice = view.run.advice(proposal.advice) if proposal.advice else None
         self._candidates, self._account = Candidates(), Static()
-        self.set_class(bool((view.run.option(proposal) or {}).get("contrasts")), "-with-curves")
+        option = view.run.option(proposal)
+        self.set_class(bool(option and option.get("contrasts")), "-with-curves")
 
     def contents(self) -> Iterable[Widget]:
         return Staleness(self._proposal), self._candidates, VerticalScroll(self._account)

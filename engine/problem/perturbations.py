@@ -74,8 +74,8 @@ class Perturbations:
     def _start(self, recipe: Recipe) -> "Start | None":
         if recipe.condition is None or not self._source.starts:
             return None
-        recipe = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
-        return self._source.starts.of(recipe.condition, recipe, self._scope.model, self._preequilibrate)
+        settled = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))
+        return self._source.starts.of(recipe.condition, settled, self._scope.model, self._preequilibrate)
 
     def named(self, name: str) -> Perturbation:
         return self.offered[require(name, self.offered, "a perturbation")]

@@ -43,7 +43,7 @@ class MixedEffects:
         widths = np.where(means.any(axis=1, keepdims=True), 0.0, widths)
         gram, own = means.mT @ means + widths.mT @ widths, self._of_subjects
         if len(own):
-            left = np.linalg.inv(gram[:, own[:, None], own] + np.eye(len(own)))
+            left = np.asarray(np.linalg.inv(gram[:, own[:, None], own] + np.eye(len(own))), float)
             gram -= gram[:, :, own] @ left @ gram[:, own]
             gram += self._of_spreads(np.eye(len(own)) - left, own)
             if widths.any():

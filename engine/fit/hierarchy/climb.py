@@ -63,7 +63,7 @@ def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floa
         reach, last = _LONGEST_STEP * prior.sd[shared], step
         after[shared] = point[shared] + np.clip(boosts * step, -reach, reach)
         after = np.clip(after, *_inside(prior))
-        has_arrived = fall < _ARRIVED + len(point) / (2 * _CHAINS) and (boosts < _FASTEST / 2).all()
+        has_arrived = bool(fall < _ARRIVED + len(point) / (2 * _CHAINS) and (boosts < _FASTEST / 2).all())
         if (calm := calm + 1 if has_arrived else 0) == _CALM_ROUNDS:
             # A subject that wide noise had excused may have a better mode, now that the noise is narrow.
             if (moved := _unstuck(subjects, point, chains.own)) is None:

@@ -82,7 +82,7 @@ def _robust_fit(subjects: Subjects, mode: Mode, scale: float, limit: float) -> F
     def best(tried: Floats, loss: Callable[[Floats], Floats]) -> Floats:
         errors = observer.details(subjects.solve(points[: tried.shape[1]], tried).values).errors / scale
         costs = np.array([np.bincount(owners, row) for row in loss(errors)], float)
-        costs += population_costs(tried, typical[:, :1], spreads[:, :1])
+        costs = costs + population_costs(tried, typical[:, :1], spreads[:, :1])
         return np.take_along_axis(tried, np.nan_to_num(costs, nan=np.inf).argmin(axis=0)[None, None], axis=1)
 
     own = np.repeat(typical[:, :1], len(subjects.names), axis=2)
