@@ -212,3 +212,24 @@ def test_what_only_grows_is_watched_no_longer_than_it_is_read(campaign_from):
     early = DOSING.replace("[0.1, 6, 12]", "[0.05, 0.1, 0.2]")
     advice, _ = advised(campaign_from(model, f'constraints.full = "plasma < 20"\n{early}{DOSE}'))
     assert advice["chosen"][0]["settings"]["dose"] > 200
+
+
+def test_a_design_that_the_full_check_bars_is_brought_back_close_to_the_limit(campaign_from):
+    """The quick watch misses these peaks, which are at the ends of infusions whose times are being chosen."""
+    text = """budget = 10
+targets = "*"
+parameters = { k = { median = 3, log10_sd = 0.1 }, V = { median = 10, log10_sd = 0.1 } }
+noise.absolute = 0.5
+assays.a = { price = 10, observe = ["y"], times = { start = 0, stop = 3 }, choose_times = 3 }
+constraints.c = { holds = "y < 8 && gap >= 0.2", risk = 0 }
+[perturbations.p]
+price = 0
+steps = [{ at = [0, "gap", "2 * gap"], add = { x = "dose" }, over = 0.3 }]
+vary = { gap = { bounds = [0, 1] }, dose = { bounds = [0, 300] } }
+"""
+    campaign = campaign_from("x = 0; k = 3; V = 10; y := x / V; x' = -k * x", text)
+    advice, belief = advised(campaign, Settings(version_space=200, walks=10))
+    (k, volume), settings = belief.members.T, advice["chosen"][0]["settings"]
+    since = (2 * settings["gap"] + 0.3 - settings["gap"] * np.arange(3))[:, None]  # each infusion's start
+    peak = settings["dose"] / 0.3 / k / volume * (np.exp(-k * (since - 0.3)) - np.exp(-k * since)).sum(axis=0)
+    assert 0.8 * 8 < peak.max() < 8.01

@@ -13,7 +13,7 @@ from engine.design.tuning.judges import Judge, LinearJudge, RegressionJudge
 from engine.design.tuning.layout import Layout
 from engine.design.tuning.rounding import rounded
 from engine.design.tuning.safety import Members, verdicts
-from engine.design.tuning.search import Landscape, exchange, leap, near_thresholds, polish, sample
+from engine.design.tuning.search import Landscape, exchange, leap, near_thresholds, polish, sample, step_back
 from engine.design.tuning.templates import Template
 from engine.design.tuning.watch import Watch
 from engine.fit.forward import Forward
@@ -131,7 +131,7 @@ def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
     design = designs[land.scores(designs).argmax()]
     land.offsets = full_margins(bench, land, design) - land.watch.margins(design[None])[0]
     chosen, plain = land, replace(land, judge=land.judge.plain())
-    design = polish(land, design) if effort.polished or land.watch.names else design
+    design = polish(land, step_back(land, design)) if effort.polished or land.watch.names else design
     if effort.polished and not goal.by_regression:
         bolder = leap(plain, polish(plain, design), rng)
         wary_score, bolder_score = plain.scores(np.array([design, bolder]))
@@ -192,7 +192,7 @@ def _made_safe(bench: Bench, land: Landscape, design: Floats, rng: np.random.Gen
             break
         caution = 0.0 if is_safe else max(4 * caution, 5e-4)
         land.offsets = offsets - caution * np.asarray(land.scales)
-        design = polish(land, design)
+        design = polish(land, step_back(land, design))
         if land.scores(design[None])[0] < -1 or all(axis.listed for axis in land.layout.axes):
             design = leap(land, design, rng)
     return best

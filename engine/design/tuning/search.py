@@ -24,6 +24,7 @@ _MOST_ITERATIONS, _POLISHING_SECONDS = 60, 0.3
 _PATIENCE, _STALLED = 12, 3e-4  # evaluations, and the share of the gain that they must bring
 _PENALTY = 10.0  # on a slack, in judging progress: above any price that a limit is likely to have
 _ZOOMS, _ZOOM_LEVELS = 6, 9
+_STEPS_BACK = np.geomspace(0.004, 0.25, 7)  # shares of a range
 
 
 @dataclass(eq=False)
@@ -164,6 +165,23 @@ def polish(land: Landscape, design: Floats) -> Floats:
         )
     last = np.array([met[0], *met[-2 * _PATIENCE :]])
     return np.asarray(last[land.scores(last).argmax()])
+
+
+def step_back(land: Landscape, design: Floats) -> Floats:
+    """For a design just past a limit, the best allowed one that differs a little in one number.
+
+    From outside, SLSQP may not get back in the time that it has, and exchange would land far inside.
+    """
+    layout = land.layout
+    columns = [k for k, axis in enumerate(layout.axes) if not axis.listed and axis.setting.kind != "times"]
+    if not columns or (land.slack(design[None]) >= 0).all():
+        return design
+    start, moves, trials = layout.to_unit(design[None])[0], np.r_[-_STEPS_BACK, _STEPS_BACK], [design[None]]
+    for column in columns:
+        trials.append(np.tile(design, (len(moves), 1)))
+        trials[-1][:, column] = layout.axes[column].from_unit(np.clip(start[column] + moves, 0, 1))
+    designs = np.concatenate(trials)
+    return np.asarray(designs[land.scores(designs).argmax()])
 
 
 def leap(land: Landscape, design: Floats, rng: np.random.Generator) -> Floats:
