@@ -192,8 +192,8 @@ def at_extremes(formula: Expr, settings: Sequence[Setting]) -> Floats:
     levels: dict[str, Floats] = {}
     for setting in settings:
         names = input_names(setting.name, setting.size) if setting.kind == "profile" else [setting.name]
-        ends = setting.nearest(np.linspace(setting.lower, setting.upper, 3))
-        levels |= {INPUT + name: ends for name in names if INPUT + name in used}
+        for name in (INPUT + name for name in names if INPUT + name in used):
+            levels[name] = setting.nearest(np.linspace(setting.lower, setting.upper, 3))
     if 3 ** len(levels) <= _TRIED:
         picks = np.array(list(itertools.product(range(3), repeat=len(levels))), np.int64)
     else:
