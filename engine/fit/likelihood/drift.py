@@ -25,7 +25,7 @@ _HINT = 0.5  # standard errors of the plain autocorrelation, under which the evi
 _HALF_OCTAVES = np.arange(-1, 13)  # correlation times, from the usual gap: neighbours correlate 0.24 to 0.98
 _SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
 _LEANING = 4  # their prior is that correlation to this power: chance often mimics a weak one
-_QUANTILE = 0.75  # of the time's posterior: one value stands for all, and too short a one costs more
+_LIKELY = (0.25, 0.75)  # quantiles of the time's posterior
 # Under drift, differences between readings are finer than the stated noise. Where that would on balance
 # narrow the intervals, a false alarm gives a confident wrong number, so it takes far more evidence.
 _NARROWING_DOUBT = math.log(100)
@@ -75,7 +75,10 @@ def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
         evidence[k] += _log_evidence(whitened[0, timeline.positions], pull, stated) - drift.log_widths.sum()
         gains[k] = _information(whitened[0, timeline.positions]) - _information(white)
     log_factor = special.logsumexp(evidence) - _log_evidence(white, pull, stated)
-    chosen = np.searchsorted(np.cumsum(special.softmax(evidence)), _QUANTILE)
+    # One time stands for all, so of the likely ones it is that which claims the least. A noise level that is
+    # unknown grows with the time, and then that is the longest.
+    first, last = np.searchsorted(np.cumsum(special.softmax(evidence)), _LIKELY)
+    chosen = first + gains[first : last + 1].argmin() if stated else last
     return float(log_factor - _NARROWING_DOUBT * (gains[chosen] > 0)), float(times[chosen])
 
 
