@@ -16,12 +16,13 @@ from engine.fit.posterior import Posterior
 from engine.fit.summary import summarise
 from engine.lab.simulated import SimulatedLab
 from engine.problem.binding import to_data_set
-from engine.problem.campaign import load_campaign
+from engine.problem.campaign import Campaign, load_campaign
 from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
 
 _CALIBRATED = ("pathway", "cep", "drug_chain", "pharmacokinetics", "promoter", "signalling")
-_TRUTHS, _PURCHASES, _MEMBERS = 8, 2, 400
+_TRUTHS, _PURCHASES, _MEMBERS = 12, 2, 400
+_SLIPS, _CORRELATION = 0.02, 0.9
 _DECADE = np.log(10)
 
 
@@ -105,13 +106,38 @@ def _hidden_symmetry() -> str:
     )
 
 
-def _ranks(name: str, seed: int) -> tuple[list[float], bool]:
+class _Drifting:
+    """In place of a random generator: its normal draws correlate with the one before."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+
+    def normal(self, size: tuple[int]) -> np.ndarray:
+        lags = np.abs(np.subtract.outer(*[np.arange(size[0])] * 2))
+        return np.linalg.cholesky(_CORRELATION**lags) @ self._rng.normal(size=size)
+
+
+class _DriftingLab(SimulatedLab):
+    def _measurements(self, curves, truth, rng):
+        return super()._measurements(curves, truth, _Drifting(rng))
+
+
+class _SlippingLab(SimulatedLab):
+    def _measurements(self, curves, truth, rng):
+        clean, chances = super()._measurements(curves, truth, rng), [1 - _SLIPS, _SLIPS / 2, _SLIPS / 2]
+        return [values * rng.choice([1, 10, 0.1], values.shape, p=chances) for values in clean]
+
+
+_LABS = {"Clean": SimulatedLab, "2% slips": _SlippingLab, "Drift": _DriftingLab}
+
+
+def _ranks(campaign: Campaign, kind: type[SimulatedLab], seed: int) -> tuple[list[float], bool]:
     """Of a truth from the prior among the members, after some purchases at random, each with its fit."""
-    campaign, rng = load_campaign(locate(name)), np.random.default_rng([seed, 1])
-    problem, empty = campaign.problem, Posterior(campaign.problem, [])
+    problem, rng = campaign.problem, np.random.default_rng([seed, 1])
+    empty = Posterior(problem, [])
     drawn = empty.space.vectors(empty.space.prior.sample(rng, 1))[0]
     truth = {**campaign.simulated.truth, **dict(zip(empty.names, drawn.tolist(), strict=True))}
-    lab = SimulatedLab(replace(campaign, simulated=replace(campaign.simulated, truth=truth)), seed)
+    lab = kind(replace(campaign, simulated=replace(campaign.simulated, truth=truth)), seed)
     data, belief, menu = list(lab.start_data()), None, list(problem.experiments.values())
     for number in rng.choice(len(menu), min(_PURCHASES, len(menu)), replace=False):
         data.append(to_data_set(problem, menu[number], lab.run(menu[number], 0), str(number)))
@@ -124,15 +150,25 @@ def _ranks(name: str, seed: int) -> tuple[list[float], bool]:
 
 
 def _calibration(names: tuple[str, ...], truths: int) -> Iterator[str]:
-    for name in names:
-        ranks, converged = zip(*(_ranks(name, seed) for seed in range(truths)), strict=True)
+    """Each campaign has seeds of its own. The three kinds of noise share them."""
+    campaigns = [load_campaign(locate(name)) for name in names]
+    for title, kind in _LABS.items():
+        trials = [
+            _ranks(campaign, kind, 1_000 * k + seed)
+            for k, campaign in enumerate(campaigns)
+            for seed in range(truths if kind is SimulatedLab else max(truths // 3, 2))
+        ]
+        ranks, converged = zip(*trials, strict=True)
+        held = [np.mean(np.abs(np.array(own) - 0.5) < 0.45) for own in ranks]
         pooled = np.concatenate(ranks)
-        held, test = np.mean(np.abs(pooled - 0.5) < 0.45), stats.kstest(pooled, "uniform")
-        yield f"| {name} | {sum(converged)} of {truths} | {len(pooled)} | {held:.0%} | {test.pvalue:.2f} |"
+        yield (
+            f"| {title} | {sum(converged)} of {len(trials)} | {len(pooled)} | {np.mean(held):.0%} ± "
+            f"{stats.sem(held):.0%} | {stats.kstest(pooled, 'uniform').pvalue:.2f} |"
+        )
 
 
 def measure(quick: bool) -> str:
-    truths = 2 if quick else _TRUTHS
+    names, truths = (_CALIBRATED[:1], 2) if quick else (_CALIBRATED, _TRUTHS)
     return "\n".join(
         [
             "## Exact posteriors\n",
@@ -140,13 +176,13 @@ def measure(quick: bool) -> str:
             "| Problem | Measured | Target |\n|---|---|---|",
             *_references(1 if quick else 3),
             _hidden_symmetry(),
-            f"\nSimulation-based calibration: {truths} truths from each campaign's prior, "
-            f"{_PURCHASES} purchases at "
-            f"random with a fit after each, and {_MEMBERS} members. The ranks of all unknowns are "
-            "pooled; those of "
-            "one truth are not independent, so the test of uniformity is too strict.\n",
-            "| Campaign | Converged | Ranks | Within the central 90% | p of uniformity "
-            "|\n|---|---|---|---|---|",
-            *_calibration(_CALIBRATED[:1] if quick else _CALIBRATED, truths),
+            f"\nSimulation-based calibration: {truths} truths from the prior of each of {', '.join(names)}, "
+            "and a third as many with slips and with drift; "
+            f"{_PURCHASES} purchases at random with a fit after each; {_MEMBERS} members. Slips are a factor "
+            f"of ten, and drift is a correlation of {_CORRELATION} between neighbours. The share within the "
+            "central 90% has its standard error over the truths, and a target of 85–95%. The ranks of one "
+            "truth are not independent, so the test of uniformity is too strict.\n",
+            "| Noise | Converged | Ranks | Within the central 90% | p of uniformity |\n|---|---|---|---|---|",
+            *_calibration(names, truths),
         ]
     )

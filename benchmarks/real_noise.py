@@ -19,6 +19,7 @@ from engine.problem.problem import Problem, Unknown
 from engine.workers.executor import InProcess, Work
 
 _TRIALS, _WIDTH, _DRAWS = 100, 0.2, 2_000
+_CORRELATION = 0.9
 _CURVE = symbol("a") * apply("exp", -symbol("k") * TIME)
 _UNKNOWNS = (Unknown("a", 0.1, 1e3, True), Unknown("k", 0.01, 100, True), Unknown("s", 0.01, 100, True))
 
@@ -35,7 +36,7 @@ def _slipped(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
 
 def _drifting(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
     lags = np.abs(np.subtract.outer(np.arange(len(times)), np.arange(len(times))))
-    return true + _WIDTH * np.linalg.cholesky(0.9**lags) @ rng.normal(size=len(times))
+    return true + _WIDTH * np.linalg.cholesky(_CORRELATION**lags) @ rng.normal(size=len(times))
 
 
 def _wrong_model(times: Floats, true: Floats, rng: np.random.Generator) -> Floats:
@@ -69,38 +70,40 @@ def _trials(spoil: Spoil, readings: int, known: bool, count: int) -> Iterator[li
         search = CooperativeSearch(posterior, first_guesses(posterior), (seed,), work, centred=True)
         search.persist(1, 1.0)
         settled = settle(search.objective.posterior, search.best, (seed,), work)
-        stated, allowed = (
-            _intervals(each, optima.points[:1], np.random.default_rng(seed))
-            for each, optima in (
-                (search.objective.posterior, search.best),
-                (settled.posterior, settled.optima),
-            )
-        )
-        held = [np.mean((low < truth) & (truth < high)) for low, high in (stated, allowed)]
-        wider = np.mean(np.diff(allowed, axis=0) / np.maximum(np.diff(stated, axis=0), 1e-12))
-        yield [*held, wider, *(key in settled.noise for key in ("outliers", "correlation", "misfits"))]
+        fits = [(search.objective.posterior, search.best), (settled.posterior, settled.optima)]
+        if spoil is _drifting:
+            true_time = (times[0] - times[1]) / np.log(_CORRELATION)
+            fits.append((settled.posterior.allowing({"correlation": {"y": true_time}}), settled.optima))
+        intervals = [_intervals(each, best.points[:1], np.random.default_rng(seed)) for each, best in fits]
+        held = [np.mean((low < truth) & (truth < high)) for low, high in intervals]
+        stated, allowed = np.diff(intervals[:2], axis=1)
+        wider = np.mean(allowed / np.maximum(stated, 1e-12))
+        found = (key in settled.noise for key in ("outliers", "correlation", "misfits"))
+        yield [*held[:2], held[2] if spoil is _drifting else np.nan, wider, *found]
 
 
 def measure(quick: bool) -> str:
     count = 10 if quick else _TRIALS
     lines = [
         "## Real noise\n",
-        f"An exponential decay with two unknowns, and {count} data sets for each row, each from its own "
-        "truth. Slips are a factor of ten, either way. Drift is a correlation of 0.9 between neighbours. "
+        f"An exponential decay with two unknowns, and {count} data sets for each row ({3 * count} with "
+        "drift), each from its own truth. "
+        "Slips are a factor of ten, either way. Drift is a correlation of 0.9 between neighbours. "
         "The wrong model misses a wave of three noise widths. The intervals are those of 90%, by importance "
         "sampling. Targets: they hold 85–95% of the truths, clean data's are at most 10% wider, and a wrong "
         "model is called a misfit.\n",
-        "| Data | Readings | Noise level | Held, as stated | Held, as settled | Width over stated "
-        "| With slips | With drift | With a misfit |",
-        "|---|---|---|---|---|---|---|---|---|",
+        "| Data | Readings | Noise level | Held, as stated | Held, as settled "
+        "| Held, given the true drift | Width over stated | With slips | With drift | With a misfit |",
+        "|---|---|---|---|---|---|---|---|---|---|",
     ]
     cases = {"Clean": _clean, "2% slips": _slipped, "Drift": _drifting, "Wrong model": _wrong_model}
     for name, spoil in cases.items():
         for readings, known in (50, True), (12, True), (50, False):
-            rows = np.array(list(_trials(spoil, readings, known, count)))
-            stated, allowed, wider, *found = rows.mean(axis=0)
+            rows = np.array(list(_trials(spoil, readings, known, 3 * count if spoil is _drifting else count)))
+            stated, allowed, told, wider, *found = rows.mean(axis=0)
             lines.append(
                 f"| {name} | {readings} | {'known' if known else 'unknown'} | {stated:.0%} | {allowed:.0%} "
+                f"| {'' if np.isnan(told) else f'{told:.0%}'} "
                 f"| {wider:.2f} | {' | '.join(f'{share:.0%}' for share in found)} |"
             )
     return "\n".join(lines)
