@@ -92,6 +92,17 @@ def test_drifting_noise_gives_intervals_that_hold(curve_fit):
     assert 0.8 <= np.mean(held) <= 0.99
 
 
+def test_few_drifting_readings_do_not_get_a_correlation_time_that_narrows_the_rate(curve_fit):
+    """The longer the time, the finer the differences between readings whose noise level is stated."""
+    times, ratios = TIMES[::4], []
+    for seed in range(20):
+        values = 10 * np.exp(-0.3 * times) + (noisy(seed, 0.9) - TRUE)[: len(times)]
+        found = settled(curve_fit(decay, UNKNOWNS, NOISE, (times, values)))
+        ratios += [time * -np.log(0.9) / 0.8 for time in found.noise.get("correlation", {}).values()]
+    assert len(ratios) >= 8
+    assert 0.5 < np.median(ratios) < 1.3
+
+
 @pytest.mark.parametrize("shape", [np.sin(2 * TIMES), np.exp(-((TIMES - 4) ** 2) * 4), np.sign(TIMES - 5.1)])
 def test_a_model_that_is_three_noise_widths_off_is_a_misfit_and_has_no_slips(curve_fit, shape):
     found = settled(curve_fit(decay, UNKNOWNS, NOISE, (TIMES, noisy(2) + 0.6 * shape / shape.std())))

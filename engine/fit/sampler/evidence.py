@@ -13,12 +13,18 @@ from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.state import Draws, Target
 
 _FEWEST_DRAWS, _MOST_DRAWS, _SECONDS = 1_000, 8_000, 0.03  # from each approximation
+_MOST_EFFORT = 16
 _LINEAR_ERROR = 0.4  # past this, the two samples hardly overlap and the formula for the error fails
 
 
-def log_evidence(mover: Mover, draws: Draws) -> tuple[float, float]:
-    """With its standard error. Each half is compared with an approximation that only the other has shaped."""
-    count = int(np.clip(_SECONDS / mover.cost.evaluation, _FEWEST_DRAWS, _MOST_DRAWS))
+def log_evidence(mover: Mover, draws: Draws, effort: float = 1.0) -> tuple[float, float]:
+    """With its standard error. Each half is compared with an approximation that only the other has shaped.
+
+    `effort` multiplies the fresh draws, whose error no longer chain would lessen.
+    """
+    count = int(
+        min(effort, _MOST_EFFORT) * np.clip(_SECONDS / mover.cost.evaluation, _FEWEST_DRAWS, _MOST_DRAWS)
+    )
     estimates = []
     for own, other in (draws.halves, draws.halves[::-1]):
         approximation = mover.approximate(other.pooled.points)

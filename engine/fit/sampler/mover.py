@@ -9,13 +9,13 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.fit.effort import Cost
-from engine.fit.posterior import Posterior
+from engine.fit.posterior import Posterior, Quadratic
 from engine.fit.sampler.diagnostics import persistence
 from engine.fit.sampler.moves import RIDGE_ARMS, Geometry
 from engine.fit.sampler.ridges import find_ridges
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.step import Sweep, Tally, run_sweep
-from engine.fit.sampler.tasks import STEP_SECONDS, chains_by_task
+from engine.fit.sampler.tasks import STEP_SECONDS, chains_by_task, points_by_task
 from engine.fit.transport.approximation import Approximation, most_draws
 from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import Executor
@@ -30,7 +30,6 @@ _UNDERRATED = 1.0  # in log-density
 _MOST_NEGLECTED, _NEGLECTED_WEIGHT = 40, (5e-4, 0.05)
 # Nominal seconds: of a proposal, for each unknown; of a fit, for each draw and unknown.
 _PROPOSAL, _FITTING = 5e-8, 1.5e-6
-_EVALUATING_TASK = 0.03
 
 
 class Mover:
@@ -47,7 +46,8 @@ class Mover:
         self.jump = 1 / size  # the mean squared distance of a step, in units of the spread
 
         self._each = cost.evaluation + _PROPOSAL * size
-        self._groups = chains_by_task(chains, self._each, len(posterior.observer.plan.runs))
+        self._solves = len(posterior.observer.plan.runs)
+        self._groups = chains_by_task(chains, self._each, self._solves)
         self.step_seconds = chains * self._each + len(self._groups) * STEP_SECONDS
         self.fitting_seconds = _FITTING * most_draws(size) * size * (1 + size / 200)
         self._record, self._emphasis = Tally.empty(), np.ones(size)
@@ -56,13 +56,17 @@ class Mover:
         self.geometry: Geometry
 
     def evaluate(self, target: Target, points: Floats) -> Draws:
-        tasks = np.array_split(
-            points, min(math.ceil(len(points) * self._each / _EVALUATING_TASK), len(points))
-        )
+        tasks = points_by_task(points, self._each, self._solves)
         parts = self.executor.map(_evaluate, (self.posterior, target.beta, target.reference), tasks)
         self.evaluations += len(points)
         self.seconds += len(points) * self._each
         return joined(parts)
+
+    def quadratic(self, points: Floats) -> Quadratic:
+        tasks = points_by_task(points, self.cost.linearisation, self._solves)
+        parts = self.executor.map(Posterior.quadratic, (self.posterior,), tasks)
+        self.seconds += len(points) * self.cost.linearisation
+        return Quadratic(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def approximate(self, points: Floats) -> Approximation:
         self.seconds += self.fitting_seconds * min(1, len(points) / most_draws(self.size))
@@ -72,8 +76,9 @@ class Mover:
         """`points` are draws from the target, with those of one chain together."""
         sd = np.maximum(points.std(axis=0), 1e-12 * self.posterior.space.prior.sd)
         others = points[self.rng.integers(len(points), size=_OTHERS)]
-        ridges = find_ridges(target, others[:_ANCHORS], sd, self._emphasis, self.rng)
-        self.seconds += _ANCHORS * self.cost.linearisation
+        anchors = others[:_ANCHORS]
+        curvatures = target.beta * self.quadratic(anchors).curvature
+        ridges = find_ridges(self.posterior.space, anchors, curvatures, sd, self._emphasis, self.rng)
         approximation = self._with_neglected_modes(target, self.approximate(points), others)
         self._last_maps = approximation.maps if len(approximation.maps) > 1 else []
         self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis)

@@ -23,8 +23,7 @@ class Optima:
 
     def __init__(self, mover: Mover, points: Floats) -> None:
         self._mover, posterior, prior = mover, mover.posterior, mover.posterior.space.prior
-        around = posterior.quadratic(points)
-        mover.seconds += len(points) * mover.cost.linearisation
+        around = mover.quadratic(points)
         costs = around.cost + posterior.constant + prior.cost(points) + prior.log_normaliser
         precisions = definite(around.curvature + prior.precision)
         # Against a bound the density falls off as fast as the cost's slope, however little it curves.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
-from engine.fit.sampler.state import Target
+from engine.fit.space import Space
 
 _MOST_FOLLOWERS = 5
 _DIRECTIONS, _MORE_PER_UNKNOWN = 128, 8
@@ -24,12 +24,12 @@ class Ridges:
 
 
 def find_ridges(
-    target: Target, anchors: Floats, sd: Floats, emphasis: Floats, rng: np.random.Generator
+    space: Space, anchors: Floats, curvatures: Floats, sd: Floats, emphasis: Floats, rng: np.random.Generator
 ) -> Ridges:
     """Each direction is from the curvature at one of the `anchors`. `sd` is the spread of the draws."""
-    space, size = target.posterior.space, anchors.shape[1]
+    size = anchors.shape[1]
     # In units of the spread, beyond which no step need go.
-    curvatures = target.beta * target.posterior.quadratic(anchors).curvature * np.outer(sd, sd)
+    curvatures = curvatures * np.outer(sd, sd)
     curvatures = curvatures * (1 + 1e-13 * np.eye(size)) + np.eye(size)
     count = _DIRECTIONS + _MORE_PER_UNKNOWN * size
     homes = rng.integers(len(anchors), size=count)

@@ -26,6 +26,7 @@ _FEWEST_DRAWS = 16  # of a chain
 _GROWTH = (0.08, 0.3)  # of the chains between two looks at them: the least is for when they nearly suffice
 _SHORTEST_SWEEP, _LONGEST_SWEEP = 0.3, 4.0  # in seconds: a look must cost little beside it
 _RETUNING_GROWTH, _RETUNING_WORK = 1.5, 3.0  # of the chains; in multiples of what tuning costs
+_EVIDENCE_GROWTH = 1.5  # of the work, from one try at the evidence to the next
 _BOUND_DRAWS = 0.6  # effective draws for each member, beyond which more are of little use
 
 
@@ -56,7 +57,7 @@ def sample(
     seconds = _TEMPERING_SHARE * goal.seconds
     starts = first_draws(mover, optima, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None))
     chains = _Chains(mover, starts[:, -1], max(_FEWEST_DRAWS, math.ceil(SPARE * goal.members / goal.chains)))
-    needed, evidence_due = max(goal.effective, _LIFETIMES * goal.chains), 0.0
+    needed, evidence_due, evidence_effort = max(goal.effective, _LIFETIMES * goal.chains), 0.0, 1.0
     # Four groups of n effective draws in all differ by chance by R-hat = 1 + 2 / n.
     excess_allowed, lacking = 4 / goal.effective, math.inf
     while True:
@@ -77,10 +78,13 @@ def sample(
         if spent or (
             converged and mover.seconds >= evidence_due and not _worth_more(mover, goal, draws, effective)
         ):
-            evidence, error = log_evidence(mover, draws)
+            evidence, error = log_evidence(mover, draws, evidence_effort)
             if spent or error <= goal.evidence_error:
                 return Sample(draws, diagnostics, evidence, error, mover.seconds)
-            evidence_due = 1.5 * mover.seconds
+            evidence_due, evidence_effort = (
+                _EVIDENCE_GROWTH * mover.seconds,
+                _EVIDENCE_GROWTH * evidence_effort,
+            )
 
 
 def _judge(draws: Draws) -> tuple[float, float]:
