@@ -46,6 +46,7 @@ _COLD, _WARM = (4, 200.0), (2, 30.0)
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
 _CHECKED_MEMBERS = 8
 _NOTABLE_FAILING = 0.05
+_GOOD_OPTIMUM = 3.0  # in log-density, under the best
 
 
 def learn(
@@ -182,8 +183,9 @@ def _with_the_samplers_best(posterior: Posterior, optima: Scored, found: Sample)
 
 
 def _all_seen(posterior: Posterior, found: Sample, optima: Scored, work: Work, profiled: bool) -> Floats:
-    """Each unknown's least and greatest value in any chain, at the best optimum, or by its profile."""
-    points = np.vstack([found.draws.pooled.points, optima.points[0]])
+    """Each unknown's least and greatest value in any chain, at a good optimum, or by its profile."""
+    good = optima.points[optima.costs <= optima.costs[0] + _GOOD_OPTIMUM]
+    points = np.vstack([found.draws.pooled.points, good])
     if profiled:
         profiles = profile(posterior, optima.points, range(points.shape[1]), work, with_prior=True)
         ends = [np.clip(p.ends, p.points[:, p.column].min(), p.points[:, p.column].max()) for p in profiles]

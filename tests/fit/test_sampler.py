@@ -14,6 +14,7 @@ from engine.fit.sampler import diagnostics
 from engine.fit.sampler.evidence import bridge
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.moves import ARM_EDGES, MOVES
+from engine.fit.sampler.optima import Optima
 from engine.fit.sampler.resampling import effective_count, systematic
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
@@ -21,7 +22,7 @@ from engine.fit.sampler.tasks import chains_by_task
 from engine.fit.sampler.tempering import next_rise, temper
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.training import fit_map
-from engine.model.expr import number
+from engine.model.expr import apply, number
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Population, Unknown
 from engine.workers.executor import InProcess
@@ -167,3 +168,40 @@ def test_tasks_fill_the_cores_that_the_work_can_use(seconds, solves, cores, spee
     for task in chains_by_task(128, seconds, solves):
         loads[loads.argmin()] += len(task)
     assert 128 / loads.max() >= speed_up
+
+
+@pytest.fixture
+def either_sign(curve_fit):
+    """Twenty unknowns, of which the first three may each be 1 or -1."""
+
+    def curve(t, *unknowns):
+        read = [c * c if k < 3 else c for k, c in enumerate(unknowns)]
+        return sum(each * apply("exp", -50 * (t - k) ** 2) for k, each in enumerate(read))
+
+    unknowns = [Unknown(f"c{k}", -3, 3, False) for k in range(20)]
+    return curve_fit(curve, unknowns, Noise(absolute=number(0.05)), (range(20), np.ones(20)))
+
+
+def tuned_to_modes(posterior, signs):
+    """A mover, and its chains' exact draws from the modes with these signs alone."""
+    points = 1 + 0.05 * np.random.default_rng(0).normal(size=(2_048, 20))
+    points[:, :3] = np.sqrt(points[:, :3]) * np.repeat(signs, 2_048 // len(signs), axis=0)
+    mover = mover_for(posterior)
+    mover.tune(Target(posterior), points)
+    return mover, mover.evaluate(Target(posterior), points).in_chains(mover.chains)
+
+
+def test_chains_reach_every_combination_of_the_alternatives_that_they_hold(either_sign):
+    mover, draws = tuned_to_modes(either_sign, [[1, 1, 1], [-1, -1, -1]])
+    later = mover.sweep(Target(either_sign), draws[:, -1], 10, 60)[:, 5:].pooled.points
+    shares = np.bincount((later[:, :3] > 0) @ [1, 2, 4], minlength=8) / len(later)
+    assert shares == pytest.approx([1 / 8] * 8, abs=0.06)
+
+
+def test_the_mass_of_modes_that_no_chain_has_is_found_from_their_optima(either_sign):
+    mover, draws = tuned_to_modes(either_sign, [[1, 1, 1]])
+    optima = np.ones((3, 20))
+    optima[[1, 2], [0, 1]] = -1
+    of_one_mode = -20 * np.log(6) - 3 * np.log(2)
+    assert Optima(mover, optima).unsampled_mass(draws, of_one_mode) == pytest.approx(2, rel=0.1)
+    assert Optima(mover, optima[:1]).unsampled_mass(draws, of_one_mode) == 0

@@ -11,7 +11,7 @@ from engine.arrays import Floats
 from engine.fit.effort import Cost
 from engine.fit.posterior import Posterior, Quadratic
 from engine.fit.sampler.diagnostics import persistence
-from engine.fit.sampler.moves import RIDGE_ARMS, Geometry
+from engine.fit.sampler.moves import CROSSOVER_ARMS, RIDGE_ARMS, Geometry
 from engine.fit.sampler.ridges import find_ridges
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.step import Sweep, Tally, run_sweep
@@ -24,6 +24,7 @@ _ANCHORS, _OTHERS = 24, 256
 # Shares of the tries that do not depend on what has paid: for all arms, and for ridge moves. Only those reach
 # the end of a ridge that the map has not learned, and no distance moved tells that it is missing.
 _EXPLORING, _ALONG_RIDGES = 0.08, 0.22
+_CROSSING_OVER = 0.15  # the same holds of modes without a map, once there are several
 _MEMORY = 0.5  # of an arm's record, from one sweep to the next
 _EMPHASIS = (0.4, 6.0)
 _UNDERRATED = 1.0  # in log-density
@@ -130,7 +131,9 @@ class Mover:
     def _shares(self) -> Floats:
         """Arms are tried by the cube of the distance that a try has moved them: mostly the best few."""
         gains = (self._record.jumps / (self._record.tries + 1)) ** 3 + 1e-100
-        shares = (1 - _EXPLORING - _ALONG_RIDGES) * gains / gains.sum() + _EXPLORING / len(gains)
+        crossing = _CROSSING_OVER * (len(self.geometry.approximation.maps) > 1)
+        shares = (1 - _EXPLORING - _ALONG_RIDGES - crossing) * gains / gains.sum() + _EXPLORING / len(gains)
+        shares[CROSSOVER_ARMS] += crossing / len(shares[CROSSOVER_ARMS])
         shares[RIDGE_ARMS] += _ALONG_RIDGES / len(shares[RIDGE_ARMS])
         return shares
 

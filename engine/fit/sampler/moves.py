@@ -15,6 +15,7 @@ from engine.fit.sampler.ridges import Ridges
 from engine.fit.transport.approximation import Approximation
 
 _MODE_SWAPS = 0.15  # the share of latent moves that also draw a mode afresh
+_APART = 5.0  # in standard deviations within a mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,12 +92,29 @@ def difference_move(
     return points + arms * (first - second), np.zeros(len(points))
 
 
+def crossover_move(
+    geometry: Geometry, points: Floats, arms: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The difference of two earlier draws, in only some of the unknowns that set their modes apart.
+
+    Where separate parts of a model each have alternatives, every combination is a mode, and no search finds
+    them all. This reaches them from the few that are known.
+    """
+    first, second = geometry.others[rng.integers(len(geometry.others), size=(2, len(points)))]
+    apart = np.abs(first - second) > _APART * geometry.ridges.mode_sd
+    turns = rng.random(points.shape) + ~apart
+    moving = (turns < arms) | (turns == turns.min(axis=1, keepdims=True))
+    return points + moving * (first - second), np.zeros(len(points))
+
+
 MOVES = (
     # The share of the coordinates that move, and how far: 1 forgets where they were.
     Move(latent_move, np.array(list(product((1.0, 0.3, 0.1, 0.03), (1.0, 0.55, 0.2))))),
     # The step in widths of the ridge, up to the prior's, and whether the others follow in natural values.
     Move(ridge_move, np.array(list(product((0.4, 2.0, np.inf), (0.0, 1.0))))),
     Move(difference_move, np.array([[1.0], [0.25], [0.04]])),
+    # The share of those unknowns that move. One always does.
+    Move(crossover_move, np.array([[0.0], [0.5], [1.0]])),
 )
 ARM_EDGES: Ints = np.cumsum([0, *(len(move.arms) for move in MOVES)])
-RIDGE_ARMS = slice(ARM_EDGES[1], ARM_EDGES[2])
+RIDGE_ARMS, CROSSOVER_ARMS = slice(ARM_EDGES[1], ARM_EDGES[2]), slice(ARM_EDGES[3], ARM_EDGES[4])

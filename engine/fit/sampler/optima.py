@@ -1,6 +1,7 @@
 """The search's optima as a check on the draws, and as a start for the modes that they have missed."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,14 +9,15 @@ from engine.arrays import Bools, Floats
 from engine.fit.optimise.local import definite
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.resampling import normalised
-from engine.fit.sampler.state import Draws
+from engine.fit.sampler.state import Draws, Target
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.triangular import TriangularMap
 
 DOUBT = 3.0  # rough log-evidences are divided by this before they share out the chains
 _NEGLIGIBLE = 7.0  # in log-evidence
 _FAR = 4.5  # a latent coordinate that no draw has
-_MAPS_TIMES_UNKNOWNS, _FEWEST_MAPS = 256, 4
+_MAPS_TIMES_UNKNOWNS, _FEWEST_MAPS = 256, 4  # of the weightiest, for the moves
+_CHECKING_DRAWS = 512
 
 
 class Optima:
@@ -32,9 +34,16 @@ class Optima:
         masses = 0.5 * (mover.size * math.log(2 * math.pi) - np.linalg.slogdet(precisions)[1]) - costs
 
         kept = np.argsort(-masses)[: np.sum(masses > masses.max() - mover.size - _NEGLIGIBLE)]
-        kept = kept[: max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size)]
         self._points, self._costs, self._masses = points[kept], costs[kept], masses[kept]
-        self.maps = [TriangularMap.gaussian(points[k], precisions[k], prior.lower, prior.upper) for k in kept]
+        self._precisions = precisions[kept]
+        self.maps = self._maps(range(min(len(kept), max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size))))
+
+    def _maps(self, rows: Iterable[int]) -> list[TriangularMap]:
+        prior = self._mover.posterior.space.prior
+        return [
+            TriangularMap.gaussian(self._points[k], self._precisions[k], prior.lower, prior.upper)
+            for k in rows
+        ]
 
     def missed(self, draws: Draws | None, log_evidence: float) -> Approximation | None:
         """Around those that may matter beside this evidence, and that the draws do not cover."""
@@ -43,8 +52,24 @@ class Optima:
             wanted &= ~self._covered(draws.pooled)
         if not wanted.any():
             return None
-        maps = [self.maps[k] for k in np.flatnonzero(wanted)]
-        return Approximation(maps, normalised(self._masses[wanted] / DOUBT))
+        return Approximation(self._maps(np.flatnonzero(wanted)), normalised(self._masses[wanted] / DOUBT))
+
+    @np.errstate(invalid="ignore", over="ignore")  # a fresh point may lie on a bound
+    def unsampled_mass(self, draws: Draws, log_evidence: float) -> float:
+        """The posterior's mass around the optima where no chain has been, over that of the draws.
+
+        It is an importance sample, which errs low where Laplace's approximation is poor. A point counts if
+        the draws' own approximation underrates it more than it does any draw.
+        """
+        if (around := self.missed(draws, log_evidence)) is None:
+            return 0.0
+        mover, fitted, own = self._mover, self._mover.geometry.approximation, draws.pooled
+        fresh = mover.evaluate(
+            Target(mover.posterior, 0.0, around), around.sample(mover.rng, _CHECKING_DRAWS, mover.size)
+        )
+        beyond = fitted.cost(fresh.points) - fresh.costs > np.max(fitted.cost(own.points) - own.costs)
+        log_weights = (fresh.reference_costs - fresh.costs - log_evidence)[beyond]
+        return float(np.exp(log_weights[log_weights < np.inf]).sum() / _CHECKING_DRAWS)
 
     def _covered(self, draws: Draws) -> Bools:
         """An optimum lies amid its mode's draws, whose costs are about half the unknowns above its own."""

@@ -21,6 +21,7 @@ class Ridges:
     widths: Floats  # how far the leader can go
     log: Bools  # by unknown
     prior_sd: Floats
+    mode_sd: Floats  # the spread within one mode, by its curvature
 
 
 def find_ridges(
@@ -53,6 +54,7 @@ def find_ridges(
         np.sqrt(np.abs(covariances[:, 0])),
         np.array([unknown.log for unknown in space.free_unknowns]),
         space.prior.sd,
+        sd * np.sqrt(np.median(np.abs(np.einsum("nii->ni", np.linalg.inv(curvatures))), axis=0)),
     )
 
 

@@ -12,6 +12,7 @@ from engine.fit.posterior import Posterior
 from engine.fit.sampler.diagnostics import judge_columns
 from engine.fit.sampler.evidence import log_evidence
 from engine.fit.sampler.mover import Mover
+from engine.fit.sampler.optima import Optima
 from engine.fit.sampler.starts import Earlier, first_draws
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.record.reports import Diagnostics
@@ -26,6 +27,7 @@ _FEWEST_DRAWS = 16  # of a chain
 _GROWTH = (0.08, 0.3)  # of the chains between two looks at them: the least is for when they nearly suffice
 _SHORTEST_SWEEP, _LONGEST_SWEEP = 0.3, 4.0  # in seconds: a look must cost little beside it
 _RETUNING_GROWTH, _RETUNING_WORK = 1.5, 3.0  # of the chains; in multiples of what tuning costs
+_MOST_UNSAMPLED = 0.05  # of the posterior, in modes that the search has found and no chain has
 _EVIDENCE_GROWTH = 1.5  # of the work, from one try at the evidence to the next
 _BOUND_DRAWS = 0.6  # effective draws for each member, beyond which more are of little use
 
@@ -54,8 +56,8 @@ def sample(
     watch: Watch = lambda *_: None,
 ) -> Sample:
     mover = Mover(posterior, cost, goal.chains, seed, executor)
-    seconds = _TEMPERING_SHARE * goal.seconds
-    starts = first_draws(mover, optima, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None))
+    known, seconds = Optima(mover, optima), _TEMPERING_SHARE * goal.seconds
+    starts = first_draws(mover, known, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None))
     chains = _Chains(mover, starts[:, -1], max(_FEWEST_DRAWS, math.ceil(SPARE * goal.members / goal.chains)))
     needed, evidence_due, evidence_effort = max(goal.effective, _LIFETIMES * goal.chains), 0.0, 1.0
     # Four groups of n effective draws in all differ by chance by R-hat = 1 + 2 / n.
@@ -80,6 +82,9 @@ def sample(
         ):
             evidence, error = log_evidence(mover, draws, evidence_effort)
             if spent or error <= goal.evidence_error:
+                # Halves that lack the same modes agree, and longer chains would not find them.
+                if converged and known.unsampled_mass(draws, evidence + 2 * error) > _MOST_UNSAMPLED:
+                    diagnostics["converged"] = False
                 return Sample(draws, diagnostics, evidence, error, mover.seconds)
             evidence_due, evidence_effort = (
                 _EVIDENCE_GROWTH * mover.seconds,

@@ -28,10 +28,9 @@ class Earlier:
 
 
 def first_draws(
-    mover: Mover, optima: Floats, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
+    mover: Mover, known: Optima, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
 ) -> Draws:
     """Each start is tempered for up to `seconds`. The mover is left tuned to the draws."""
-    known = Optima(mover, optima)
     if earlier and earlier.same and (resumed := _resumed(mover, earlier.points, known)):
         return resumed
 
