@@ -42,6 +42,7 @@ def handle(held: HeldRun, request: Request) -> Reply:
             )
         offered -= {proposal.id for proposal in state.proposals}
         offered -= {purchase.proposal.id for purchase in state.purchases if purchase.proposal}
-        if withdrawn := sorted(offered - {getattr(request, "proposal", None)}):
+        offered -= {getattr(request, "proposal", None)}
+        if withdrawn := sorted(offered, key=lambda name: (len(name), name)):  # p9 before p10
             reply.warnings.append(f"No longer proposed: {', '.join(withdrawn)}.")
         return reply
