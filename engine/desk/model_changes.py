@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from engine.model.protocol import Protocol
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
 from engine.record.events import SOLE_MODEL
@@ -67,9 +68,21 @@ class ModelChanges:
         anew = [list(self._reinterpreted(*pair)) for pair in unchanged]
         if anew and all(anew):
             yield anew[0][0]
+        yield from self._new_doses()
         stated = [_noises(problem, self._bought) for problem in self._old.problems.values()]
         if not any(_noises(problem, self._bought) in stated for problem in self._new.problems.values()):
             yield "changes the noise of readings that are in hand or on order"
+
+    def _new_doses(self) -> Iterator[str]:
+        """A new model may act through other quantities. But if it acts on the same ones by other amounts,
+        and no model keeps the old amounts, then it is the record of what the lab did that has changed."""
+        before, after = _protocols(self._old, self._bought), _protocols(self._new, self._bought)
+        for (name, perturbation), was in before.items():
+            now = after.get((name, perturbation), set())
+            acts_alike = set(map(_actions, was)) & set(map(_actions, now))
+            doses_kept = set(map(_doses, was)) & set(map(_doses, now))
+            if acts_alike and not doses_kept:
+                yield f"changes the amounts or times of '{perturbation}' in {name}, in hand or on order"
 
     def _reinterpreted(self, old: Problem, new: Problem) -> Iterator[str]:
         given = {data.name: _content(data) for data in new.data}
@@ -102,6 +115,34 @@ def meaning(experiment: Experiment) -> set[Any]:
         _reading(replace(s, protocol=replace(s.protocol, inputs=())) if free else s)
         for s in experiment.series
     }
+
+
+def _protocols(campaign: Campaign, bought: Iterable[str]) -> dict[tuple[str, str], set[Protocol]]:
+    """By data set or bought experiment, and perturbation: what any of the models takes to have been done."""
+    found: dict[tuple[str, str], set[Protocol]] = {}
+    for problem in campaign.problems.values():
+        curves = [(data.name, each.series) for data in problem.data for each in data.measured]
+        curves += [(n, s) for n in bought if n in problem.experiments for s in problem.experiments[n].series]
+        for name, series in curves:
+            found.setdefault((name, series.perturbation), set()).add(series.protocol)
+    return found
+
+
+def _actions(protocol: Protocol) -> frozenset[tuple[str, str, bool]]:
+    """What it acts on, and whether by a plain number. A formula is part of the model's explanation."""
+    return frozenset((change.target, change.kind, change.value.is_number) for change in protocol.all_changes)
+
+
+def _doses(protocol: Protocol) -> frozenset[Any]:
+    """Its plain numbers, each with what it acts on and when."""
+    steps = [
+        ("start", protocol.changes),
+        *((step.time, step.changes) for step in protocol.steps),
+        *(((step.at, step.over), step.changes) for step in protocol.timed if step.at.is_number),
+    ]
+    return frozenset(
+        (when, change) for when, changes in steps for change in changes if change.value.is_number
+    )
 
 
 def _premises(campaign: Campaign) -> Any:

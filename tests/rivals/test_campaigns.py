@@ -147,6 +147,18 @@ def test_a_model_that_cannot_read_a_result_in_hand_is_refused(bench):
         assert len(RunDirectory(study.directory).state().fingerprints) == 1
 
 
+@pytest.mark.parametrize("dose", ["set = { A = 16 }", "steps = [{ at = 1, set = { A = 8 } }]"])
+def test_an_edit_of_the_model_does_not_hide_a_new_dose_for_a_result_in_hand(bench, dose):
+    with bench.start(text=SOLE) as study:
+        study.tell("high/course", {"time": [1, 3], "A": [3, 0.4]})
+        (bench.folder / "first.ant").write_text("A = A0; A0 = 2; k = 1; rest = 0; A' = k * (rest - A^2)")
+        with pytest.raises(InputError, match="changes the amounts or times of 'high' in high/course"):
+            study.amend(bench.write(("set = { A = 8 }", dose), text=SOLE))
+        assert "changed the model" in study.amend(
+            bench.write(("set = { A = 8 }", "scale = { A0 = 4 }"), text=SOLE)
+        )
+
+
 def test_a_result_that_one_model_cannot_read_is_refused(bench):
     with bench.start(*WITH_A_RIVAL, text=SOLE) as study, pytest.raises(InputError, match=r"'second'.*rest"):
         study.tell("high/course", {"time": [1, 3], "A": [3, 0.4], "rest": [0.1, 0.2]})
