@@ -1,6 +1,10 @@
-"""Telling rival models apart: how often the verdict is right, what it costs, and when none is true."""
+"""Telling rival models apart: how often the verdict is right, what it costs, and when none is true.
+
+The variable SEEDS in the environment sets the truths for each case. The targets need 100: about 45 minutes.
+"""
 
 import logging
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -14,7 +18,7 @@ from benchmarks.rival_cases import CASES, Case
 from benchmarks.rival_rules import RULES, play
 from engine.arrays import Floats
 
-TRUTHS, OUTSIDERS = 100, 10  # for each case
+TRUTHS, FULL_SIZE = 5, 100  # for each case: unless SEEDS is set, and for the targets
 MEMBERS, WALKS = 400, 100
 _WIDTHS_OFF = 3.0
 
@@ -112,6 +116,8 @@ def write_up(decided: dict[str, list[dict]], said: dict[str, list[bool]]) -> str
             rows.append(
                 f"| {case} | {policy} | {sum(verdicts)} of {len(verdicts)} | {money.mean():.2f} | {more} |\n"
             )
+    too_few = f"\nThese few truths cannot show a target to be met. `SEEDS={FULL_SIZE}` plays enough."
+    is_small = any(len(trials) < FULL_SIZE for trials in decided.values())
     outsiders = "".join(f"| {title} | {sum(each)} of {len(each)} |\n" for title, each in said.items())
     return f"""## Rival models
 
@@ -129,11 +135,12 @@ noise widths as a root mean square. The aim is `"both"`. The target is 9 in 10.
 
 | Case | Ends with "none of these" |
 |---|--:|
-{outsiders}"""
+{outsiders}{too_few if is_small else ""}"""
 
 
 def measure(quick: bool) -> str:
-    truths, outsiders = (2, 1) if quick else (TRUTHS, OUTSIDERS)
+    truths = 2 if quick else int(os.environ.get("SEEDS", TRUTHS))
+    outsiders = 1 if quick else max(2, truths // 10)
     return write_up(
         {case.title: [decide(case, trial) for trial in range(truths)] for case in CASES},
         {case.title: [says_none(case, trial) for trial in range(outsiders)] for case in CASES},
