@@ -40,7 +40,7 @@ class Parameters(Rows[ParameterReport], Live):
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
         self._best = view.summary.get("best_fit", {}) if view.summary else {}
         diagnostics = view.summary and view.summary.get("diagnostics")
-        cause = "for a misfit" if view.summary and view.summary["misfits"] else ""
+        cause = "for a misfit" if view.summary and wording.is_widened(view.summary["misfits"]) else ""
         cause = "until the fit converges" if diagnostics and not diagnostics["converged"] else cause
         self._widened = bool(cause)
         self.border_subtitle = f"[$error]widened {cause}" if cause else ""
@@ -78,7 +78,8 @@ class Findings(Panel):
             return Text("No fit yet.", "dim")
         lines = [safe(f"{wording.misfit(found)}.", "red") for found in view.summary["misfits"]]
         if lines:
-            lines.insert(0, Text(f"No parameters explain all the data. {wording.MISFIT_CAUTION}", "bold red"))
+            caution = wording.misfit_caution(view.summary["misfits"])
+            lines.insert(0, Text(f"No parameters explain all the data. {caution}", "bold red"))
         if outliers := view.summary.get("outliers"):
             lines.append(
                 Text("These readings count as slips, and are kept from the fit. S overrules.", "bold yellow")

@@ -171,7 +171,7 @@ def _fits(found: Findings) -> Iterator[str]:
         return
     if misfits := summary["misfits"]:
         yield f"No. {listed([wording.misfit(each) for each in misfits], 3, '; ', '; ')}."
-        yield wording.MISFIT_CAUTION
+        yield wording.misfit_caution(misfits)
     elif described and described["drifting"]:
         drifting = listed(described["drifting"], _MOST_NAMED)
         yield f"Roughly. The residuals of {drifting} drift, from the instrument or from a fault in the model."

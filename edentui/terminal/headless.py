@@ -252,4 +252,4 @@ def _print_cautions(console: _Stderr, summary: Summary) -> None:
         console.say("Warning: no parameters explain all the data.", "bold red")
         for found in summary["misfits"]:
             console.say(f"  {wording.misfit(found)}.", "red")
-        console.say(wording.MISFIT_CAUTION, "red")
+        console.say(wording.misfit_caution(summary["misfits"]), "red")

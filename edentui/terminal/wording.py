@@ -1,5 +1,6 @@
 """The engine's reports in plain words. What is returned may hold the user's text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from edentui.terminal.text import counted, estimate_and_interval, number, percent
@@ -18,7 +19,6 @@ from engine.record.reports import (
 )
 from engine.record.state import Purchase, RunState
 
-MISFIT_CAUTION = "The intervals are widened to allow for this. Check the data, the noise and the model."
 SLIP_CAUTION = (
     "Slips are kept from the fit. Correct the result if it is mistyped, or overrule with `eden slip`."
 )
@@ -62,6 +62,20 @@ def misfit(found: Misfit) -> str:
     size = number(found["sigmas"], 2)
     where = f", most {_moment(found['time'])}" if "time" in found else ""
     return f"'{found['observable']}' in '{found['data_set']}' is off by {size} times its noise{where}"
+
+
+def is_widened(misfits: Sequence[Misfit]) -> bool:
+    """A lack of fit that only all residuals together show changes no fit. 0.1.0 did not store the factor."""
+    return any("widened" not in found or found["widened"] > 1 for found in misfits)
+
+
+def misfit_caution(misfits: Sequence[Misfit]) -> str:
+    effect = (
+        "are widened to allow for this"
+        if is_widened(misfits)
+        else "do not allow for this, and may be too narrow"
+    )
+    return f"The intervals {effect}. Check the data, the noise and the model."
 
 
 def slip(found: Outlier) -> str:

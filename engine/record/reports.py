@@ -97,7 +97,7 @@ class Misfit(TypedDict):
     time: NotRequired[float]  # of the reading furthest from the fit
     value: NotRequired[float]
     expected: NotRequired[float]  # the model's value there
-    widened: NotRequired[float]  # the factor on the width of this series' noise
+    widened: NotRequired[float]  # the factor on the width of this series' noise; at 1 the fit ignores it
 
 
 class Outlier(TypedDict):
@@ -168,7 +168,7 @@ class Summary(TypedDict):
     nllh: float  # at the best fit
     modes: int
     fit: FitProgress
-    misfits: list[Misfit]  # where there are any, the intervals are widened to allow for them
+    misfits: list[Misfit]
     outliers: NotRequired[list[Outlier]]
     spreads: NotRequired[list[SpreadReport]]
     subjects: NotRequired[dict[str, SubjectReport]]

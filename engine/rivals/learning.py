@@ -39,7 +39,9 @@ def learn_rivals(
     """The most probable first. `previous` has the last round's beliefs, as far as there are any."""
     if rivalry is None or len(posteriors) == 1:
         [(name, posterior)] = posteriors.items()
-        return [Rival(name, 1.0, posterior, learn(posterior, previous.get(name), settings, seed, work))]
+        belief = learn(posterior, previous.get(name), settings, seed, work)
+        # The last model left gets a verdict too, and dropping its rivals must not make it fit.
+        return [Rival(name, 1.0, posterior, with_lack_of_fit(posterior, belief) if rivalry else belief)]
     return _Round(posteriors, rivalry, previous, settings, seed, work).run()
 
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from scipy import special
 
 from edentui.cli.fit import fit
+from edentui.terminal.wording import misfit_caution
 from engine.record.run import RunDirectory
 
 NAMES = ["first", "plateau", "second"]
@@ -100,12 +101,16 @@ def test_a_winner_that_does_not_fit_is_not_settled(bench, curves):
         assert not report["fits"] and report["misfits"][0]["time"] in times
 
 
-def test_a_lack_of_fit_that_no_single_series_shows_is_still_said(bench, curves):
+@pytest.mark.parametrize("dropped", [(), (("plateau = {", "# plateau = {"), ("rest = { b", "# rest = { b"))])
+def test_a_lack_of_fit_that_no_single_series_shows_is_still_said(bench, curves, dropped):
     """χ² is 32 on about 10 degrees of freedom, which chance gives less than once in a thousand."""
     times = np.linspace(0.25, 3, 12)
     bench.measure(times, curves["first"](times, 1) + np.tile([-0.1, 0.1], 6) * np.sqrt(32 / 12))
-    with bench.start(*NO_SECOND) as study:
-        assert study.result()["decision"]["state"] == "none"
+    with bench.start(*NO_SECOND, *dropped) as study:
+        result = study.result()
+    assert result["decision"]["state"] == "none"
+    assert [each["widened"] for each in result["misfits"]] == [1]
+    assert "intervals do not allow for this" in misfit_caution(result["misfits"])
 
 
 def test_a_model_does_not_win_by_being_the_only_one_with_drift(bench, curves):
