@@ -31,7 +31,7 @@ class ModelReport(TypedDict):
 
 
 class Decision(TypedDict):
-    state: Literal["open", "settled", "none"]  # the last where even the leading model does not fit
+    state: Literal["open", "settled", "none"]  # the last where no model in the running fits
     model: str  # the leading one
     decide_at: float
     wider_priors: dict[str, list[str]]  # who would lead instead, with these unknowns' priors wider, or all

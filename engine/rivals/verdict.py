@@ -18,7 +18,13 @@ def decision(rivals: Sequence[Rival], decide_at: float) -> Decision:
     leader, named = rivals[0], f"{rivals[0].name} ({chance(rivals[0].probability)})"
     wider = winners_under_wider_priors(rivals)
     found = Decision(state="open", model=leader.name, decide_at=decide_at, wider_priors=wider, explanation=[])
-    if not fits(leader):
+    contender = next((rival for rival in rivals if rival.probability > 1 - decide_at and fits(rival)), None)
+    if contender and not fits(leader):
+        lines = [
+            f"The model is not settled: {named} leads, but {_failure(leader)}. "
+            f"{contender.name} ({chance(contender.probability)}) explains the data."
+        ]
+    elif not fits(leader):
         found["state"] = "none"
         opening = (
             "The leading model does not explain"

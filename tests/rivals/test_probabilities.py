@@ -113,6 +113,17 @@ def test_a_lack_of_fit_that_no_single_series_shows_is_still_said(bench, curves, 
     assert "intervals do not allow for this" in misfit_caution(result["misfits"])
 
 
+def test_the_question_stays_open_while_a_model_in_the_running_fits(bench, curves):
+    times = np.linspace(0.25, 6, 12)
+    bench.measure(times, curves["plateau"](times, 1, 0.33))
+    with bench.start(*NO_SECOND, ("{ rest = 0 }", "{ rest = 0 }, weight = 2e7")) as study:
+        result = study.result()
+    first, plateau = (result["models"][name] for name in ("first", "plateau"))
+    assert first["probability"] > plateau["probability"] > 0.01
+    assert plateau["fits"] and not first["fits"]
+    assert result["decision"]["state"] == "open" and "explains the data" in result["notes"][0]
+
+
 def test_a_model_does_not_win_by_being_the_only_one_with_drift(bench, curves):
     """The replicates' means lie on the simpler curve. The other's tiny, smooth residuals look like drift."""
     times = np.repeat([0.25, 0.5, 1, 1.5, 2, 3], 2)
