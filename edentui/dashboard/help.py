@@ -26,7 +26,7 @@ _TERMS = {
     "spread": "The members' errors around the estimate: what to expect",
     "of prior": "An interval's width over the prior's; 100%: nothing learned",
     "error": "A standard deviation; on a log scale, 0.2 is about 20%",
-    "reward": "The mean over the walks through an experiment",
+    "visits": "The search's walks through an experiment",
     "thread": "One scatter search, with its best negative log-posterior",
 }
 
