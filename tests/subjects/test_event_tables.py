@@ -62,6 +62,9 @@ def infused(rate, time):
         ),
         ("ID,TIME,AMT,DV,WT;1,0,10,.,2;1,1,.,5,.;2,0,10,.,3;2,1,.,5,3", [10 * left(2), 10 * left(3)]),
         ("ID,TIME,AMT,DV,WT;1,0,10,.,2;1,1,.,5,2;1,2,.,5,3", [10 * left(2), 10 * left(5)]),
+        # A trough at a repeat's time stays one when the times are converted.
+        ("ID,TIME (min),AMT,ADDL,II,DV;1,0,10,1,20,.;1,20,.,.,.,5", [10 * left(1 / 3)]),
+        ("ID,TIME,AMT,Duration,DV;1,0,10,2,.;1,1,.,.,5", [infused(5, 1)]),
     ],
 )
 def test_doses_and_covariates(table, expected):
@@ -83,6 +86,34 @@ def test_compartments_observables_lags_and_fractions():
     assert solved(table, entry) == pytest.approx([4 * left(0.25), 8 * np.exp(-1)], rel=1e-6)
 
 
+def test_a_dose_and_a_reading_see_the_covariate_of_their_own_row():
+    model = "A' = -k * A; A = 0; k = 1; WT = 1; FED = 0; y := A / WT"
+    table = "ID,TIME,AMT,DV,WT,FED;1,0,10,.,2,0;1,0,.,5,2,0;1,4,.,5,4,0;1,4,10,.,4,1;1,4,.,5,4,1;1,5,.,5,5,0"
+    entry = 'doses_into = "A", columns = { y = "DV" }, fraction = "1 - FED / 2"'
+    peak = 10 * left(4) + 5
+    assert solved(table, entry, model) == pytest.approx([5, 10 * left(4) / 4, peak / 4, peak * left(1) / 5])
+    with pytest.raises(InputError, match="'lag' cannot depend"):
+        load(table, entry + ', lag = "FED"', model)
+
+
+@pytest.mark.parametrize("lag", ["1", '"10 * k"'])
+def test_a_lag_at_steady_state(lag):
+    table, entry = "ID,TIME,AMT,SS,II,DV;1,0,10,1,%d,.;1,0.5,.,.,.,5;1,2,.,.,.,5", 'doses_into = "A"'
+    entry += f', columns = {{ A = "DV" }}, lag = {lag}'
+    peak = 10 / (1 - left(12))
+    assert solved(table % 12, entry) == pytest.approx([peak * left(11.5), peak * left(1)], rel=1e-5)
+    with pytest.raises(InputError, match="interval must hold"):
+        load(table % 1, entry)
+
+
+def test_one_flag_cannot_censor_two_columns():
+    with pytest.raises(InputError, match="several columns"):
+        load(
+            "ID,TIME,AMT,DV,DV2,CENS;1,0,10,.,.,.;1,2,.,0.5,7,1",
+            'doses_into = "A", columns = { A = "DV", gut = "DV2" }',
+        )
+
+
 def test_a_dose_is_an_amount_also_where_the_state_is_a_concentration():
     model = "compartment V = 5; species A in V = 0; A -> ; k * A * V; k = 1"
     assert solved("ID,TIME,AMT,DV;1,0,10,.;1,2,.,5", model=model) == pytest.approx([2 * left(2)], rel=1e-6)
@@ -95,6 +126,7 @@ def test_a_dose_is_an_amount_also_where_the_state_is_a_concentration():
         "ID,TIME,AMT,DV;1,0,10,.;1,2,.,<0.5",
         "ID,TIME,AMT,DV,MDV,BLQ,LLOQ;1,0,10,.,1,0,.;1,2,.,0,1,1,0.5",
         "ID,TIME,AMT,DV,LLOQ;1,0,10,.,.;1,2,.,BLQ,0.5",
+        "ID,TIME,AMT,DV,LLOQ;1,0,10,0,0.5;1,2,.,0,0.5",
     ],
 )
 def test_readings_under_the_limit_of_quantification(table):
@@ -115,6 +147,11 @@ def test_readings_under_the_limit_of_quantification(table):
         ("ID,TIME,AMT,DV,FOOD;1,0,10,.,0;1,2,.,5,1", r'ignore = \["FOOD"\]'),
         ("ID,TIME,AMT,DV,WT;1,0,10,.,.;1,2,.,5,.", "subject 1 has no value"),
         ("ID,TIME,AMT,DV,BLQ;1,0,10,.,0;1,2,.,0,1", "needs its limit"),
+        ("ID,TIME,DOSE,DV;1,0,10,.;1,2,.,5", "needs a column AMT"),
+        ("ID,TIME,AMT,DV;1,0,10,.;1,2,10,5;1,3,.,9", "dose's row can have no reading"),
+        ("ID,TIME,AMT,RATE,DUR,DV;1,0,10,5,1,.;1,2,.,.,.,5", "must be AMT / RATE"),
+        ("ID,TIME,AMT,DUR,SS,II,DV;1,0,10,5,1,4,.;1,2,.,.,.,.,5", "interval must hold"),
+        ("ID,TIME,AMT,EVID,CMT,DV;1,0,10,1,1,.;1,1,.,2,-1,.;1,2,.,0,1,5", "negative CMT"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(table, cause):
@@ -125,3 +162,13 @@ def test_what_cannot_be_honoured_is_refused(table, cause):
 def test_several_subjects_are_never_pooled():
     with pytest.raises(InputError, match=r'k = \{ bounds = \[0.01, 1\], between = "subject" \}'):
         load("ID,TIME,AMT,DV;1,0,10,.;1,2,.,5;2,0,10,.;2,2,.,5", between="result")
+
+
+def test_a_followed_subject_never_loses_its_last_doses():
+    campaign = """data = [{ file = "study.csv", doses_into = "A", columns = { A = "DV" } }]
+    noise.absolute = 1
+    parameters.k = { bounds = [0.01, 1], between = "subject" }
+    predictions.own = { subject = 1, observe = "A", times = [9] }"""
+    table = "ID,TIME,AMT,SS,II,DV\n1,0,10,.,.,.\n1,2,.,.,.,5\n1,8,50,1,4,."
+    with pytest.raises(InputError, match="after its last reset"):
+        Study(MODEL, campaign, {"study.csv": table}).load()

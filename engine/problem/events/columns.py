@@ -14,13 +14,13 @@ HEADINGS = {
     "id": ("id", "subject", "subj", "usubjid"),
     "time": ("time",),
     "amt": ("amt", "amount"),
-    "rate": ("rate",),
-    "dur": ("dur", "tinf"),
+    "rate": ("rate", "infusion rate", "infusion_rate"),
+    "dur": ("dur", "tinf", "duration", "infusion duration", "infusion_duration"),
     "evid": ("evid",),
     "mdv": ("mdv",),
-    "addl": ("addl",),
-    "ii": ("ii",),
-    "ss": ("ss",),
+    "addl": ("addl", "additional doses", "additional_doses"),
+    "ii": ("ii", "interdose interval", "interdose_interval"),
+    "ss": ("ss", "steady state", "steady_state"),
     "cmt": ("cmt", "adm"),
     "dvid": ("dvid", "ytype"),
     "cens": ("cens",),
@@ -47,6 +47,9 @@ class Columns:
         for role in ("id", "time"):
             if role not in self._roles:
                 raise table.refusal(f"an event table needs a column {role.upper()}. {table.listing()}")
+        if "amt" not in self._roles and "rate" not in self._roles:
+            remedy = 'If the doses have another heading, give it as in columns = { amt = "DOSE" }.'
+            raise table.refusal(f"an event table needs a column AMT. {table.listing()} {remedy}")
         self.used |= set(self._roles.values())
 
     def named(self, heading: str) -> int:

@@ -7,12 +7,13 @@ import numpy as np
 
 from engine import limits
 from engine.arrays import Bools, Floats, Ints
-from engine.model.expr import ZERO, Expr, number
+from engine.model.expr import ZERO, Expr, number, substitute
 from engine.model.protocol import Change, Protocol, Step, TimedStep
 from engine.problem.events.columns import Columns
 from engine.problem.setting import tidy
 
 _MOMENT = 1e-9  # relative: parts a reading from a dose of the same time, in the order of their rows
+_ROUNDING = 0.01  # by which a rounded RATE may miss the amount over the duration
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Doses:
 
     def __init__(self, columns: Columns, times: Floats, per_time: float, routes: Mapping[str, Route]) -> None:
         self.times, self._amounts = times, columns.numbers("amt")
+        self._as_written, self._per_time = (columns.numbers("time"), columns.numbers("ii")), per_time
         rates, self._intervals = columns.numbers("rate") / per_time, columns.numbers("ii") * per_time
         self._repeats, self._steady = columns.numbers("addl"), columns.codes("ss", (0, 1)) == 1
         self._rates, self._durations = rates, columns.numbers("dur") * per_time
@@ -54,15 +56,16 @@ class Doses:
             given & (self._rates < 0), "rate", "a modelled rate or duration (RATE -1 or -2) cannot be fitted"
         )
         columns.refuse(given & (self._durations < 0), "dur", "a duration cannot be negative")
+        infused = self._rates * self._durations
+        differs = (infused > 0) & ~np.isclose(infused, self._amounts, rtol=_ROUNDING, atol=0)
+        columns.refuse(given & differs, "dur", "with a RATE too, the duration must be AMT / RATE")
+        emptied = np.array([cmt.startswith("-") for cmt in columns.texts("cmt")])
+        columns.refuse(emptied, "cmt", "a compartment cannot be switched off by a negative CMT")
         columns.refuse(
             given & repeated & (self._intervals <= 0), "ii", "ADDL and SS need a positive interval"
         )
         wrong = (self._repeats < 0) | (self._repeats % 1 != 0) | (self._repeats >= limits.STEPS)
         columns.refuse(given & wrong, "addl", f"ADDL must be a whole number under {limits.STEPS:,}")
-        with np.errstate(divide="ignore", invalid="ignore"):
-            lasts = np.where(self._rates > 0, self._amounts / self._rates, self._durations)
-        overlaps = given & self._steady & (self._amounts > 0) & (lasts > self._intervals)
-        columns.refuse(overlaps, "ii", "at steady state an infusion must end within its interval")
         lost = given & np.array([route is None for route in self._routes])
         columns.refuse(lost, "cmt", f"'doses_into' has a state only for CMT {', '.join(routes)}")
         if (
@@ -75,6 +78,16 @@ class Doses:
                 None,
                 columns["cmt"],
             )
+
+    def check_steady_states(self, columns: Columns, largest: Mapping[Expr, Expr]) -> None:
+        """One interval is repeated, so what arrives after it would be lost. `largest` has upper bounds."""
+        late = np.zeros(len(self.times), bool)
+        for row in np.flatnonzero(self.given & self._steady & (self._amounts > 0)):
+            step, interval = self._step(row, 0.0), tidy(self._intervals[row])
+            lag, lasts = (e.value if e.is_number else 0.0 for e in substitute([step.at, step.over], largest))
+            late[row] = lag >= interval or tidy(lag + lasts) > interval
+        cause = "at steady state the interval must hold a dose's infusion and lag, up to their upper bounds"
+        columns.refuse(late, "ii", cause)
 
     def occasions(self, rows: Ints) -> list[Ints]:
         """A reset or a steady-state dose forgets all that came before, so it begins a new simulation."""
@@ -91,7 +104,7 @@ class Doses:
             protocol = Protocol(start=start - cycle, cycle=cycle)
             steps.insert(0, self._step(first, protocol.start))
         elif len(dosed) and self.times[dosed[0]] == start and read[first : dosed[0]].any():
-            protocol = Protocol(start=start - _moment(start))  # a reading at the start would follow the dose
+            protocol = Protocol(start=start - moment(start))  # a reading at the start would follow the dose
         plain: dict[float, tuple[Change, ...]] = {}
         for step in (step for step in steps if step.at.is_number and step.over is ZERO):
             plain[step.at.value] = plain.get(step.at.value, ()) + step.changes
@@ -102,13 +115,15 @@ class Doses:
         """A reading comes before a dose of its time, unless its row is below that of the dose."""
         times = self.times[rows]
         last_dose = np.maximum.accumulate(np.where(self.given[rows], times, -np.inf))
-        return np.where((last_dose == times) & (times > start), times + _moment(times), times)
+        return np.where((last_dose == times) & (times > start), times + moment(times), times)
 
     def _steps(self, row: int) -> Iterator[TimedStep]:
         if self._amounts[row] > 0:  # a steady infusion ends at its record
-            for repeat in range(int(self._repeats[row]) + 1):
-                time = self.times[row]
-                yield self._step(row, tidy(time + repeat * self._intervals[row]) if repeat else time)
+            yield self._step(row, self.times[row])
+            # In the table's own unit, so that a trough at a repeat's time gets the very same number.
+            time, interval = (column[row] for column in self._as_written)
+            for repeat in range(1, int(self._repeats[row]) + 1):
+                yield self._step(row, tidy(time + repeat * interval) * self._per_time)
 
     def _step(self, row: int, time: float) -> TimedStep:
         route, rate = self._routes[row], float(self._rates[row])
@@ -123,5 +138,5 @@ class Doses:
         return TimedStep(float(time) + route.lag, (Change(route.state, "add", amount / route.volume),), over)
 
 
-def _moment(time: float | Floats) -> float:
+def moment(time: float | Floats) -> float:
     return _MOMENT * max(float(np.max(np.abs(time))), 1.0)

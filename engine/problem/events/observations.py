@@ -30,12 +30,23 @@ def observations(columns: Columns, headings: Mapping[str, str], wanted: Bools) -
         heading, _, code = written.partition(":")
         by_column.setdefault(columns.named(heading), {})[name] = code
     columns.used |= by_column.keys()
+    for role in ("cens", "blq", "lloq") if len(by_column) > 1 else ():
+        cause = f"{role.upper()} cannot serve several columns of readings: write a limit in its cell, as <0.1"
+        columns.refuse(wanted & (columns.numbers(role) != 0), role, cause)
     found = {}
     for column, codes in by_column.items():
+        _check_dose_rows(columns, column, ~wanted)
         values, censored = _values(columns, column, wanted)
         for name, rows in _rows(columns, codes, ~np.isnan(values)).items():
             found[name] = Observed(column, np.where(rows, values, np.nan), censored)
     return found
+
+
+def _check_dose_rows(columns: Columns, column: int, are_events: Bools) -> None:
+    """NONMEM drops the DV of a dose's row and Monolix reads it, so a table must say which it means."""
+    unmarked = are_events & np.isnan(columns.numbers("evid", np.nan)) & (columns.numbers("mdv") == 0)
+    cause = "a dose's row can have no reading (give that a row of its own, or mark the row with MDV 1)"
+    columns.table.refuse_any(np.nan_to_num(columns.table.readings(column, unmarked)[0]) != 0, column, cause)
 
 
 def _values(columns: Columns, column: int, wanted: Bools) -> tuple[Floats, NDArray[np.int8]]:
@@ -47,6 +58,9 @@ def _values(columns: Columns, column: int, wanted: Bools) -> tuple[Floats, NDArr
     wanted = wanted & ((columns.codes("mdv", (0, 1)) == 0) | flagged)
     limited = wanted & (below | (cens == 1)) & ~np.isnan(limit)
     values, censored = table.readings(column, wanted & ~limited & (~below | (cens == 1)))
+    if "cens" not in columns and "blq" not in columns:  # nothing else tells a 0 that stands for BLQ
+        under = (values < limit) & (censored == 0)
+        below, limited = below | under, limited | under
     values[limited] = limit[limited]
     lost = flagged & np.isnan(values)
     columns.refuse(lost, "lloq", "a censored reading needs its limit, in LLOQ or in DV with CENS")

@@ -9,11 +9,12 @@ import numpy as np
 from engine import limits
 from engine.arrays import Floats, Ints
 from engine.errors import InputError
-from engine.model.expr import number, symbols_in
-from engine.model.protocol import Change, Protocol, Step
+from engine.model.expr import Expr, number, symbol
+from engine.model.protocol import Protocol
 from engine.problem.binding import measured_from
 from engine.problem.conditions import Conditions
 from engine.problem.events.columns import HEADINGS, Columns
+from engine.problem.events.covariates import check_changing, first_values, later_values, read_covariate
 from engine.problem.events.doses import Doses, Route
 from engine.problem.events.observations import Observed, observations
 from engine.problem.keys import require, under
@@ -38,6 +39,7 @@ def read_events(
     routes = _routes(entry, scope)
     _check_unit_of_doses(columns, routes, problem)
     doses = Doses(columns, times, per_time, routes)
+    doses.check_steady_states(columns, _largest_values(problem))
     observed = observations(columns, _headings(entry, curves, table), doses.evid == 0)
     observed = {name: _checked(table, name, each, curves[name], problem) for name, each in observed.items()}
     read = np.any([~np.isnan(each.values) for each in observed.values()], axis=0)
@@ -51,14 +53,21 @@ def read_events(
 
     conditions, lane = Conditions.of(problem), next(iter(curves.values())).perturbation
     covariates = {
-        name: _in_its_unit(table, c, name, problem, _covariate(table, c, subjects))
+        name: read_covariate(table, c, name, problem, subjects)
         for name, c in columns.covariates(conditions.names(lane)).items()
     }
     measured: list[Measured] = []
     for subject, rows in subjects.items():
-        for occasion in doses.occasions(rows):
-            given = {name: float(values[occasion[0]]) for name, values in covariates.items()}
-            changing = _changes(problem, covariates, occasion, times)
+        occasions = doses.occasions(rows)
+        if _is_followed(problem, subject) and not read[occasions[-1]].any():
+            cause = (
+                f"subject {subject} is followed up, so it needs a reading after its last reset or SS dose."
+            )
+            raise table.refusal(cause, int(occasions[-1][0]))
+        for occasion in occasions:
+            given = first_values(covariates, occasion, times)
+            changing = later_values(covariates, occasion, times)
+            check_changing(changing, problem.model, [route.lag for route in routes.values()])
             dosing = one_after(doses.protocol(occasion, read), Protocol(steps=changing, start=np.inf))
             for name_read, each in observed.items():
                 series = conditions.series(curves[name_read], given)
@@ -94,6 +103,17 @@ def _columns(path: Path, entry: DataSpec) -> Columns:
         [*entry.ignore, *(key for key in entry.only if key.lower() not in HEADINGS)],
         renamed,
     )
+
+
+def _largest_values(problem: Problem) -> dict[Expr, Expr]:
+    known = {symbol(name): v for name, v in problem.model.initial.items() if v is not None and v.is_number}
+    return known | {symbol(unknown.name): number(unknown.upper) for unknown in problem.unknowns}
+
+
+def _is_followed(problem: Problem, subject: str) -> bool:
+    """Its later experiments go on from the protocol of its last reading."""
+    deviations = {variation.deviation_of(subject) for variation in problem.variations}
+    return any(unknown.name in deviations for unknown in problem.unknowns)
 
 
 def _time_factor(columns: Columns, entry: DataSpec, problem: Problem) -> float:
@@ -169,28 +189,6 @@ def _subjects(columns: Columns, doses: Doses) -> dict[str, Ints]:
     return {subject: np.array(own) for subject, own in rows.items()}
 
 
-def _covariate(table: Table, column: int, subjects: Mapping[str, Ints]) -> Floats:
-    """An empty cell has the subject's last value, or before any its first."""
-    values, sides = table.readings(column)
-    table.refuse_any((sides != 0) | np.isinf(values), column, "a number is needed here")
-    for subject, rows in subjects.items():
-        given = np.flatnonzero(~np.isnan(values[rows]))
-        if not len(given):
-            raise table.refusal(f"subject {subject} has no value here.", int(rows[0]), column)
-        latest = np.maximum(np.searchsorted(given, np.arange(len(rows)), "right") - 1, 0)
-        values[rows] = values[rows[given[latest]]]
-    return values
-
-
-def _in_its_unit(table: Table, column: int, name: str, problem: Problem, values: Floats) -> Floats:
-    if not (unit := table.units[column]):
-        return values
-    if name not in problem.units:
-        cause = f'it is in {unit}. State the model\'s unit, as in units.{name} = "UNIT", and it is converted.'
-        raise table.refusal(cause, None, column)
-    return convert(values, unit, problem.units[name])
-
-
 def _check_unit_of_doses(columns: Columns, routes: Mapping[str, Route], problem: Problem) -> None:
     """A state may be a concentration, such as mg/L. Its doses are then in mg."""
     unit = columns.table.units[columns["amt"]] if "amt" in columns else ""
@@ -203,25 +201,6 @@ def _check_unit_of_doses(columns: Columns, routes: Mapping[str, Route], problem:
                 else f'it is in {unit}. State the model\'s, as in units.{state} = "{unit}" or "{unit}/L".'
             )
             raise columns.table.refusal(cause, None, columns["amt"])
-
-
-def _changes(
-    problem: Problem, covariates: Mapping[str, Floats], rows: Ints, times: Floats
-) -> tuple[Step, ...]:
-    """As in NONMEM, a row's covariate holds over the time that leads up to it."""
-    steps: dict[float, dict[str, Change]] = {}
-    for name, values in covariates.items():
-        for place in np.flatnonzero(np.diff(values[rows])):
-            if name in problem.model.driven or name in symbols_in(
-                filter(None, problem.model.initial.values())
-            ):
-                raise InputError(
-                    f"{name!r} changes within a subject, but the model reads it only at the start. Compute "
-                    "what depends on it by a rule (:= in Antimony)."
-                )
-            change = Change(name, "set", number(float(values[rows[place + 1]])))
-            steps.setdefault(float(times[rows[place]]), {})[name] = change
-    return tuple(Step(time, tuple(changes.values())) for time, changes in steps.items())
 
 
 def _measured(series: Series, observed: Observed, rows: Ints, doses: Doses) -> Iterator[Measured]:

@@ -12,6 +12,7 @@ from engine.problem.results.channels import by_channel
 from engine.problem.results.checks import checked
 from engine.problem.results.columns import find_layout
 from engine.problem.results.coverage import check_coverage
+from engine.problem.results.doses import check_doses
 from engine.problem.results.entries import Entries, less_blanks
 from engine.problem.results.plate import read_plate
 from engine.problem.results.rows import choose_rows
@@ -147,11 +148,13 @@ def _read_table(task: Task, grids: list[Grid]) -> tuple[Entries, str]:
     if not len(sheet.table):
         raise sheet.table.refusal("there are no readings under the header.")
     layout = find_layout(task, sheet)
-    choose_rows(task, sheet, layout)
+    dose_rows = choose_rows(task, sheet, layout)
     check_coverage(task, sheet, layout)
     check_title(task, sheet, layout)
     times = read_times(task, sheet, layout)
     check_strays(task, sheet, layout, times)
+    if dose_rows:
+        check_doses(task, sheet, layout, dose_rows)
     return read_entries(task, sheet, layout, times), shape
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from engine.errors import nearest
 from engine.problem.results.columns import require_columns
+from engine.problem.results.doses import DoseRows, read_dose_rows
 from engine.problem.results.headings import Vocabulary, statistic_of
 from engine.problem.results.lanes import lanes_of_rows
 from engine.problem.results.layout import Layout
@@ -17,10 +18,10 @@ from engine.tables.cells import MISSING, Cell, as_text, folded
 _SINGLE = re.compile(r"(?i)(r|rep|replicate|run|well)?[ _.]*([a-z]?\d+|[a-z])|value|raw|reading")
 
 
-def choose_rows(task: Task, sheet: Sheet, layout: Layout) -> None:
+def choose_rows(task: Task, sheet: Sheet, layout: Layout) -> DoseRows | None:
     """Afterwards the layout has a column of perturbations, and any column of observables has their names."""
     _only(task, sheet)
-    _without_doses(task, sheet, layout)
+    dose_rows = _without_doses(task, sheet, layout)
     _without_summaries(task, sheet, layout)
     _of_this_experiment(task, sheet)
     _statistics_to_columns(task, sheet, layout)
@@ -30,6 +31,7 @@ def choose_rows(task: Task, sheet: Sheet, layout: Layout) -> None:
     keep(task, sheet, [lane not in others for lane in lanes], f"of {listed(others)}")
     if "observable" in layout.roles:
         _of_ordered_observables(task, sheet, layout)
+    return dose_rows
 
 
 def _only(task: Task, sheet: Sheet) -> None:
@@ -47,11 +49,12 @@ def _plain(text: str) -> str | float:
     return float(text) if re.fullmatch(r"-?\d+(\.\d*)?", text) else folded(text)
 
 
-def _without_doses(task: Task, sheet: Sheet, layout: Layout) -> None:
+def _without_doses(task: Task, sheet: Sheet, layout: Layout) -> DoseRows | None:
     """In NONMEM's tables, a reading has no event (EVID), no amount (AMT), and is not marked missing (MDV)."""
     marks = {name: column for name in ("evid", "amt", "mdv") if (column := sheet.take(name)) is not None}
     if "amt" not in marks and (column := _column_of_doses(sheet, layout)) is not None:
         marks["amt"] = column
+    dose_rows = read_dose_rows(task, sheet, layout, marks)
     for name, reason in (
         ("evid", "of doses or other events"),
         ("amt", "of doses"),
@@ -60,8 +63,9 @@ def _without_doses(task: Task, sheet: Sheet, layout: Layout) -> None:
         if name in marks:
             before = len(sheet.table)
             keep(task, sheet, np.nan_to_num(sheet.table.readings(marks[name])[0]) == 0, reason)
-            if name != "mdv" and len(sheet.table) < before:
+            if name != "mdv" and not dose_rows and len(sheet.table) < before:
                 task.notes.append("The file's doses are not applied: the perturbation says what was given.")
+    return dose_rows
 
 
 def _column_of_doses(sheet: Sheet, layout: Layout) -> int | None:
