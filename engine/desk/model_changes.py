@@ -68,15 +68,16 @@ class ModelChanges:
         anew = [list(self._reinterpreted(*pair)) for pair in unchanged]
         if anew and all(anew):
             yield anew[0][0]
-        yield from self._new_doses()
+        yield from self._new_doses(only_shared=False)
+        yield from self._new_doses(only_shared=True)  # a rival's own statement must not vouch for these
         stated = [_noises(problem, self._bought) for problem in self._old.problems.values()]
         if not any(_noises(problem, self._bought) in stated for problem in self._new.problems.values()):
             yield "changes the noise of readings that are in hand or on order"
 
-    def _new_doses(self) -> Iterator[str]:
+    def _new_doses(self, only_shared: bool) -> Iterator[str]:
         """A new model may act through other quantities. But if it acts on the same ones by other amounts,
         and no model keeps the old amounts, then it is the record of what the lab did that has changed."""
-        before, after = _protocols(self._old, self._bought), _protocols(self._new, self._bought)
+        before, after = (_protocols(each, self._bought, only_shared) for each in (self._old, self._new))
         for (name, perturbation), was in before.items():
             now = after.get((name, perturbation), set())
             acts_alike = set(map(_actions, was)) & set(map(_actions, now))
@@ -117,14 +118,18 @@ def meaning(experiment: Experiment) -> set[Any]:
     }
 
 
-def _protocols(campaign: Campaign, bought: Iterable[str]) -> dict[tuple[str, str], set[Protocol]]:
+def _protocols(
+    campaign: Campaign, bought: Iterable[str], only_shared: bool
+) -> dict[tuple[str, str], set[Protocol]]:
     """By data set or bought experiment, and perturbation: what any of the models takes to have been done."""
     found: dict[tuple[str, str], set[Protocol]] = {}
-    for problem in campaign.problems.values():
+    for model, problem in campaign.problems.items():
+        left_out = campaign.rivalry.restated[model] if only_shared and campaign.rivalry else frozenset()
         curves = [(data.name, each.series) for data in problem.data for each in data.measured]
         curves += [(n, s) for n in bought if n in problem.experiments for s in problem.experiments[n].series]
         for name, series in curves:
-            found.setdefault((name, series.perturbation), set()).add(series.protocol)
+            if left_out.isdisjoint(series.perturbation.split("+")):
+                found.setdefault((name, series.perturbation), set()).add(series.protocol)
     return found
 
 

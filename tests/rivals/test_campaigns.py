@@ -159,6 +159,15 @@ def test_an_edit_of_the_model_does_not_hide_a_new_dose_for_a_result_in_hand(benc
         )
 
 
+def test_a_rivals_own_perturbation_does_not_hide_a_new_shared_dose(bench):
+    with bench.start(*WITH_A_RIVAL, text=SOLE) as study:
+        study.tell("high/course", {"time": [1, 3], "A": [3, 0.4]})
+        with pytest.raises(InputError, match="changes the amounts or times of 'high'"):
+            study.amend(bench.write(*WITH_A_RIVAL, ("A = 8", "A = 16"), text=SOLE))
+        own = bench.write(*WITH_A_RIVAL, ("B = 8", "B = 4"), text=SOLE)
+        assert "changed the model second" in study.amend(own)
+
+
 def test_a_result_that_one_model_cannot_read_is_refused(bench):
     with bench.start(*WITH_A_RIVAL, text=SOLE) as study, pytest.raises(InputError, match=r"'second'.*rest"):
         study.tell("high/course", {"time": [1, 3], "A": [3, 0.4], "rest": [0.1, 0.2]})

@@ -28,6 +28,7 @@ class Rivalry:
     problems: Mapping[str, Problem]
     weights: Mapping[str, float]
     starts: Mapping[str, tuple[Experiment, ...]]
+    restated: Mapping[str, frozenset[str]]  # the perturbations that a model states for itself
     decide_at: float
     aim: str
     true_model: str | None = None
@@ -69,6 +70,7 @@ def assemble_rivals(
         problems={name: problems[name] for name in names},
         weights={name: entries[name].weight for name in names},
         starts={name: lab.start if (lab := labs[name]) else () for name in names},
+        restated={name: frozenset(entries[name].perturbations) for name in names},
         decide_at=spec.decide_at,
         aim=spec.aim,
         true_model=true_model,
