@@ -20,11 +20,11 @@ def inference_data(found: Findings, model: str) -> Any:
     except ModuleNotFoundError:
         raise ModuleNotFoundError("This needs ArviZ, an extra of EDEN+: `pip install arviz`.") from None
 
-    belief = found.run.belief(found.fit, model)
-    about, members = json.loads(str(belief["about"])), belief["members"]
+    names, members = found.run.version_space(found.fit, model)
+    about = json.loads(str(found.run.belief(found.fit, model)["about"]))
     if lineage := about.get("lineage"):
         members = members[np.argsort(lineage["chains"], kind="stable")]
-    posterior = dict(zip(belief["names"].tolist(), members.T[:, None], strict=True))
+    posterior = dict(zip(names, members.T[:, None], strict=True))
     # ArviZ 1 needs Python 3.12, so both generations are in use.
     is_first_generation = arviz.__version__.startswith("0.")
     data = arviz.from_dict(posterior if is_first_generation else {"posterior": posterior})

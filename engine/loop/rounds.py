@@ -9,9 +9,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from engine.design.situation import DESIGN_SEED, FIT_SEED, Situation
+from engine.design.situation import DESIGN_SEED, FIT_SEED, Rival, Situation
 from engine.desk.held import HeldRun
 from engine.problem.menu import find_experiment
 from engine.problem.observation import DataSet
@@ -107,7 +107,7 @@ class Rounds:
             fitted = ev.Fitted(
                 round=number,
                 summary=run.store_json(summary),
-                beliefs={rival.name: run.store_arrays(rival.belief.to_arrays()) for rival in rivals},
+                beliefs={rival.name: run.store_arrays(_arrays_of(rival)) for rival in rivals},
                 curves={name: run.store_arrays(curves.to_arrays(own.curves)) for name, own in found.items()},
                 spread_param=summary["spread_param"],
                 spread_pred=summary["spread_pred"],
@@ -125,7 +125,7 @@ class Rounds:
 
             def conclude() -> None:
                 # The files come first, so whoever sees the fit in the journal finds them.
-                write_version_space(run, belief.names, belief.members)
+                write_version_space(run, *run.version_space(fitted))
                 write_result(run, result_of(run, state, fitted))
                 held.record(fitted)
 
@@ -182,6 +182,17 @@ class Rounds:
             len(readings),
             settings=experiment.settings,
         )
+
+
+def _arrays_of(rival: Rival) -> dict[str, Any]:
+    """The belief, and where they differ, its members as people read them: a reader may have no model."""
+    from engine.fit.hierarchy.summary import as_reported
+
+    belief, arrays = rival.belief, rival.belief.to_arrays()
+    names, members = as_reported(rival.posterior.problem, belief.names, belief.members)
+    if names != list(belief.names):
+        arrays |= {"reported_names": names, "reported_members": members}
+    return arrays
 
 
 def situation_of(state: RunState) -> Situation:

@@ -111,11 +111,13 @@ def _population(spec: CampaignSpec, source: Source, locate: Locate) -> Populatio
     names = [*source.model.symbols, *spec.parameters, *(unknown.name for unknown in source.unknowns)]
     keys = [key for key, parameter in spec.parameters.items() if parameter.per]
     per_result = {name for name in names for key in keys if fnmatchcase(name, key)}
-    for name in [name for name, parameter in spec.parameters.items() if parameter.between]:
+    varying = [name for name, parameter in spec.parameters.items() if parameter.between]
+    per_result |= {name for name in varying if spec.parameters[name].value is not None}
+    for name in varying:
         names += [f"sd_{name}"] * (not isinstance(spec.parameters[name].sd, float)) + [f"deviation_{name}"]
         per_result.add(f"deviation_{name}")
     with under("population"):
-        return read_population(locate(spec.population), names, per_result)
+        return read_population(locate(spec.population), names, per_result, varying)
 
 
 def _replaced_priors(spec: CampaignSpec, population: Population | None) -> Iterator[str]:

@@ -11,15 +11,22 @@ from engine.tables import Table, read_table
 from engine.tables.table import Names
 
 
-def read_population(path: Path, known: Collection[str], per_result: Collection[str]) -> Population:
-    """An earlier run's copies of per-result unknowns, as in `gel[start]`, say nothing of new results."""
+def read_population(
+    path: Path, known: Collection[str], per_result: Collection[str], typical: Collection[str]
+) -> Population:
+    """An earlier run's copies of per-result unknowns, as in `gel[start]`, say nothing of new results.
+
+    Nor do those that stand beside a plain column for one of the `typical` values.
+    """
     table = read_table(path, known)
     names, columns = Names(known), dict[str, int]()
+    plain = {names.find(heading) for heading, unit in zip(table.header, table.units, strict=True) if not unit}
+    copied = {*per_result, *plain.intersection(typical)}
     for column, heading in enumerate(table.header):
         name = names.find(heading)
         if not heading or (name is None and _is_remarks(table, column)):
             continue  # pandas and R write row numbers under no heading
-        if name in per_result and table.units[column]:
+        if name in copied and table.units[column]:
             continue
         if name is None:
             raise table.refusal(f"this is no parameter of the model.{nearest(heading, known)}", None, column)

@@ -145,8 +145,10 @@ class RunDirectory:
         return self.arrays(fit.beliefs[model or fit.leading_model])
 
     def version_space(self, fit: Fitted, model: str | None = None) -> tuple[list[str], Floats]:
-        """The unknowns' names, and the members as [member, unknown] on the natural scale."""
+        """The unknowns' names as the result has them, and the members' natural values [member, unknown]."""
         belief = self.belief(fit, model)
+        if "reported_names" in belief:
+            return belief["reported_names"].tolist(), belief["reported_members"]
         return belief["names"].tolist(), belief["members"]
 
     def readings(self, purchase: Purchase) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What a summary says of variation: the spreads, each subject and result, and the range of a new subject."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,21 +62,36 @@ def _spread(problem: Problem, variation: Variation, summary: Summary, belief: Be
     )
 
 
+def as_reported(problem: Problem, names: Sequence[str], vectors: Floats) -> tuple[list[str], Floats]:
+    """People read a result's own gain, `gain[start]`, and not its deviation. Each column keeps its place."""
+    columns = dict(zip(names, vectors.T, strict=True))
+    reported, values = list(names), vectors.copy()
+    for place, variation in _results_deviations(problem, names):
+        reported[place] = variation.name + names[place].removeprefix(variation.deviation_name)
+        values[:, place] = _as_varied(problem, variation, columns, vectors[:, place])
+    return reported, values
+
+
+def _results_deviations(problem: Problem, names: Sequence[str]) -> list[tuple[int, Variation]]:
+    return [
+        (place, variation)
+        for variation in problem.variations
+        for place, name in enumerate(names)
+        if variation.level == "result" and name.startswith(f"{variation.deviation_name}[")
+    ]
+
+
 def _name_results_values(summary: Summary, problem: Problem, belief: Belief) -> None:
-    """People read a result's own gain, `gain[start]`, and not its deviation."""
-    members = dict(zip(belief.names, belief.members.T, strict=True))
-    for variation in (variation for variation in problem.variations if variation.level == "result"):
-        for report in summary["parameters"]:
-            if not (old := report["name"]).startswith(f"{variation.deviation_name}["):
-                continue
-            new = variation.name + old.removeprefix(variation.deviation_name)
-            values = _as_varied(problem, variation, members, members[old])
-            low, median, high = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
-            report.update({"name": new, "estimate": median, "low": low, "high": high, "log": variation.log})
-            best = summary["best_fit"]
-            best[new] = float(_as_varied(problem, variation, best, np.array(best[old])))
-            summary["estimate"][new], summary["interval90"][new] = median, [low, high]
-            del summary["estimate"][old], summary["interval90"][old], best[old]
+    names, members = as_reported(problem, belief.names, belief.members)
+    _, [best] = as_reported(problem, belief.names, belief.best_fit[None])
+    reports = {report["name"]: report for report in summary["parameters"]}
+    for place, variation in _results_deviations(problem, belief.names):
+        old, new = belief.names[place], names[place]
+        low, median, high = np.quantile(members[:, place], [0.05, 0.5, 0.95]).tolist()
+        reports[old].update({"name": new, "estimate": median, "low": low, "high": high, "log": variation.log})
+        summary["best_fit"][new] = float(best[place])
+        summary["estimate"][new], summary["interval90"][new] = median, [low, high]
+        del summary["estimate"][old], summary["interval90"][old], summary["best_fit"][old]
 
 
 def _subjects(posterior: Posterior, belief: Belief) -> dict[str, SubjectReport]:
