@@ -8,7 +8,7 @@ from rich.text import Text
 
 from engine.record import money
 
-price = money.show  # in full, as the journal words it: money is never rounded
+price = money.show  # as the journal words it: a sum that someone wrote is never rounded
 
 # Control codes (C0, DEL, C1), line separators, marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
