@@ -51,6 +51,8 @@ class Goals(Panel):
 def _progress(name: str, goal: GoalReport) -> Text:
     share = 1.0 if goal["met"] else (goal["goal"] / goal["error"]) ** 2 if goal["error"] else 0.0
     figures = f" {number(goal['error'], 2)} {'met' if goal['met'] else 'for'} {number(goal['goal'])}"
+    if goal.get("provisional"):
+        share, figures = 1.0, f"{figures}, not converged"
     return Text.assemble(
         meter(share, _METER_WIDTH, "green" if goal["met"] else "yellow"), " ", safe(name, "bold"), figures
     )

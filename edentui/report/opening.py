@@ -136,10 +136,12 @@ def _goals(found: Findings) -> Iterator[str]:
     left = [
         f"{name} (error {number(report['error'], 2)}, goal {number(report['goal'])})"
         for name, report in goals.items()
-        if not report["met"]
+        if not (report["met"] or report.get("provisional"))
     ]
     if left:
         yield f"Not met: {listed(left, _MOST_NAMED)}."
+    if provisional := [name for name, report in goals.items() if report.get("provisional")]:
+        yield f"Not met until the fit converges, though they look so: {listed(provisional, _MOST_NAMED)}."
 
 
 def _predicted(found: Findings) -> Iterator[str]:

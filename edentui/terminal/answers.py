@@ -48,6 +48,7 @@ def goal(name: str, report: GoalReport) -> str:
     if report["error"] is None:
         return f"{name}: " + ("only a beaten model has it" if report["met"] else "it cannot be computed yet")
     verdict = "met" if report["met"] else "not met"
+    verdict += " until the fit converges" * report.get("provisional", False)
     return f"{name}: error {number(report['error'])}, goal {number(report['goal'])}, {verdict}"
 
 

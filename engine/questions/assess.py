@@ -79,7 +79,7 @@ def assessment(
         gain_pred_error=float(gains.errors[PRED, 0]) if outlook.at_stake[PRED] else None,
         **errors[0],
         log_scale=_on_log_scale(valuation),
-        goals={name: _goal_outlook(report, after.get(name)) for name, report in reports.items()},
+        goals={name: _goal_outlook(report, after.get(name), bool(moves)) for name, report in reports.items()},
         notes=[*standing.notes, *_about_orders(valuation)],
     )
     if len(standing.rivals) > 1:
@@ -118,8 +118,8 @@ def _on_log_scale(valuation: Valuation) -> list[str]:
     return list(dict.fromkeys(u.name for u in unknowns if u.log and not u.per_result))
 
 
-def _goal_outlook(report: GoalReport, after: float | None) -> GoalOutlook:
-    if after is None:
+def _goal_outlook(report: GoalReport, after: float | None, buys_any: bool) -> GoalOutlook:
+    if after is None or (report.get("provisional") and not buys_any):
         return GoalOutlook(**report, error_after=report["error"], met_after=report["met"])
     return GoalOutlook(**report, error_after=after, met_after=report["met"] or after <= report["goal"])
 

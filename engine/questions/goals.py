@@ -1,7 +1,7 @@
 """Working towards goals: the design aims at those not yet met, and spends no more than they need."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from engine.design.candidates.screening import Candidates
@@ -98,7 +98,7 @@ def advise_towards_goals(standing: Standing, settings: Callable[[], Settings], w
         aim = _aim_at(within, reports)
         return advise_rivals(within.rivals, rivalry, within.situation, in_force, within.seed, work, aim)
 
-    advice = None
+    advice, doubts = None, list(about_provisional(reports))
     if standing.is_decided and settings().policy != "random":
         tried = attempt(standing, reports, work.executor)
         if any(experiment.price_formula is not None for experiment in standing.problem.experiments.values()):
@@ -108,17 +108,25 @@ def advise_towards_goals(standing: Standing, settings: Callable[[], Settings], w
                 advice = search(_no_more_than(standing, tried.found, tried.cover))
             elif standing.situation.pending:
                 return _nothing(
-                    "What is on order is expected to meet the goals, so nothing more is proposed."
+                    "What is on order is expected to meet the goals, so nothing more is proposed.", *doubts
                 )
     if not (advice and advice["chosen"]):
         advice = search(standing)
     if not (advice and advice["chosen"]):
         advice = advice or _nothing()
-        advice["notes"] += [f"The goals are not met for {listing(unmet)}."]
+        advice["notes"] += [f"The goals are not met for {listing(unmet)}.", *doubts]
         return advice
     _restate_gains(standing, [*advice["chosen"], *advice["runners_up"]], work.executor)
-    advice["notes"] += [f"The search aims at the goals for {listing(unmet)}."]
+    advice["notes"] += [f"The search aims at the goals for {listing(unmet)}.", *doubts]
     return advice
+
+
+def about_provisional(reports: Mapping[str, GoalReport]) -> Iterator[str]:
+    if names := [name for name, report in reports.items() if report.get("provisional")]:
+        yield (
+            f"The error of {listing(names)} looks small enough, but the fit has not converged. In a run, "
+            "`eden refine` costs nothing, and may show that no more need be bought for that."
+        )
 
 
 def _nothing(*notes: str) -> Advice:

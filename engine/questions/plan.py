@@ -12,7 +12,7 @@ from engine.problem.goals import named_goals
 from engine.questions import curve
 from engine.questions.assess import assessment
 from engine.questions.cover import Cover
-from engine.questions.goals import Attempt, attempt, with_less_money
+from engine.questions.goals import Attempt, about_provisional, attempt, with_less_money
 from engine.questions.outlook import Outlook, simulated_repeats
 from engine.questions.precision import goal_reports
 from engine.questions.shopping import shortlisted
@@ -41,7 +41,8 @@ def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], 
         raise InputError("The campaign has no [assays], so there is nothing to buy.")
     work.report(Progress(phase="screening", fraction=0.0))
     reports = goal_reports(standing.rivals, goals)
-    if wanted or (goals and standing.is_decided):
+    is_for_goals = bool(wanted or (goals and standing.is_decided))
+    if is_for_goals:
         tried = _least(standing, reports, is_open, work)
         found, cover, notes = tried.found, tried.cover, tried.notes
     else:
@@ -67,7 +68,7 @@ def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], 
         goals_met=all(goal["met_after"] for goal in assessed["goals"].values()) if goals else None,
         verdict=[],
     )
-    answer["verdict"] = list(_verdict(answer))
+    answer["verdict"] = list(_verdict(answer, is_for_goals))
     return answer
 
 
@@ -103,19 +104,26 @@ def _least(standing: Standing, reports: Mapping[str, GoalReport], is_open: bool,
     return best if best.is_whole else with_less_money(standing, reports, best, work.executor)
 
 
-def _verdict(answer: Plan) -> Iterator[str]:
+def _verdict(answer: Plan, is_for_goals: bool) -> Iterator[str]:
     price, budget, goals = answer["price"], answer["budget"], answer["goals"]
     is_full = len(answer["experiments"]) >= limits.PLANNED_PURCHASES
-    if goals and all(goal["met"] for goal in goals.values()):
-        yield "The goals are met already."
+    yield from about_provisional(goals)
+    missed = ", ".join(
+        f"{name} comes to {goal['error_after'] or math.inf:.3g}, not {goal['goal']:g}"
+        for name, goal in goals.items()
+        if not (goal["met_after"] or goal.get("provisional"))
+    )
+    if goals and not is_for_goals:
+        yield "The models are still to be told apart, so this plan is not aimed at the goals alone."
+        if missed:
+            yield f"With it, {missed}. Give a goal with --goal to see what it would cost."
+    elif goals and all(goal["met"] or goal.get("provisional") for goal in goals.values()):
+        if all(goal["met"] for goal in goals.values()):
+            yield "The goals are met already."
+        return
     elif answer["goals_met"]:
         yield f"The least sum found that is expected to meet the goals is {show(price)}."
     elif goals:
-        missed = ", ".join(
-            f"{name} comes to {goal['error_after'] or math.inf:.3g}, not {goal['goal']:g}"
-            for name, goal in goals.items()
-            if not goal["met_after"]
-        )
         sums = "No sum" if budget is None else f"No sum up to {show(budget)}"
         sums = f"No plan of up to {limits.PLANNED_PURCHASES} purchases" if is_full else sums
         yield f"{sums} is expected to meet the goals: {missed}."

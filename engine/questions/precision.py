@@ -58,16 +58,24 @@ def goal_reports(rivals: Sequence[Rival], goals: Mapping[str, float]) -> dict[st
     reports = {}
     for name, goal in goals.items():
         if name in predicted:
-            error = predicted[name]
+            error, fits = predicted[name], [rival for rival in rivals if rival.probability >= _RULED_OUT]
         elif owner := owner_of(name, rivals):
             error = unknowns[owner][name]
+            fits = [] if name in owner.posterior.space.revealed else [owner]
         else:
             reports[name] = GoalReport(goal=goal, error=None, met=True)
             continue
         reports[name] = GoalReport(
             goal=goal, error=error if math.isfinite(error) else None, met=error <= goal
         )
+        if error <= goal and not all(map(has_converged, fits)):
+            reports[name].update({"met": False, "provisional": True})
     return reports
+
+
+def has_converged(rival: Rival) -> bool:
+    """Chains that have not mixed may have seen only a corner of the posterior, whose spread is too small."""
+    return not rival.belief.diagnostics or rival.belief.diagnostics["converged"]
 
 
 def _prediction_errors(rivals: Sequence[Rival]) -> dict[str, float]:

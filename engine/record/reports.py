@@ -153,6 +153,7 @@ class GoalReport(TypedDict):
     goal: float
     error: float | None
     met: bool
+    provisional: NotRequired[bool]  # not met only because the fit has not converged
 
 
 class Summary(TypedDict):

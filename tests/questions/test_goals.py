@@ -1,7 +1,9 @@
 """Campaigns with goals, and amendments that leave the estimates alone."""
 
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from pytest import approx
@@ -10,7 +12,10 @@ import edentui
 from edentui.cli.main import eden
 from engine.desk.handlers import handle
 from engine.desk.held import hold
+from engine.fit import learner
 from engine.link.protocol import Amend
+from engine.problem.campaign import load_campaign
+from engine.record.money import show
 from engine.record.run import RunDirectory
 
 
@@ -59,6 +64,90 @@ def test_a_proposal_for_a_goal_has_the_usual_gain_and_lapses_once_the_goal_is_me
         assert first.gain == approx(1 - line.d_param([first.experiment]) / line.d_param([]), rel=0.05)
         study.tell(study.approve(first), {"time": [0, 0, 0], "y": [10.1, 10.4, 9.9]})
         assert study.ask() is None
+
+
+def test_a_goal_is_not_met_until_the_fit_has_converged(line, tmp_path, monkeypatch):
+    usual, folder = learner.sample, tmp_path / "run"
+
+    def unmixed(*given):
+        found = usual(*given)
+        return replace(found, diagnostics={**found.diagnostics, "converged": False})
+
+    with line.campaign("goals.a = 0.3").start(folder, workers=1, version_space=500) as study:
+        with monkeypatch.context() as doubtful:
+            doubtful.setattr(learner, "sample", unmixed)
+            study.tell("plain/early", {"time": [0] * 4, "y": [10.1, 10.4, 9.9, 10.0]})
+            goal = study.result()["goals"]["a"]
+        assert goal["error"] < 0.3 and goal["provisional"] and not goal["met"]
+        assert study.proposals()
+        assert "not met until the fit converges" in command("status", folder)
+        planned = study.plan()
+        assert not planned.goals_met and "`eden refine`" in " ".join(planned.verdict)
+
+        assert study.refine()["goals"]["a"]["met"]
+        assert study.ask() is None
+
+
+def test_a_goal_that_is_met_still_gains_from_a_plan(line):
+    planned = line.campaign().plan(goal={"a": 0.3, "b": 0.6, "far": 0.5})
+    bought = [each["id"] for each in planned.experiments]
+    assert planned.goals["b"]["met"] and planned.goals["b"]["error_after"] == planned.error_after["b"]
+    assert planned.goals["far"]["met"]
+    expected = line.variance_at(6, bought) ** 0.5 / 22
+    assert planned.goals["far"]["error_after"] == approx(expected, rel=0.05)
+
+
+def test_the_members_have_a_results_own_value(write, tmp_path):
+    text = """
+    model = "model.ant"
+    budget = 1
+    parameters.gain = { value = 1, between = "result", sd = 0.2 }
+    parameters.a = { median = 1, log10_sd = 0.001 }
+    observables.seen = "gain * y"
+    perturbations.plain = {}
+    assays.read = { price = 1, observe = ["seen"], times = [0], noise = { absolute = 0.01 } }
+    """
+    campaign = edentui.load_campaign(write(text, "y' = 0; y = a; a = 1"))
+    with campaign.start(tmp_path / "run", workers=1, version_space=500) as study:
+        study.tell("plain/read", {"time": [0], "seen": [1.3]})
+        members = study.members
+        assert set(members) == set(study.result()["estimate"]) == {"a", "gain[plain/read]"}
+    assert members["gain[plain/read]"].mean() == approx(1.3, abs=0.01)
+    stored = np.loadtxt(tmp_path / "run" / "version_space.csv", delimiter=",", skiprows=1)
+    assert stored == approx(members.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("gain", "table", "prior_of"),
+    [
+        ("value = 1", "a,gain[first]\n1,2\n2,3\n", ("a",)),
+        ("bounds = [0.1, 9]", "a,gain,gain[first]\n1,2,3\n2,3,4\n", ("a", "gain")),
+        ("bounds = [0.1, 9]", "a,gain (mV)\n1,2\n2,3\n", ("a", "gain")),
+    ],
+)
+def test_such_members_serve_as_the_next_campaigns_prior(write, gain, table, prior_of):
+    text = f"""
+    model = "model.ant"
+    budget = 1
+    population = "members.csv"
+    parameters.gain = {{ {gain}, between = "result", sd = 0.2 }}
+    observables.seen = "gain * y"
+    """
+    campaign = load_campaign(write(text, "y' = 0; y = a; a = 1", members=table))
+    assert campaign.problem.population.names == prior_of
+
+
+def test_a_plan_that_is_for_telling_models_apart_does_not_price_the_goals(line):
+    file = line.file("goals.b = 0.01")
+    rivals = 'models = { one = "model.ant", other = "model.ant" }'
+    file.write_text(file.read_text().replace('model = "model.ant"', rivals).split("[simulated_lab]")[0])
+    verdict = " ".join(edentui.load_campaign(file).plan(budget=20).verdict)
+    assert "not aimed at the goals alone" in verdict and "No sum" not in verdict
+
+
+def test_a_price_from_a_formula_is_shown_short():
+    amounts = 381.666666667, 1 / 3, 1104.125, 1e-7
+    assert list(map(show, amounts)) == ["381.67", "0.333", "1,104.125", "1e-07"]
 
 
 @pytest.mark.parametrize(
