@@ -138,10 +138,6 @@ class Posterior:
         cost[failed], gradient[failed], curvature[failed] = np.inf, 0, 0
         return Quadratic(cost, gradient, curvature)
 
-    def costs_by_data_set(self, points: Floats) -> Floats:
-        """[point, data set]."""
-        return self._totals(self.space.vectors(points), self.accuracy, "working")[0]
-
     def negative_log_likelihood(self, vectors: Floats, accuracy: Accuracy) -> Floats:
         stated = self.allowing({}) if self.allowances else self
         return stated._totals(vectors, accuracy, "exact")[0].sum(axis=1) + stated.constant
