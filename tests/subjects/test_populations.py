@@ -65,6 +65,25 @@ def test_the_posterior_and_the_evidence_are_those_of_quadrature(spread, bounds):
     assert summary["subjects"]["0"]["estimate"]["y"] == pytest.approx(shrunk, abs=0.12)
 
 
+def with_a_gain(entry):
+    readings = 5 * np.exp(0.3 * np.random.default_rng(0).standard_normal((12, 1))) + [-0.1, 0, 0.1]
+    campaign = f"""data = [{{ file = "study.csv" }}]
+    noise.absolute = 0.1
+    observables.y = "gain * x"
+    parameters.x = {{ bounds = [1e-3, 1e4], between = "subject", sd = 0.3 }}
+    {entry}"""
+    return Study("x' = 0; x = 1; gain = 1", campaign, levels(readings, []).files)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_one_result_says_nothing_of_a_gain_that_its_subjects_can_absorb(seed):
+    """So the gain's spread keeps its prior, and the evidence is that without a gain."""
+    summary = with_a_gain('parameters.gain = { value = 1, between = "result" }').fit(seed)
+    prior = stats.norm(np.log10(0.1), 0.6)
+    assert prior.cdf(np.log10(summary["interval90"]["sd_gain"])) == pytest.approx([0.05, 0.95], abs=0.035)
+    assert summary["log_evidence"] == pytest.approx(with_a_gain("").fit(seed, 200)["log_evidence"], abs=0.5)
+
+
 def test_any_number_of_workers_gives_the_same_fit():
     study = cohorts.warfarin(40, 8, 0)
     with open_executor(2, None) as pool:

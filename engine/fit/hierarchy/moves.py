@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Bools, Floats
+from engine.fit.hierarchy.centring import Shape
 from engine.fit.hierarchy.sites import Gaussians, Sites
 from engine.fit.hierarchy.subjects import Subjects, population_costs
-from engine.fit.transport.triangular import TriangularMap
 
 # The arms of the subject move: the share of the latent values that is kept, and the spread of what is added.
 # Fresh draws serve a subject that is nearly Gaussian, and walks one with heavy tails or a narrow ridge. The
@@ -110,7 +110,7 @@ def joint_move(
     subjects: Subjects,
     chains: Chains,
     sites: Sites,
-    shape: TriangularMap,
+    shape: Shape,
     steps: Floats,
     rng: np.random.Generator,
 ) -> tuple[Chains, Bools]:

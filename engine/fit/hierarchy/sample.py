@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
+from engine.fit.hierarchy.centring import CentredMap, Shape
 from engine.fit.hierarchy.climb import Mode
 from engine.fit.hierarchy.moves import USUAL_SHARES, Chains, centred_move, joint_move, subject_move
 from engine.fit.hierarchy.sites import Sites, find_sites
@@ -39,7 +40,7 @@ class Sample:
     points: Floats  # [chain, draw, unknown]
     own: Floats  # [variation, chain, draw, subject]
     sites: Sites
-    shape: TriangularMap | None  # none where no point has an unknown
+    shape: Shape | None  # none where no point has an unknown
     diagnostics: Diagnostics
     evaluations: int
     acceptance: float
@@ -48,7 +49,7 @@ class Sample:
 @dataclass(frozen=True, eq=False)
 class _Sweep:
     sites: Sites
-    shape: TriangularMap | None
+    shape: Shape | None
     subject_shares: Floats  # [arm, subject]
     step_shares: Floats
     draws: int
@@ -98,7 +99,7 @@ class Sampler:
     ) -> None:
         self._subjects, self._goal, self._seed, self._executor = subjects, goal, tuple(seed), executor
         self._sites, prior = mode.sites, subjects.space.prior
-        self._shape = (
+        self._shape: Shape | None = (
             TriangularMap.gaussian(mode.point, mode.precision, prior.lower, prior.upper)
             if len(mode.point)
             else None
@@ -156,7 +157,9 @@ class Sampler:
         if self._shape:
             points = history.points.reshape(-1, history.points.shape[-1])
             points = points[:: math.ceil(len(points) / _MOST_SHAPING_DRAWS)]
-            self._shape = fit_map(points, self._subjects.space.prior, self._executor)
+            centring = self._subjects.centring
+            fitted = fit_map(centring.centred(points), centring.extent(), self._executor)
+            self._shape = CentredMap(fitted, centring)
 
     def _judge(self, draws: Chains) -> Diagnostics:
         """The readings' cost counts as an unknown, and so do the own values of a few subjects."""

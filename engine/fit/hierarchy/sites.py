@@ -38,7 +38,7 @@ class Gaussians:
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """Coordinates are a subject's own values, and then the shared unknowns."""
+    """Coordinates are a subject's own values, and then the shared unknowns, centred."""
 
     own: Floats  # [variation, 1, subject]: where they were taken
     shared: Floats
@@ -50,7 +50,7 @@ class Sites:
     def gaussians(self, subjects: Subjects, points: Floats, sharpened: bool = True) -> Gaussians:
         """Each subject's own values given each point."""
         size, (typical, spreads) = len(self.own), subjects.distribution(points)
-        moved = points[:, subjects.shared] - self.shared
+        moved = subjects.centring.centred(points)[:, subjects.shared] - self.shared
         strength = (
             np.exp(np.clip(moved @ self.sharpening, -30, 30)) if sharpened else np.ones((len(points), 1))
         )
@@ -66,7 +66,7 @@ class Sites:
 
     def marginal_costs(self, subjects: Subjects, points: Floats) -> Floats:
         """Of each point, with the own values integrated out, up to a constant."""
-        size, moved = len(self.own), points[:, subjects.shared] - self.shared
+        size, moved = len(self.own), subjects.centring.centred(points)[:, subjects.shared] - self.shared
         given = self.gaussians(subjects, points, sharpened=False)
         shift = given.mean - self.own
         bent = np.einsum("jkn,kcn->jcn", self.curvature[:size], shift)
@@ -108,7 +108,7 @@ def find_sites(subjects: Subjects, points: Floats, own: Floats) -> Sites:
     curvature /= counts[:, None, None]
     return Sites(
         own=(np.where(usable, own, 0).sum(axis=1) / counts)[:, None],
-        shared=points[:, subjects.shared].mean(axis=0),
+        shared=subjects.centring.centred(points)[:, subjects.shared].mean(axis=0),
         slopes=np.where(usable, slopes, 0).sum(axis=1) / counts,
         curvature=np.ascontiguousarray(curvature[:, :, :size].transpose(1, 2, 0)),
         shared_curvature=curvature[:, size:, size:].sum(axis=0),
@@ -117,12 +117,12 @@ def find_sites(subjects: Subjects, points: Floats, own: Floats) -> Sites:
 
 
 def _moved(subjects: Subjects, points: Floats, own: Floats, coordinate: int, step: float) -> Floats:
-    points, own = points.copy(), own.copy()
+    centred, own = subjects.centring.centred(points), own.copy()
     if coordinate < len(own):
         own[coordinate] += step
     else:
-        points[:, subjects.shared[coordinate - len(own)]] += step
-    return subjects.solve(points, own).values
+        centred[:, subjects.shared[coordinate - len(own)]] += step
+    return subjects.solve(subjects.centring.points(centred), own).values
 
 
 def _places(subjects: Subjects) -> list[np.ndarray]:

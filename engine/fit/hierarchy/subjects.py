@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats
+from engine.fit.hierarchy.centring import Centring
 from engine.fit.likelihood.allowances import Allowances, constant_of, prices, stretches_of
 from engine.fit.likelihood.groups import Stretch
 from engine.fit.likelihood.observer import Observer
@@ -53,6 +54,7 @@ class Subjects:
             pooled.forward,
             accuracy,
         )
+        self.centring = Centring(problem, self.space)
         self.allowances: Allowances = {}
         self._widening = 1.0
         named = measured_subjects(data)
