@@ -10,6 +10,7 @@ from engine.record import events as ev
 from engine.record.description import Description
 from engine.record.settings import Settings
 
+_MOST_GOALS = 8  # that are named
 _AIMS = {
     "log": "to reduce the expected squared error of the targets{}",
     "product": "to reduce the expected squared error of the targets{}",
@@ -129,13 +130,13 @@ def _extras(found: Findings) -> Iterator[str]:
 
 def _design(found: Findings) -> Iterator[str]:
     state, ways = found.state, Counter[str]()
-    searched = _settings_of_each_proposal(found)
+    searched = _grounds_of_each_proposal(found)
     for result in state.results:
         proposal = result.proposal
         if proposal is None or proposal.experiment != result.experiment:
             ways["chosen or changed by the operator"] += 1
         else:
-            ways[_way(searched[proposal.id], found)] += 1
+            ways[_way(*searched[proposal.id], found)] += 1
     if not ways:
         return
     results = counted(len(state.results), "result")
@@ -149,23 +150,27 @@ def _design(found: Findings) -> Iterator[str]:
         yield "The campaign began with a simulated lab, whose results are among the data if it gave any."
 
 
-def _settings_of_each_proposal(found: Findings) -> dict[str, Settings]:
-    """They may have been changed on the way."""
-    settings, by_proposal = Settings(), dict[str, Settings]()
+def _grounds_of_each_proposal(found: Findings) -> dict[str, tuple[Settings, ev.Fitted]]:
+    """The settings, and the fit with its goals: both may have been changed on the way."""
+    settings, fit, by_proposal = Settings(), found.fit, dict[str, tuple[Settings, ev.Fitted]]()
     for event in found.state.events:
         if isinstance(event, ev.Started):
             settings = Settings(**event.settings)
         elif isinstance(event, ev.SettingsChanged):
             settings = replace(settings, **event.changes)
+        elif isinstance(event, ev.Fitted):
+            fit = event
         elif isinstance(event, ev.Proposed):
-            by_proposal |= {offer["id"]: settings for offer in event.offers}
+            by_proposal |= {offer["id"]: (settings, fit) for offer in event.offers}
     return by_proposal
 
 
-def _way(settings: Settings, found: Findings) -> str:
+def _way(settings: Settings, fit: ev.Fitted, found: Findings) -> str:
     if settings.policy == "random":
         return "drawn at random from the affordable experiments"
     aim = _AIMS[settings.reward].format(" and the predictions" * bool(found.fit.spread_pred))
+    if goals := found.run.summary(fit).get("goals"):
+        aim = f"to bring the errors of {listed(list(goals), _MOST_GOALS)} within their goals"
     if len(found.summary.get("models", {})) > 1:
         aim += ", or the doubt between the models, as the campaign's aim has it"
     if settings.policy == "greedy":

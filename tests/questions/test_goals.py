@@ -43,6 +43,7 @@ def test_a_campaign_buys_only_what_its_goal_needs(line, tmp_path, batch):
     assert "All goals are met, so the 70 left is not spent." in result["notes"]
     status = command("status", tmp_path / "run")
     assert "finished" in status and "goal 0.3, met" in status
+    assert "to bring the errors of a within their goals" in edentui.open_run(tmp_path / "run").methods()
 
 
 def test_goals_may_be_for_predictions_and_for_unknowns_that_are_no_targets(line, tmp_path):
