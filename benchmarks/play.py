@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from engine.design.advise import advise
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import DesignSpace, fill
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.valuation import Valuation
@@ -37,7 +37,7 @@ class Played:
 
 def fisher_greedy(rivals, situation, settings, seed, work) -> dict | None:
     """A baseline in place of `advise`: the most gain per credit by the linear value alone."""
-    menu = Menu(rivals[0].posterior.problem, situation)
+    menu = OpenMenu(rivals[0].posterior.problem, situation)
     if not (experiments := menu.within(None)[0]):
         return None
     criterion = Valuation(rivals, Aim(settings().reward), seed, work.executor).linear(experiments)

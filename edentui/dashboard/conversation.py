@@ -11,7 +11,7 @@ from textual.app import App
 
 from edentui.dashboard.dialogs import Confirm, Field, Form
 from edentui.dashboard.look import announce
-from edentui.dashboard.picker import Choice, Picker
+from edentui.dashboard.picker import Picker, PickerItem
 from edentui.dashboard.view import TROUBLES, View
 from engine.link.protocol import Approve, Reply, Request, Submit
 
@@ -43,22 +43,24 @@ class Conversation:
 
         await self.app.push_screen_wait(Form(title, intro, fields, verb, submit))
 
-    async def pick(self, title: str, choices: Sequence[Choice]) -> Choice | None:
+    async def pick(self, title: str, choices: Sequence[PickerItem]) -> PickerItem | None:
         return await self.app.push_screen_wait(Picker(title, choices))
 
     async def pick_from_menu(
-        self, title: str, first: Sequence[Choice] = (), query: str = "", with_gains: bool = False
-    ) -> Choice | None:
+        self, title: str, first: Sequence[PickerItem] = (), query: str = "", with_gains: bool = False
+    ) -> PickerItem | None:
         view = self.look()
         state, left = view.state, view.state.left
         notes = {result.experiment: "bought" for result in state.results}
         notes |= {order.experiment: "on order" for order in state.pending}
         notes |= dict.fromkeys(state.excluded, "set aside")
 
-        def menu() -> list[Choice]:
+        def menu() -> list[PickerItem]:
             items = ((item["id"], item["description"], item["price"]) for item in view.run.menu(state))
             return [
-                Choice(name, name, description, price, notes.get(name, "too dear" if price > left else ""))
+                PickerItem(
+                    name, name, description, price, notes.get(name, "too dear" if price > left else "")
+                )
                 for name, description, price in items
             ]
 

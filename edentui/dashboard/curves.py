@@ -38,33 +38,33 @@ def _labels(curve: Curve) -> tuple[str, ...]:
     return curve.source, curve.kind, curve.perturbation, curve.observable, curve.variant
 
 
-class Entry(NamedTuple):
+class CurveGroup(NamedTuple):
     name: str
     kind: str
     curves: list[Curve]
 
 
-class Entries(Rows[Entry]):
+class CurveRows(Rows[CurveGroup]):
     COLUMNS = (Column("name", 8, grow=1), Column("", 10, right=True, needs=44))
 
-    def identity(self, item: Entry) -> str:
+    def identity(self, item: CurveGroup) -> str:
         return item.name
 
-    def cells(self, item: Entry) -> Sequence[Cell]:
+    def cells(self, item: CurveGroup) -> Sequence[Cell]:
         mark, style = _KINDS[item.kind]
         return Text.assemble((f"{mark} ", style), safe(item.name)), Text(item.kind, style)
 
 
-class Sources(Entries):
+class Sources(CurveRows):
     TITLE = "Data and predictions"
 
 
-class Observables(Entries):
+class Observables(CurveRows):
     TITLE = "Observables"
 
 
 class CurvePlot(Widget):
-    entry: Entry | None = None
+    entry: CurveGroup | None = None
     log_y = False
     rivals: Mapping[str, Curve] = MappingProxyType({})  # by model, where several are drawn together
     colours: Mapping[str, str] = MappingProxyType({})
@@ -123,7 +123,7 @@ class Curves(Container, Live):
         by_source: dict[tuple[bool, str], list[Curve]] = {}
         for curve in curves:
             by_source.setdefault((curve.kind == "prediction", curve.source), []).append(curve)
-        entries = [Entry(name, self._kind(group), group) for (_, name), group in by_source.items()]
+        entries = [CurveGroup(name, self._kind(group), group) for (_, name), group in by_source.items()]
         self._sources.show(entries, empty=empty)
 
     def _kind(self, curves: Sequence[Curve]) -> str:
@@ -136,7 +136,7 @@ class Curves(Container, Live):
             lanes = len({curve.perturbation for curve in curves}) > 1  # several on one gel
             self._observables.show(
                 [
-                    Entry(
+                    CurveGroup(
                         ", ".join(filter(None, [c.observable, c.perturbation * lanes, c.variant])),
                         self._kind([c]),
                         [c],
@@ -158,7 +158,7 @@ class Curves(Container, Live):
             self._draw_rivals(entry)
         self._plot.refresh()
 
-    def _draw_rivals(self, entry: Entry) -> None:
+    def _draw_rivals(self, entry: CurveGroup) -> None:
         """The leading model's predictions are those averaged over all."""
         labels, is_predicted = _labels(entry.curves[0]), entry.kind == "prediction"
         having = {name: own[labels] for name, own in self._by_model.items() if labels in own}

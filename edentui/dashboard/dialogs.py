@@ -83,7 +83,7 @@ class Field:
     is_symbol: bool = False  # the model's own name, whose case matters
 
 
-class Files(Suggester):
+class PathSuggester(Suggester):
     """Completes a path as far as it is certain."""
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ class Files(Suggester):
 
 class Typed(Input):
     def __init__(self, field: Field) -> None:
-        suggester = Files() if field.is_file else None
+        suggester = PathSuggester() if field.is_file else None
         super().__init__(field.value, field.hint, suggester=suggester, name=field.name, compact=True)
         self.cursor_blink = False  # an idle dashboard sends nothing
 

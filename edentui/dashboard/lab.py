@@ -3,7 +3,7 @@
 from edentui.dashboard.conversation import Conversation, Values
 from edentui.dashboard.dialogs import Field, Form
 from edentui.dashboard.handing_in import hand_in_file, typed_path
-from edentui.dashboard.picker import Choice
+from edentui.dashboard.picker import PickerItem
 from engine.decimals import format_number
 from engine.errors import InputError
 from engine.link import protocol as ask
@@ -16,7 +16,7 @@ _REASON, _OFFER_AGAIN = Field("reason", hint="optional"), Field("offer again", "
 
 async def hand_in(talk: Conversation) -> None:
     orders = _orders(talk)
-    together = [Choice(ask.ALL_ORDERS, "all orders on one plate")] if len(orders) > 1 else []
+    together = [PickerItem(ask.ALL_ORDERS, "all orders on one plate")] if len(orders) > 1 else []
     if choice := await talk.pick_from_menu("Hand in the result of", [*orders, *together]):
         await _submit(talk, "Hand in a result", choice, correct=False)
 
@@ -26,7 +26,7 @@ async def correct(talk: Conversation) -> None:
         await _submit(talk, "Correct a result", choice, correct=True)
 
 
-async def _submit(talk: Conversation, title: str, choice: Choice, correct: bool) -> None:
+async def _submit(talk: Conversation, title: str, choice: PickerItem, correct: bool) -> None:
     async def submit(typed: Values) -> bool:
         plate = typed_path(typed["plate map"]) if typed["plate map"] else None
         if choice.value == ask.ALL_ORDERS and plate is None:
@@ -122,9 +122,9 @@ async def reprice(talk: Conversation) -> None:
         )
 
 
-def _orders(talk: Conversation) -> list[Choice]:
+def _orders(talk: Conversation) -> list[PickerItem]:
     return [
-        Choice(
+        PickerItem(
             order.proposal.id,
             order.experiment,
             spell_settings(order.settings),
@@ -136,8 +136,10 @@ def _orders(talk: Conversation) -> list[Choice]:
     ]
 
 
-def _results(talk: Conversation) -> list[Choice]:
-    return [Choice(done.name, done.name, done.note, done.cost) for done in talk.look().state.results[::-1]]
+def _results(talk: Conversation) -> list[PickerItem]:
+    return [
+        PickerItem(done.name, done.name, done.note, done.cost) for done in talk.look().state.results[::-1]
+    ]
 
 
 def _yes(typed: Values, name: str) -> bool:

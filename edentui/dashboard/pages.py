@@ -9,7 +9,7 @@ from edentui.dashboard.curves import Curves
 from edentui.dashboard.history import Log, Purchases
 from edentui.dashboard.models import Models, Probabilities
 from edentui.dashboard.panel import boxed
-from edentui.dashboard.parameters import Parameters
+from edentui.dashboard.parameters import ParameterRows
 from edentui.dashboard.plan import Goals, PlanPage
 from edentui.dashboard.profiles import ParametersPage
 from edentui.dashboard.rows import Detailed
@@ -28,7 +28,7 @@ def _overview() -> Widget:
     return Container(
         Goals(classes="box"),
         Horizontal(ScoreCurve("D_param"), ScoreCurve("D_pred"), Vertical(*_figures(), id="work"), id="top"),
-        Horizontal(SearchTree(), Parameters(), id="middle"),
+        Horizontal(SearchTree(), ParameterRows(), id="middle"),
         Horizontal(Purchases(), Log(), id="bottom"),
     )
 

@@ -15,7 +15,7 @@ from edentui.terminal.text import estimate_and_interval, number, percent, safe
 from engine.record.reports import ParameterReport
 
 
-class Parameters(Rows[ParameterReport], Live):
+class ParameterRows(Rows[ParameterReport], Live):
     TITLE = "Least determined first"
     COLUMNS = (
         Column("unknown", 18, grow=1),
@@ -69,7 +69,7 @@ class Parameters(Rows[ParameterReport], Live):
         return Text.assemble(f" {percent(share):>4} ", meter(share, width - 6, colour))
 
 
-class Findings(Panel):
+class FindingsPanel(Panel):
     def watches(self, view: View) -> object:
         return view.fit, view.why_idle
 

@@ -22,7 +22,7 @@ from engine.record.run import RunDirectory
 _GAINS_AT_ONCE, _GLANCE_SECONDS = 16, 0.2
 
 
-class Choice(NamedTuple):
+class PickerItem(NamedTuple):
     value: str  # what the engine is told
     name: str
     description: str = ""
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     note: str = ""
 
 
-class Choices(Rows[Choice], can_focus=False):
+class Choices(Rows[PickerItem], can_focus=False):
     COLUMNS: Sequence[Column] = (
         Column("experiment", 20, grow=2),
         Column("price", 8, right=True),
@@ -38,14 +38,14 @@ class Choices(Rows[Choice], can_focus=False):
         Column("description", 20, grow=3, needs=100, prose=True),
     )
 
-    def identity(self, item: Choice) -> Choice:
+    def identity(self, item: PickerItem) -> PickerItem:
         return item
 
-    def cells(self, item: Choice) -> Sequence[Cell]:
+    def cells(self, item: PickerItem) -> Sequence[Cell]:
         cost = "" if item.price is None else price(item.price)
         return item.name, cost, safe(item.note, "yellow"), safe(item.description, "dim")
 
-    def detail(self, item: Choice) -> Text:
+    def detail(self, item: PickerItem) -> Text:
         return safe(f"{item.name}: {item.description}" if item.description else item.name)
 
 
@@ -63,13 +63,13 @@ class ChoicesWithGains(Choices):
         super().__init__()
         self.gains: dict[str, Gain | None] = {}
 
-    def cells(self, item: Choice) -> Sequence[Cell]:
+    def cells(self, item: PickerItem) -> Sequence[Cell]:
         name, cost, *rest = super().cells(item)
         if not (gain := self.gains.get(item.value)):
             return name, cost, "" if item.value in self.gains else Text("…", "dim"), "", *rest
         return name, cost, wording.change(gain["gain"]), wording.change(gain["gain_pred"]), *rest
 
-    def detail(self, item: Choice) -> Text:
+    def detail(self, item: PickerItem) -> Text:
         gain = self.gains.get(item.value)
         return (
             safe(f"{answers.gain(gain)}. ", "bold") + super().detail(item) if gain else super().detail(item)
@@ -84,12 +84,12 @@ class ChoicesWithGains(Choices):
 class Index:
     """Finds the choices that hold every word; those with all of them in their name come first."""
 
-    def __init__(self, choices: Sequence[Choice]) -> None:
+    def __init__(self, choices: Sequence[PickerItem]) -> None:
         self.choices = choices
         self._names = [choice.name.lower() for choice in choices]
         self._texts = [f"{choice.name} {choice.note} {choice.description}".lower() for choice in choices]
 
-    def find(self, query: str) -> Sequence[Choice]:
+    def find(self, query: str) -> Sequence[PickerItem]:
         found: Sequence[int] = range(len(self.choices))
         words = query.lower().split()
         if not words:
@@ -102,7 +102,7 @@ class Index:
         return [self.choices[n] for n in dict.fromkeys([*named, *found])]
 
 
-class Picker(Dialog[Choice]):
+class Picker(Dialog[PickerItem]):
     """`first` are there at once. `menu` is read in a thread; with it, an id@times may be typed.
 
     Given the run to be `valued_in`, each choice gets its gain as it comes into sight.
@@ -118,8 +118,8 @@ class Picker(Dialog[Choice]):
     def __init__(
         self,
         title: str,
-        first: Sequence[Choice],
-        menu: Callable[[], list[Choice]] | None = None,
+        first: Sequence[PickerItem],
+        menu: Callable[[], list[PickerItem]] | None = None,
         query: str = "",
         valued_in: RunDirectory | None = None,
     ) -> None:
@@ -151,7 +151,7 @@ class Picker(Dialog[Choice]):
                 await asyncio.sleep(_GLANCE_SECONDS)
 
     @work
-    async def _load(self, menu: Callable[[], list[Choice]]) -> None:
+    async def _load(self, menu: Callable[[], list[PickerItem]]) -> None:
         try:
             self._index = await asyncio.to_thread(lambda: Index([*self._index.choices, *menu()]))
         except TROUBLES as error:
@@ -167,7 +167,7 @@ class Picker(Dialog[Choice]):
         found = self._index.find(query)
         self.query_one("#frame").border_subtitle = f"{len(found):,} of {len(self._index.choices):,}"
         if self._menu and "@" in query and not found:
-            found = [Choice(query, query, "with these sampling times")]
+            found = [PickerItem(query, query, "with these sampling times")]
         self._choices.show(found, "Reading the menu…" if self._is_loading else "Nothing matches.", keep_place)
 
     async def action_relay(self, action: str) -> None:

@@ -9,7 +9,7 @@ from textual.containers import Container
 
 from edentui.dashboard.look import is_ascii
 from edentui.dashboard.panel import Panel, boxed
-from edentui.dashboard.parameters import Findings, Parameters
+from edentui.dashboard.parameters import FindingsPanel, ParameterRows
 from edentui.dashboard.rows import Rows
 from edentui.dashboard.view import View
 from edentui.terminal import wording
@@ -20,7 +20,7 @@ from engine.record.profiles import LEVEL_95, PROFILES, ProfileReport, rise, stor
 _HIGHEST = 3.0  # of the rise that is drawn
 
 
-class Profile(Panel):
+class ProfilePanel(Panel):
     """It takes room only once `eden profile` has stored some for the latest fit."""
 
     _profiles: Mapping[str, ProfileReport] = MappingProxyType({})
@@ -57,8 +57,8 @@ class Profile(Panel):
 
 class ParametersPage(Container):
     def __init__(self) -> None:
-        self._profile = Profile(classes="box")
-        super().__init__(Parameters(), self._profile, boxed("Findings", Findings()))
+        self._profile = ProfilePanel(classes="box")
+        super().__init__(ParameterRows(), self._profile, boxed("Findings", FindingsPanel()))
 
     def on_rows_moved(self, moved: Rows.Moved) -> None:
         self._profile.show(moved.rows.current["name"] if moved.rows.current else "")

@@ -35,7 +35,7 @@ Verb = Literal["approve", "settings", "other", "reject", "next"]
 _STYLES = {"chosen": "bold yellow", "barred": "red", "": ""}
 
 
-class Candidates(Rows[Candidate]):
+class CandidateRows(Rows[Candidate]):
     COLUMNS = (
         Column("", 9),
         Column("experiment", 20, grow=1),
@@ -84,7 +84,7 @@ class Review(Dialog[tuple[Verb, str]]):
         super().__init__(f"Proposal {proposal.id}{place}", [*hints, ("escape", "later")])
         self._view, self._proposal = view, proposal
         self._advice = view.run.advice(proposal.advice) if proposal.advice else None
-        self._candidates, self._account = Candidates(), Static()
+        self._candidates, self._account = CandidateRows(), Static()
         option = view.run.option(proposal)
         self.set_class(bool(option and option.get("contrasts")), "-with-curves")
 

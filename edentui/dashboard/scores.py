@@ -10,7 +10,7 @@ from rich.text import Text
 from edentui.dashboard.look import band_style, facts, is_ascii
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
-from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.plot import Layer, Line, Plot, Points, ShadedBand
 from edentui.terminal.rivals import change_marks
 from edentui.terminal.text import number
 from engine.record import reports
@@ -66,7 +66,7 @@ class ScoreCurve(Panel):
             [band[part] if band else math.nan for band in bands] for part in ("low", "mean", "high")
         )
         layers: list[Layer] = [
-            Band(rounds, low, high, "5-95%", band_style(self.app)),
+            ShadedBand(rounds, low, high, "5-95%", band_style(self.app)),
             Line(rounds, mean, "members" if scored else "version space's spread", "cyan"),
         ]
         if scored:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from edentui.dashboard.conversation import Conversation, Values
 from edentui.dashboard.dialogs import Field, Form
 from edentui.dashboard.look import announce
-from edentui.dashboard.picker import Choice
+from edentui.dashboard.picker import PickerItem
 from edentui.dashboard.review import Review
 from edentui.dashboard.view import TROUBLES
 from edentui.terminal.text import price
@@ -134,6 +134,6 @@ async def _reject(talk: Conversation, proposal: Proposal) -> None:
 
 
 async def restore(talk: Conversation) -> None:
-    excluded = [Choice(name, name, reason) for name, reason in talk.look().state.excluded.items()]
+    excluded = [PickerItem(name, name, reason) for name, reason in talk.look().state.excluded.items()]
     if choice := await talk.pick("Offer again", excluded):
         await talk.tell(ask.Restore(choice.value))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.plot import Layer, Line, Plot, Points, ShadedBand
 from engine.record.curves import Curve
 
 _MARKERS = {0: ("●", "data"), -1: ("▼", "at most"), 1: ("▲", "at least")}  # by censoring
@@ -18,7 +18,7 @@ def curve_plot(curve: Curve, band: str = "dim", points: str = "yellow") -> Plot:
     low, median, high = curve.bands
     layers: list[Layer] = []
     if np.isfinite(median).any():
-        layers.append(Band(curve.times, low, high, "5-95%", band))
+        layers.append(ShadedBand(curve.times, low, high, "5-95%", band))
         if band != "dim":  # without colours, they could not be told from the median
             for n, member in enumerate(curve.members[:_MEMBERS_DRAWN]):
                 layers.append(Line(curve.times, member, "" if n else "members", "dim blue"))

@@ -42,7 +42,7 @@ class Points:
 
 
 @dataclass(frozen=True, eq=False)
-class Band:
+class ShadedBand:
     """`x` ascends. A style with a background colour tints the area; any other shades it."""
 
     x: ArrayLike
@@ -52,7 +52,7 @@ class Band:
     style: str = "dim"
 
 
-Layer = Line | Points | Band
+Layer = Line | Points | ShadedBand
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ class Plot:
 
 
 def _heights(layer: Layer) -> list[ArrayLike]:
-    return [layer.low, layer.high] if isinstance(layer, Band) else [layer.y]
+    return [layer.low, layer.high] if isinstance(layer, ShadedBand) else [layer.y]
 
 
 def _joined(parts: Sequence[ArrayLike]) -> Floats:
@@ -117,7 +117,7 @@ def _pens(layers: Sequence[Layer], ascii: bool) -> list[str]:
     styles = list(dict.fromkeys(layer.style for layer in layers if isinstance(layer, Line)))
 
     def pen(layer: Layer) -> str:
-        if isinstance(layer, Band):
+        if isinstance(layer, ShadedBand):
             return " " if Style.parse(layer.style).bgcolor and not ascii else "░"
         if isinstance(layer, Points):
             return layer.marker
@@ -166,7 +166,7 @@ class _Canvas:
         self._ground = np.zeros((rows, columns), int)
 
     def draw(self, layer: Layer, pen: str) -> None:
-        if isinstance(layer, Band):
+        if isinstance(layer, ShadedBand):
             self._fill(layer, pen)
             return
         style = self._number(layer.style)
@@ -189,7 +189,7 @@ class _Canvas:
             self._styles.append(style)
         return self._styles.index(style)
 
-    def _fill(self, band: Band, pen: str) -> None:
+    def _fill(self, band: ShadedBand, pen: str) -> None:
         halves = self._inside(band)
         upper, lower = halves[::2], halves[1::2]
         if pen == " " and (tint := Style.parse(band.style).bgcolor):
@@ -199,7 +199,7 @@ class _Canvas:
         else:
             self._characters[upper | lower], self._ink[upper | lower] = ord(pen), self._number(band.style)
 
-    def _inside(self, band: Band) -> Bools:
+    def _inside(self, band: ShadedBand) -> Bools:
         """For each half of a cell, by row and column."""
         rows, columns = np.arange(2 * self._rows)[:, None], np.arange(self.columns)
         x, high = self._x_axis.share(band.x), self._y_axis.share(band.high)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edentui.terminal.curve_plot import curve_plot
-from edentui.terminal.plot import Band, Layer, Line, Plot, Points
+from edentui.terminal.plot import Layer, Line, Plot, Points, ShadedBand
 from edentui.terminal.text import number
 from engine.record.curves import Curve
 from engine.record.models import Contrast, ModelReport, chance
@@ -38,7 +38,9 @@ def row(name: str, report: ModelReport) -> tuple[str, ...]:
 def change_marks(state: RunState, layers: Sequence[Layer]) -> list[Layer]:
     """For a plot by round: an upright line before each fit whose models an amendment has changed."""
     heights = [
-        y for layer in layers for y in ([layer.low, layer.high] if isinstance(layer, Band) else [layer.y])
+        y
+        for layer in layers
+        for y in ([layer.low, layer.high] if isinstance(layer, ShadedBand) else [layer.y])
     ]
     shown = np.concatenate([np.asarray(y, float) for y in heights])
     shown = shown[shown > 0]
@@ -66,7 +68,7 @@ def rivals_plot(curves: Mapping[str, Curve], styles: Mapping[str, str], points: 
     medians: list[Layer] = []
     for name, plot in reversed(plots.items()):
         for layer in plot.layers:
-            if isinstance(layer, Band):
+            if isinstance(layer, ShadedBand):
                 edges += [Line(layer.x, y, style=f"dim {styles[name]}") for y in (layer.low, layer.high)]
             elif isinstance(layer, Line):
                 medians.append(replace(layer, label=name, style=f"bold {styles[name]}"))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.screening import candidates, shortlist
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.linearisation import lasting_unknowns
@@ -35,7 +35,7 @@ def advise(
 ) -> Advice | None:
     """None when nothing is affordable, or nothing is unknown. When what is affordable would tell next to
     nothing, the advice chooses nothing and has a reason to `stop`. The settings give the aim its reward."""
-    menu = Menu(rivals[0].posterior.problem, situation)
+    menu = OpenMenu(rivals[0].posterior.problem, situation)
     live = [rival for rival in rivals if rival.probability >= LIVE]
     if not menu.within(None)[0] or not (len(live) > 1 or lasting_unknowns(live[0].posterior)):
         return None

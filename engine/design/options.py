@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.screening import Candidates
 from engine.design.criteria.aim import MODEL, PARAM, PRED, shares
 from engine.design.criteria.gains import expected_gains
@@ -17,7 +17,7 @@ _NOTICEABLE = 0.9  # of an interval's width
 
 
 def options(
-    candidates: Candidates, menu: Menu, choice: Choice, following: int
+    candidates: Candidates, menu: OpenMenu, choice: Choice, following: int
 ) -> tuple[list[Option], list[Option]]:
     """The chosen ones, and the runners-up. Each gain is that of the experiment alone."""
     chosen, rest = choice.plan[: menu.situation.count], choice.plan[menu.situation.count :][:following]

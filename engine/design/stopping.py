@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import ranked
 from engine.design.candidates.screening import Candidates
 from engine.design.criteria.aim import ENTROPY, MODEL, PARAM, PRED, shares
@@ -28,7 +28,7 @@ _REMEDIES = {
 
 
 def reason_to_stop(
-    valuation: Valuation, menu: Menu, candidates: Candidates, least_gain: float
+    valuation: Valuation, menu: OpenMenu, candidates: Candidates, least_gain: float
 ) -> Stop | None:
     space, plan, aim = candidates.space, candidates.plan, valuation.aim
     gains = expected_gains(candidates.simulated, [plan, *((move,) for move in space.moves)])
@@ -96,7 +96,7 @@ def _direct_measurements(candidates: Candidates, unknowns: list[int]) -> list[Re
     )
 
 
-def _other_experiments(valuation: Valuation, menu: Menu, candidates: Candidates) -> list[Remedy]:
+def _other_experiments(valuation: Valuation, menu: OpenMenu, candidates: Candidates) -> list[Remedy]:
     """Those on the menu that cannot be bought now, and readings of what no assay reads."""
     problem = valuation.problem
     affordable = set(menu.within(None)[0])

@@ -17,7 +17,7 @@ from engine.model.landmarks import with_landmarks
 from engine.model.model import Model
 from engine.model.protocol import INPUT, Change, Protocol
 from engine.model.system import Event, Schedule, System
-from engine.model.variants import Settings
+from engine.model.variants import SettingsTable
 
 _MOST_COMPOUNDED = 4  # a constant that is scaled or added to more often is cheaper as a state
 _UNSET, _UNKNOWN = "@unset:", "@unknown:"
@@ -48,7 +48,7 @@ def lower(
     model, protocols = with_plain_steps(*_with_rule_factors(model, protocols))
     courses = _courses(protocols or [Protocol()])
     equations = Equations(model, _stepped_states(model, courses))
-    settings = Settings(courses[-1].rows.stop)
+    settings = SettingsTable(courses[-1].rows.stop)
     for course, protocol in zip(courses, protocols, strict=False):
         for name, value in protocol.inputs:
             settings.give(INPUT + name, course.rows, value)
@@ -142,7 +142,7 @@ def _new_variants() -> Variants:
     return defaultdict(lambda: defaultdict(list))
 
 
-def _starting_values(model: Model, courses: list[_Course], settings: Settings) -> dict[Expr, Expr]:
+def _starting_values(model: Model, courses: list[_Course], settings: SettingsTable) -> dict[Expr, Expr]:
     """Every quantity at the very start. A change's own formula speaks of the unperturbed model."""
     clocks: dict[Expr, list[int]] = defaultdict(list)
     changes: dict[str, dict[tuple[Change, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -172,7 +172,7 @@ def _starting_values(model: Model, courses: list[_Course], settings: Settings) -
 
 
 def _follow_steps(
-    equations: Equations, courses: list[_Course], starts: Mapping[Expr, Expr], settings: Settings
+    equations: Equations, courses: list[_Course], starts: Mapping[Expr, Expr], settings: SettingsTable
 ) -> tuple[dict[Expr, Expr], list[Expr]]:
     """What each constant's symbol stands for in any period, and each state's jump on entering a period."""
     fixed = {symbol(name): starts[symbol(name)] for name in equations.model.initial}

@@ -8,7 +8,7 @@ from engine.arrays import Floats
 from engine.model.expr import Expr, apply, flatten, substitute, symbol, walk, where
 
 
-class Settings:
+class SettingsTable:
     """A table with a row for each period of each protocol, and a column for each number that differs."""
 
     def __init__(self, rows: int) -> None:

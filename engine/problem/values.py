@@ -92,7 +92,7 @@ Formula = Annotated[float | str, BeforeValidator(_number_or_formula)]
 Level = Annotated[Formula, AfterValidator(_not_negative)]
 
 
-class Grid(Section):
+class TimeGrid(Section):
     start: Amount = 0.0
     stop: Amount
     step: Positive
@@ -105,7 +105,7 @@ def _spelled_out(times: Any, file: ValidationInfo) -> Any:
     so_far: Counter[str] = Counter() if file.context is None else file.context
     if so_far["times"] > limits.TIME_POINTS:
         raise ValueError(f"the file's grids together pass the limit of {limits.TIME_POINTS:,} times.")
-    grid = time_grid(**Grid.model_validate(times).model_dump())
+    grid = time_grid(**TimeGrid.model_validate(times).model_dump())
     so_far["times"] += len(grid)
     return grid
 

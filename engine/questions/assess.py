@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from engine import limits
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.criteria.aim import PARAM, PRED
 from engine.design.criteria.gains import Gains
 from engine.design.criteria.valuation import Valuation
@@ -104,7 +104,7 @@ def _errors(outlook: Outlook, gains: Gains, moves: Sequence[int], rival: int) ->
     )
 
 
-def items(menu: Menu, experiments: Sequence[Experiment]) -> list[Item]:
+def items(menu: OpenMenu, experiments: Sequence[Experiment]) -> list[Item]:
     quotes, bill = list(map(menu.prices.quote, experiments)), []
     for place, experiment in enumerate(experiments):
         bill.append(Item(id=experiment.id, price=quotes[place].price(quotes[:place])))

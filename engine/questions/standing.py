@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.valuation import Valuation
 from engine.design.situation import Rival, Situation
@@ -37,8 +37,8 @@ class Standing:
         return self.rivals[0].posterior.problem
 
     @cached_property
-    def menu(self) -> Menu:
-        return Menu(self.problem, self.situation)
+    def menu(self) -> OpenMenu:
+        return OpenMenu(self.problem, self.situation)
 
     @property
     def aim(self) -> Aim:
@@ -63,7 +63,7 @@ class Standing:
                 pending.remove(experiment.id)
                 paid_for.remove(experiment.id)
                 situation = replace(situation, pending=tuple(pending), paid_for=tuple(paid_for))
-                left += Menu(self.problem, situation).prices.price(experiment)
+                left += OpenMenu(self.problem, situation).prices.price(experiment)
         return replace(self, situation=replace(situation, left=left))
 
 

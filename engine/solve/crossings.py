@@ -3,7 +3,7 @@
 from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Var
 from engine.kernel.values import BOOL, Value, any_lane, maximum, minimum, select
-from engine.solve.lanes import Lanes, Step
+from engine.solve.lanes import Lanes, StepArrays
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate
 
@@ -13,7 +13,7 @@ _MOST_CHATTER = 50  # segments in a row that end within their first step
 class Crossings:
     """`fraction` is how much of the step to keep, in the lanes that are `found`."""
 
-    def __init__(self, lanes: Lanes, method: Method, step: Step, accepted: Value) -> None:
+    def __init__(self, lanes: Lanes, method: Method, step: StepArrays, accepted: Value) -> None:
         self.lanes, self.method, self.step = lanes, method, step
         self.fraction, self.found = lanes.variable(step.h.type, 1.0), Var(0, BOOL * lanes.count)
         with when(lanes.model.margin_count > 0):
@@ -70,7 +70,7 @@ class Crossings:
         call(lanes.model.may_change, rows.constants, rows.point, rows.margins, rows.small)
         return rows.small[0].equals(0.0)
 
-    def shorten_tangents(self, tangents: Step, lane: Value) -> None:
+    def shorten_tangents(self, tangents: StepArrays, lane: Value) -> None:
         with when(self.fraction[lane] < 1.0), loop(self.lanes.n) as i:
             tangents.end[i] = interpolate(
                 self.fraction[lane].to(tangents.h.type), self.method.dense(tangents, i)

@@ -22,7 +22,7 @@ from engine.kernel.values import (
 from engine.solve.crossings import Crossings
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
-from engine.solve.lanes import BATCH, Batch, Lanes, Step
+from engine.solve.lanes import BATCH, Batch, Lanes, StepArrays
 from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
 from engine.solve.methods import interpolate
 from engine.solve.poles import leave_poles
@@ -101,7 +101,7 @@ class Driver:
         longest = select(lanes.stop < math.inf, (lanes.stop - lanes.time) * 0.01, 1e-3)
         return maximum(minimum(0.1 * size / speed, longest), abs(lanes.time) * 1e-13 + 1e-200)
 
-    def _measure_states(self, step: Step, running: Value) -> list[Value]:
+    def _measure_states(self, step: StepArrays, running: Value) -> list[Value]:
         """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
         lanes, small = self.lanes, self.lanes.rows.small
         sums = [Var(0.0, step.h.type) for _ in range(self.method.state_terms)]
@@ -127,7 +127,7 @@ class Driver:
             sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
         return [total * (1.0 / lanes.n) for total in sums]
 
-    def _stop_at_zero(self, step: Step, is_good: Value) -> Value:
+    def _stop_at_zero(self, step: StepArrays, is_good: Value) -> Value:
         """Finds states that have gone below zero, though at zero they would have stopped.
 
         A saturated rate, such as x / (K + x), is so steady on both sides that a step across shows no error.
@@ -149,7 +149,7 @@ class Driver:
             self.scales.moved.set(self.scales.moved | (stops & is_barely))
         return overshoots
 
-    def _sample(self, step: Step, accepted: Value) -> None:
+    def _sample(self, step: StepArrays, accepted: Value) -> None:
         """A sample at the very end of the step is left to what comes next, which may be an event."""
         lanes, runs = self.lanes, self.lanes.runs
         due = accepted & (lanes.sample_time < step.end[lanes.n])
@@ -188,5 +188,5 @@ class Driver:
         return select(lanes.steps > lanes.batch.max_steps, Status.FAILED, status)
 
 
-def _dips(step: Step, i: Value) -> Value:
+def _dips(step: StepArrays, i: Value) -> Value:
     return (step.start[i] >= 0.0) & (step.end[i] < 0.0)

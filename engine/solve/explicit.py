@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT32, Value, maximum, select
-from engine.solve.lanes import Step, copy
+from engine.solve.lanes import StepArrays, copy
 from engine.solve.layout import Status
 from engine.solve.methods import Method, weighted
 from engine.solve.tableaus import TSITOURAS
@@ -14,10 +14,10 @@ from engine.solve.tableaus import TSITOURAS
 class Explicit(Method):
     tableau, state_terms, tangent_terms = TSITOURAS, 3, 1
 
-    def increment(self, step: Step, weights: Sequence[float], i: Value) -> Value:
+    def increment(self, step: StepArrays, weights: Sequence[float], i: Value) -> Value:
         return step.h * weighted(weights, step.stages, i)
 
-    def dense(self, step: Step, i: Value) -> list[Value]:
+    def dense(self, step: StepArrays, i: Value) -> list[Value]:
         """The cubic with the right slopes at both ends, and a quartic correction."""
         change = step.end[i] - step.start[i]
         r2, r4 = step.h * step.stages[0][i] - change, self.increment(step, self.tableau.dense[-1], i)
@@ -27,16 +27,18 @@ class Explicit(Method):
         with when(any_new):  # otherwise the last step left them
             self.lanes.evaluate(self.lanes.state, self.lanes.rates(0))
 
-    def _take_stages(self, step: Step, evaluate: Callable[[int, Buffer], None]) -> None:
+    def _take_stages(self, step: StepArrays, evaluate: Callable[[int, Buffer], None]) -> None:
         for stage, weights in enumerate(self.tableau.points[1:], 1):
             point = step.end if weights is self.tableau.points[-1] else step.point
             with loop(self.lanes.n) as i:
                 point[i] = step.start[i] + self.increment(step, weights, i)
             evaluate(stage, point)
 
-    def step_states(self, h: Value) -> Step:
+    def step_states(self, h: Value) -> StepArrays:
         lanes = self.lanes
-        step = Step(h, lanes.state, lanes.rows.point, lanes.rows.end, [lanes.rates(k) for k in range(7)])
+        step = StepArrays(
+            h, lanes.state, lanes.rows.point, lanes.rows.end, [lanes.rates(k) for k in range(7)]
+        )
 
         def evaluate(stage: int, point: Buffer) -> None:
             step.point[lanes.n] = lanes.time + h * self.tableau.times[stage]
@@ -45,12 +47,12 @@ class Explicit(Method):
         self._take_stages(step, evaluate)
         return step
 
-    def respond(self, step: Step, change: Buffer, out: Buffer) -> None:
+    def respond(self, step: StepArrays, change: Buffer, out: Buffer) -> None:
         """How far a change in the rates moves the states in one step."""
         with loop(self.lanes.n) as i:
             out[i] = step.h * change[i]
 
-    def prepare_tangents(self, step: Step) -> None:
+    def prepare_tangents(self, step: StepArrays) -> None:
         """Each stage has already left its derivatives beside its rates."""
         if self.lanes.variant.single:
             copy(7 * self.lanes.model.rate_rows, self.lanes.rates(0), self._derivatives(0))
@@ -61,7 +63,7 @@ class Explicit(Method):
             return lanes.rates(stage)
         return lanes.rows.single_rates.retyped(FLOAT32 * lanes.count).at(stage * lanes.model.rate_rows)
 
-    def step_tangents(self, h: Value, lane: Value, block: Value) -> Step:
+    def step_tangents(self, h: Value, lane: Value, block: Value) -> StepArrays:
         lanes, step = self.lanes, self.tangent_step(h, lane, block)
 
         def evaluate(stage: int, point: Buffer) -> None:
@@ -72,7 +74,7 @@ class Explicit(Method):
         self._take_stages(step, evaluate)
         return step
 
-    def terms(self, step: Step, i: Value) -> list[Value]:
+    def terms(self, step: StepArrays, i: Value) -> list[Value]:
         # The last two stages are at the same time, so their differences reveal the fastest eigenvalue.
         error = self.increment(step, self.tableau.error, i)
         return [error, step.stages[6][i] - step.stages[5][i], step.end[i] - step.point[i]]

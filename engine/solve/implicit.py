@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import BOOL, INT, Operand, Value, any_lane, maximum, minimum, select
-from engine.solve.lanes import SLOTS, Lanes, Step, copy
+from engine.solve.lanes import SLOTS, Lanes, StepArrays, copy
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate, weighted
 from engine.solve.tableaus import GAMMA, RODAS
@@ -62,7 +62,9 @@ class Implicit(Method):
                 done.set(done + beside)
             place.set(place + 1 + beside + below)
 
-    def _take_stages(self, step: Step, finish: Callable[[int, Buffer], None], drift: Buffer | None) -> None:
+    def _take_stages(
+        self, step: StepArrays, finish: Callable[[int, Buffer], None], drift: Buffer | None
+    ) -> None:
         """`finish` adds the rates at a point to a stage, and solves. `drift` is their slope in time."""
         per_h, tableau = 1.0 / step.h, self.tableau
         for stage, slope in enumerate(tableau.time_slopes):
@@ -78,13 +80,15 @@ class Implicit(Method):
             step.end[i] = step.point[i] + step.stages[self._CHECK - 1][i]
             step.stages[self._CHECK][i] = 0.0
 
-    def _point(self, step: Step, stage: int, i: Value) -> Value:
+    def _point(self, step: StepArrays, stage: int, i: Value) -> Value:
         points = self.tableau.points
         if points[stage] == (*points[stage - 1], 1):
             return step.point[i] + step.stages[stage - 1][i]
         return step.start[i] + self.increment(step, points[stage], i)
 
-    def _check_interpolant(self, step: Step, theta: Value, finish: Callable[[int, Buffer], None]) -> None:
+    def _check_interpolant(
+        self, step: StepArrays, theta: Value, finish: Callable[[int, Buffer], None]
+    ) -> None:
         per_h = 1.0 / step.h
         with loop(self.lanes.n) as i:
             coefficients = _, change, r2, r3, r4 = self.dense(step, i)
@@ -93,9 +97,11 @@ class Implicit(Method):
             step.stages[self._CHECK][i] = -slope * per_h
         finish(self._CHECK, step.point)
 
-    def step_states(self, h: Value) -> Step:
+    def step_states(self, h: Value) -> StepArrays:
         lanes, rows, n = self.lanes, self.lanes.rows, self.lanes.n
-        step = Step(h, lanes.state, rows.point, rows.end, [rows.stages.at(k * (n + 1)) for k in range(SLOTS)])
+        step = StepArrays(
+            h, lanes.state, rows.point, rows.end, [rows.stages.at(k * (n + 1)) for k in range(SLOTS)]
+        )
         theta = maximum((lanes.sample_time - lanes.time) / h, 0.3)
         if lanes.variant.switches:  # the step may be cut short anywhere
             theta = select(lanes.model.margin_count > 0, 0.3, theta)
@@ -118,7 +124,7 @@ class Implicit(Method):
                 step.stages[self._CHECK][i] = select(inside, step.stages[self._CHECK][i], 0.0)
         return step
 
-    def respond(self, step: Step, change: Buffer, out: Buffer) -> None:
+    def respond(self, step: StepArrays, change: Buffer, out: Buffer) -> None:
         """How far a change in the rates moves the states in one step. A stiff state soon forgets it."""
         with loop(self.lanes.n) as i:
             out[i] = 0.0
@@ -126,7 +132,7 @@ class Implicit(Method):
         with loop(self.lanes.n) as i:
             out[i] *= 1 / GAMMA
 
-    def prepare_tangents(self, step: Step) -> None:
+    def prepare_tangents(self, step: StepArrays) -> None:
         lanes = self.lanes
         for stage, slope in enumerate(self.tableau.time_slopes):
             along = step.stages[stage]
@@ -135,7 +141,7 @@ class Implicit(Method):
                 lanes.matrix.curvature, lanes.rows.matrix_constants, step.start, along, self._curvature(stage)
             )
 
-    def step_tangents(self, h: Value, lane: Value, block: Value) -> Step:
+    def step_tangents(self, h: Value, lane: Value, block: Value) -> StepArrays:
         lanes, step = self.lanes, self.tangent_step(h, lane, block)
 
         def finish(stage: int, point: Buffer) -> None:
@@ -156,7 +162,7 @@ class Implicit(Method):
             self._check_interpolant(step, self._theta[lane], finish)
         return step
 
-    def terms(self, step: Step, i: Value) -> list[Value]:
+    def terms(self, step: StepArrays, i: Value) -> list[Value]:
         error = abs(self.increment(step, self.tableau.error, i)) + abs(step.stages[self._CHECK][i])
         return [error, step.end[i] - step.start[i]]
 

@@ -98,7 +98,7 @@ class LaneVar(Var):
 
 
 @dataclass(frozen=True)
-class Step:
+class StepArrays:
     """The arrays of one step, whether of the states in all lanes or of one block of tangents."""
 
     h: Value

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import Value
-from engine.solve.lanes import SLOTS, Lanes, Step
+from engine.solve.lanes import SLOTS, Lanes, StepArrays
 from engine.solve.tableaus import Tableau
 
 
@@ -28,25 +28,25 @@ class Method:
     def __init__(self, lanes: Lanes) -> None:
         self.lanes = lanes
 
-    def increment(self, step: Step, weights: Sequence[float], i: Value) -> Value:
+    def increment(self, step: StepArrays, weights: Sequence[float], i: Value) -> Value:
         return weighted(weights, step.stages, i)
 
-    def dense(self, step: Step, i: Value) -> list[Value]:
+    def dense(self, step: StepArrays, i: Value) -> list[Value]:
         higher = [self.increment(step, weights, i) for weights in self.tableau.dense]
         return [step.start[i], step.end[i] - step.start[i], *higher]
 
-    def terms(self, step: Step, i: Value) -> list[Value]:
+    def terms(self, step: StepArrays, i: Value) -> list[Value]:
         raise NotImplementedError
 
-    def add_terms(self, sums: list[Var], step: Step, i: Value, weight: Value) -> None:
+    def add_terms(self, sums: list[Var], step: StepArrays, i: Value, weight: Value) -> None:
         for total, term in zip(sums, self.terms(step, i), strict=False):
             weighted_term = term * weight
             total.set(total + weighted_term * weighted_term)
 
-    def tangent_step(self, h: Value, lane: Value, block: Value) -> Step:
+    def tangent_step(self, h: Value, lane: Value, block: Value) -> StepArrays:
         rows, n, kind = self.lanes.rows, self.lanes.n, self.lanes.variant.tangent_type
         start = self.lanes.tangents(lane, block)
         point, ends, stages = (
             r.retyped(kind) for r in (rows.tangent_point, rows.tangent_ends, rows.tangent_stages)
         )
-        return Step(h, start, point, ends.at(block * n), [stages.at(k * n) for k in range(SLOTS)])
+        return StepArrays(h, start, point, ends.at(block * n), [stages.at(k * n) for k in range(SLOTS)])

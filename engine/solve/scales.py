@@ -12,7 +12,7 @@ from engine.kernel.memory import Var
 from engine.kernel.values import BOOL, FLOAT, Value, any_lane, maximum, minimum, select
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
-from engine.solve.lanes import Lanes, Step, copy
+from engine.solve.lanes import Lanes, StepArrays, copy
 from engine.solve.layout import Status
 from engine.solve.runs import AGES, LEAST, REGROWTH
 
@@ -35,7 +35,7 @@ class FixedScales:
         """Called when the rates at the start of a step are known."""
         self.moved.set(0)
 
-    def prepare(self, step: Step) -> None:
+    def prepare(self, step: StepArrays) -> None:
         """Called when the step's stages have been taken."""
 
     def floor(self, i: Value) -> Value:
@@ -44,7 +44,7 @@ class FixedScales:
     def highest_floor(self) -> Value:
         return self.atol
 
-    def keep_books(self, step: Step, accepted: Value, is_read: Value) -> None:
+    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value) -> None:
         """Called before the states move to the end of the step."""
 
     def verdict(self, status: Value) -> Value:
@@ -70,7 +70,7 @@ class RelativeScales(FixedScales):
         super().begin()
         copy(self.lanes.n, self.lanes.rates(0), self.lanes.rows.first_rates)
 
-    def prepare(self, step: Step) -> None:
+    def prepare(self, step: StepArrays) -> None:
         lanes, rows = self.lanes, self.lanes.rows
         self._measure_rounding(step)
         is_instant = step.h <= _INSTANT * abs(lanes.time)
@@ -85,7 +85,7 @@ class RelativeScales(FixedScales):
             rows.floor[i] = floor = rounding + select(borrows, self.atol, 0.0) + select(is_instant, leap, 0.0)
             self._highest.set(maximum(self._highest, floor))
 
-    def _measure_rounding(self, step: Step) -> None:
+    def _measure_rounding(self, step: StepArrays) -> None:
         """What a change in the last bits of the states and the time does to a step. Rates may cancel."""
         lanes, rows = self.lanes, self.lanes.rows
         nudged, change = rows.nudged, rows.probes
@@ -99,10 +99,10 @@ class RelativeScales(FixedScales):
             change[i] = select(abs(difference) < math.inf, difference, 0.0)
         self.method.respond(step, change, rows.rounding)
 
-    def _borrows(self, step: Step, i: Value) -> Value:
+    def _borrows(self, step: StepArrays, i: Value) -> Value:
         return step.start[i].equals(0.0) | (self._debt[i] > 0.0)
 
-    def _uses_loan(self, step: Step, i: Value) -> Value:
+    def _uses_loan(self, step: StepArrays, i: Value) -> Value:
         """Not a state that just stays at zero."""
         has_moved = step.end[i].differs(0.0) | self.method.terms(step, i)[0].differs(0.0)
         return (step.start[i].equals(0.0) & has_moved) | (self._debt[i] > 0.0)
@@ -113,7 +113,7 @@ class RelativeScales(FixedScales):
     def highest_floor(self) -> Value:
         return self._highest.get()
 
-    def keep_books(self, step: Step, accepted: Value, is_read: Value) -> None:
+    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value) -> None:
         lanes = self.lanes
         borrowed, has_underflowed = Var(0, BOOL * lanes.count), Var(0, BOOL * lanes.count)
         with loop(lanes.n) as i:
@@ -134,7 +134,7 @@ class RelativeScales(FixedScales):
         with when(any_lane(accepted & has_underflowed & is_due)):
             self._look_for_regrowth(step, accepted & is_due)
 
-    def _update_debts(self, step: Step, accepted: Value) -> None:
+    def _update_debts(self, step: StepArrays, accepted: Value) -> None:
         lanes, rows = self.lanes, self.lanes.rows
         age = lanes.time - lanes.segment_start
         per_doubling = 1.0 / maths.log2((age + step.h) / age)
@@ -153,7 +153,7 @@ class RelativeScales(FixedScales):
             least = select(is_known, minimum(least, exponent), math.inf)
             rows.exponent[i] = select(accepted, least, rows.exponent[i])
 
-    def _look_for_regrowth(self, step: Step, looking: Value) -> None:
+    def _look_for_regrowth(self, step: StepArrays, looking: Value) -> None:
         """A state that has underflowed is zero, which is wrong if it would multiply back into view."""
         lanes, rows = self.lanes, self.lanes.rows
         without, with_trace = rows.probes, rows.probes.at(lanes.model.rate_rows)

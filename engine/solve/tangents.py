@@ -9,14 +9,14 @@ from engine.kernel.values import FLOAT, Value, select, sum_lanes
 from engine.solve.crossings import Crossings
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
-from engine.solve.lanes import Lanes, Step, copy
+from engine.solve.lanes import Lanes, StepArrays, copy
 from engine.solve.methods import interpolate
 
 _SLACK = 10.0  # sensitivities may have this many times the error of the states
 
 
 def follow_with_tangents(
-    lanes: Lanes, method: Explicit | Implicit, step: Step, accepted: Value, crossings: Crossings | None
+    lanes: Lanes, method: Explicit | Implicit, step: StepArrays, accepted: Value, crossings: Crossings | None
 ) -> list[Value]:
     """The mean squares of the method's `terms`, summed over the unknowns. Keeps the step if it is good."""
     kind = lanes.variant.tangent_type
@@ -41,7 +41,7 @@ def follow_with_tangents(
     return [select(accepted, result, 0.0) for result in results]
 
 
-def _sample(lanes: Lanes, method: Explicit | Implicit, step: Step, lane: Value, block: Value) -> None:
+def _sample(lanes: Lanes, method: Explicit | Implicit, step: StepArrays, lane: Value, block: Value) -> None:
     """If the step is then rejected, a later one writes these samples again."""
     runs = lanes.runs
     start, end = lanes.state.lane(lane)[lanes.n], lanes.rows.end.lane(lane)[lanes.n]

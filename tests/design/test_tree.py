@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.design.advise import POLICIES
-from engine.design.candidates.budget import Budget, Offer
+from engine.design.candidates.budget import Budget, StockedQuote
 from engine.design.candidates.plan import DesignSpace, best_plan, fill, without
 from engine.design.criteria.aim import REWARDS
 from engine.design.policies.outcomes import group_results
@@ -35,7 +35,9 @@ class Determinant:
 def test_a_plan_keeps_to_budget_and_stock_and_is_never_worse_than_greedy(seed):
     rng = np.random.default_rng(seed)
     offers = [
-        Offer(float(rng.integers(0, 6)), (("strain", 3.0),) * (k % 3 == 0), str(k // 2), 1 + k // 2 % 2)
+        StockedQuote(
+            float(rng.integers(0, 6)), (("strain", 3.0),) * (k % 3 == 0), str(k // 2), 1 + k // 2 % 2
+        )
         for k in range(10)
     ]
     space = DesignSpace(Determinant(rng.standard_normal((10, 4))), offers, float(rng.integers(8, 16)))
@@ -48,7 +50,7 @@ def test_a_plan_keeps_to_budget_and_stock_and_is_never_worse_than_greedy(seed):
 @pytest.mark.parametrize("before", [[], [0]])
 def test_the_search_pays_a_set_up_once_as_the_desk_does(before):
     quote = Quote(1.0, (("strain", 10.0),))
-    budget = Budget([Offer(quote.own, quote.setups, name, 1) for name in "ab"], 20, before)
+    budget = Budget([StockedQuote(quote.own, quote.setups, name, 1) for name in "ab"], 20, before)
     assert budget.price(1) == quote.price([quote] * len(before)) == 11 - 10 * len(before)
 
 

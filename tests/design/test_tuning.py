@@ -9,8 +9,8 @@ from benchmarks.efficiencies import information, proposed
 from benchmarks.play import play
 from engine.design.advise import advise
 from engine.design.situation import Rival, Situation
-from engine.design.tuning.layout import Layout
-from engine.design.tuning.safety import Members, margin_at_risk, verdicts
+from engine.design.tuning.layout import DesignLayout
+from engine.design.tuning.safety import ModelMembers, margin_at_risk, verdicts
 from engine.design.tuning.search import sample
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
@@ -150,7 +150,7 @@ def test_a_peak_just_after_a_bolus_at_a_chosen_time_is_seen(campaign_from):
         DOSING + "constraints.toxic = 'plasma < 20 && gut >= 0'\n" + DOSE.replace(DOSE.splitlines()[2], bolus)
     )
     problem = campaign_from(DRUG, text).problem
-    members = Members(problem, np.array([[2, 50.0, volume] for volume in np.linspace(9, 11, 100)]))
+    members = ModelMembers(problem, np.array([[2, 50.0, volume] for volume in np.linspace(9, 11, 100)]))
     (verdict,) = verdicts([members], find_experiment(problem, "run/blood", {"dose": 200, "start": 1.2345}))
     assert verdict.share == 0.5
 
@@ -168,7 +168,7 @@ def test_sampled_times_are_allowed_ones(campaign_from, times, spacing):
     family = campaign_from(DRUG, DOSING.replace("times = [0.1, 6, 12]", assay)).problem.experiments[
         "wild_type/blood"
     ]
-    layout = Layout(family)
+    layout = DesignLayout(family)
     for design in sample(layout, 50, np.random.default_rng(0)):
         assert not objections(family, layout.chosen(design))
         assert len(set(design)) == 4

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from edentui.terminal.axis import Axis
-from edentui.terminal.plot import Band, Line, Plot, Points
+from edentui.terminal.plot import Line, Plot, Points, ShadedBand
 
 
 def drawn(plot, width=60):
@@ -55,14 +55,14 @@ def test_a_line_has_no_gaps_but_where_a_value_is_missing():
 
 
 def test_a_band_covers_its_range_and_no_more():
-    lines = drawn(Plot([Band([0, 1], [4, 4], [6, 6]), Points([0, 1], [0, 10])], height=22))
+    lines = drawn(Plot([ShadedBand([0, 1], [4, 4], [6, 6]), Points([0, 1], [0, 10])], height=22))
     labels = {line.split("┤")[0].strip(): row for row, line in enumerate(lines) if "┤" in line}
     assert [row for row, line in enumerate(lines) if "░" in line] == [*range(labels["6"], labels["4"] + 1)]
 
 
 def test_the_ascii_form_tells_lines_apart_and_labels_stay_text():
     layers = [Line([0, 1], [0, 1], "[b]up", "red"), Line([0, 1], [1, 0], "down\x1b", "blue")]
-    lines = drawn(Plot([Band([0, 1], [0, 0], [1, 1], style="on blue"), *layers], ascii=True))
+    lines = drawn(Plot([ShadedBand([0, 1], [0, 0], [1, 1], style="on blue"), *layers], ascii=True))
     assert all(line.isascii() for line in lines)
     assert lines[-1] == "** [b]up  xx down\\x1b"
 
@@ -76,7 +76,7 @@ def test_the_ascii_form_tells_lines_apart_and_labels_stay_text():
 )
 def test_any_values_fill_exactly_the_room_given(rows, log_x, log_y, width, height):
     x, y, z = np.array(rows).reshape(-1, 3).T
-    layers = [Band(np.sort(x), y, z, "band", "on blue"), Line(x, y, "line"), Points(x, z)]
+    layers = [ShadedBand(np.sort(x), y, z, "band", "on blue"), Line(x, y, "line"), Points(x, z)]
     lines = drawn(Plot(layers, "title", "time", log_x, log_y, height=height), width)
     assert len(lines) == height
     assert max(map(cell_len, lines)) == width

@@ -9,7 +9,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class StockedQuote:
     """A quote, and how often it may be taken up. Offers with one `stock_name` share their `stock`."""
 
     price: float
@@ -21,7 +21,7 @@ class Offer:
 class Budget:
     """Money, and the moves bought out of it. A set-up is paid once, by the first move that needs it."""
 
-    def __init__(self, offers: Sequence[Offer], money: float, moves: Iterable[int] = ()) -> None:
+    def __init__(self, offers: Sequence[StockedQuote], money: float, moves: Iterable[int] = ()) -> None:
         self.offers, self.left = offers, money + _ROUNDING * money
         self.moves: list[int] = []
         self._paid: set[str] = set()

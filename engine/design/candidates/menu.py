@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from engine.design.candidates.budget import Budget, Offer
+from engine.design.candidates.budget import Budget, StockedQuote
 from engine.design.situation import Situation
 from engine.problem.menu import find_experiment
 from engine.problem.prices import PriceList
@@ -11,7 +11,7 @@ from engine.problem.problem import Experiment, Problem
 from engine.record.ids import base_id
 
 
-class Menu:
+class OpenMenu:
     def __init__(self, problem: Problem, situation: Situation) -> None:
         self.problem, self.situation = problem, situation
         earlier = (*situation.bought, *situation.pending)
@@ -25,9 +25,9 @@ class Menu:
         known = (name for name in self.situation.pending if base_id(name) in self.problem.experiments)
         return [find_experiment(self.problem, name, self.situation.settings.get(name)) for name in known]
 
-    def offer(self, experiment: Experiment) -> Offer:
+    def offer(self, experiment: Experiment) -> StockedQuote:
         quote, name = self.prices.quote(experiment), base_id(experiment.id)
-        return Offer(quote.own, quote.setups, name, experiment.repeat - self._used[name])
+        return StockedQuote(quote.own, quote.setups, name, experiment.repeat - self._used[name])
 
     def budget(self, experiments: Sequence[Experiment]) -> Budget:
         return Budget(list(map(self.offer, experiments)), self.situation.left)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.candidates.budget import Budget, Offer
+from engine.design.candidates.budget import Budget, StockedQuote
 from engine.design.criteria.criterion import Criterion
 from engine.workers.executor import Executor
 
@@ -23,7 +23,7 @@ class DesignSpace:
     """Move k has the offer `offers[k]`. A plan costs at most `money`, and has at most `most` moves."""
 
     criterion: Criterion
-    offers: Sequence[Offer]
+    offers: Sequence[StockedQuote]
     money: float
     most: int = MOST_PLANNED
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.design import effort
 from engine.design.candidates.contrasts import contrast_scores
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, fill, ranked
 from engine.design.candidates.triage import triage
 from engine.design.criteria.cholesky import GROUP
@@ -32,7 +32,7 @@ class Candidates:
     plan: list[int]
 
 
-def shortlist(valuation: Valuation, menu: Menu, experiments: Sequence[Experiment]) -> list[Experiment]:
+def shortlist(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment]) -> list[Experiment]:
     if len(experiments) <= effort.SHORTLIST + _BY_CONTRAST:
         return list(experiments)
     budget, kept = menu.budget(experiments), list(experiments)
@@ -50,7 +50,7 @@ def shortlist(valuation: Valuation, menu: Menu, experiments: Sequence[Experiment
     return [*kept, *(other for other, _ in zip(others, range(_BY_CONTRAST), strict=False))]
 
 
-def candidates(valuation: Valuation, menu: Menu, experiments: Sequence[Experiment]) -> Candidates:
+def candidates(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment]) -> Candidates:
     offers, left = list(map(menu.offer, experiments)), menu.situation.left
     repeats = [int(min(offer.stock, left / (offer.price + 1e-100) + 1e-9)) for offer in offers]
     simulated = valuation.simulated(experiments, repeats)
@@ -64,7 +64,7 @@ def candidates(valuation: Valuation, menu: Menu, experiments: Sequence[Experimen
     return Candidates(list(experiments), simulated, space, plan)
 
 
-def _space(criterion: Criterion, menu: Menu, experiments: Sequence[Experiment]) -> DesignSpace:
+def _space(criterion: Criterion, menu: OpenMenu, experiments: Sequence[Experiment]) -> DesignSpace:
     situation = menu.situation
     offers = list(map(menu.offer, experiments))
     return DesignSpace(criterion, offers, situation.left, max(MOST_PLANNED, situation.count))

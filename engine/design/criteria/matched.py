@@ -15,7 +15,7 @@ from engine.design.criteria.aim import shares
 from engine.design.criteria.criterion import INFORMATION_ON_ALL, Change, Criterion
 from engine.design.criteria.linear import LinearCriterion
 from engine.design.criteria.particles import Particles
-from engine.design.criteria.regression import Regression
+from engine.design.criteria.regression import TargetRegression
 
 _MOST_STRETCH = 2.0  # a skewed or slightly bent posterior is this much wider than its local Gaussians
 _BLIND = 0.8  # slopes are blind to an error if a regression leaves under this share of what they leave
@@ -25,7 +25,7 @@ _VARIANCES = slice(INFORMATION_ON_ALL)  # the rows that are errors
 
 class MatchedCriterion(Criterion):
     def __init__(
-        self, linear: LinearCriterion, regression: Regression, particles: Particles, moves: int
+        self, linear: LinearCriterion, regression: TargetRegression, particles: Particles, moves: int
     ) -> None:
         self.aim, self.quantities, self.scenario_count = linear.aim, linear.quantities, linear.scenario_count
         self._linear, self._regression = linear, regression

@@ -17,7 +17,7 @@ _CHANCE_MARGIN = 1.5  # over the largest squared correlation that chance gives, 
 _MOST_EXPLAINED = 1 - 1e-8
 
 
-class Regression:
+class TargetRegression:
     """Each experiment's regression is kept as an information matrix, and those of a set are added."""
 
     def __init__(self, particles: Particles, pending: Sequence[Results], moves: Sequence[Results]) -> None:

@@ -36,7 +36,7 @@ class Results:
     reweights: bool  # if not, the linear value alone judges it
 
 
-class Readings:
+class SimulatedReadings:
     """What one rival's members would read on some curves. Each has its own draw of per-result unknowns."""
 
     def __init__(
@@ -94,16 +94,16 @@ class Revealed:
 
 def sources(
     particles: Particles, curves: Sequence[Sequence[Series]], rng: np.random.Generator
-) -> list[Readings | Revealed]:
+) -> list[SimulatedReadings | Revealed]:
     """One for each rival, from its own curves, which are all exact or all noisy."""
     exact = curves[0][0].noise.distribution == "exact"
     return [
-        Revealed(posterior, members, own) if exact else Readings(posterior, members, own, rng)
+        Revealed(posterior, members, own) if exact else SimulatedReadings(posterior, members, own, rng)
         for posterior, members, own in zip(particles.posteriors, particles.members, curves, strict=True)
     ]
 
 
-def noise_scale(readers: Sequence[Readings | Revealed]) -> NoiseScale:
+def noise_scale(readers: Sequence[SimulatedReadings | Revealed]) -> NoiseScale:
     means, widths = (np.vstack(each) for each in zip(*(reader.moments() for reader in readers), strict=True))
     return NoiseScale.through(widths.min(axis=0), widths.mean(axis=0), np.abs(means).mean(axis=0))
 
@@ -161,7 +161,7 @@ def _has_free_scale(posterior: Posterior, curves: Sequence[Series]) -> bool:
 
 
 def _log_ratios(
-    readers: Sequence[Readings | Revealed], results: Floats, scenarios: NDArray[np.int64]
+    readers: Sequence[SimulatedReadings | Revealed], results: Floats, scenarios: NDArray[np.int64]
 ) -> Table:
     table = np.hstack([reader.log_likelihoods(results[scenarios]) for reader in readers])
     own = table[np.arange(len(scenarios)), scenarios]

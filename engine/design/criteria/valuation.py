@@ -23,7 +23,7 @@ from engine.design.criteria.linear import InformationTable, LinearCriterion
 from engine.design.criteria.linearisation import Linearisation, lasting_unknowns, target_weights
 from engine.design.criteria.matched import MatchedCriterion
 from engine.design.criteria.particles import Particles
-from engine.design.criteria.regression import Regression
+from engine.design.criteria.regression import TargetRegression
 from engine.design.criteria.results import simulate
 from engine.design.criteria.scales import PredictionScale
 from engine.design.criteria.simulated import SimulatedCriterion
@@ -163,7 +163,7 @@ class Valuation:
         ]
         found = self.executor.map(simulate, (particles,), tasks, threads=True)
         pending, results = found[: len(self.given)], found[len(self.given) :]
-        regression = Regression(particles, pending, results)
+        regression = TargetRegression(particles, pending, results)
         linear = self._linear(
             [self._linearisation(k, particles.scenario_members(k)) for k in rivals], experiments
         )

@@ -11,14 +11,14 @@ from engine.design.candidates.screening import Candidates
 from engine.design.criteria.aim import PARAM, PRED, shares
 from engine.design.policies.game import Position
 from engine.design.policies.selection import RECOMMENDATIONS
-from engine.design.policies.tree import Decision, Tree
+from engine.design.policies.tree import DecisionNode, Tree
 from engine.record.reports import Branch, FollowUp, Outcome, ResultRange, TreeReport
 
-Node = Decision[Position]
+Node = DecisionNode[Position]
 _SHOWN = (8, 2, 1)  # moves at each depth
 
 
-class Account:
+class TreeAccount:
     def __init__(self, candidates: Candidates, rule: str) -> None:
         self._candidates, self._scores = candidates, RECOMMENDATIONS[rule]
         self._now = candidates.space.criterion.losses_now.mean(axis=2)[:, 0]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import fill, ranked
 from engine.design.policies.policy import Choice, Question
 from engine.design.tuning.orderable import Orderable
@@ -26,7 +26,7 @@ def as_drawn(question: Question) -> Choice:
 
 
 def at_random(
-    experiments: Sequence[Experiment], menu: Menu, orderable: Orderable, rng: np.random.Generator
+    experiments: Sequence[Experiment], menu: OpenMenu, orderable: Orderable, rng: np.random.Generator
 ) -> list[Experiment]:
     safe, drawn = orderable.safe(experiments), list[Experiment]()
     budget, moves = menu.budget(safe), list(range(len(safe)))

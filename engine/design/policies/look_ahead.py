@@ -8,11 +8,11 @@ import numpy as np
 from engine.design import effort
 from engine.design.candidates.plan import fill, in_buying_order, ranked
 from engine.design.candidates.screening import Candidates
-from engine.design.policies.account import Account
+from engine.design.policies.account import TreeAccount
 from engine.design.policies.game import Game, Position
 from engine.design.policies.policy import Choice, Question
 from engine.design.policies.selection import RECOMMENDATIONS
-from engine.design.policies.tree import Decision, Tree
+from engine.design.policies.tree import DecisionNode, Tree
 from engine.record.reports import Progress
 
 _WALKS_AT_ONCE = 1_000  # between looks at the settings
@@ -33,7 +33,7 @@ def look_ahead(question: Question) -> Choice | None:
         return Choice([], [])
     greedy = int(game.worth_now.argmax()) if first.recommend == "best" else None
     tree = Tree(game, space.criterion.scenario_count, first.tree_policy, greedy)
-    account = Account(candidates, first.recommend)
+    account = TreeAccount(candidates, first.recommend)
     usual = effort.default_walks(len(space.criterion.quantities.names), len(space.offers))
     reported = time.monotonic()
     while True:
@@ -48,7 +48,7 @@ def look_ahead(question: Question) -> Choice | None:
             report, reported = account.tree(tree, planned), time.monotonic()
             work.report(Progress(phase="searching", fraction=tree.root.walks / planned, tree=report))
 
-    def recommended(node: Decision[Position]) -> int:
+    def recommended(node: DecisionNode[Position]) -> int:
         return _recommended(candidates, node, first.recommend)
 
     root, best = tree.root, recommended(tree.root)
@@ -66,7 +66,7 @@ def look_ahead(question: Question) -> Choice | None:
     return Choice(plan, [root.moves[k] for k in ranking], follow_ups, account.tree(tree, planned, best))
 
 
-def _recommended(candidates: Candidates, node: Decision[Position], rule: str) -> int:
+def _recommended(candidates: Candidates, node: DecisionNode[Position], rule: str) -> int:
     """Under "best", of the moves within one standard error of the best, that which gains most per credit now.
 
     After a result few moves have been played out, so those that the best would buy later count as tied too.

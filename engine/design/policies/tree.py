@@ -47,7 +47,7 @@ class Rules(Protocol[State]):
     def expand(self, state: State, scenarios: Ints) -> Expansion[State]: ...
 
 
-class Decision(Statistics, Generic[State]):
+class DecisionNode(Statistics, Generic[State]):
     """Its choices are the moves, in the order of their first values. `places` are its scenarios' among
     those of the decision above. A choice that has been expanded has `branches`."""
 
@@ -57,7 +57,7 @@ class Decision(Statistics, Generic[State]):
         order = np.argsort(-rules.value(losses.mean(axis=2)), kind="stable")
         self.moves, self.states = [expansion.moves[k] for k in order], [expansion.states[k] for k in order]
         self.losses = losses[:, order]
-        self.branches: dict[int, list[Decision[State]]] = {}
+        self.branches: dict[int, list[DecisionNode[State]]] = {}
         super().__init__(len(order))
         self._revalue()
         self.first_values = self.values  # before any result was played out
@@ -85,7 +85,7 @@ class Decision(Statistics, Generic[State]):
         self._revalue()
 
 
-Trail = list[tuple[Decision[State], int]]
+Trail = list[tuple[DecisionNode[State], int]]
 
 
 class Tree(Generic[State]):
@@ -94,7 +94,7 @@ class Tree(Generic[State]):
     def __init__(self, rules: Rules[State], scenarios: int, policy: str, baseline: int | None = None) -> None:
         self._rules, self._select = rules, TREE_POLICIES[policy]
         everyone = np.arange(scenarios)
-        self.root = Decision(rules, rules.expand(rules.start, everyone), everyone, everyone)
+        self.root = DecisionNode(rules, rules.expand(rules.start, everyone), everyone, everyone)
         self._baseline = self.root.moves.index(baseline) if baseline in self.root.moves else None
         self.nodes, self.depth = 1 + len(self.root.moves), 1
 
@@ -118,7 +118,7 @@ class Tree(Generic[State]):
 
     def _walk(self, truth: int, rng: np.random.Generator) -> Trail[State]:
         trail: Trail[State] = []
-        node: Decision[State] | None = self.root
+        node: DecisionNode[State] | None = self.root
         while node:
             choice = self._choose(node, rng)
             node.visit(choice)
@@ -126,7 +126,7 @@ class Tree(Generic[State]):
             node = next((b for b in node.branches.get(choice, ()) if truth in b.scenarios), None)
         return trail
 
-    def _choose(self, node: Decision[State], rng: np.random.Generator) -> int:
+    def _choose(self, node: DecisionNode[State], rng: np.random.Generator) -> int:
         # At the root every move is tried: a pilot looks worst until its results are played out.
         is_root = node is self.root
         if node.tried < len(node.moves) and (
@@ -138,10 +138,10 @@ class Tree(Generic[State]):
             return self._baseline
         return choice
 
-    def _attach(self, trail: Sequence[tuple[Decision[State], int]], found: Expansion[State]) -> None:
+    def _attach(self, trail: Sequence[tuple[DecisionNode[State], int]], found: Expansion[State]) -> None:
         node, choice = trail[-1]
         node.branches[choice] = [
-            Decision(self._rules, found, node.scenarios, group) for group in found.groups
+            DecisionNode(self._rules, found, node.scenarios, group) for group in found.groups
         ]
         self.nodes += len(found.groups) * (1 + len(found.moves))
         self.depth = max(self.depth, len(trail) + 1)

@@ -10,12 +10,12 @@ from engine.design.criteria.aim import PREDICTION_WEIGHT, Aim
 from engine.design.criteria.linearisation import Linearisation
 from engine.design.criteria.particles import Particles
 from engine.design.tuning.judges import Judge, LinearJudge, RegressionJudge
-from engine.design.tuning.layout import Layout
+from engine.design.tuning.layout import DesignLayout
 from engine.design.tuning.rounding import rounded
-from engine.design.tuning.safety import Members, verdicts
+from engine.design.tuning.safety import ModelMembers, verdicts
 from engine.design.tuning.search import Landscape, exchange, leap, near_thresholds, polish, sample, step_back
 from engine.design.tuning.templates import Template
-from engine.design.tuning.watch import Watch
+from engine.design.tuning.watch import ConstraintWatch
 from engine.fit.forward import Forward
 from engine.problem.families import with_settings
 from engine.problem.problem import Experiment
@@ -36,7 +36,7 @@ class Bench:
     linears: Sequence[Linearisation]
     more_linears: Sequence[Linearisation]  # around more members
     forwards: Sequence[Forward]
-    models: Sequence[Members]  # empty where there are no constraints
+    models: Sequence[ModelMembers]  # empty where there are no constraints
     particles: Particles
     pending: Floats
     aim: Aim
@@ -44,7 +44,7 @@ class Bench:
 
 
 @dataclass(frozen=True)
-class Goal:
+class TuningGoal:
     """`copies` purchases are chosen together for at most `money`. Each stands for `weight` of a batch."""
 
     money: float
@@ -55,7 +55,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Effort:
+class TuningEffort:
     """`seconds` are nominal. Past them, the search ends after its next pass."""
 
     sampled: int
@@ -65,17 +65,17 @@ class Effort:
     seconds: float
 
 
-QUICK = Effort(sampled=16, climbers=1, passes=2, polished=0, seconds=0.02)
-FULL = Effort(sampled=96, climbers=4, passes=4, polished=2, seconds=0.7)
+QUICK = TuningEffort(sampled=16, climbers=1, passes=2, polished=0, seconds=0.02)
+FULL = TuningEffort(sampled=96, climbers=4, passes=4, polished=2, seconds=0.7)
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class TuningAttempt:
     """`family` is as each rival has it. `start` is an allowed design, which is to be beaten."""
 
     family: Sequence[Experiment]
-    goal: Goal
-    effort: Effort
+    goal: TuningGoal
+    effort: TuningEffort
     seed: tuple[int, ...]
     start: Floats | None = None
 
@@ -92,22 +92,24 @@ class Find:
 
 
 def landscape(
-    bench: Bench, family: Sequence[Experiment], goal: Goal, thorough: bool = False
+    bench: Bench, family: Sequence[Experiment], goal: TuningGoal, thorough: bool = False
 ) -> tuple[Landscape, RegressionJudge]:
     linears = bench.more_linears if thorough else bench.linears
     posteriors = [linear.posterior for linear in linears]
     drifts = posteriors[0].allowances.get("correlation", {})
     # Readings closer than the time over which their noise drifts repeat each other.
-    layout = Layout(family[0], goal.copies, max(drifts.get(s.observable, 0.0) for s in family[0].series))
+    layout = DesignLayout(
+        family[0], goal.copies, max(drifts.get(s.observable, 0.0) for s in family[0].series)
+    )
     templates = [Template(layout, *each) for each in zip(family, posteriors, bench.forwards, strict=True)]
     regression = RegressionJudge(layout, templates, bench.particles, bench.aim, bench.weights, bench.pending)
     judge: Judge = regression if goal.by_regression else LinearJudge(layout, templates, linears, goal.weight)
     return Landscape(
-        layout, judge, Watch(layout, templates, bench.models), goal.money, goal.per_price
+        layout, judge, ConstraintWatch(layout, templates, bench.models), goal.money, goal.per_price
     ), regression
 
 
-def explore(bench: Bench, attempt: Attempt) -> Floats:
+def explore(bench: Bench, attempt: TuningAttempt) -> Floats:
     """The best design that one climb finds, as a few members judge it."""
     rng = np.random.default_rng(attempt.seed)
     land, regression = landscape(bench, attempt.family, attempt.goal)
@@ -120,7 +122,7 @@ def explore(bench: Bench, attempt: Attempt) -> Floats:
     return _climb(land, designs, attempt.effort, rng)
 
 
-def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
+def finish(bench: Bench, task: tuple[TuningAttempt, Floats]) -> Find:
     """The best of the designs that were found, as more members judge them: polished, round and safe."""
     attempt, designs = task
     goal, effort, rng = attempt.goal, attempt.effort, np.random.default_rng(attempt.seed)
@@ -151,7 +153,7 @@ def finish(bench: Bench, task: tuple[Attempt, Floats]) -> Find:
     return Find(attempt.family[0].id, purchases, safe, float(land.worth(safe[None])[0]), is_linear)
 
 
-def _with_scales(land: Landscape, attempt: Attempt, rng: np.random.Generator) -> Floats:
+def _with_scales(land: Landscape, attempt: TuningAttempt, rng: np.random.Generator) -> Floats:
     """A sample of designs, whose margins also tell the landscape how large a margin is."""
     designs = sample(land.layout, attempt.effort.sampled, rng)
     if land.watch.names:
@@ -159,7 +161,7 @@ def _with_scales(land: Landscape, attempt: Attempt, rng: np.random.Generator) ->
     return designs
 
 
-def _climb(land: Landscape, designs: Floats, effort: Effort, rng: np.random.Generator) -> Floats:
+def _climb(land: Landscape, designs: Floats, effort: TuningEffort, rng: np.random.Generator) -> Floats:
     climbers = designs[np.argsort(-land.scores(designs), kind="stable")[: effort.climbers]]
     designs = exchange(land, climbers, effort.passes, effort.seconds, rng)
     if not effort.polished:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.tuning.attempt import Bench, Goal, full_margins, landscape
-from engine.design.tuning.layout import Axis
+from engine.design.tuning.attempt import Bench, TuningGoal, full_margins, landscape
+from engine.design.tuning.layout import SettingAxis
 from engine.design.tuning.watch import prices
 from engine.problem.problem import Experiment
 from engine.problem.setting import tidy
@@ -19,7 +19,9 @@ _MOST_NUMBERS = 48
 _WORTH_SAYING = 1.01  # of the gain: more than rounding may have cost
 
 
-def falloff(bench: Bench, task: tuple[Sequence[Experiment], Goal, Chosen]) -> tuple[list[Falloff], list[str]]:
+def falloff(
+    bench: Bench, task: tuple[Sequence[Experiment], TuningGoal, Chosen]
+) -> tuple[list[Falloff], list[str]]:
     """With the constraints that bar a value which would gain more."""
     family, goal, settings = task
     land, _ = landscape(bench, family, goal, thorough=True)
@@ -57,7 +59,7 @@ def falloff(bench: Bench, task: tuple[Sequence[Experiment], Goal, Chosen]) -> tu
     return rows, sorted(limits)
 
 
-def _around(axis: Axis, value: float) -> Floats:
+def _around(axis: SettingAxis, value: float) -> Floats:
     if axis.listed:
         place = int(axis.nodes.searchsorted(value))
         return np.union1d(axis.nodes[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS + 1], value)

@@ -15,7 +15,7 @@ from engine.design.criteria.aim import Aim
 from engine.design.criteria.criterion import INFORMATION_ON_TARGETS, losses_of
 from engine.design.criteria.linearisation import Linearisation
 from engine.design.criteria.particles import Particles
-from engine.design.tuning.layout import Layout
+from engine.design.tuning.layout import DesignLayout
 from engine.design.tuning.templates import Remembered, Template, distinct_rows, in_chunks, with_points
 from engine.fit.optimise.local import definite
 from engine.solve.runs import WORK_PER_SECOND
@@ -46,7 +46,7 @@ class LinearJudge:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: DesignLayout,
         templates: Sequence[Template],
         linears: Sequence[Linearisation],
         weight: float,
@@ -133,7 +133,7 @@ class RegressionJudge:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: DesignLayout,
         templates: Sequence[Template],
         particles: Particles,
         aim: Aim,

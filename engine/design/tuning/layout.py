@@ -21,7 +21,7 @@ _MOST_STEPS_FOLLOWED = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class SettingAxis:
     """One number. `nodes` are all its allowed values if it is `listed`, or else the times that are solved."""
 
     setting: Setting
@@ -67,7 +67,7 @@ class Axis:
         return values
 
 
-class Layout:
+class DesignLayout:
     """A *design* is a row with each number of each setting, for each of `copies` purchases in turn.
 
     Sampling times are kept `apart` by at least this much, whatever the assay allows.
@@ -150,7 +150,7 @@ def _one_digit(number: float) -> float:
     return float(f"{number:.0e}")
 
 
-def _axes(setting: Setting, family: Experiment) -> list[Axis]:
+def _axes(setting: Setting, family: Experiment) -> list[SettingAxis]:
     nodes, listed = np.empty(0), True
     if setting.values:
         stride = 1 + len(setting.values) // _MOST_TIMES if setting.kind == "times" else 1
@@ -161,7 +161,8 @@ def _axes(setting: Setting, family: Experiment) -> list[Axis]:
         nodes, listed = _window_nodes(setting, family) if setting.kind == "times" else nodes, False
     names = [f"{setting.name}[{k + 1}]" for k in range(setting.size)]
     return [
-        Axis(setting, name, nodes, listed) for name in ([setting.name] if setting.kind == "number" else names)
+        SettingAxis(setting, name, nodes, listed)
+        for name in ([setting.name] if setting.kind == "number" else names)
     ]
 
 

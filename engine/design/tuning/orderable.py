@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.valuation import Valuation
-from engine.design.tuning.layout import Layout
-from engine.design.tuning.safety import WATCHED_TIMES, Members, broken, lanes_of, members_of
+from engine.design.tuning.layout import DesignLayout
+from engine.design.tuning.safety import WATCHED_TIMES, ModelMembers, broken, lanes_of, members_of
 from engine.design.tuning.tuner import Tuner
 from engine.problem import words
 from engine.problem.families import with_settings
@@ -23,7 +23,7 @@ _WORTH_SAYING = 1.02  # of the proposal's gain
 
 
 class Orderable:
-    def __init__(self, valuation: Valuation, menu: Menu) -> None:
+    def __init__(self, valuation: Valuation, menu: OpenMenu) -> None:
         self._valuation, self._menu = valuation, menu
         self._models = members_of(valuation.rivals)
         self._tuner = Tuner(valuation, menu, self._models)
@@ -92,7 +92,7 @@ class Orderable:
 
 
 def with_random_settings(problem: Problem, family: Experiment, rng: np.random.Generator) -> Experiment:
-    layout = Layout(family)
+    layout = DesignLayout(family)
     (design,) = layout.from_unit(rng.uniform(size=(1, len(layout.axes))))
     allowed = [
         axis.setting.nearest(np.array(float(f"{value:.3g}"))) if not axis.listed else value
@@ -105,7 +105,7 @@ def _what_is_done(experiment: Experiment) -> tuple[Any, ...]:
     return tuple((s.perturbation, s.protocol, np.inf in s.times) for s in lanes_of(experiment))
 
 
-def _names_broken(models: Sequence[Members], count: int, experiment: Experiment) -> list[str]:
+def _names_broken(models: Sequence[ModelMembers], count: int, experiment: Experiment) -> list[str]:
     return [verdict.name for verdict in broken(models, experiment, count)]
 
 

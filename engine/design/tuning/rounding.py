@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.tuning.layout import Axis
+from engine.design.tuning.layout import SettingAxis
 from engine.design.tuning.search import Landscape
 from engine.problem.setting import tidy
 
@@ -36,7 +36,7 @@ def rounded(land: Landscape, design: Floats) -> Floats:
     return design
 
 
-def _roundings(axis: Axis, value: float) -> list[float]:
+def _roundings(axis: SettingAxis, value: float) -> list[float]:
     """The allowed values around this one, the roundest first, and the nearer of two that are alike."""
     setting = axis.setting
     bounds = [

@@ -32,7 +32,7 @@ _FAILED = -1e6  # the margin of a member that cannot be solved: nobody can vouch
 
 
 @dataclass(frozen=True, eq=False)
-class Members:
+class ModelMembers:
     """One model's members, as vectors of its problem's unknowns, and the model's probability."""
 
     problem: Problem
@@ -140,12 +140,12 @@ class Members:
         return least
 
 
-def members_of(rivals: Sequence[Rival]) -> list[Members]:
+def members_of(rivals: Sequence[Rival]) -> list[ModelMembers]:
     """None at all where there are no constraints."""
     if not risks_of(rival.posterior.problem for rival in rivals):
         return []
     return [
-        Members(
+        ModelMembers(
             rival.posterior.problem,
             rival.posterior.space.for_new_subjects(rival.belief.members[:WATCHED_MEMBERS]),
             rival.probability / sum(each.probability for each in rivals),
@@ -200,7 +200,7 @@ class Verdict:
 
 
 def verdicts(
-    models: Sequence[Members], experiment: Experiment, count: int = WATCHED_TIMES, tuned: bool = False
+    models: Sequence[ModelMembers], experiment: Experiment, count: int = WATCHED_TIMES, tuned: bool = False
 ) -> list[Verdict]:
     """A model that lacks a constraint keeps it."""
     risks = risks_to_aim_at(models) if tuned else risks_of(model.problem for model in models)
@@ -218,7 +218,9 @@ def verdicts(
     return judged
 
 
-def broken(models: Sequence[Members], experiment: Experiment, count: int = WATCHED_TIMES) -> list[Verdict]:
+def broken(
+    models: Sequence[ModelMembers], experiment: Experiment, count: int = WATCHED_TIMES
+) -> list[Verdict]:
     return [verdict for verdict in verdicts(models, experiment, count) if verdict.margin < 0]
 
 
@@ -226,7 +228,7 @@ def risks_of(problems: Iterable[Problem]) -> dict[str, float]:
     return {constraint.name: constraint.risk for problem in problems for constraint in problem.constraints}
 
 
-def risks_to_aim_at(models: Sequence[Members]) -> dict[str, float]:
+def risks_to_aim_at(models: Sequence[ModelMembers]) -> dict[str, float]:
     """One standard error under each. A search moves towards wherever its members happen to be too kind."""
     count = sum(len(model.vectors) for model in models)
     risks = risks_of(model.problem for model in models)

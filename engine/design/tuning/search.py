@@ -12,8 +12,8 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design.tuning.judges import Judge, RegressionJudge
-from engine.design.tuning.layout import Layout
-from engine.design.tuning.watch import Watch, prices
+from engine.design.tuning.layout import DesignLayout
+from engine.design.tuning.watch import ConstraintWatch, prices
 
 _LEVELS, _TIME_LEVELS = 9, 24  # tried for a number in one pass; other times need no new solve
 _SETTLED = 1e-3  # a pass that gains less than this share is the last
@@ -34,9 +34,9 @@ class Landscape:
     `offsets` are added to the watch's margins, and `scales` divide them.
     """
 
-    layout: Layout
+    layout: DesignLayout
     judge: Judge
-    watch: Watch
+    watch: ConstraintWatch
     money: float
     per_price: bool = False
     offsets: Floats | float = 0.0
@@ -76,7 +76,7 @@ class Landscape:
         return scores
 
 
-def sample(layout: Layout, count: int, rng: np.random.Generator) -> Floats:
+def sample(layout: DesignLayout, count: int, rng: np.random.Generator) -> Floats:
     """A Latin hypercube, half of which is stretched so that it also reaches the bounds."""
     strata = rng.permuted(np.tile(np.arange(count)[:, None], len(layout.axes)), axis=0)
     unit = (strata + rng.uniform(size=strata.shape)) / count
@@ -191,7 +191,7 @@ def leap(land: Landscape, design: Floats, rng: np.random.Generator) -> Floats:
     return polish(land, moved) if after - before > _SETTLED * land.unit(moved) else moved
 
 
-def near_thresholds(layout: Layout, judge: RegressionJudge, design: Floats) -> Floats:
+def near_thresholds(layout: DesignLayout, judge: RegressionJudge, design: Floats) -> Floats:
     """Designs that close in, one number at a time, on where the readings change most.
 
     Once a threshold is roughly known, a dose tells something only in a sliver of its range, which no sample

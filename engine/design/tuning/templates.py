@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.design.tuning.layout import Layout
+from engine.design.tuning.layout import DesignLayout
 from engine.design.tuning.safety import binds
 from engine.fit.forward import Forward, formulas_of
 from engine.fit.likelihood.future import FutureReadings
@@ -55,7 +55,9 @@ def opened(series: Series) -> Series:
 class Template:
     """A *point* is the inputs of one solve. A purchase has one, or one for each dose of its series."""
 
-    def __init__(self, layout: Layout, family: Experiment, posterior: Posterior, forward: Forward) -> None:
+    def __init__(
+        self, layout: DesignLayout, family: Experiment, posterior: Posterior, forward: Forward
+    ) -> None:
         """`family` is the layout's as this model has it, and `forward` the model's `open_forward`."""
         self._layout, self._sweep = layout, family.sweep
         self.lanes = distinct_series(family)

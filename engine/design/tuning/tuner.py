@@ -8,12 +8,22 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.candidates.menu import Menu
+from engine.design.candidates.menu import OpenMenu
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.valuation import Valuation
-from engine.design.tuning.attempt import FULL, QUICK, Attempt, Bench, Effort, Find, Goal, explore, finish
+from engine.design.tuning.attempt import (
+    FULL,
+    QUICK,
+    Bench,
+    Find,
+    TuningAttempt,
+    TuningEffort,
+    TuningGoal,
+    explore,
+    finish,
+)
 from engine.design.tuning.falloff import falloff
-from engine.design.tuning.safety import Members
+from engine.design.tuning.safety import ModelMembers
 from engine.design.tuning.templates import open_forward
 from engine.fit.likelihood.future import FutureReadings
 from engine.problem.menu import find_experiment
@@ -32,7 +42,7 @@ _COMPLEMENTS = 3  # places in a batch for which other families are tuned again
 
 
 class Tuner:
-    def __init__(self, valuation: Valuation, menu: Menu, models: Sequence[Members]) -> None:
+    def __init__(self, valuation: Valuation, menu: OpenMenu, models: Sequence[ModelMembers]) -> None:
         self._valuation, self._menu, self._models = valuation, menu, models
         self._by_regression: set[str] = set()
         self.barred: list[str] = []  # the families that no settings make safe
@@ -125,19 +135,19 @@ class Tuner:
         ]
         return [experiments[k] for k in dict.fromkeys(np.array(rankings).T.ravel().tolist())][:count]
 
-    def _goals(self, family: Experiment, money: float) -> list[Goal]:
+    def _goals(self, family: Experiment, money: float) -> list[TuningGoal]:
         """The best single purchase, the best for its price, and the best few together."""
         situation, offer = self._menu.situation, self._menu.offer(family)
         setups = sum(price for _, price in offer.setups)
-        goals = [Goal(money - setups)]
+        goals = [TuningGoal(money - setups)]
         if self._priced(family).price_formula is not None:
-            goals.append(Goal(money - setups, per_price=True))
+            goals.append(TuningGoal(money - setups, per_price=True))
         affordable = min(offer.stock, int((situation.left - setups) / (offer.price + 1e-100) + 1e-9))
         wanted = min(affordable, max(situation.count, _PLANNED))
         copies = min(wanted, _MOST_COPIES, _MOST_NUMBERS // sum(setting.size for setting in family.free))
         if copies > 1:
             each = min(money - setups, (situation.left - setups) / wanted)
-            goals.append(Goal(each * copies, copies, wanted / copies))
+            goals.append(TuningGoal(each * copies, copies, wanted / copies))
         return goals
 
     def _priced(self, family: Experiment) -> Experiment:
@@ -149,16 +159,19 @@ class Tuner:
         return [self._priced(self._valuation.bound(family, k)) for k in range(len(self._valuation.rivals))]
 
     def _run(
-        self, wanted: Sequence[tuple[Experiment, Goal]], effort: Effort, starts: Sequence[Floats | None] = ()
+        self,
+        wanted: Sequence[tuple[Experiment, TuningGoal]],
+        effort: TuningEffort,
+        starts: Sequence[Floats | None] = (),
     ) -> list[Find]:
         """For each, the best of a few searches."""
         attempts, owners = [], []
         for place, (family, goal) in enumerate(wanted):
-            is_first = effort is FULL and goal == Goal(goal.money)
+            is_first = effort is FULL and goal == TuningGoal(goal.money)
             for restart in range(_restarts(family) if is_first else 1):
                 seed = (*self._valuation.seed, zlib.crc32(family.id.encode()), place, restart)
                 attempts.append(
-                    Attempt(self._bound(family), goal, effort, seed, starts[place] if starts else None)
+                    TuningAttempt(self._bound(family), goal, effort, seed, starts[place] if starts else None)
                 )
                 owners.append(place)
         if not attempts:
@@ -185,7 +198,9 @@ class Tuner:
         tuned, tasks = [option for option in options if option.get("settings")][:_MOST_EXPLAINED], []
         for option in tuned:
             family = self._valuation.problem.experiments[base_id(option["experiment"])]
-            goal = Goal(self._menu.situation.left, by_regression=option["experiment"] in self._by_regression)
+            goal = TuningGoal(
+                self._menu.situation.left, by_regression=option["experiment"] in self._by_regression
+            )
             tasks.append((self._bound(family), goal, option["settings"]))
         found = self._valuation.executor.map(falloff, (self._bench,), tasks) if tasks else []
         for option, (rows, limits) in zip(tuned, found, strict=True):

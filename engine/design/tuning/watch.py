@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.tuning.layout import Layout
-from engine.design.tuning.safety import Members, binds, margin_at_risk, risks_to_aim_at, without_failures
+from engine.design.tuning.layout import DesignLayout
+from engine.design.tuning.safety import ModelMembers, binds, margin_at_risk, risks_to_aim_at, without_failures
 from engine.design.tuning.templates import Remembered, Template, in_chunks, opened, with_points
 from engine.model.expr import evaluate
 from engine.model.protocol import INPUT
@@ -19,7 +19,7 @@ _ACCURACY = Accuracy(rtol=1e-5, atol=1e-10)
 _KEPT = 1e6  # the margin of a model that lacks the constraint
 
 
-def prices(layout: Layout, designs: Floats) -> Floats:
+def prices(layout: DesignLayout, designs: Floats) -> Floats:
     """Of all of a design's purchases together."""
     family, purchases = layout.family, layout.purchases(designs)
     if family.price_formula is None:
@@ -32,10 +32,12 @@ def prices(layout: Layout, designs: Floats) -> Floats:
     return each.reshape(len(designs), -1).sum(axis=1)
 
 
-class Watch:
+class ConstraintWatch:
     """`names` are the constraints that the settings can break."""
 
-    def __init__(self, layout: Layout, templates: Sequence[Template], models: Sequence[Members]) -> None:
+    def __init__(
+        self, layout: DesignLayout, templates: Sequence[Template], models: Sequence[ModelMembers]
+    ) -> None:
         self._layout, self._probabilities = layout, [model.probability for model in models]
         can_matter = any(setting.kind != "times" for setting in layout.settings)
         self._risks = {
@@ -66,7 +68,7 @@ class Watch:
 
 
 class _Margins:
-    def __init__(self, template: Template, model: Members, names: Sequence[str]) -> None:
+    def __init__(self, template: Template, model: ModelMembers, names: Sequence[str]) -> None:
         self._template, self._vectors = template, model.vectors[:_MEMBERS]
         requests = [_requests(template, model, name) for name in names]
         self._ends = np.cumsum([sum(len(request.times) for request in each) for each in requests])
@@ -91,7 +93,7 @@ class _Margins:
         return without_failures(np.stack([part.min(axis=2, initial=_KEPT) for part in parts], axis=1))
 
 
-def _requests(template: Template, model: Members, name: str) -> list[Request]:
+def _requests(template: Template, model: ModelMembers, name: str) -> list[Request]:
     lanes = {series.protocol: series for series in template.lanes}.values()
     return [
         Request(opened(series).protocol, constraint.margin, model.watched_times(series, constraint, _TIMES))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import libsbml
 
 from engine.errors import InputError
-from engine.exchange.export.layout import Layout
+from engine.exchange.export.layout import ModelLayout
 from engine.exchange.export.text import formula_text
 from engine.model.dosing import with_plain_steps
 from engine.model.expr import ONE, ZERO, Expr, symbol, symbols_in
@@ -32,7 +32,7 @@ def in_plain_steps(model: Model, measured: Sequence[Measured]) -> tuple[Model, l
     return model, [replace(m, series=replace(m.series, protocol=new[m.series.protocol])) for m in measured]
 
 
-def add_dosing(sbml: libsbml.Model, original: Model, layout: Layout) -> None:
+def add_dosing(sbml: libsbml.Model, original: Model, layout: ModelLayout) -> None:
     """Writes what `in_plain_steps` added to the original, whose parameters the SBML has already."""
     model = layout.model
     added = {new for old, new in layout.renamed.items() if old.startswith("@")}

@@ -10,7 +10,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.errors import InputError
 from engine.exchange.export.dosing import in_plain_steps
-from engine.exchange.export.layout import Layout, lay_out
+from engine.exchange.export.layout import ModelLayout, lay_out
 from engine.exchange.export.periods import Course, course_of
 from engine.exchange.export.sbml import allow_steps, write_sbml
 from engine.exchange.export.text import RESERVED
@@ -27,7 +27,7 @@ Censored = Literal["mark", "drop", "refuse"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ParameterRow:
     """A row of the parameter table. One that was revealed exactly is not estimated."""
 
     unknown: Unknown
@@ -59,9 +59,9 @@ class Reading:
 @dataclass(frozen=True, eq=False)
 class Draft:
     sbml: str
-    layout: Layout
+    layout: ModelLayout
     identifiers: Identifiers
-    entries: dict[str, Entry]
+    entries: dict[str, ParameterRow]
     experiments: dict[str, Course]
     outputs: dict[str, Output]
     readings: list[Reading]
@@ -88,7 +88,8 @@ def draft_of(
     measured = [(name, each) for (name, _), each in zip(measured, plain, strict=True)]
     layout = lay_out(model, space, [each.series.protocol for each in plain], identifiers)
     entries = {
-        layout.entries[u.name]: Entry(u, values[u.name], u.name not in space.revealed) for u in space.unknowns
+        layout.entries[u.name]: ParameterRow(u, values[u.name], u.name not in space.revealed)
+        for u in space.unknowns
     }
     sbml, given = write_sbml(problem.model, layout, {name: entry.nominal for name, entry in entries.items()})
     builder = _Builder(layout, identifiers, given)
@@ -133,7 +134,7 @@ def _expressible(name: str, measured: Measured, censored: Censored) -> Measured:
 class _Builder:
     """Names each distinct experiment and output on first meeting it."""
 
-    def __init__(self, layout: Layout, identifiers: Identifiers, given: Condition) -> None:
+    def __init__(self, layout: ModelLayout, identifiers: Identifiers, given: Condition) -> None:
         self.experiments: dict[str, Course] = {}
         self.outputs: dict[str, Output] = {}
         self._layout, self._identifiers, self._given = layout, identifiers, given

@@ -19,7 +19,7 @@ from engine.problem.problem import Unknown
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class ModelLayout:
     """`model` is the rearranged model. Some of its quantities have new names, which `renamed` gives.
     `factors` names the parameter that multiplies each rule that is scaled.
 
@@ -56,7 +56,9 @@ class Layout:
         return links
 
 
-def lay_out(model: Model, space: Space, protocols: Sequence[Protocol], identifiers: Identifiers) -> Layout:
+def lay_out(
+    model: Model, space: Space, protocols: Sequence[Protocol], identifiers: Identifiers
+) -> ModelLayout:
     targets = dict.fromkeys(change.target for protocol in protocols for change in protocol.all_changes)
     variables = {*model.driven, *model.species, *model.compartments}
     names = dict.fromkeys((*model.initial, *model.symbols, *(unknown.name for unknown in space.of_problem)))
@@ -70,7 +72,7 @@ def lay_out(model: Model, space: Space, protocols: Sequence[Protocol], identifie
             if column in targets:
                 renamed[column] = identifiers.new(f"{column}_in_effect")
     factors = {name: identifiers.new(f"{name}_factor") for name in targets if name in model.rules}
-    layout = Layout(model, renamed, factors, entries, space.of_problem, frozenset(targets))
+    layout = ModelLayout(model, renamed, factors, entries, space.of_problem, frozenset(targets))
     return replace(layout, model=_rearranged(model, layout))
 
 
@@ -79,7 +81,7 @@ def _is_usable(name: str) -> bool:
     return bool(IDENTIFIER.fullmatch(name)) and name not in BLANKS and name.lower() not in RESERVED
 
 
-def _rearranged(model: Model, layout: Layout) -> Model:
+def _rearranged(model: Model, layout: ModelLayout) -> Model:
     def new(name: str) -> str:
         return layout.renamed.get(name, name)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from engine.exchange.export.layout import Layout
+from engine.exchange.export.layout import ModelLayout
 from engine.model.definitions import resolve
 from engine.model.expr import TIME, Expr, number, substitute, symbol
 from engine.model.protocol import Change, Protocol
@@ -22,7 +22,7 @@ class Course:
     start: Mapping[Expr, Expr]
 
 
-def course_of(protocol: Protocol, until: float, given: Condition, layout: Layout) -> Course:
+def course_of(protocol: Protocol, until: float, given: Condition, layout: ModelLayout) -> Course:
     """Leaves out the steps from `until` on. `given` are starting values that the SBML file cannot hold."""
     model = layout.model
     clock = number(0 if protocol.preequilibrate else protocol.start)

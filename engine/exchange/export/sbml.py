@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import libsbml
 
 from engine.exchange.export.dosing import add_dosing
-from engine.exchange.export.layout import Layout
+from engine.exchange.export.layout import ModelLayout
 from engine.exchange.export.text import formula_text
 from engine.model.expr import TIME, Expr, symbols_in
 from engine.model.model import Model
@@ -14,7 +14,7 @@ from engine.model.sbml import read_sbml
 from engine.problem.petab.conditions import Condition
 
 
-def write_sbml(original: Model, layout: Layout, entries: Mapping[str, float]) -> tuple[str, Condition]:
+def write_sbml(original: Model, layout: ModelLayout, entries: Mapping[str, float]) -> tuple[str, Condition]:
     """The SBML, and the starting values that are left to the conditions. `entries` is the parameter table."""
     document, in_file = _edited(original.sbml, layout) if original.sbml else (_from_rates(layout.model), {})
     sbml = document.getModel()
@@ -48,7 +48,7 @@ def allow_steps(text: str, targets: set[str]) -> str:
     return libsbml.writeSBMLToString(document)
 
 
-def _edited(text: str, layout: Layout) -> tuple[libsbml.SBMLDocument, dict[str, Expr | None]]:
+def _edited(text: str, layout: ModelLayout) -> tuple[libsbml.SBMLDocument, dict[str, Expr | None]]:
     """The document, and the starting values that it holds."""
     document = libsbml.readSBMLFromString(text)
     sbml = document.getModel()
@@ -102,7 +102,9 @@ def _promote_local_parameters(sbml: libsbml.Model) -> None:
             law.renameSIdRefs(old, name)
 
 
-def _promote_stoichiometries(sbml: libsbml.Model, layout: Layout, initial: Mapping[str, Expr | None]) -> None:
+def _promote_stoichiometries(
+    sbml: libsbml.Model, layout: ModelLayout, initial: Mapping[str, Expr | None]
+) -> None:
     """A named stoichiometry that the tables may set becomes a parameter, as they can reach no other."""
     in_tables = {*layout.perturbed, *layout.renamed, *(unknown.name for unknown in layout.unknowns)}
     for reference in _references(sbml):

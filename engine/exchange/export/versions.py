@@ -9,7 +9,7 @@ from petab.v2 import C as V2
 
 from engine.decimals import format_number
 from engine.errors import InputError
-from engine.exchange.export.draft import Draft, Entry, Output, Reading
+from engine.exchange.export.draft import Draft, Output, ParameterRow, Reading
 from engine.exchange.export.periods import Course
 from engine.exchange.export.text import formula_text
 from engine.model.expr import Expr, number, substitute, symbol
@@ -85,7 +85,7 @@ def _v1_conditions(name: str, course: Course, draft: Draft) -> list[Condition]:
     return conditions
 
 
-def _v1_estimation(name: str, entry: Entry) -> dict[str, Any]:
+def _v1_estimation(name: str, entry: ParameterRow) -> dict[str, Any]:
     unknown = entry.unknown
     row = {V1.PARAMETER_SCALE: V1.LOG10 if unknown.log else V1.LIN, V1.ESTIMATE: int(entry.estimated)}
     if unknown.log and (unknown.lower <= 0 or entry.nominal <= 0):
@@ -134,7 +134,7 @@ def v2_tables(draft: Draft) -> dict[str, Rows]:
     }
 
 
-def _v2_estimation(entry: Entry, with_prior: bool) -> dict[str, Any]:
+def _v2_estimation(entry: ParameterRow, with_prior: bool) -> dict[str, Any]:
     row = {V2.ESTIMATE: str(entry.estimated).lower()}
     if not (entry.estimated and with_prior):
         return row
@@ -149,7 +149,7 @@ def _v2_noise(name: str, output: Output) -> dict[str, Any]:
     }
 
 
-def _parameter(name: str, entry: Entry) -> dict[str, Any]:
+def _parameter(name: str, entry: ParameterRow) -> dict[str, Any]:
     return {
         V1.PARAMETER_ID: formula_text(symbol(name)),
         V1.LOWER_BOUND: entry.unknown.lower,

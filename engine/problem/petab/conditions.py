@@ -10,7 +10,7 @@ from engine.errors import nearest
 from engine.model.expr import Expr
 from engine.model.model import Model
 from engine.problem.petab.files import Files
-from engine.problem.petab.formulas import Scope
+from engine.problem.petab.formulas import FormulaScope
 from engine.problem.petab.parameters import Parameters
 from engine.problem.petab.rows import Row, by_identifier, read_rows
 from engine.problem.petab.sheets import Column
@@ -56,7 +56,7 @@ def _wide_cells(name: str, row: Row) -> Iterator[Cell]:
 
 
 def read_conditions(
-    table: ConditionTable, model: Model, parameters: Parameters, scope: Scope
+    table: ConditionTable, model: Model, parameters: Parameters, scope: FormulaScope
 ) -> dict[str, Condition]:
     """A blank or NaN cell changes nothing."""
     conditions: dict[str, Condition] = {name: {} for name in table.names}

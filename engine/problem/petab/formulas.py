@@ -44,7 +44,7 @@ _ARGUMENTS = {"log": (1, 2), "pow": (2,), "min": (2,), "max": (2,)}  # all other
 
 
 @dataclass(frozen=True)
-class Scope:
+class FormulaScope:
     """The names that formulas may use. `aliases` are the mapping table's names for some of them."""
 
     names: Collection[str]

@@ -18,7 +18,7 @@ from engine.model.protocol import Protocol
 from engine.problem.petab.conditions import ConditionTable, condition_table, read_conditions
 from engine.problem.petab.experiments import v1_experiments, v2_experiments
 from engine.problem.petab.files import Files, find_files
-from engine.problem.petab.formulas import Scope, names_in
+from engine.problem.petab.formulas import FormulaScope, names_in
 from engine.problem.petab.measurements import Measurements, measurement_rows, read_measurements
 from engine.problem.petab.observables import Observable, observable_rows, read_observables
 from engine.problem.petab.parameters import Parameters, read_parameters
@@ -54,7 +54,9 @@ def load_petab(yaml: str | Path) -> PetabProblem:
     _refuse_strays(parameters, {*model.symbols, *aliases, *_names_used(table, formulas, rows)})
     model = _with_table(model, parameters, aliases)
     model = _with_output_parameters(model, table, formulas, aliases)
-    scope = Scope(frozenset(model.symbols), {k: v for k, v in aliases.items() if k not in parameters.rows})
+    scope = FormulaScope(
+        frozenset(model.symbols), {k: v for k, v in aliases.items() if k not in parameters.rows}
+    )
 
     conditions = read_conditions(table, model, parameters, scope)
     if files.version == 1:

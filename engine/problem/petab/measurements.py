@@ -15,7 +15,7 @@ from engine.model.protocol import Protocol
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.petab.censoring import read_value
 from engine.problem.petab.files import Files
-from engine.problem.petab.formulas import Scope
+from engine.problem.petab.formulas import FormulaScope
 from engine.problem.petab.observables import Observable
 from engine.problem.petab.rows import Row, read_rows
 
@@ -46,7 +46,7 @@ def read_measurements(
     experiments: Sequence[str],
     protocols: Mapping[str, Protocol],
     observables: Mapping[str, Observable],
-    scope: Scope,
+    scope: FormulaScope,
 ) -> Measurements:
     """Row k was measured under the protocol named `experiments[k]`."""
     alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
@@ -74,7 +74,7 @@ def read_measurements(
     )
 
 
-def _overrides(row: Row, observable: Observable, scope: Scope) -> dict[str, Expr]:
+def _overrides(row: Row, observable: Observable, scope: FormulaScope) -> dict[str, Expr]:
     given: dict[str, Expr] = {}
     for column, names in zip(
         _OVERRIDES, (observable.formula_placeholders, observable.noise_placeholders), strict=True

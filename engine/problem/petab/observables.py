@@ -12,7 +12,7 @@ from engine.errors import InputError
 from engine.model.expr import Expr, substitute, symbol, symbols_in
 from engine.problem.observation import Noise
 from engine.problem.petab.files import Files
-from engine.problem.petab.formulas import Scope, names_in
+from engine.problem.petab.formulas import FormulaScope, names_in
 from engine.problem.petab.names import IDENTIFIER
 from engine.problem.petab.rows import Row, by_identifier, read_rows
 
@@ -62,7 +62,7 @@ def observable_rows(files: Files) -> dict[str, Row]:
     return by_identifier(read_rows(files.tables["observable"], *columns), V1.OBSERVABLE_ID)
 
 
-def read_observables(rows: Mapping[str, Row], scope: Scope, version: int) -> dict[str, Observable]:
+def read_observables(rows: Mapping[str, Row], scope: FormulaScope, version: int) -> dict[str, Observable]:
     """A formula may name the observables above it, and a noise formula also its own."""
     observables: dict[str, Observable] = {}
     earlier: dict[str, Expr] = {}
@@ -98,7 +98,7 @@ def _numbered(kind: str, observable: str, used: Sequence[str], row: Row) -> tupl
     return expected
 
 
-def _v2_placeholders(row: Row, scope: Scope) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _v2_placeholders(row: Row, scope: FormulaScope) -> tuple[tuple[str, ...], tuple[str, ...]]:
     used = names_in(f"{row.text(V1.OBSERVABLE_FORMULA)} {row.text(V1.NOISE_FORMULA)}")
     own = tuple(row.parts(V2.OBSERVABLE_PLACEHOLDERS, [name for name in used if name not in scope]))
     noises = tuple(

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.problem.petab.names import BLANKS, IDENTIFIER
-from engine.problem.petab.sheets import Column, Sheet
+from engine.problem.petab.sheets import Column, PetabSheet
 from engine.tables.cells import is_number
 
 
 class Row:
-    def __init__(self, sheet: Sheet, index: int) -> None:
+    def __init__(self, sheet: PetabSheet, index: int) -> None:
         self.sheet, self._index = sheet, index
 
     def optional(self, column: Column, ids: Container[str] = ()) -> str:
@@ -84,7 +84,7 @@ def _is_infinite(text: str) -> bool:
 
 def read_rows(paths: Iterable[Path], *required: str) -> list[Row]:
     """The rows of a table that may be split over several files."""
-    sheets = [Sheet(path, required) for path in paths]
+    sheets = [PetabSheet(path, required) for path in paths]
     return [Row(sheet, index) for sheet in sheets for index in range(len(sheet.table))]
 
 

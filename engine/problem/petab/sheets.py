@@ -13,7 +13,7 @@ from engine.tables.workbook import check_size
 Column = str | int  # a heading of the standard, or a position
 
 
-class Sheet:
+class PetabSheet:
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.table = _read(path, {heading.casefold() for heading in required})
         self.texts = [self.table.texts(column) for column in range(len(self.table.header))]

@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.errors import InputError
-from engine.problem.results.schedule import DAY, Schedule, crosses_midnight, positive
+from engine.problem.results.schedule import DAY, OrderedTimes, crosses_midnight, positive
 from engine.problem.results.task import Task
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.cells import Cell, CellError, read_cell
@@ -26,7 +26,7 @@ class Clock:
 
     def __init__(self, task: Task, place: str, stated: str = "") -> None:
         self._task, self._place, self._stated = task, place, stated
-        self._schedule, self._own = Schedule(task), task.problem.time_unit or ""
+        self._schedule, self._own = OrderedTimes(task), task.problem.time_unit or ""
         self._seconds = seconds_in(self._own) if self._own else np.nan
 
     def read(self, cells: Sequence[Cell], number: Callable[[int, Cell], float]) -> Floats:

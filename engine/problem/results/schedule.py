@@ -16,7 +16,7 @@ _FEWEST = 3  # times: fewer can look like anything
 _SPAN = 5  # the closest units of time, days and weeks, differ by more than this
 
 
-class Schedule:
+class OrderedTimes:
     """Times are in the model's unit. Time 0 is the same in every unit, so it is no evidence."""
 
     def __init__(self, task: Task) -> None:

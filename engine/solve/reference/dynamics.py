@@ -92,7 +92,7 @@ def _along(
     return Dynamics(mixed, triggers, fixed, varying, [*conditions, *pushing, *unmoved])
 
 
-class Stretch:
+class SmoothStretch:
     """The dynamics from one point, time and then the states, up to the next switch."""
 
     def __init__(self, dynamics: Dynamics, fixed: list[float], point: list[float], atol: float) -> None:

@@ -14,7 +14,7 @@ from engine.model.system import Schedule, System
 from engine.solve.cycles import CYCLES_AHEAD, MOST_CYCLES, must_settle
 from engine.solve.reference.code import Program
 from engine.solve.reference.cvode import silence, sparsity_of
-from engine.solve.reference.dynamics import Dynamics, Stretch, without_slack
+from engine.solve.reference.dynamics import Dynamics, SmoothStretch, without_slack
 from engine.solve.reference.events import EventCode, Events
 from engine.solve.reference.stepper import Stepper
 from engine.solve.runs import AGES, Accuracy
@@ -86,7 +86,7 @@ class _Simulation:
         self._events, self._stepper = Events(code.events), Stepper(accuracy, code.sparsity, len(code.moving))
         self._constants: list[float] = []
         self._state: list[float] = []
-        self._stretch: Stretch
+        self._stretch: SmoothStretch
         self._steps = 0
         self._lowest = self._highest = np.zeros(
             code.states
@@ -143,7 +143,9 @@ class _Simulation:
     def _restart(self, preferred: list[Dynamics]) -> None:
         fixed = [*self._constants, *(self._state[k] for k in self._code.held)]
         point = [self.time, *(self._state[k] for k in self._code.moving)]
-        stretches = (Stretch(d, fixed, point, self._accuracy.atol) for d in (*preferred, self._code.dynamics))
+        stretches = (
+            SmoothStretch(d, fixed, point, self._accuracy.atol) for d in (*preferred, self._code.dynamics)
+        )
         self._stretch = next(stretch for stretch in stretches if stretch.applies)
         self._stepper.restart(self.time, point[1:], self._stretch)
 

@@ -8,7 +8,7 @@ import numpy as np
 from engine.arrays import Bools, Floats
 from engine.errors import SolveError
 from engine.solve.reference import cvode
-from engine.solve.reference.dynamics import Stretch
+from engine.solve.reference.dynamics import SmoothStretch
 from engine.solve.reference.floors import Floors
 from engine.solve.runs import JUST_AFTER, LEAST, OFF_POLE, Accuracy
 
@@ -27,7 +27,7 @@ class Stepper:
         self._method: cvode.Cvode | cvode.ScipyBdf | None = None
         self._stalled = 0
 
-    def restart(self, time: float, state: list[float], stretch: Stretch) -> None:
+    def restart(self, time: float, state: list[float], stretch: SmoothStretch) -> None:
         self.time, self._rates, self._leaps = time, stretch.rates, stretch.leaps
         self._is_singular, self._age = stretch.dynamics.may_be_singular, 0.0
         self._limit = time  # after a step is taken back, no step passes its middle
