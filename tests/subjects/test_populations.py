@@ -1,6 +1,7 @@
 """Fits and designs where subjects or results differ, against exact and published answers."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -145,6 +146,26 @@ def test_subjects_are_weighed_against_samples(subject_price, expected):
     campaign = f"budget = {budget}\n{assays}" + "\n".join(lines).replace("0.02", "0.1")
     (option,) = proposed(replace(study, campaign=campaign).load(), Settings(0, version_space=200))
     assert option["experiment"] == f"oral/{expected}"
+
+
+def test_a_larger_cohort_tells_rivals_apart_better(tmp_path):
+    """The models are 20% apart. That is hidden by the 30% between two subjects, and plain in 30 of them."""
+    (tmp_path / "model.ant").write_text("x' = 0; x = 1; c = 1")
+    (tmp_path / "campaign.toml").write_text("""budget = 10
+    aim = "model"
+    models.low = { file = "model.ant" }
+    models.high = { file = "model.ant", known = { c = 1.2 } }
+    observables.y = "c * x"
+    noise.absolute = 0.05
+    parameters.x = { value = 1, between = "subject", sd = { bounds = [0.28, 0.32] } }
+    assays.few = { observe = "y", times = [1], subjects = 2, price = 10 }
+    assays.many = { observe = "y", times = [1], subjects = 30, price = 10 }""")
+    campaign = load_campaign(tmp_path / "campaign.toml")
+    with campaign.start(tmp_path / "run", seed=0, workers=1, version_space=500) as study:
+        text = str(study.ask())
+    assert "/many" in text
+    # Two normals 3.3 sd apart leave 0.15 of the doubt.
+    assert 65 < int(re.search(r"doubt between models -(\d+)%", text)[1]) < 95
 
 
 def test_the_next_sample_of_one_subject_narrows_its_own_exposure(tmp_path):

@@ -54,7 +54,7 @@ def _orthonormal(columns: Floats) -> Floats:
 
 def _information(basis: Floats, simulated: Results) -> Floats:
     """A canonical correlation r leaves 1 - r² of its direction's variance: information r²/(1 - r²)."""
-    results = _orthonormal(simulated.components * simulated.reweights)
+    results = _orthonormal(simulated.components * simulated.regresses)
     directions, correlations, _ = np.linalg.svd(basis.T @ results, full_matrices=False)
     # The r² that unrelated samples reach, with these ratios of columns to rows (Wachter 1980).
     p, q = ((columns.shape[1] + 1) / len(basis) for columns in (basis, results))

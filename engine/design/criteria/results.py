@@ -1,5 +1,6 @@
 """Plays an experiment out: a result for each particle, and how well each explains those of the scenarios."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from engine.problem.observation import Series
 Table = NDArray[np.float32]
 _COMPONENTS = 12  # of a result, for regression and for branching; the likelihood uses every reading
 _LEAST_LOG_RATIO = -1e30  # sums of these stay finite in single precision
+_MOST_SUBJECTS = 32  # of a cohort, that are simulated for its mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,8 @@ class Results:
     components: Floats
     lead: Floats
     lead_name: str
-    reweights: bool  # if not, the linear value alone judges it
+    reweights: bool
+    regresses: bool  # with neither, the linear value alone judges it
 
 
 class SimulatedReadings:
@@ -48,7 +51,22 @@ class SimulatedReadings:
             drawn = space.fresh_prior.sample(rng, len(members))
             vectors[:, fresh] = np.where([space.of_problem[k].log for k in fresh], 10**drawn, drawn)
         self._curves, self._future = curves, FutureReadings(posterior, curves)
-        self._values = self._future.plan.solve(vectors, posterior.accuracy).values
+        self._posterior, self._vectors = posterior, vectors
+        self._solve(rng)
+
+    def of_another_subject(self, rng: np.random.Generator) -> "SimulatedReadings":
+        """In the same result, so with the same gain."""
+        problem, other = self._posterior.problem, copy.copy(self)
+        deviations = {each.deviation_name for each in problem.variations if each.level == "subject"}
+        columns = [k for k, unknown in enumerate(problem.unknowns) if unknown.name in deviations]
+        other._vectors = self._vectors.copy()
+        other._vectors[:, columns] = rng.standard_normal((len(self._vectors), len(columns)))
+        other._solve(rng)
+        return other
+
+    def _solve(self, rng: np.random.Generator) -> None:
+        posterior, curves = self._posterior, self._curves
+        self._values = self._future.plan.solve(self._vectors, posterior.accuracy).values
         # A failed solve takes another's curves, so that failing tells nothing.
         failed = ~(np.abs(self._values) < 1e100).all(axis=1)
         self._values[failed] = 1.0 if failed.all() else rng.choice(self._values[~failed], failed.sum())
@@ -122,15 +140,29 @@ def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, 
         log_ratios.append(_log_ratios(readers, np.vstack([r.draw(rng) for r in readers]), scenarios))
 
     # A particle has one subject's deviations, and a cohort's result would need those of each.
-    reweights = curves[0][0].subjects == 1 and not any(map(_has_free_scale, particles.posteriors, curves))
+    count = min(curves[0][0].subjects, _MOST_SUBJECTS)
+    has_scale = not any(map(_has_free_scale, particles.posteriors, curves))
+    reweights = has_scale and count == 1
+    # The linear value sees no doubt between models, so that is judged by the mean over the cohort.
+    averages = has_scale and count > 1 and len(readers) > 1
     if not reweights:
         log_ratios = [np.full_like(log_ratios[0], _LEAST_LOG_RATIO)]
 
-    scaled = np.nan_to_num(noise_scale(readers)(first), posinf=0, neginf=0)
+    scale = noise_scale(readers)
+    scaled = np.nan_to_num(scale(first), posinf=0, neginf=0)
+    if averages:
+        for _ in range(1, count):
+            drawn = [
+                each.of_another_subject(rng).draw(rng)
+                for each in readers
+                if isinstance(each, SimulatedReadings)
+            ]
+            scaled += np.nan_to_num(scale(np.vstack(drawn)), posinf=0, neginf=0)
+        scaled /= count**0.5  # in the widths of the mean's noise
     scaled -= scaled.mean(axis=0)
     lead, name = _lead(curves[0], scaled)
     leading = np.nan_to_num(first[scenarios][:, lead].mean(axis=1))
-    return Results(log_ratios, _principal(scaled, rng), leading, name, reweights)
+    return Results(log_ratios, _principal(scaled, rng), leading, name, reweights, reweights or averages)
 
 
 def _lead(curves: Sequence[Series], scaled: Floats) -> tuple[list[int], str]:
