@@ -74,7 +74,9 @@ class Stepper:
         fall = np.abs(before) - np.abs(after)
         self.floors.note(after, self._length)
         underflows = (fall > 0) & (after != 0) & (np.abs(after) < LEAST)
-        runs_out = (after != 0) & (np.abs(after) * self._length < fall * _INSTANT * abs(self.time))
+        # Over a very short step, the solver's own error would look like a headlong fall.
+        is_falling = (after != 0) & (fall > self._rtol * np.abs(before))
+        runs_out = is_falling & (np.abs(after) * self._length < fall * _INSTANT * abs(self.time))
         self._put_at_zero(underflows | runs_out)
         self.floors.refuse_regrowth(self._rates, self.time, self._state, underflows, end)
         if self.floors.are_too_high(before, after, self._elapsed / (end - self._origin)):
