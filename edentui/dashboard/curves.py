@@ -17,7 +17,7 @@ from edentui.dashboard.panel import Live
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import TROUBLES, View
 from edentui.terminal.curve_plot import curve_plot
-from edentui.terminal.rivals import colours, rivals_plot
+from edentui.terminal.rival_plots import colours, rivals_plot
 from edentui.terminal.text import safe
 from engine.record.curves import Curve
 

@@ -10,7 +10,7 @@ from edentui.dashboard.look import is_ascii
 from edentui.dashboard.panel import Live, Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.terminal import rivals
+from edentui.terminal import rival_plots, rivals
 from edentui.terminal.text import estimate_and_interval, safe
 from engine.record.models import ModelReport, where_it_fails
 
@@ -43,7 +43,7 @@ class Models(Rows[Entry], Live):
 
     def cells(self, item: Entry) -> Sequence[Cell]:
         name, *figures, fits = rivals.row(*item)
-        colour = rivals.colours(self.view.state).get(name, "") if self.view else ""
+        colour = rival_plots.colours(self.view.state).get(name, "") if self.view else ""
         return safe(name, f"bold {colour}"), *figures, Text(fits, "" if item[1]["fits"] else "bold red")
 
     def detail(self, item: Entry) -> Text:
@@ -73,5 +73,5 @@ class Probabilities(Panel):
     def draw(self, view: View, width: int) -> RenderableType:
         if not (view.summary and (decision := view.summary.get("decision"))):
             return ""
-        plot = rivals.probability_plot(view.state, decision["decide_at"])
+        plot = rival_plots.probability_plot(view.state, decision["decide_at"])
         return replace(plot, height=self.size.height, ascii=is_ascii(self.app))

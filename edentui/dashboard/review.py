@@ -17,7 +17,7 @@ from edentui.dashboard.look import is_ascii
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.rows import Cell, Column, Rows
 from edentui.dashboard.view import View
-from edentui.terminal import falloff, rivals, wording
+from edentui.terminal import falloff, rival_plots, rivals, wording
 from edentui.terminal.text import percent, price, safe
 from engine.record.money import total
 from engine.record.reports import Option
@@ -114,8 +114,8 @@ class Review(Dialog[tuple[Verb, str]]):
 
     def _contrasts(self, candidate: Candidate) -> list[RenderableType]:
         found = candidate.option.get("contrasts", []) if candidate.option else []
-        styles, ascii = rivals.colours(self._view.state), is_ascii(self.app)
-        return [replace(rivals.contrast_plot(each, styles), height=12, ascii=ascii) for each in found]
+        styles, ascii = rival_plots.colours(self._view.state), is_ascii(self.app)
+        return [replace(rival_plots.contrast_plot(each, styles), height=12, ascii=ascii) for each in found]
 
     def _particulars(self, candidate: Candidate) -> Table:
         option, left = candidate.option, self._view.state.left

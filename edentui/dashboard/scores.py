@@ -11,7 +11,7 @@ from edentui.dashboard.look import band_style, facts, is_ascii
 from edentui.dashboard.panel import Panel
 from edentui.dashboard.view import View
 from edentui.terminal.plot import Layer, Line, Plot, Points, ShadedBand
-from edentui.terminal.rivals import change_marks
+from edentui.terminal.rival_plots import change_marks
 from edentui.terminal.text import number
 from engine.record import reports
 from engine.record.events import Fitted

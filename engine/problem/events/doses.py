@@ -82,7 +82,7 @@ class Doses:
     def check_steady_states(self, columns: Columns, largest: Mapping[Expr, Expr]) -> None:
         """One interval is repeated, so what arrives after it would be lost. `largest` has upper bounds."""
         late = np.zeros(len(self.times), bool)
-        for row in np.flatnonzero(self.given & self._steady & (self._amounts > 0)):
+        for row in np.flatnonzero(self.given & self._steady & (self._amounts > 0)).tolist():
             step, interval = self._step(row, 0.0), tidy(self._intervals[row])
             lag, lasts = (e.value if e.is_number else 0.0 for e in substitute([step.at, step.over], largest))
             late[row] = lag >= interval or tidy(lag + lasts) > interval
