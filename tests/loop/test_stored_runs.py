@@ -9,7 +9,7 @@ from engine.record.result import result_of
 from engine.record.run import RunDirectory
 
 STORED = Path(__file__).with_name("stored")
-every_format = pytest.mark.parametrize("version", [1])
+every_format = pytest.mark.parametrize("version", [1, 2])
 
 
 def copy_of(version, name, folder):
