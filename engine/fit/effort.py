@@ -21,6 +21,8 @@ _WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
 _PROFILE_LINEARISATIONS = 200  # for each unknown
+_DENSELY_DRAWN = 3  # with no more unknowns, the first draws from the prior land on any plateau
+_SCOUTING_SHARE = 0.05  # of the bound on sampling
 _CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
 _SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
 _EPOCH_SECONDS = 0.1
@@ -111,11 +113,19 @@ def _chains(cost: Cost, members: int, effective: float) -> int:
     return 1_024 if cost.unknowns <= 3 and members >= PAPER_MEMBERS else 256
 
 
+def _profile_seconds(cost: Cost) -> float:
+    return _PROFILE_LINEARISATIONS * cost.unknowns * cost.linearisation
+
+
+def worth_scouting(cost: Cost, goal: Goal) -> bool:
+    """Whether a fit that starts afresh looks along the profiles for plateaus."""
+    is_middling = _DENSELY_DRAWN < cost.unknowns <= _FEW_UNKNOWNS
+    return is_middling and _profile_seconds(cost) < _SCOUTING_SHARE * goal.seconds
+
+
 def affords_profiles(cost: Cost, goal: Goal) -> bool:
     """To widen the intervals of a fit that has not converged. One that was cut short on purpose may not."""
-    return _PROFILE_LINEARISATIONS * cost.unknowns * cost.linearisation < max(
-        goal.seconds / 2, _SPARE_SECONDS
-    )
+    return _profile_seconds(cost) < max(goal.seconds / 2, _SPARE_SECONDS)
 
 
 def default_members(cost: Cost) -> int:

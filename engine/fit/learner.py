@@ -16,6 +16,7 @@ from engine.fit.effort import (
     affords_profiles,
     default_members,
     sampling_goal,
+    worth_scouting,
 )
 from engine.fit.failures import failure_notes
 from engine.fit.hierarchy.learner import learn_population
@@ -29,7 +30,7 @@ from engine.fit.optimise.local import Stopping, descend
 from engine.fit.optimise.objective import Objective
 from engine.fit.optimise.scored import Scored
 from engine.fit.posterior import Posterior
-from engine.fit.profiles import profile
+from engine.fit.profiles import far_optima, profile
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.sample import Sample, sample
 from engine.fit.sampler.starts import Earlier
@@ -47,6 +48,7 @@ _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
 _CHECKED_MEMBERS = 8
 _NOTABLE_FAILING = 0.05
 _GOOD_OPTIMUM = 3.0  # in log-density, under the best
+_OUTLYING = 0.25  # prior standard deviations beyond a 90% interval; a flat prior's bound is 0.17 beyond
 
 
 def learn(
@@ -113,7 +115,15 @@ def believe(
         work.report(Progress(phase="sampling", fraction=min(fraction, 1.0), fit=fit.copy()))
 
     work.report(Progress(phase="sampling", fraction=0.0, fit=fit.copy()))
-    found = sample(posterior, cost, goal, settled.optima.points, earlier, (*seed, 1), work.executor, watch)
+    known = settled.optima.points
+    found = sample(posterior, cost, goal, known, earlier, (*seed, 1), work.executor, watch)
+    if earlier is None and found.diagnostics["converged"] and worth_scouting(cost, goal):
+        far = far_optima(posterior, known, work)
+        if _any_outlying(posterior, far, found):
+            again = sample(
+                posterior, cost, goal, np.vstack([known, far]), None, (*seed, 2), work.executor, watch
+            )
+            found = again if _holds_more(again, found) else found
     optima = _with_the_samplers_best(posterior, settled.optima, found)
     best = best_fit(posterior, optima.points)
     test = LambdaTest.around(posterior, optima.points[0], settings.threshold)
@@ -170,6 +180,18 @@ def _check(posterior: Posterior, members: Floats) -> list[float]:
     """The first members' costs, which change with the model or the prior."""
     points, prior = posterior.space.points(members[:_CHECKED_MEMBERS]), posterior.space.prior
     return (posterior.cost(points) + prior.cost(points) + prior.log_normaliser).tolist()
+
+
+def _any_outlying(posterior: Posterior, points: Floats, found: Sample) -> bool:
+    low, high = np.quantile(found.draws.pooled.points, [0.05, 0.95], axis=0)
+    margin = _OUTLYING * posterior.space.prior.sd
+    return bool(((points < low - margin) | (points > high + margin)).any())
+
+
+def _holds_more(one: Sample, other: Sample) -> bool:
+    """Chains that lack a part of the posterior lack its share of the evidence too."""
+    error = np.hypot(one.log_evidence_error, other.log_evidence_error)
+    return bool(one.log_evidence > other.log_evidence + 2 * error)
 
 
 def _with_the_samplers_best(posterior: Posterior, optima: Scored, found: Sample) -> Scored:

@@ -21,8 +21,6 @@ from engine.workers.executor import Work
 
 # Heights are z = sqrt(2 · (cost - least cost)), in which a Gaussian's profile is a straight line.
 Z95 = float(special.ndtri(0.975))
-_TOP = 2.3  # where a path ends
-_RISE, _STEEPEST = 0.4, 0.9  # of one step: as aimed at, and beyond which it is tried again, shorter
 _MOST_RETRIES = 6  # then there is a cliff
 _LONGEST_STEP = 0.3  # in prior standard deviations
 _REACH = 8.0  # the same, from the prior's middle, where it has no bound
@@ -32,6 +30,21 @@ _CORRECTION = Stopping(tolerance=1e-3, steps=40)
 _UNKNOWNS_A_TASK = 4  # eight paths
 _BETTER = 0.05  # a path that gets so far under the best fit has found a better one
 _MOST_RESTARTS = 3
+_FAR_COST = 4.5  # over the least: a scout's point beyond this is still on a pass
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """In heights."""
+
+    top: float  # where a path ends
+    rise: float  # of one step, as aimed at
+    steepest: float  # a step that rises more is tried again, shorter
+
+
+_EXACT = _Pace(top=2.3, rise=0.4, steepest=0.9)
+# Long strides to a great height get through necks, and over the roughness that stops short ones.
+_SCOUTING = _Pace(top=5.0, rise=1.5, steepest=3.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +66,10 @@ def profile(
 ) -> list[Profile]:
     """For these coordinates of the search space. Any of the `optima` that fit well enough are covered."""
     objective = Objective(posterior.tuned(finer(posterior.accuracy, _FINER)), with_prior=with_prior)
-    tasks = [columns[k : k + _UNKNOWNS_A_TASK] for k in range(0, len(columns), _UNKNOWNS_A_TASK)]
+    tasks = _tasks(columns)
     for _ in range(_MOST_RESTARTS):
         costs = objective.cost(optima)
-        near = optima[costs <= costs.min() + _TOP**2]
+        near = optima[costs <= costs.min() + _EXACT.top**2]
         starts = descend(objective, near, replace(_CORRECTION, steps=200), damping=1.0).scored.best(len(near))
         found = [
             p for own in work.executor.map(_trace, (objective, starts), tasks, threads=True) for p in own
@@ -68,18 +81,46 @@ def profile(
     return found
 
 
+def far_optima(posterior: Posterior, optima: Floats, work: Work) -> Floats:
+    """Where descents end that start as far out along each unknown's profile as the fit is still fair.
+
+    The search passes over a plateau that fits a little worse, yet it may hold most of the mass.
+    """
+    objective = Objective(posterior)
+    best = descend(objective, optima[:1], _CORRECTION, damping=1.0).scored.best(1)
+    if not len(best.costs):
+        return best.points
+    tasks = _tasks(range(optima.shape[1]))
+    found = sum(work.executor.map(_scout, (objective, best), tasks, threads=True), best)
+    return found.best_distinct(len(found.costs), posterior.space.prior.sd).points
+
+
+def _tasks(columns: Sequence[int]) -> list[Sequence[int]]:
+    return [columns[k : k + _UNKNOWNS_A_TASK] for k in range(0, len(columns), _UNKNOWNS_A_TASK)]
+
+
+def _scout(objective: Objective, best: Scored, columns: Sequence[int]) -> Scored:
+    least = float(best.costs[0])
+    paths = [_Path(objective, best, k, side, least, _SCOUTING) for k in columns for side in (-1, 1)]
+    _follow(objective, paths)
+    farthest = np.array([path.trail.points[path.trail.costs < least + _FAR_COST][-1] for path in paths])
+    return descend(objective, farthest, _CORRECTION, damping=1.0).scored
+
+
 class _Path:
     """One side of a profile, from an optimum outwards."""
 
-    def __init__(self, objective: Objective, start: Scored, column: int, side: int, least: float) -> None:
-        prior = objective.posterior.space.prior
+    def __init__(
+        self, objective: Objective, start: Scored, column: int, side: int, least: float, pace: _Pace = _EXACT
+    ) -> None:
+        prior, self._pace = objective.posterior.space.prior, pace
         self.column, self.side, self.least, self.trail = column, side, least, start
         bound = (prior.lower if side < 0 else prior.upper)[column]
         self.limit = bound if np.isfinite(bound) else prior.centre[column] + side * _REACH * prior.sd[column]
         self._longest, self._retries, self.blocked = _LONGEST_STEP * prior.sd[column], 0, False
         covariance = np.linalg.inv(definite(objective.quadratic(start.points).curvature[0] + prior.precision))
         self._tangent = covariance[column] / covariance[column, column]
-        self._step = min(_RISE * math.sqrt(abs(covariance[column, column])), self._longest)
+        self._step = min(pace.rise * math.sqrt(abs(covariance[column, column])), self._longest)
 
     @property
     def heights(self) -> Floats:
@@ -92,7 +133,9 @@ class _Path:
     @property
     def goes_on(self) -> bool:
         return bool(
-            not self.blocked and self.heights[-1] < _TOP and self.side * (self.limit - self.places[-1]) > 0
+            not self.blocked
+            and self.heights[-1] < self._pace.top
+            and self.side * (self.limit - self.places[-1]) > 0
         )
 
     def guesses(self) -> Floats:
@@ -106,13 +149,14 @@ class _Path:
     def take(self, point: Floats, cost: float) -> None:
         rise = math.sqrt(2 * max(cost - self.least, 0)) - self.heights[-1]
         moved = point[self.column] - self.places[-1]
-        if rise > _STEEPEST and self._retries < _MOST_RETRIES:
+        if rise > self._pace.steepest and self._retries < _MOST_RETRIES:
             self._step, self._retries = abs(moved) / 4, self._retries + 1
         elif not moved or not math.isfinite(cost):
             self.blocked = True
         else:
             self._tangent, self._retries = (point - self.trail.points[-1]) / moved, 0
-            self._step = min(self._longest, abs(moved) * _RISE / np.clip(rise, _RISE / 3, 2 * _RISE))
+            aim = self._pace.rise
+            self._step = min(self._longest, abs(moved) * aim / np.clip(rise, aim / 3, 2 * aim))
             self.trail += Scored(point[None], np.array([cost]))
 
     def crossing(self) -> tuple[int, Floats] | None:
@@ -137,6 +181,7 @@ def _trace(objective: Objective, optima: Scored, columns: Sequence[int]) -> list
     new = [_Path(objective, optima[np.array([0])], k, side, least) for k in columns for side in (-1, 1)]
     while new:
         _follow(objective, new)
+        _refine_crossings(objective, new)
         paths += new
         # Another optimum may lie beyond a barrier, so the outermost that is not yet covered starts a path.
         outermost = [(path, (path.side * rivals.points[:, path.column]).argmax()) for path in new]
@@ -157,7 +202,10 @@ def _follow(objective: Objective, paths: list[_Path]) -> None:
         corrected = _correct(objective, going, guesses[np.arange(len(going)), costs.argmin(axis=1)])
         for path, point, cost in zip(going, corrected.points, corrected.costs, strict=True):
             path.take(point, cost)
-    # One more point at each crossing makes its interpolation all but exact.
+
+
+def _refine_crossings(objective: Objective, paths: list[_Path]) -> None:
+    """One more point at each crossing makes its interpolation all but exact."""
     if crossings := {path: crossing for path in paths if (crossing := path.crossing())}:
         found = _correct(objective, list(crossings), np.array([point for _, point in crossings.values()]))
         for k, (path, (beyond, _)) in enumerate(crossings.items()):
