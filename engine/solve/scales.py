@@ -17,6 +17,7 @@ from engine.solve.layout import Status
 from engine.solve.runs import AGES, LEAST, REGROWTH
 
 _INSTANT = 2e-13  # of the time: the clock can hardly tell a shorter step
+_YOUNGEST = 1e-9  # of the time: any sooner after a switch, the clock's rounding distorts a growth's exponent
 _FORGIVEN = 10.0  # tolerances of debt
 _ACCELERATION = 3.0  # a rise in the exponent of a state's growth that a power of time would not show
 _UNDERFLOWED = -1.0  # in place of a debt
@@ -137,6 +138,7 @@ class RelativeScales(FixedScales):
     def _update_debts(self, step: StepArrays, accepted: Value) -> None:
         lanes, rows = self.lanes, self.lanes.rows
         age = lanes.time - lanes.segment_start
+        is_timed = age > _YOUNGEST * abs(lanes.time)
         per_doubling = 1.0 / maths.log2((age + step.h) / age)
         with loop(lanes.n) as i:
             size, before = abs(step.end[i]), self._debt[i]
@@ -147,7 +149,7 @@ class RelativeScales(FixedScales):
             self._in_debt.set(self._in_debt | owes)
             # The k of a growth like t^k falls as time goes on, but that of an exponential rises.
             exponent = maths.log2(abs(step.end[i] / step.start[i])) * per_doubling
-            is_known = borrows & (before > 0.0) & (before < 0.1 * abs(step.start[i])) & (age > 0.0)
+            is_known = borrows & (before > 0.0) & (before < 0.1 * abs(step.start[i])) & is_timed
             least = select(is_known, rows.exponent[i], math.inf)
             self._in_doubt.set(self._in_doubt | (exponent > maximum(least, 0.0) + _ACCELERATION))
             least = select(is_known, minimum(least, exponent), math.inf)
