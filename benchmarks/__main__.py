@@ -36,7 +36,9 @@ def write_section(name: str, text: str) -> None:
     parts = re.split(r"\n<!-- (\w+) -->\n", PAGE.read_text()) if PAGE.exists() else [""]
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))
     sections[name] = f"{text.strip()}\n\n*`python -m benchmarks {name}`, on {processor()}.*\n"
-    PAGE.write_text(HEAD + "".join(f"\n<!-- {key} -->\n{sections[key]}" for key in NAMES if key in sections))
+    missing = ", ".join(f"`{key}`" for key in NAMES if key not in sections)
+    head = HEAD + (f"\nNot yet measured on this version: {missing}.\n" if missing else "")
+    PAGE.write_text(head + "".join(f"\n<!-- {key} -->\n{sections[key]}" for key in NAMES if key in sections))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """Whole campaigns through the `eden` command: time, memory, and the gain from a second worker."""
 
+import os
 import subprocess
 import tempfile
 import time
@@ -12,6 +13,7 @@ import psutil
 from benchmarks.networks import write_network
 from benchmarks.processes import EDEN
 from benchmarks.yardstick import roadrunner_seconds
+from engine.record.reports import Scores
 from engine.record.run import RunDirectory
 
 SEED = 3_000
@@ -24,6 +26,7 @@ class Timing:
     first_proposal: float
     megabytes: float  # of all its processes together, at most
     purchases: int
+    scores: Scores | None
 
     def cells(self) -> str:
         times = f"{self.first_proposal:.1f} s | {self.seconds:.1f} s"
@@ -34,7 +37,8 @@ def timed(campaign: Path | str, *options: str) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         path, started, memory = Path(folder) / "run", time.monotonic(), 0
         command = [EDEN, "run", str(campaign), "--no-ui", "--dir", str(path), f"--seed={SEED}", *options]
-        process = psutil.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        cold = os.environ | {"EDEN_CACHE_DIR": str(Path(folder) / "kernels")}
+        process = psutil.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=cold)
         while process.poll() is None:
             with suppress(psutil.Error):
                 memory = max(
@@ -46,15 +50,15 @@ def timed(campaign: Path | str, *options: str) -> Timing:
         state = RunDirectory(path).state()
     computing = sum(each.seconds for each in (*state.fits, *state.searches))
     first = seconds - computing + state.fits[0].seconds + state.searches[0].seconds
-    return Timing(seconds, first, memory / 1e6, len(state.results))
+    return Timing(seconds, first, memory / 1e6, len(state.results), state.fits[-1].scores)
 
 
 def measure(quick: bool) -> str:
-    timed("dream7", "--policy=random", "--batch=20", "--version-space=100")  # fills the kernel cache
     yardstick = roadrunner_seconds()
     two = timed("dream7", "--workers=2")
     solves = f"{two.seconds / yardstick:,.0f} libroadrunner solves of {yardstick * 1e6:.0f} µs"
-    rows = [f"| DREAM7, the paper's settings | {two.cells()} | {solves} (target 165,000); under 2 GB |"]
+    rows = [f"| DREAM7 | {two.cells()} | {solves} (limit 740,000; target 330,000) |"]
+    assert two.scores
     if not quick:
         one = timed("dream7", "--workers=1")
         gain = (one.seconds / one.purchases) / (two.seconds / two.purchases)
@@ -73,11 +77,13 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## Whole campaigns\n",
-            "`eden run --no-ui` with default settings on two workers, from start to exit. DREAM7's",
-            "kernels are in the cache; in the paper it took a week on 12 cores. Memory is the peak of all",
-            "processes together.\n",
+            "`eden run --no-ui` with default settings on two workers, from start to exit, with an empty",
+            "kernel cache. In the paper DREAM7 took a week on 12 cores. Memory is the peak of all processes",
+            "together.\n",
             "| Campaign | Purchases | First proposal | Whole | Memory | Against the target |",
             "|---|---|---|---|---|---|",
             *rows,
+            f"\nThat one run of DREAM7, with seed {SEED}, ended at D_param {two.scores['d_param']:.3f} and",
+            f"D_pred {two.scores['d_pred']:.4f}. One run says little: D_pred varies tenfold between seeds.",
         ]
     )
