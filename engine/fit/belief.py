@@ -62,6 +62,11 @@ class Belief:
     def best_fit(self) -> Floats:
         return self.optima[0]
 
+    @property
+    def is_unconverged(self) -> bool:
+        """Chains that have not mixed may have seen only a corner of the posterior."""
+        return self.diagnostics is not None and not self.diagnostics["converged"]
+
     @classmethod
     def of_members(cls, names: Sequence[str], members: Floats, accuracy: Accuracy) -> Belief:
         """Members that were not fitted. The first stands for the best fit and the estimate."""

@@ -68,14 +68,9 @@ def goal_reports(rivals: Sequence[Rival], goals: Mapping[str, float]) -> dict[st
         reports[name] = GoalReport(
             goal=goal, error=error if math.isfinite(error) else None, met=error <= goal
         )
-        if error <= goal and not all(map(has_converged, fits)):
+        if error <= goal and any(rival.belief.is_unconverged for rival in fits):
             reports[name].update({"met": False, "provisional": True})
     return reports
-
-
-def has_converged(rival: Rival) -> bool:
-    """Chains that have not mixed may have seen only a corner of the posterior, whose spread is too small."""
-    return not rival.belief.diagnostics or rival.belief.diagnostics["converged"]
 
 
 def _prediction_errors(rivals: Sequence[Rival]) -> dict[str, float]:

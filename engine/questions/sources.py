@@ -110,7 +110,7 @@ def _posteriors(campaign: Campaign, data: Mapping[str, Sequence[DataSet]]) -> di
 
 def _doubts(rivals: Sequence[Rival]) -> Iterator[str]:
     belief = rivals[0].belief
-    if belief.diagnostics and not belief.diagnostics["converged"]:
+    if belief.is_unconverged:
         yield "The fit has not converged, so the errors may be larger than they seem."
     if belief.noise.get("misfits"):
         yield "No parameters explain all the data, and this answer takes the model to be right."

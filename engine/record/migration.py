@@ -5,7 +5,7 @@ memory as they are read, so watching it needs no right to write, and a kill find
 only write is `RunDirectory.mark_format`, before the first new record joins the old ones.
 
 A stored file does not say which format it has, but the record that names it does. So an old record's
-names get a prefix here, such as `summary-1:`, which picks the function that upgrades the file's content.
+names get a prefix here, such as `belief-1:`, which picks the upgrade of the file's content, if it needs one.
 """
 
 from __future__ import annotations
@@ -42,10 +42,6 @@ def upgraded_content(name: str, content: Any) -> Any:
     return _UPGRADES[prefix](content) if prefix in _UPGRADES else content
 
 
-def _summary(summary: Stored) -> Stored:
-    return summary
-
-
 def _advice(advice: Stored) -> Stored:
     """Its tree had no results in it, and rewards from which no error follows."""
 
@@ -74,7 +70,6 @@ def _belief(arrays: Stored) -> Stored:
 
 
 _UPGRADES: dict[str, Callable[[Stored], Stored]] = {
-    "summary-1": _summary,
     "advice-1": _advice,
     "belief-1": _belief,
 }

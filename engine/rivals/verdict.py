@@ -35,7 +35,7 @@ def decision(rivals: Sequence[Rival], decide_at: float) -> Decision:
         lines += [f"{rival.name} {_failure(rival)}." for rival in rivals if not fits(rival)]
     elif leader.probability < decide_at:
         lines = [f"The model is not settled: {named} leads, and it takes {decide_at:g}."]
-    elif (diagnostics := leader.belief.diagnostics) and not diagnostics["converged"]:
+    elif leader.belief.is_unconverged:
         lines = [f"The model is not settled: {named} leads, but its fit has not converged."]
     else:
         found["state"] = "settled"
