@@ -72,7 +72,7 @@ class StagedRun:
         self.add(ev.Started(title, "", "campaign", self.run.store_json(items), 250_000, settings, simulated))
         self.curves = self.run.store_arrays(to_arrays(_curves()))
 
-    def add(self, *events: ev.Event) -> None:
+    def add(self, *events: ev.RunEvent) -> None:
         with (self.run.path / JOURNAL).open("ab") as journal:
             for event in events:
                 self._events += 1

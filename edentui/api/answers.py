@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from edentui.terminal.answers import Part, Sheet, as_text
+from edentui.terminal.answers import AnswerTable, Part, as_text
 from engine.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Answer(Readable, dict[str, Any]):
         return [*super().__dir__(), *self]
 
 
-def _as_html(sheet: Sheet) -> str:
+def _as_html(sheet: AnswerTable) -> str:
     def row(cells: Any, tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from edentui.report.findings import Findings
 from edentui.report.opening import opening, within
 from edentui.terminal import wording
-from edentui.terminal.answers import Part, Sheet
+from edentui.terminal.answers import AnswerTable, Part
 from edentui.terminal.text import counted, estimate_and_interval, listed, number, price
 from engine.record.profiles import ProfileReport
 
@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_TIMES = 20, 8
 
 def _sheet(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Part]:
     cut = f" (the first {_MOST_ROWS} of {len(rows):,})" * (len(rows) > _MOST_ROWS)
-    return [Sheet(title + cut, headings, rows[:_MOST_ROWS])] if rows else []
+    return [AnswerTable(title + cut, headings, rows[:_MOST_ROWS])] if rows else []
 
 
 def of_campaign(campaign: Campaign) -> list[Part]:
@@ -73,4 +73,4 @@ def of_proposal(proposal: Proposal) -> list[Part]:
 
 def of_profiles(profiles: Mapping[str, ProfileReport]) -> list[Part]:
     rows = [(name, number(each["best"], 4), *wording.profile_ends(each)) for name, each in profiles.items()]
-    return [Sheet("95% intervals by profile likelihood", ("Unknown", "Best fit", "From", "To"), rows)]
+    return [AnswerTable("95% intervals by profile likelihood", ("Unknown", "Best fit", "From", "To"), rows)]

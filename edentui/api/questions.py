@@ -17,13 +17,13 @@ from engine.record.events import Chosen
 from engine.workers.executor import Work
 
 if TYPE_CHECKING:
-    from engine.questions.sources import Source
+    from engine.questions.sources import StandingSource
 
 
 class Questions:
     """Errors are posterior standard deviations. On a log scale, 0.2 is about 20%."""
 
-    _source: Source
+    _source: StandingSource
 
     def _work(self) -> AbstractContextManager[Work]:
         raise NotImplementedError

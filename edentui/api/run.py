@@ -20,7 +20,7 @@ from edentui.report.methods import methods
 from edentui.terminal.answers import Part
 from engine.errors import InputError
 from engine.questions.sources import DuringTheRun
-from engine.record.answers import Plan
+from engine.record.answers import PlanAnswer
 from engine.record.events import Fitted
 from engine.record.profiles import ProfileReport
 from engine.record.result import result_of
@@ -126,7 +126,7 @@ class Run(Questions, Readable):
         if profiles:
             self.profile()
         found = self._findings()
-        found.plan = cast(Plan, self.plan()) if plan else None
+        found.plan = cast(PlanAnswer, self.plan()) if plan else None
         path = write_report(found, None if output is None else Path(output))
         if figures is not None:
             write_figures(found, Path(figures))

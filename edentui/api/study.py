@@ -344,7 +344,7 @@ class Study(Run):
             self._loaded = Evidence(self._run, self._state())
         return self._loaded
 
-    def _send(self, request: asks.Request) -> str:
+    def _send(self, request: asks.ClientRequest) -> str:
         reply = None
         if self._run.engine() is None:
             with suppress(BusyError), hold(self._run, self._evidence()) as held:

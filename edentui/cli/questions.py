@@ -19,7 +19,7 @@ from engine.record.run import MARKER
 
 if TYPE_CHECKING:
     from edentui.terminal.answers import Part
-    from engine.questions.sources import Source
+    from engine.questions.sources import StandingSource
     from engine.questions.standing import Standing
     from engine.workers.executor import Work
 
@@ -119,7 +119,7 @@ def predict(
     _show(found, of_forecast(found), as_json)
 
 
-def _source(given: str, seed: int | None) -> Source:
+def _source(given: str, seed: int | None) -> StandingSource:
     from campaigns import catalogue
     from engine.problem.campaign import load_campaign
     from engine.questions.sources import BeforeTheRun, DuringTheRun

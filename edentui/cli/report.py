@@ -7,7 +7,7 @@ import click
 
 from edentui.cli.profile import profile
 from edentui.cli.runs import run_argument
-from engine.record.answers import Plan
+from engine.record.answers import PlanAnswer
 from engine.record.run import RunDirectory
 
 
@@ -42,7 +42,7 @@ def report(run: RunDirectory, output: Path | None, figures: Path | None, profile
     if plan:
         from edentui.api.run import open_run
 
-        found.plan = cast(Plan, open_run(run.path).plan())
+        found.plan = cast(PlanAnswer, open_run(run.path).plan())
     click.echo(write_report(found, output))
     if figures:
         write_figures(found, figures)

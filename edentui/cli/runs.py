@@ -14,7 +14,7 @@ from engine.record.run import MARKER, RunDirectory
 from engine.record.state import RunState
 
 if TYPE_CHECKING:
-    from engine.link.protocol import Request
+    from engine.link.protocol import ClientRequest
 
 RUNS = Path("runs")
 Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
@@ -103,7 +103,7 @@ def say(text: str, err: bool = True) -> None:
     click.echo(plain(text), err=err)
 
 
-def ask_engine(run: RunDirectory, request: "Request", scheduler: str | None = None) -> None:
+def ask_engine(run: RunDirectory, request: "ClientRequest", scheduler: str | None = None) -> None:
     from engine.link.client import send
 
     reply = send(run, request, scheduler)

@@ -18,7 +18,7 @@ from edentui.dashboard.conversation import Conversation
 from edentui.dashboard.help import Help
 from edentui.dashboard.terminal import AsciiTerminal, Terminal
 from edentui.dashboard.view import TROUBLES, View, Watcher
-from engine.link.protocol import Reply, Request
+from engine.link.protocol import ClientRequest, Reply
 from engine.record.run import RunDirectory, Snapshot
 
 
@@ -34,7 +34,7 @@ class Dashboard(App[None]):
         self,
         run: RunDirectory,
         read: Callable[[], Snapshot],
-        send: Callable[[Request], Reply],
+        send: Callable[[ClientRequest], Reply],
         ascii: bool = False,
     ) -> None:
         colourless = "NO_COLOR" in os.environ

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from rich.console import RenderableType
 from textual.app import App
 
-from edentui.dashboard.dialogs import Confirm, Field, Form
+from edentui.dashboard.dialogs import Confirm, Field, FormDialog
 from edentui.dashboard.look import announce
 from edentui.dashboard.picker import Picker, PickerItem
 from edentui.dashboard.view import TROUBLES, View
-from engine.link.protocol import Approve, Reply, Request, Submit
+from engine.link.protocol import Approve, ClientRequest, Reply, Submit
 
 Values = Mapping[str, str]
 
@@ -29,19 +29,24 @@ _SLOW = (
 class Conversation:
     app: App
     look: Callable[[], View]  # reads the run afresh, and redraws it
-    send: Callable[[Request], Reply]  # blocks until the engine has answered
+    send: Callable[[ClientRequest], Reply]  # blocks until the engine has answered
 
     async def confirm(self, title: str, text: str, verb: str) -> bool:
         return bool(await self.app.push_screen_wait(Confirm(title, verb, text)))
 
     async def form(
-        self, title: str, intro: str, fields: Sequence[Field], verb: str, request: Callable[[Values], Request]
+        self,
+        title: str,
+        intro: str,
+        fields: Sequence[Field],
+        verb: str,
+        request: Callable[[Values], ClientRequest],
     ) -> None:
         async def submit(typed: Values) -> bool:
             await self.tell(request(typed))
             return True
 
-        await self.app.push_screen_wait(Form(title, intro, fields, verb, submit))
+        await self.app.push_screen_wait(FormDialog(title, intro, fields, verb, submit))
 
     async def pick(self, title: str, choices: Sequence[PickerItem]) -> PickerItem | None:
         return await self.app.push_screen_wait(Picker(title, choices))
@@ -99,7 +104,7 @@ class Conversation:
         await self.tell(request)
         return True
 
-    async def tell(self, request: Request, meanwhile: str = "") -> None:
+    async def tell(self, request: ClientRequest, meanwhile: str = "") -> None:
         """What is said `meanwhile` takes the place of a reply that holds no warning."""
         asked = self._ask(request)
         if meanwhile or not (await asyncio.wait([asked], timeout=_PROMPT_SECONDS))[0]:
@@ -113,7 +118,7 @@ class Conversation:
         elif not meanwhile:
             announce(self.app, reply.message)
 
-    def _ask(self, request: Request) -> asyncio.Future[Reply]:
+    def _ask(self, request: ClientRequest) -> asyncio.Future[Reply]:
         """In a daemon thread: an engine that hangs must not keep the operator from leaving."""
         answer: Future[Reply] = Future()
         answer.set_running_or_notify_cancel()

@@ -112,7 +112,7 @@ class Typed(Input):
         super().replace(plain(text), start, end)  # what is pasted may hold escape codes
 
 
-class Form(Dialog[bool]):
+class FormDialog(Dialog[bool]):
     """It stays open, with what was typed, until `submit` returns True. A refusal is shown in it."""
 
     def __init__(

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from edentui.dashboard.conversation import Conversation, Values
-from edentui.dashboard.dialogs import Dialog, Field, Form
+from edentui.dashboard.dialogs import Dialog, Field, FormDialog
 from edentui.dashboard.look import band_style, is_ascii, paragraphs
 from edentui.terminal.curve_plot import preview_plots
 from edentui.terminal.text import safe
@@ -107,7 +107,7 @@ async def _filled_in(talk: Conversation, pattern: Remedy) -> Remedy | None:
 
     field = Field(asked.lower(), is_file=pattern.option == "plate")
     if not await talk.app.push_screen_wait(
-        Form("Settle the doubt", _meaning(pattern._replace(is_pattern=False)), [field], "answer", take)
+        FormDialog("Settle the doubt", _meaning(pattern._replace(is_pattern=False)), [field], "answer", take)
     ):
         return None
     return Remedy(pattern.option, f"{answers[0]}{equals}{value}" if is_name_asked else f"{name}={answers[0]}")

@@ -22,7 +22,7 @@ _STATUSES = {
     "failed": ("failed", "red"),
     "retracted": ("retracted", "red"),
 }
-_EVENT_STYLES: dict[type[ev.Event], str] = {
+_EVENT_STYLES: dict[type[ev.RunEvent], str] = {
     ev.Fitted: "dim",
     ev.Proposed: "cyan",
     ev.Approved: "yellow",
@@ -109,7 +109,7 @@ class Log(Rows[int], Live):
 
     TITLE = "Log"
     COLUMNS = (Column("time", 15), Column("event", 20, grow=1, prose=True))
-    _events: Sequence[ev.Event] = ()
+    _events: Sequence[ev.RunEvent] = ()
 
     def redraw(self, view: View) -> None:
         self._events = view.state.events

@@ -1,7 +1,7 @@
 """Actions of life in the lab: results, failures, second thoughts, and money."""
 
 from edentui.dashboard.conversation import Conversation, Values
-from edentui.dashboard.dialogs import Field, Form
+from edentui.dashboard.dialogs import Field, FormDialog
 from edentui.dashboard.handing_in import hand_in_file, typed_path
 from edentui.dashboard.picker import PickerItem
 from engine.decimals import format_number
@@ -50,7 +50,7 @@ async def _submit(talk: Conversation, title: str, choice: PickerItem, correct: b
         Field("as done", hint="settings that were not as ordered, as in dose=40"),
     ]
     intro = f"{choice.name}\nYou see what was read before anything is recorded."
-    await talk.app.push_screen_wait(Form(title, intro, fields, "preview", submit))
+    await talk.app.push_screen_wait(FormDialog(title, intro, fields, "preview", submit))
 
 
 async def fail(talk: Conversation) -> None:

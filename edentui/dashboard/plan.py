@@ -11,7 +11,7 @@ from textual.containers import Container, Horizontal
 
 from edentui.cli.options import parse_assignments
 from edentui.dashboard.clerk import Clerk
-from edentui.dashboard.dialogs import Field, Form
+from edentui.dashboard.dialogs import Field, FormDialog
 from edentui.dashboard.look import is_ascii, meter, paragraphs, side_by_side
 from edentui.dashboard.panel import Live, Panel, boxed
 from edentui.dashboard.rows import Cell, Column, Rows
@@ -20,7 +20,7 @@ from edentui.terminal import answers
 from edentui.terminal.plan_plot import curve_layers
 from edentui.terminal.plot import Plot
 from edentui.terminal.text import number, price, safe
-from engine.record.answers import Item, Plan
+from engine.record.answers import Item, PlanAnswer
 from engine.record.changes import check_amount
 from engine.record.ids import spell_settings
 from engine.record.reports import GoalReport
@@ -59,7 +59,7 @@ def _progress(name: str, goal: GoalReport) -> Text:
 
 
 class PlanCurve(Panel):
-    plan: Plan | None = None
+    plan: PlanAnswer | None = None
 
     def draw(self, view: View, width: int) -> RenderableType:
         if not (self.plan and self.plan["experiments"]):
@@ -150,7 +150,7 @@ class PlanPage(Container, Live):
             Field("goals", self._typed["goals"], "such as k1=0.2, k2=0.1"),
         ]
         intro = "The run is not changed. With a goal and no budget, it finds the least sum."
-        self.app.push_screen(Form("Plan for another sum or goal", intro, fields, "plan", self._take))
+        self.app.push_screen(FormDialog("Plan for another sum or goal", intro, fields, "plan", self._take))
 
     async def _take(self, typed: Mapping[str, str]) -> bool:
         goals = parse_assignments([typed["goals"]] if typed["goals"] else [], "Goals")

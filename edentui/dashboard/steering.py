@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from edentui.dashboard.conversation import Conversation, Values
-from edentui.dashboard.dialogs import Field, Form
+from edentui.dashboard.dialogs import Field, FormDialog
 from edentui.dashboard.look import announce
 from edentui.dashboard.picker import PickerItem
 from edentui.dashboard.review import Review
@@ -105,7 +105,7 @@ async def _order_with(
         return False
     fields = [Field(name, text, is_symbol=True) for name, text in typed.items()]
     intro = f"{base_id(experiment)}\nYou see the new gain and price before anything is ordered."
-    return bool(await talk.app.push_screen_wait(Form("Settings", intro, fields, "preview", submit)))
+    return bool(await talk.app.push_screen_wait(FormDialog("Settings", intro, fields, "preview", submit)))
 
 
 async def _order_another(talk: Conversation, proposal: Proposal) -> None:

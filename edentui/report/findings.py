@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from edentui.terminal import wording
 from engine.errors import InputError
-from engine.record.answers import Plan
+from engine.record.answers import PlanAnswer
 from engine.record.curves import Curve
 from engine.record.events import Fitted
 from engine.record.profiles import ProfileReport, stored_profiles
@@ -22,7 +22,7 @@ class Findings:
 
     def __init__(self, run: RunDirectory, state: RunState) -> None:
         self.run, self.state = run, state
-        self.plan: Plan | None = None  # a run stores none, so whoever has one puts it here
+        self.plan: PlanAnswer | None = None  # a run stores none, so whoever has one puts it here
         self._curves: dict[str | None, list[Curve]] = {}
 
     @property

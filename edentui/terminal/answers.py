@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edentui.terminal import wording
 from edentui.terminal.text import counted, estimate_and_interval, number, percent, plain, price
-from engine.record.answers import Assessment, Errors, Forecast, Gain, Plan
+from engine.record.answers import Assessment, Errors, ForecastAnswer, Gain, PlanAnswer
 from engine.record.ids import spell_settings
 from engine.record.reports import GoalReport
 
@@ -14,20 +14,20 @@ _SCALES = "An error marked ln is that of the natural logarithm, so 0.2 is about 
 CURVE_TITLE = "Error to expect, in % of today's"
 
 
-class Sheet(NamedTuple):
+class AnswerTable(NamedTuple):
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
 
-Part = str | Sheet
+Part = str | AnswerTable
 
 
 def as_text(parts: Sequence[Part]) -> str:
     return "\n\n".join(plain(part) if isinstance(part, str) else _aligned(part) for part in parts)
 
 
-def _aligned(sheet: Sheet) -> str:
+def _aligned(sheet: AnswerTable) -> str:
     rows = [list(map(plain, row)) for row in (sheet.headings, *sheet.rows)]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in rows)
@@ -56,7 +56,7 @@ def of_assessment(found: Assessment) -> list[Part]:
     return [headline(found), *_purchases(found, "Experiments"), *precision(found), *found["notes"]]
 
 
-def of_plan(found: Plan) -> list[Part]:
+def of_plan(found: PlanAnswer) -> list[Part]:
     return [
         " ".join([headline(found), *found["verdict"]]),
         *_purchases(found, "Likely purchases, the most telling first"),
@@ -66,7 +66,7 @@ def of_plan(found: Plan) -> list[Part]:
     ]
 
 
-def of_forecast(found: Forecast) -> list[Part]:
+def of_forecast(found: ForecastAnswer) -> list[Part]:
     sheets: list[Part] = []
     for name, centres in found["predictions"].items():
         headings = ["Time", name, "From", "To"]
@@ -77,7 +77,7 @@ def of_forecast(found: Forecast) -> list[Part]:
         if subjects := found.get("subject_interval90"):
             headings += ["New subject from", "To"]
             rows = [[*row, *map(number, ends)] for row, ends in zip(rows, subjects[name], strict=True)]
-        sheets.append(Sheet(f"{name}, with its 90% interval", headings, rows))
+        sheets.append(AnswerTable(f"{name}, with its 90% interval", headings, rows))
     return [*sheets, *found["notes"]]
 
 
@@ -96,10 +96,10 @@ def precision(found: Assessment) -> list[Part]:
         for name, own in found["goals"].items()
     ]
     parts += [_SCALES] * bool(found["log_scale"])
-    return parts + [Sheet("Goals", ("Of", "Now", "After", "Goal", "Met"), rows)] * bool(rows)
+    return parts + [AnswerTable("Goals", ("Of", "Now", "After", "Goal", "Met"), rows)] * bool(rows)
 
 
-def _errors(title: str, errors: Errors, log_scale: Sequence[str]) -> Sheet:
+def _errors(title: str, errors: Errors, log_scale: Sequence[str]) -> AnswerTable:
     rows = [
         (
             name,
@@ -111,18 +111,18 @@ def _errors(title: str, errors: Errors, log_scale: Sequence[str]) -> Sheet:
         )
         for name, now in errors["error_now"].items()
     ]
-    return Sheet(title, ("Unknown", "", "Now", "After", "Typically", "From these alone"), rows)
+    return AnswerTable(title, ("Unknown", "", "Now", "After", "Typically", "From these alone"), rows)
 
 
 def _purchases(found: Assessment, title: str) -> list[Part]:
     rows = [(e["id"], price(e["price"]), spell_settings(e.get("settings", {}))) for e in found["experiments"]]
     width = 3 if any(row[2] for row in rows) else 2
-    return [Sheet(title, ("Experiment", "Price", "Settings")[:width], [row[:width] for row in rows])] * bool(
-        rows
-    )
+    return [
+        AnswerTable(title, ("Experiment", "Price", "Settings")[:width], [row[:width] for row in rows])
+    ] * bool(rows)
 
 
-def curves(found: Plan) -> dict[str, list[float]]:
+def curves(found: PlanAnswer) -> dict[str, list[float]]:
     """For each point of the curve, the root of the share that is left, in per cent."""
     gains: dict[str, list[float | None]] = {
         "parameters": [point["gain"] for point in found["curve"]],
@@ -136,12 +136,12 @@ def curves(found: Plan) -> dict[str, list[float]]:
     }
 
 
-def _curve(found: Plan) -> list[Part]:
+def _curve(found: PlanAnswer) -> list[Part]:
     errors = curves(found)
     rows = [
         (price(point["price"]), str(len(point["experiments"])), *(number(own[k]) for own in errors.values()))
         for k, point in enumerate(found["curve"])
     ]
-    return [Sheet(CURVE_TITLE, ("Money", "Experiments", *map(str.capitalize, errors)), rows)] * (
+    return [AnswerTable(CURVE_TITLE, ("Money", "Experiments", *map(str.capitalize, errors)), rows)] * (
         len(rows) > 1
     )

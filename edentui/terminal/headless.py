@@ -99,7 +99,7 @@ class Reporter:
                     self._prompted.add(prompt)
                     self.say(prompt, "bold yellow")
 
-    def _tell(self, event: ev.Event) -> None:
+    def _tell(self, event: ev.RunEvent) -> None:
         if isinstance(event, ev.Fitted):
             self.say(f"{event.describe()}. {_scores(event)}", "bold")
         else:

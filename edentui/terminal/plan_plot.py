@@ -2,10 +2,10 @@
 
 from edentui.terminal.answers import curves
 from edentui.terminal.plot import Layer, Line, Points
-from engine.record.answers import Plan
+from engine.record.answers import PlanAnswer
 
 
-def curve_layers(found: Plan) -> list[Layer]:
+def curve_layers(found: PlanAnswer) -> list[Layer]:
     sums, layers = [point["price"] for point in found["curve"]], list[Layer]()
     for (name, errors), style in zip(curves(found).items(), ("cyan", "yellow", "magenta"), strict=False):
         layers.append(Line(sums, errors, name, style))

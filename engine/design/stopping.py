@@ -12,7 +12,7 @@ from engine.design.criteria.gains import expected_gains
 from engine.design.criteria.valuation import Valuation
 from engine.problem.problem import Experiment
 from engine.record.money import show
-from engine.record.reports import Remedy, Stop
+from engine.record.reports import RemedyReport, StopReport
 
 _MOST_NAMED = 6
 _NOTABLE = (
@@ -29,7 +29,7 @@ _REMEDIES = {
 
 def reason_to_stop(
     valuation: Valuation, menu: OpenMenu, candidates: Candidates, least_gain: float
-) -> Stop | None:
+) -> StopReport | None:
     space, plan, aim = candidates.space, candidates.plan, valuation.aim
     gains = expected_gains(candidates.simulated, [plan, *((move,) for move in space.moves)])
     removed = gains.removed.max(axis=1)
@@ -53,7 +53,7 @@ def reason_to_stop(
     named = [
         k for k in ranked(parts)[:_MOST_NAMED] if parts[k] >= min(_NOTABLE, parts.max() / 2) and parts[k]
     ]
-    stop = Stop(
+    stop = StopReport(
         left=menu.situation.left,
         least_gain=least_gain,
         gain=float(removed[PARAM]),
@@ -66,7 +66,7 @@ def reason_to_stop(
     return stop
 
 
-def _in_words(stop: Stop) -> list[str]:
+def _in_words(stop: StopReport) -> list[str]:
     gains = f"{stop['gain']:.2%} of D_param"
     gains += "" if stop["gain_pred"] is None else f" and {stop['gain_pred']:.2%} of D_pred"
     lines = [
@@ -81,7 +81,7 @@ def _in_words(stop: Stop) -> list[str]:
     return lines
 
 
-def _direct_measurements(candidates: Candidates, unknowns: list[int]) -> list[Remedy]:
+def _direct_measurements(candidates: Candidates, unknowns: list[int]) -> list[RemedyReport]:
     """Knowing one unknown removes from each other its squared correlation with it."""
     quantities = candidates.simulated.quantities
     points = candidates.simulated.particles.features[:, : len(quantities.names)]
@@ -90,13 +90,13 @@ def _direct_measurements(candidates: Candidates, unknowns: list[int]) -> list[Re
     gains = explained @ quantities.weights / (variances @ quantities.weights + 1e-300)
     return _best(
         [
-            Remedy(kind="unknown", name=quantities.names[k], gain=float(gain))
+            RemedyReport(kind="unknown", name=quantities.names[k], gain=float(gain))
             for k, gain in zip(unknowns, gains, strict=True)
         ]
     )
 
 
-def _other_experiments(valuation: Valuation, menu: OpenMenu, candidates: Candidates) -> list[Remedy]:
+def _other_experiments(valuation: Valuation, menu: OpenMenu, candidates: Candidates) -> list[RemedyReport]:
     """Those on the menu that cannot be bought now, and readings of what no assay reads."""
     problem = valuation.problem
     affordable = set(menu.within(None)[0])
@@ -117,11 +117,14 @@ def _other_experiments(valuation: Valuation, menu: OpenMenu, candidates: Candida
             after = linear.losses([(move,) for move in range(len(experiments))])[PARAM]
             gains = 1 - shares(after, linear.losses_now[PARAM]).mean(axis=1)
             remedies += _best(
-                [Remedy(kind=kind, name=e.id, gain=float(g)) for e, g in zip(experiments, gains, strict=True)]
+                [
+                    RemedyReport(kind=kind, name=e.id, gain=float(g))
+                    for e, g in zip(experiments, gains, strict=True)
+                ]
             )
     return remedies
 
 
-def _best(remedies: list[Remedy]) -> list[Remedy]:
+def _best(remedies: list[RemedyReport]) -> list[RemedyReport]:
     notable = [remedy for remedy in remedies if remedy["gain"] >= _NOTABLE]
     return sorted(notable, key=lambda remedy: -remedy["gain"])[:_MOST_REMEDIES]

@@ -6,10 +6,10 @@ from typing import Any
 from engine.desk import amend, intake, orders, rulings, steering
 from engine.desk.held import HeldRun
 from engine.link import protocol as asks
-from engine.link.protocol import Reply, Request
+from engine.link.protocol import ClientRequest, Reply
 from engine.record.money import show
 
-_HANDLERS: dict[type[Request], Callable[[HeldRun, Any], Reply]] = {
+_HANDLERS: dict[type[ClientRequest], Callable[[HeldRun, Any], Reply]] = {
     asks.Pause: steering.pause,
     asks.Resume: steering.resume,
     asks.Continue: steering.carry_on,
@@ -30,7 +30,7 @@ _HANDLERS: dict[type[Request], Callable[[HeldRun, Any], Reply]] = {
 }
 
 
-def handle(held: HeldRun, request: Request) -> Reply:
+def handle(held: HeldRun, request: ClientRequest) -> Reply:
     with held.guard:
         held.require_held()
         state = held.state

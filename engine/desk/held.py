@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from engine.errors import InputError
-from engine.record.events import Event, Fitted
+from engine.record.events import Fitted, RunEvent
 from engine.record.lock import Lock, LostError
 from engine.record.result import result_of, write_result
 from engine.record.run import RunDirectory
@@ -72,7 +72,7 @@ class HeldRun:
             self.guard.notify_all()
             raise
 
-    def record(self, event: Event) -> None:
+    def record(self, event: RunEvent) -> None:
         with self.guard:
             self.require_held()
             self.run.mark_format()
@@ -86,7 +86,7 @@ class HeldRun:
                     listener(self.state)
             self.guard.notify_all()
 
-    def _publish(self, event: Event) -> None:
+    def _publish(self, event: RunEvent) -> None:
         """Keeps result.json up with the journal, as the next fit may be a long way off."""
         state = self.state
         books = state.spent, state.budget, state.revision, len(state.fits)

@@ -158,6 +158,6 @@ def set_price(held: HeldRun, request: Price) -> Reply:
     return reply
 
 
-def _announce(held: HeldRun, event: ev.Event) -> Reply:
+def _announce(held: HeldRun, event: ev.RunEvent) -> Reply:
     held.record(event)
     return Reply(f"{event.describe()}.")

@@ -16,7 +16,7 @@ from pathlib import Path
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import is_genuine
-from engine.link.protocol import RETRY, EngineError, Ping, Reply, Request, hello, read_answer
+from engine.link.protocol import RETRY, ClientRequest, EngineError, Ping, Reply, hello, read_answer
 from engine.record.lock import Engine
 from engine.record.reports import Progress
 from engine.record.run import LOG, RunDirectory, Snapshot
@@ -29,7 +29,7 @@ _WORK_SECONDS = 15.0  # and so is a longer wait for its answer, which may need t
 log = logging.getLogger("engine")  # unless the program says otherwise, its warnings go to stderr
 
 
-def send(run: RunDirectory, request: Request, scheduler: str | None = None) -> Reply:
+def send(run: RunDirectory, request: ClientRequest, scheduler: str | None = None) -> Reply:
     """Blocks until the request is on the disk. Raises InputError if it is refused.
 
     With no engine up it starts one, which stays only if there is work to do.
@@ -50,7 +50,7 @@ def send(run: RunDirectory, request: Request, scheduler: str | None = None) -> R
         time.sleep(0.05)
 
 
-def _ask(run: RunDirectory, engine: Engine, request: Request) -> bytes:
+def _ask(run: RunDirectory, engine: Engine, request: ClientRequest) -> bytes:
     if not engine.is_here:
         raise InputError(f"{run.path} is being run by {engine}. Log in there to steer it.")
     # A request would wait in the socket of a suspended engine, and take effect long after its sender gave up.
@@ -99,7 +99,7 @@ def _explained(seconds: float, if_slow: str, if_interrupted: str) -> Iterator[No
         timer.cancel()
 
 
-def _exchange(run: RunDirectory, engine: Engine, request: Request) -> bytes:
+def _exchange(run: RunDirectory, engine: Engine, request: ClientRequest) -> bytes:
     connection = _connect(run, engine, request)
     if connection is None:
         return RETRY
@@ -110,7 +110,7 @@ def _exchange(run: RunDirectory, engine: Engine, request: Request) -> bytes:
             return RETRY
 
 
-def _connect(run: RunDirectory, engine: Engine, request: Request | None) -> socket.socket | None:
+def _connect(run: RunDirectory, engine: Engine, request: ClientRequest | None) -> socket.socket | None:
     if not (engine.is_here and engine.socket and is_genuine(Path(engine.socket), run.folder)):
         return None
     greeting = hello(request)
@@ -126,7 +126,7 @@ def _connect(run: RunDirectory, engine: Engine, request: Request | None) -> sock
     return connection
 
 
-def _start_engine(run: RunDirectory, request: Request, scheduler: str | None) -> bytes:
+def _start_engine(run: RunDirectory, request: ClientRequest, scheduler: str | None) -> bytes:
     greeting = hello(request)
     command = [sys.executable, "-P", "-m", "engine.loop.background", str(run.path.absolute())]
     try:

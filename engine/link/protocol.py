@@ -22,49 +22,49 @@ class EngineError(OSError):
 
 
 @dataclass(frozen=True)
-class Request:
+class ClientRequest:
     pass
 
 
 @dataclass(frozen=True)
-class Ping(Request):
+class Ping(ClientRequest):
     """Answered once the engine is free to take a request."""
 
 
 @dataclass(frozen=True)
-class Refine(Request):
+class Refine(ClientRequest):
     """Work on at a fit that has not converged."""
 
 
 @dataclass(frozen=True)
-class Pause(Request):
+class Pause(ClientRequest):
     pass
 
 
 @dataclass(frozen=True)
-class Resume(Request):
+class Resume(ClientRequest):
     pass
 
 
 @dataclass(frozen=True)
-class Continue(Request):
+class Continue(ClientRequest):
     """The command that started the run, given again. Unlike `Resume`, it leaves a stopped run stopped."""
 
     settings: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Stop(Request):
+class Stop(ClientRequest):
     pass
 
 
 @dataclass(frozen=True)
-class Set(Request):
+class Set(ClientRequest):
     changes: dict[str, Any]  # values, or their text as typed
 
 
 @dataclass(frozen=True)
-class Approve(Request):
+class Approve(ClientRequest):
     proposal: str
     experiment: str | None = None  # to be ordered in its place
     preview: bool = False  # only say what would be ordered and charged
@@ -73,18 +73,18 @@ class Approve(Request):
 
 
 @dataclass(frozen=True)
-class Reject(Request):
+class Reject(ClientRequest):
     proposal: str
     reason: str = ""
 
 
 @dataclass(frozen=True)
-class Restore(Request):
+class Restore(ClientRequest):
     experiment: str
 
 
 @dataclass(frozen=True)
-class Submit(Request):
+class Submit(ClientRequest):
     experiment: str  # or a proposal's id, or with `correct` a result's name
     file: str  # an absolute path
     correct: bool = False
@@ -99,7 +99,7 @@ class Submit(Request):
 
 
 @dataclass(frozen=True)
-class Fail(Request):
+class Fail(ClientRequest):
     order: str  # its proposal's id, or its experiment
     cost: float | None = None  # None: its price
     offer_again: bool = True
@@ -107,7 +107,7 @@ class Fail(Request):
 
 
 @dataclass(frozen=True)
-class Retract(Request):
+class Retract(ClientRequest):
     result: str
     refund: bool = False
     offer_again: bool = True
@@ -115,7 +115,7 @@ class Retract(Request):
 
 
 @dataclass(frozen=True)
-class Rule(Request):
+class Rule(ClientRequest):
     """On whether a reading is a slip."""
 
     data_set: str
@@ -127,24 +127,24 @@ class Rule(Request):
 
 
 @dataclass(frozen=True)
-class Budget(Request):
+class Budget(ClientRequest):
     amount: float
     add: bool = False
 
 
 @dataclass(frozen=True)
-class Price(Request):
+class Price(ClientRequest):
     experiment: str
     price: float
 
 
 @dataclass(frozen=True)
-class Amend(Request):
+class Amend(ClientRequest):
     file: str  # an absolute path
 
 
 @dataclass(frozen=True)
-class HandOver(Request):
+class HandOver(ClientRequest):
     """Results are to come from outside, not from the simulated lab."""
 
 
@@ -155,7 +155,7 @@ class Reply:
     needs_confirming: bool = False  # of a preview: the order would take `despite_risk`
 
 
-_REQUESTS = {kind.__name__: kind for kind in Request.__subclasses__()}
+_REQUESTS = {kind.__name__: kind for kind in ClientRequest.__subclasses__()}
 
 
 def encode(message: dict[str, Any]) -> bytes:
@@ -165,14 +165,14 @@ def encode(message: dict[str, Any]) -> bytes:
     return line
 
 
-def hello(request: Request | None) -> bytes:
+def hello(request: ClientRequest | None) -> bytes:
     """With no request, it asks to follow."""
     if request is None:
         return encode({"eden": VERSION, "follow": True})
     return encode({"eden": VERSION, "request": type(request).__name__, "fields": vars(request)})
 
 
-def read_hello(line: bytes) -> Request | None:
+def read_hello(line: bytes) -> ClientRequest | None:
     try:
         message = json.loads(line)
         version = message["eden"]
@@ -185,7 +185,7 @@ def read_hello(line: bytes) -> Request | None:
     )
 
 
-def _typed(kind: type[Request], values: Any) -> Request:
+def _typed(kind: type[ClientRequest], values: Any) -> ClientRequest:
     request = kind(**values)
     for spec in fields(request):
         allowed = (dict,) if get_origin(spec.type) is dict else get_args(spec.type) or (spec.type,)

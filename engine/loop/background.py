@@ -14,7 +14,7 @@ from engine.desk.handlers import handle
 from engine.desk.held import HeldRun, hold
 from engine.errors import InputError
 from engine.link import protocol as asks
-from engine.link.protocol import RETRY, Request, answer, read_hello
+from engine.link.protocol import RETRY, ClientRequest, answer, read_hello
 from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
@@ -33,7 +33,7 @@ def main(path: str, scheduler: str | None = None) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s [%(process)d] %(message)s")
     log.setLevel(logging.INFO)
     interrupt_on_signals()
-    client = _Client()
+    client = _Starter()
     try:
         request = read_hello(sys.stdin.buffer.readline())
         assert request is not None
@@ -57,7 +57,7 @@ def main(path: str, scheduler: str | None = None) -> None:
             log.exception("The engine failed")
 
 
-class _Client:
+class _Starter:
     """Has the pipe to itself: whatever libraries print goes to the log."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class _Client:
                 self._pipe.write(line)
 
 
-def _is_wanted(state: RunState, request: Request, was_interrupted: bool) -> bool:
+def _is_wanted(state: RunState, request: ClientRequest, was_interrupted: bool) -> bool:
     if isinstance(request, asks.Resume | asks.Continue):
         return not state.ended
     # An interrupted run may be waiting for a batch job, and a setting is no reason to take it up here.

@@ -14,7 +14,7 @@ from engine.desk.held import HeldRun
 from engine.errors import InputError
 from engine.limits import MESSAGE_BYTES
 from engine.link.address import new_address
-from engine.link.protocol import RETRY, EngineError, Ping, Reply, Request, answer, encode, read_hello
+from engine.link.protocol import RETRY, ClientRequest, EngineError, Ping, Reply, answer, encode, read_hello
 from engine.record.lock import LostError
 from engine.record.reports import Progress
 
@@ -24,7 +24,7 @@ _PROGRESS_SECONDS = 0.2
 _UPKEEP_SECONDS = 2.0
 
 
-def respond(held: HeldRun, request: Request) -> bytes:
+def respond(held: HeldRun, request: ClientRequest) -> bytes:
     """No request, however bad, ends the engine."""
     with held.guard:
         try:
@@ -125,7 +125,9 @@ class Server:
         finally:
             writer.transport.abort()
 
-    async def _hello(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Request | None:
+    async def _hello(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> ClientRequest | None:
         self._admit(self._silent, writer)
         try:
             line = await asyncio.wait_for(reader.readline(), _HELLO_SECONDS)

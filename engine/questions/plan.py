@@ -17,7 +17,7 @@ from engine.questions.outlook import Outlook, simulated_repeats
 from engine.questions.precision import goal_reports
 from engine.questions.shopping import shortlisted
 from engine.questions.standing import Standing
-from engine.record.answers import Plan
+from engine.record.answers import PlanAnswer
 from engine.record.changes import check_amount
 from engine.record.money import show, total
 from engine.record.reports import GoalReport, Progress
@@ -27,7 +27,7 @@ _RAISE, _MOST_RAISES = 4, 12
 _WORTH_RAISING = 0.01  # of the shortfall, in the logarithms of the errors
 
 
-def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], work: Work) -> Plan:
+def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], work: Work) -> PlanAnswer:
     """`budget` is the sum still to spend. With goals that are `wanted` and no budget, any sum will do.
 
     With none wanted, it is for the campaign's own goals, if it has any.
@@ -60,7 +60,7 @@ def plan(standing: Standing, budget: float | None, wanted: Mapping[str, float], 
     assessed = assessment(standing, outlook, sets[-1], reports, cover)
     assessed["notes"] += notes
     reach = assessed["price"] if len(moves) >= limits.PLANNED_PURCHASES else space.money
-    answer = Plan(
+    answer = PlanAnswer(
         **assessed,
         budget=None if is_open else money,
         curve=points,
@@ -104,7 +104,7 @@ def _least(standing: Standing, reports: Mapping[str, GoalReport], is_open: bool,
     return best if best.is_whole else with_less_money(standing, reports, best, work.executor)
 
 
-def _verdict(answer: Plan, is_for_goals: bool) -> Iterator[str]:
+def _verdict(answer: PlanAnswer, is_for_goals: bool) -> Iterator[str]:
     price, budget, goals = answer["price"], answer["budget"], answer["goals"]
     is_full = len(answer["experiments"]) >= limits.PLANNED_PURCHASES
     yield from about_provisional(goals)

@@ -14,7 +14,7 @@ from engine.fit.forward import Forward
 from engine.problem.campaign import ASKED, with_prediction
 from engine.problem.problem import Problem
 from engine.questions.standing import Standing
-from engine.record.answers import Forecast
+from engine.record.answers import ForecastAnswer
 from engine.record.reports import Progress
 from engine.rivals.summary import pooled
 from engine.solve.runs import PRECISE
@@ -34,7 +34,7 @@ def predict(
     perturbation: str | None,
     settings: Mapping[str, Any],
     work: Work,
-) -> Forecast:
+) -> ForecastAnswer:
     """The arguments are the keys of a prediction in a campaign file. It is averaged over the models."""
     work.report(Progress(phase="compiling", fraction=0.0))
     table = {"observe": list(observe), "times": list(times), "set": dict(settings), "noise": {"absolute": 1}}
@@ -61,7 +61,7 @@ def predict(
     leader = standing.rivals[0].belief
     typical = foreseen(of_new_subjects=False)
     centres = typical.centres[ASKED]
-    answer = Forecast(
+    answer = ForecastAnswer(
         time=centres.pop("time"),
         predictions=centres,
         interval90=typical.intervals[ASKED],

@@ -19,7 +19,7 @@ from engine.rivals.odds import weighed
 from engine.workers.executor import Work
 
 
-class Source(Protocol):
+class StandingSource(Protocol):
     @property
     def needs_a_fit(self) -> bool: ...
 

@@ -63,7 +63,7 @@ class CurvePoint(Gain):
     error_after: dict[str, float]
 
 
-class Plan(Assessment):
+class PlanAnswer(Assessment):
     budget: float | None  # None where any sum might be spent on the goals
     curve: list[CurvePoint]  # from nothing to the plan itself
     flat_at: float | None  # from here on, twice the money narrows the errors by under a tenth
@@ -71,7 +71,7 @@ class Plan(Assessment):
     verdict: list[str]  # in sentences
 
 
-class Forecast(TypedDict):
+class ForecastAnswer(TypedDict):
     """By observable. An interval is a [low, high] for each time."""
 
     time: list[float]

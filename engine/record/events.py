@@ -18,7 +18,7 @@ Chosen = dict[str, float | list[float]]
 
 
 @dataclass(frozen=True)
-class Event:
+class RunEvent:
     at: float = field(default=0.0, kw_only=True)  # seconds since 1970, set by the journal
 
     def describe(self) -> str:
@@ -31,7 +31,7 @@ def _because(reason: str) -> str:
 
 
 @dataclass(frozen=True)
-class Started(Event):
+class Started(RunEvent):
     title: str
     fingerprint: str
     campaign: str  # the folder with the campaign's copy
@@ -45,7 +45,7 @@ class Started(Event):
 
 
 @dataclass(frozen=True)
-class Fitted(Event):
+class Fitted(RunEvent):
     """`beliefs` and `curves` are by the model's name, the most probable model first."""
 
     round: int
@@ -83,7 +83,7 @@ class Offer(TypedDict):
 
 
 @dataclass(frozen=True)
-class Proposed(Event):
+class Proposed(RunEvent):
     """With no offers, nothing is affordable or worth buying."""
 
     offers: list[Offer]
@@ -96,7 +96,7 @@ class Proposed(Event):
 
 
 @dataclass(frozen=True)
-class Approved(Event):
+class Approved(RunEvent):
     """Places an order, for the proposal's experiment or for one picked in its place."""
 
     proposal: str
@@ -112,7 +112,7 @@ class Approved(Event):
 
 
 @dataclass(frozen=True)
-class Rejected(Event):
+class Rejected(RunEvent):
     proposal: str
     experiment: str
     reason: str
@@ -123,7 +123,7 @@ class Rejected(Event):
 
 
 @dataclass(frozen=True)
-class Restored(Event):
+class Restored(RunEvent):
     experiment: str
 
     def describe(self) -> str:
@@ -131,7 +131,7 @@ class Restored(Event):
 
 
 @dataclass(frozen=True)
-class Received(Event):
+class Received(RunEvent):
     """A result and its charge. `proposal` is the order or open proposal that it answers, if any."""
 
     name: str
@@ -151,7 +151,7 @@ class Received(Event):
 
 
 @dataclass(frozen=True)
-class Corrected(Event):
+class Corrected(RunEvent):
     name: str
     cost: float  # in place of the earlier one
     readings: str
@@ -173,7 +173,7 @@ def _delivered(result: Received | Corrected) -> str:
 
 
 @dataclass(frozen=True)
-class Retracted(Event):
+class Retracted(RunEvent):
     name: str
     cost: float  # what stays charged
     offer_again: bool
@@ -184,7 +184,7 @@ class Retracted(Event):
 
 
 @dataclass(frozen=True)
-class OrderFailed(Event):
+class OrderFailed(RunEvent):
     proposal: str
     experiment: str
     cost: float
@@ -196,7 +196,7 @@ class OrderFailed(Event):
 
 
 @dataclass(frozen=True)
-class Ruled(Event):
+class Ruled(RunEvent):
     """The operator's word on whether a reading is a slip."""
 
     data_set: str
@@ -213,13 +213,13 @@ class Ruled(Event):
 
 
 @dataclass(frozen=True)
-class RefinementAsked(Event):
+class RefinementAsked(RunEvent):
     def describe(self) -> str:
         return "Asked to work on at the fit"
 
 
 @dataclass(frozen=True)
-class BudgetSet(Event):
+class BudgetSet(RunEvent):
     budget: float
 
     def describe(self) -> str:
@@ -227,7 +227,7 @@ class BudgetSet(Event):
 
 
 @dataclass(frozen=True)
-class PriceSet(Event):
+class PriceSet(RunEvent):
     experiment: str
     price: float
 
@@ -236,7 +236,7 @@ class PriceSet(Event):
 
 
 @dataclass(frozen=True)
-class Amended(Event):
+class Amended(RunEvent):
     title: str
     fingerprint: str
     campaign: str
@@ -254,7 +254,7 @@ class Amended(Event):
 
 
 @dataclass(frozen=True)
-class SettingsChanged(Event):
+class SettingsChanged(RunEvent):
     changes: dict[str, Any]
 
     def describe(self) -> str:
@@ -262,31 +262,31 @@ class SettingsChanged(Event):
 
 
 @dataclass(frozen=True)
-class HandedOver(Event):
+class HandedOver(RunEvent):
     def describe(self) -> str:
         return "Results now come from outside, not from the simulated lab"
 
 
 @dataclass(frozen=True)
-class Paused(Event):
+class Paused(RunEvent):
     def describe(self) -> str:
         return "Paused"
 
 
 @dataclass(frozen=True)
-class Resumed(Event):
+class Resumed(RunEvent):
     def describe(self) -> str:
         return "Resumed"
 
 
 @dataclass(frozen=True)
-class StopAsked(Event):
+class StopAsked(RunEvent):
     def describe(self) -> str:
         return "Asked to stop"
 
 
 @dataclass(frozen=True)
-class Ended(Event):
+class Ended(RunEvent):
     """The result is written, and covers all the data."""
 
     stopped: bool
@@ -296,11 +296,11 @@ class Ended(Event):
 
 
 @dataclass(frozen=True)
-class Failed(Event):
+class Failed(RunEvent):
     message: str
 
     def describe(self) -> str:
         return f"Failed: {self.message}"
 
 
-EVENTS: dict[str, type[Event]] = {kind.__name__: kind for kind in Event.__subclasses__()}
+EVENTS: dict[str, type[RunEvent]] = {kind.__name__: kind for kind in RunEvent.__subclasses__()}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from engine.errors import InputError
-from engine.record.events import EVENTS, Event, Started
+from engine.record.events import EVENTS, RunEvent, Started
 from engine.record.folder import Folder
 from engine.record.lock import LostError, wait_for_lock
 from engine.record.migration import upgraded_record
@@ -20,7 +20,7 @@ VERSION = 2
 _PATIENCE_SECONDS = 10.0  # with another append, which lasts as long as one sync
 
 
-def encode(event: Event, number: int) -> bytes:
+def encode(event: RunEvent, number: int) -> bytes:
     """A JSON object whose first member is the CRC-32 of the rest of the line."""
     record = {"v": VERSION, "n": number, "event": type(event).__name__, **vars(event)}
     rest = json.dumps(record, separators=(",", ":")).encode()[1:]
@@ -34,7 +34,7 @@ def _checksum(rest: bytes) -> bytes:
 _CHECKSUM_LENGTH = len(_checksum(b""))
 
 
-def decode(line: bytes, number: int) -> Event:
+def decode(line: bytes, number: int) -> RunEvent:
     if line[:_CHECKSUM_LENGTH] != _checksum(line[_CHECKSUM_LENGTH:]):
         raise ValueError("its checksum is wrong")
     record = json.loads(line)
@@ -111,7 +111,7 @@ class Journal:
         with self._opened(os.O_RDONLY) as descriptor:
             self._require_ending(descriptor, self._torn)
 
-    def append(self, event: Event) -> None:
+    def append(self, event: RunEvent) -> None:
         """When this returns the event is on the disk. When it raises, the journal is as it was."""
         line = encode(replace(event, at=round(time.time(), 3)), len(self.state.events) + 1)
         # O_APPEND can overwrite nothing and leave no hole, whatever has become of the file.

@@ -240,7 +240,7 @@ def expectations(option: Option | None) -> dict[str, Any]:
     }
 
 
-class Remedy(TypedDict):
+class RemedyReport(TypedDict):
     """An "experiment" that cannot be bought now, an "observable" that no assay reads, or an "unknown"."""
 
     kind: str
@@ -248,7 +248,7 @@ class Remedy(TypedDict):
     gain: float  # roughly, the share of D_param that measuring it would remove
 
 
-class Stop(TypedDict):
+class StopReport(TypedDict):
     """Why nothing is proposed, though money is `left`: the gains from all of it are under `least_gain`."""
 
     left: float
@@ -256,7 +256,7 @@ class Stop(TypedDict):
     gain: float
     gain_pred: float | None
     unknown: dict[str, float]  # the targets that make most of D_param, with their shares
-    remedies: list[Remedy]
+    remedies: list[RemedyReport]
     explanation: list[str]  # all that in sentences
 
 
@@ -265,4 +265,4 @@ class Advice(TypedDict):
     runners_up: list[Option]
     tree: TreeReport | None
     notes: list[str]
-    stop: NotRequired[Stop | None]
+    stop: NotRequired[StopReport | None]

@@ -15,7 +15,7 @@ from engine.record.folder import Folder
 from engine.record.journal import Journal
 from engine.record.lock import Engine, find_engine
 from engine.record.migration import file_of, upgraded_content
-from engine.record.reports import Advice, Option, Progress, Stop, Summary
+from engine.record.reports import Advice, Option, Progress, StopReport, Summary
 from engine.record.state import Proposal, Purchase, RunState
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ class RunDirectory:
         advice, wanted = self.advice(proposal.advice), experiment or proposal.experiment
         return next((o for o in advice["chosen"] + advice["runners_up"] if o["experiment"] == wanted), None)
 
-    def stop(self, state: RunState) -> Stop | None:
+    def stop(self, state: RunState) -> StopReport | None:
         """Why nothing more is proposed though money is left, for as long as that stands."""
         advice = self._empty_advice(state)
         return advice.get("stop") if advice else None

@@ -52,7 +52,7 @@ class RunState:
     budget: float = 0.0
     settings: Settings = field(default_factory=Settings)
     simulated: bool = False
-    events: list[ev.Event] = field(default_factory=list)
+    events: list[ev.RunEvent] = field(default_factory=list)
     fits: list[ev.Fitted] = field(default_factory=list)
     searches: list[ev.Proposed] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)  # those that await a decision
@@ -145,7 +145,7 @@ class RunState:
             return "awaiting_approval" if self.proposals else "awaiting_data"
         return "fitting" if self.task in ("run_lab", "fit") else "designing"
 
-    def apply(self, event: ev.Event) -> None:
+    def apply(self, event: ev.RunEvent) -> None:
         match event:
             case ev.Started():
                 self.settings, self.simulated = Settings(**event.settings), event.simulated
@@ -184,7 +184,7 @@ class RunState:
         self._note_settings(event)
         self.events.append(event)
 
-    def _note_settings(self, event: ev.Event) -> None:
+    def _note_settings(self, event: ev.RunEvent) -> None:
         if isinstance(event, ev.Proposed):
             self.settings_of |= {p.experiment: p.settings for p in self.proposals if p.settings}
         elif (
@@ -194,7 +194,7 @@ class RunState:
         ):
             self.settings_of[event.experiment] = event.settings
 
-    def _change_circumstances(self, event: ev.Event) -> None:
+    def _change_circumstances(self, event: ev.RunEvent) -> None:
         match event:
             case ev.Approved():
                 proposal = self._decide(event.proposal)

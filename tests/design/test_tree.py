@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.design.advise import POLICIES
-from engine.design.candidates.budget import Budget, StockedQuote
+from engine.design.candidates.budget import Spending, StockedQuote
 from engine.design.candidates.plan import DesignSpace, best_plan, fill, without
 from engine.design.criteria.aim import REWARDS
 from engine.design.policies.outcomes import group_results
@@ -50,7 +50,7 @@ def test_a_plan_keeps_to_budget_and_stock_and_is_never_worse_than_greedy(seed):
 @pytest.mark.parametrize("before", [[], [0]])
 def test_the_search_pays_a_set_up_once_as_the_desk_does(before):
     quote = Quote(1.0, (("strain", 10.0),))
-    budget = Budget([StockedQuote(quote.own, quote.setups, name, 1) for name in "ab"], 20, before)
+    budget = Spending([StockedQuote(quote.own, quote.setups, name, 1) for name in "ab"], 20, before)
     assert budget.price(1) == quote.price([quote] * len(before)) == 11 - 10 * len(before)
 
 

@@ -25,7 +25,7 @@ MOST_PANELS = 144  # past this, a figure or a page is slow to make and nobody re
 
 
 @dataclass(frozen=True)
-class Kind:
+class FigureKind:
     charts: Callable[..., Iterable[Chart]]
     needs: str  # what a run lacks, if it has no such figure
     of_unknowns: bool = False  # `charts` then takes their names; otherwise names pick panels
@@ -33,20 +33,20 @@ class Kind:
 
 
 KINDS = {
-    "fit": Kind(fit.charts, "readings with noise, which are not subjects'"),
-    "subjects": Kind(subjects.charts, "readings of subjects"),
-    "vpc": Kind(subjects.checks, "readings of several subjects"),
-    "models": Kind(models.charts, "rival models"),
-    "rivals": Kind(models.fits_of_the_others, "rival models, and readings"),
-    "contrasts": Kind(models.contrasts, "a proposal or an order on which rival models differ"),
-    "predictions": Kind(predictions.charts, "[predictions] in its campaign"),
-    "intervals": Kind(intervals.charts, "an unknown", of_unknowns=True),
-    "corner": Kind(corner.charts, "an unknown that is not known exactly", of_unknowns=True),
-    "profiles": Kind(profiles.charts, "profiles of its latest fit, which `eden profile` computes"),
-    "hidden": Kind(predictions.hidden_states, "a time course that leaves some state unread"),
-    "progress": Kind(progress.charts, "a fit"),
-    "plan": Kind(answers.plans, "money to spend"),
-    "spending": Kind(progress.spending, "a purchase", needs_fit=False),
+    "fit": FigureKind(fit.charts, "readings with noise, which are not subjects'"),
+    "subjects": FigureKind(subjects.charts, "readings of subjects"),
+    "vpc": FigureKind(subjects.checks, "readings of several subjects"),
+    "models": FigureKind(models.charts, "rival models"),
+    "rivals": FigureKind(models.fits_of_the_others, "rival models, and readings"),
+    "contrasts": FigureKind(models.contrasts, "a proposal or an order on which rival models differ"),
+    "predictions": FigureKind(predictions.charts, "[predictions] in its campaign"),
+    "intervals": FigureKind(intervals.charts, "an unknown", of_unknowns=True),
+    "corner": FigureKind(corner.charts, "an unknown that is not known exactly", of_unknowns=True),
+    "profiles": FigureKind(profiles.charts, "profiles of its latest fit, which `eden profile` computes"),
+    "hidden": FigureKind(predictions.hidden_states, "a time course that leaves some state unread"),
+    "progress": FigureKind(progress.charts, "a fit"),
+    "plan": FigureKind(answers.plans, "money to spend"),
+    "spending": FigureKind(progress.spending, "a purchase", needs_fit=False),
 }
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from edentui.report.figures.chart import Chart, Layout, Numbers, Panel
+from edentui.report.figures.chart import Chart, Numbers, PanelSize, Subplot
 from edentui.report.figures.drawing import COLOURS, GREEN, GREY, limits, scale
-from edentui.report.figures.series import PLAIN, Series
+from edentui.report.figures.series import PLAIN, ShownCurve
 from edentui.report.findings import Findings
 from edentui.terminal.answers import curves
 from edentui.terminal.text import price
-from engine.record.answers import Forecast, Plan
+from engine.record.answers import ForecastAnswer, PlanAnswer
 from engine.record.curves import Curve
 
 
@@ -22,7 +22,7 @@ def plans(found: Findings) -> Iterator[Chart]:
         yield of_plan(found.plan)
 
 
-def of_plan(plan: Plan) -> Chart:
+def of_plan(plan: PlanAnswer) -> Chart:
     sums, errors = np.array([point["price"] for point in plan["curve"]], float), curves(plan)
 
     def draw(axes: Axes) -> None:
@@ -40,10 +40,10 @@ def of_plan(plan: Plan) -> Chart:
         yield {"money": sums, **{f"error of {name} (% of today's)": line for name, line in errors.items()}}
 
     caption = "The error to expect from the best purchases found for each sum."
-    return Chart("plan", caption, [Panel("", draw, numbers)], Layout(1, 6.6, 3.2))
+    return Chart("plan", caption, [Subplot("", draw, numbers)], PanelSize(1, 6.6, 3.2))
 
 
-def of_forecast(forecast: Forecast) -> Chart:
+def of_forecast(forecast: ForecastAnswer) -> Chart:
     panels, times = [], np.array(forecast["time"], float)
     order = np.argsort(times)
     for name, centres in forecast["predictions"].items():
@@ -53,5 +53,5 @@ def of_forecast(forecast: Forecast) -> Chart:
         curve = replace(curve, unit=forecast["units"].get(name, ""), time_unit=forecast["time_unit"])
         of_subjects = forecast.get("subject_interval90", {}).get(name)
         outer = np.array(of_subjects, float)[order].T if of_subjects else None
-        panels.append(Series(curve, "", middle="mean", new_subjects=outer).panel(GREEN))
+        panels.append(ShownCurve(curve, "", middle="mean", new_subjects=outer).panel(GREEN))
     return Chart("forecast", "The members' mean and 90% band.", panels, PLAIN).spread_out()

@@ -15,7 +15,7 @@ Numbers = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Panel:
+class Subplot:
     title: str
     draw: Callable[[Axes], None]
     numbers: Callable[[], Iterable[Numbers]]
@@ -25,7 +25,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PanelSize:
     """In inches. The margins are around each panel's axes, within its cell."""
 
     columns: int = 3
@@ -40,7 +40,7 @@ class Layout:
         return self.columns * self.rows
 
 
-WIDE = Layout(columns=1, width=9.9, height=2.8)
+WIDE = PanelSize(columns=1, width=9.9, height=2.8)
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Chart:
 
     name: str
     caption: str
-    panels: Sequence[Panel]
-    layout: Layout = field(default_factory=Layout)
+    panels: Sequence[Subplot]
+    layout: PanelSize = field(default_factory=PanelSize)
 
     @property
     def description(self) -> str:

@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from matplotlib.axes import Axes
 
-from edentui.report.figures.chart import Chart, Layout, Panel
+from edentui.report.figures.chart import Chart, PanelSize, Subplot
 from edentui.report.figures.drawing import BLUE, ORANGE, limits, scale, wrapped
 from edentui.report.findings import Findings
 from edentui.terminal import wording
@@ -38,13 +38,13 @@ def charts(found: Findings, names: Sequence[str] = ()) -> Iterator[Chart]:
         caption += (
             f" These are {len(chosen)} of the {len(varying)} unknowns, from among the least determined."
         )
-    panel = Panel(
+    panel = Subplot(
         "",
         lambda axes: _draw(axes, chosen, logs, drawn, estimate),
         lambda: [dict(zip(chosen, drawn.T, strict=True))],
     )
     side = max(_CELL * len(chosen), min(2.4 * len(chosen), 7.2), 3.2)
-    yield Chart("corner", caption, [panel], Layout(1, side + 1.1, side + 0.95, 0.95, 0.95))
+    yield Chart("corner", caption, [panel], PanelSize(1, side + 1.1, side + 0.95, 0.95, 0.95))
 
 
 def _most_telling(found: Findings) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from edentui.report.figures.chart import Chart, Layout, Panel
+from edentui.report.figures.chart import Chart, PanelSize, Subplot
 from edentui.report.figures.drawing import BLUE, GREY, limits, scale, wrapped
 from edentui.report.findings import Findings
 from edentui.terminal import wording
@@ -27,11 +27,11 @@ def charts(found: Findings, names: Sequence[str] = ()) -> Iterator[Chart]:
             if part[0]["log"]
             else " on a linear scale, in per cent of its estimate, or of half the interval if that is more."
         )
-        layout = Layout(1, 9.9, 0.7 + 0.2 * len(part), left)
+        layout = PanelSize(1, 9.9, 0.7 + 0.2 * len(part), left)
         yield Chart("intervals" + f"-{place}" * (len(parts) > 1), caption, [_panel(part)], layout)
 
 
-def _panel(reports: Sequence[ParameterReport]) -> Panel:
+def _panel(reports: Sequence[ParameterReport]) -> Subplot:
     estimate, low, high = np.array([[each["estimate"], each["low"], each["high"]] for each in reports]).T
     log, names = reports[0]["log"], [report["name"] for report in reports]
 
@@ -53,6 +53,6 @@ def _panel(reports: Sequence[ParameterReport]) -> Panel:
         axes.set_xlabel("value over the estimate" if log else "distance from the estimate (%)")
         axes.grid(axis="x")
 
-    return Panel(
+    return Subplot(
         "", draw, lambda: [{"unknown": names, "estimate": estimate, "low90": low, "high90": high}], names
     )

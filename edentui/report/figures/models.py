@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from edentui.report.figures import fit
-from edentui.report.figures.chart import WIDE, Chart, Panel
+from edentui.report.figures.chart import WIDE, Chart, Subplot
 from edentui.report.figures.drawing import COLOURS, GREY, scale, wrapped
 from edentui.report.figures.progress import CHANGE, label_rounds
 from edentui.report.findings import Findings
@@ -38,7 +38,10 @@ def charts(found: Findings) -> Iterator[Chart]:
     numbers = [{"model": name, "round": rounds, "probability": line} for name, line in lines.items()]
     caption = "The probability of each model by round, given that one of them is right."
     yield Chart(
-        "models", caption + CHANGE * bool(found.state.model_changes), [Panel("", draw, lambda: numbers)], WIDE
+        "models",
+        caption + CHANGE * bool(found.state.model_changes),
+        [Subplot("", draw, lambda: numbers)],
+        WIDE,
     )
 
 
@@ -58,7 +61,7 @@ def contrasts(found: Findings) -> Iterator[Chart]:
         yield Chart("contrasts", caption, panels)
 
 
-def _contrast(contrast: Contrast, colours: dict[str, str], found: Findings) -> Panel:
+def _contrast(contrast: Contrast, colours: dict[str, str], found: Findings) -> Subplot:
     time_label, value_label = found.labels_of(contrast["observable"])
     times = np.array(contrast["times"])
     bands = {name: np.array(band) for name, band in contrast["bands"].items()}
@@ -93,7 +96,7 @@ def _contrast(contrast: Contrast, colours: dict[str, str], found: Findings) -> P
         for name, (low, median, high) in bands.items()
     ]
     names = [contrast["observable"], contrast["perturbation"]]
-    return Panel(contrast["perturbation"], draw, lambda: numbers, names)
+    return Subplot(contrast["perturbation"], draw, lambda: numbers, names)
 
 
 def fits_of_the_others(found: Findings) -> Iterator[Chart]:

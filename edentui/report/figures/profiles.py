@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from edentui.report.figures.chart import Chart, Panel
+from edentui.report.figures.chart import Chart, Subplot
 from edentui.report.figures.drawing import BLUE, GREY, limits, scale, wrapped
 from edentui.report.figures.series import PLAIN
 from edentui.report.findings import Findings
@@ -27,7 +27,7 @@ def of_profiles(profiles: Mapping[str, ProfileReport]) -> Chart:
     return Chart("profiles", _CAPTION, [_panel(*each) for each in profiles.items()], PLAIN).spread_out()
 
 
-def _panel(name: str, profile: ProfileReport) -> Panel:
+def _panel(name: str, profile: ProfileReport) -> Subplot:
     values, nllh, heights = np.array(profile["values"]), profile["nllh"], rise(profile)
 
     def draw(axes: Axes) -> None:
@@ -38,6 +38,6 @@ def _panel(name: str, profile: ProfileReport) -> Panel:
         axes.set(xlabel=wrapped(name, 2.6), ylabel="rise of −log likelihood")
 
     title = f"95% interval: {' to '.join(wording.profile_ends(profile))}"
-    return Panel(
+    return Subplot(
         title, draw, lambda: [{"unknown": name, "value": values, "nllh": nllh, "rise": heights}], [name]
     )

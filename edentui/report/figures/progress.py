@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from edentui.report.figures.chart import WIDE, Chart, Layout, Panel
+from edentui.report.figures.chart import WIDE, Chart, PanelSize, Subplot
 from edentui.report.figures.drawing import BLUE, INK, ORANGE, RED, limits, scale
 from edentui.report.findings import Findings
 from edentui.terminal.text import price
@@ -34,10 +34,10 @@ def charts(found: Findings) -> Iterator[Chart]:
     )
     caption += CHANGE * bool(found.state.model_changes)
     panels = [panel for aim in _AIMS for panel in _errors(found.state, aim)]
-    yield Chart("progress", caption, panels, Layout(columns=2, width=4.95, height=2.9))
+    yield Chart("progress", caption, panels, PanelSize(columns=2, width=4.95, height=2.9))
 
 
-def _errors(state: RunState, aim: str) -> Iterator[Panel]:
+def _errors(state: RunState, aim: str) -> Iterator[Subplot]:
     """Against the truth where there is one. Otherwise the members' spread stands in for the error."""
     fits = state.fits
     scores: list[Any] = [fit.scores for fit in fits]
@@ -66,7 +66,7 @@ def _errors(state: RunState, aim: str) -> Iterator[Panel]:
         axes.set_ylabel(label)
         axes.grid(axis="y")
 
-    yield Panel(title, draw, lambda: [{"score": f"D_{aim}", "round": rounds, **columns}], [f"D_{aim}"])
+    yield Subplot(title, draw, lambda: [{"score": f"D_{aim}", "round": rounds, **columns}], [f"D_{aim}"])
 
 
 def label_rounds(axes: Axes, state: RunState) -> None:
@@ -99,5 +99,5 @@ def spending(found: Findings) -> Iterator[Chart]:
         "cost": costs,
         "total": starts + costs,
     }
-    panels = [Panel("", draw, lambda: [numbers])] if purchases else []
+    panels = [Subplot("", draw, lambda: [numbers])] if purchases else []
     yield Chart("spending", "The cost of each purchase, as a step towards the budget.", panels, WIDE)

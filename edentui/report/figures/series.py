@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 
-from edentui.report.figures.chart import Layout, Numbers, Panel
+from edentui.report.figures.chart import Numbers, PanelSize, Subplot
 from edentui.report.figures.drawing import BLUE, GREY, INK, MOST_AS_VECTORS, RED, limits, scale, wrapped
 from edentui.terminal.curve_plot import is_logarithmic, with_doses_placed
 from edentui.terminal.text import counted, in_full, number
 from engine.arrays import Floats
 from engine.record.curves import Curve
 
-PLAIN = Layout(height=2.45)
-WITH_RESIDUALS = Layout(height=3.15, below=1.2)
+PLAIN = PanelSize(height=2.45)
+WITH_RESIDUALS = PanelSize(height=3.15, below=1.2)
 
 _STRIP = (0, -0.34, 1, 0.28)  # the residuals' place, in shares of the axes above
 _MARKERS = {0: ("o", "reading"), -1: ("v", "at most"), 1: ("^", "at least")}  # by censoring
@@ -23,7 +23,7 @@ MOST_LANES_NAMED = 3  # more are numbered
 
 
 @dataclass(frozen=True)
-class Series:
+class ShownCurve:
     """A curve as it is shown. With `lanes`, its times are places in that list of perturbations."""
 
     curve: Curve
@@ -32,14 +32,14 @@ class Series:
     middle: str = "median"  # what the line in the band is
     new_subjects: Floats | None = None  # [2, time]: where nine in ten of them lie
 
-    def panel(self, colour: str = BLUE, alarm: bool = False) -> Panel:
+    def panel(self, colour: str = BLUE, alarm: bool = False) -> Subplot:
         curve, title = self.curve, self.title
         if curve.count:
             title += f"\nχ² = {in_full(curve.chi2)} for {counted(curve.count, 'reading')}"
         names = curve.source, curve.observable, curve.perturbation, *self.lanes
         key = "; ".join(f"{k} {lane}" for k, lane in enumerate(self.lanes, start=1))
         note = f"Lanes of {curve.observable} in {self.title}: {key}." * (len(self.lanes) > MOST_LANES_NAMED)
-        return Panel(title, lambda axes: self._draw(axes, colour), self.numbers, names, alarm, note)
+        return Subplot(title, lambda axes: self._draw(axes, colour), self.numbers, names, alarm, note)
 
     def numbers(self) -> Iterator[Numbers]:
         curve = self.curve

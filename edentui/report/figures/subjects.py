@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from matplotlib.axes import Axes
 
-from edentui.report.figures.chart import Chart, Layout, Numbers, Panel
+from edentui.report.figures.chart import Chart, Numbers, PanelSize, Subplot
 from edentui.report.figures.drawing import BLUE, INK, ORANGE, limits, scale, wrapped
 from edentui.report.figures.series import PLAIN
 from edentui.report.figures.titles import shown_as
@@ -38,10 +38,10 @@ def checks(found: Findings) -> Iterator[Chart]:
     for curve in found.curves("check"):
         groups[curve.source, curve.observable].append(curve)
     panels = [_check(percentiles) for percentiles in groups.values()]
-    yield Chart("vpc", _CHECK, panels, Layout(columns=2, width=4.95, height=3.4, rows=3))
+    yield Chart("vpc", _CHECK, panels, PanelSize(columns=2, width=4.95, height=3.4, rows=3))
 
 
-def _check(percentiles: Sequence[Curve]) -> Panel:
+def _check(percentiles: Sequence[Curve]) -> Subplot:
     first = percentiles[0]
 
     def draw(axes: Axes) -> None:
@@ -72,4 +72,4 @@ def _check(percentiles: Sequence[Curve]) -> Panel:
                 **dict(zip(("low90", "median", "high90"), curve.bands, strict=True)),
             }
 
-    return Panel(first.source, draw, numbers, (first.source, first.observable))
+    return Subplot(first.source, draw, numbers, (first.source, first.observable))

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edentui.report.figures.series import Series
+from edentui.report.figures.series import ShownCurve
 from edentui.terminal.text import number
 from engine.record.curves import Curve
 
 _MOST_LANES = 24  # in a panel
 
 
-def shown_as(curves: Sequence[Curve]) -> list[Series]:
+def shown_as(curves: Sequence[Curve]) -> list[ShownCurve]:
     """Each with a title of its own. The lanes of one gel, each read once, come together in one panel."""
     groups: dict[object, list[Curve]] = defaultdict(list)
     lanes_of: dict[str, set[str]] = defaultdict(set)
@@ -35,14 +35,14 @@ def _gel_of(curve: Curve) -> str:
     return "" if curve.source == curve.perturbation else curve.source
 
 
-def _single(curve: Curve, lanes: int) -> Series:
+def _single(curve: Curve, lanes: int) -> ShownCurve:
     perturbation, *details = curve.perturbation.replace(f"subject {curve.source}:", "subject ").split(", ")
     is_said = curve.source.partition("/")[0] == perturbation and (lanes == 1 or bool(details))
     parts = [curve.source, "" if is_said else perturbation, *details, curve.variant]
-    return Series(curve, ", ".join(filter(None, parts)))
+    return ShownCurve(curve, ", ".join(filter(None, parts)))
 
 
-def _gel(lanes: Sequence[Curve]) -> Series:
+def _gel(lanes: Sequence[Curve]) -> ShownCurve:
     first, time = lanes[0], lanes[0].readings[0, 0]
     readings = [np.vstack([np.full(c.readings.shape[1], k), c.readings[1:]]) for k, c in enumerate(lanes)]
     curve = replace(
@@ -56,10 +56,10 @@ def _gel(lanes: Sequence[Curve]) -> Series:
     )
     moment = "the steady state" if np.isinf(time) else f"time {number(time, 6)} {first.time_unit}".strip()
     title = ", ".join(filter(None, [_gel_of(first), first.variant, f"at {moment}"]))
-    return Series(curve, title, [lane.perturbation for lane in lanes])
+    return ShownCurve(curve, title, [lane.perturbation for lane in lanes])
 
 
-def _told_apart(found: Sequence[Series]) -> list[Series]:
+def _told_apart(found: Sequence[ShownCurve]) -> list[ShownCurve]:
     """Those that would look alike are numbered."""
     counts, seen = Counter((s.title, s.curve.observable) for s in found), Counter[tuple[str, str]]()
     numbered = []

@@ -18,7 +18,7 @@ class StockedQuote:
     stock: int
 
 
-class Budget:
+class Spending:
     """Money, and the moves bought out of it. A set-up is paid once, by the first move that needs it."""
 
     def __init__(self, offers: Sequence[StockedQuote], money: float, moves: Iterable[int] = ()) -> None:

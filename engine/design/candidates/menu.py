@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from engine.design.candidates.budget import Budget, StockedQuote
+from engine.design.candidates.budget import Spending, StockedQuote
 from engine.design.situation import Situation
 from engine.problem.menu import find_experiment
 from engine.problem.prices import PriceList
@@ -29,8 +29,8 @@ class OpenMenu:
         quote, name = self.prices.quote(experiment), base_id(experiment.id)
         return StockedQuote(quote.own, quote.setups, name, experiment.repeat - self._used[name])
 
-    def budget(self, experiments: Sequence[Experiment]) -> Budget:
-        return Budget(list(map(self.offer, experiments)), self.situation.left)
+    def budget(self, experiments: Sequence[Experiment]) -> Spending:
+        return Spending(list(map(self.offer, experiments)), self.situation.left)
 
     def within(self, step_budget: float | None) -> tuple[list[Experiment], float]:
         """The affordable experiments, and the step budget: never over what is left, nor under every price."""

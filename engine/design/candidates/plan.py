@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.candidates.budget import Budget, StockedQuote
+from engine.design.candidates.budget import Spending, StockedQuote
 from engine.design.criteria.criterion import Criterion
 from engine.workers.executor import Executor
 
@@ -31,8 +31,8 @@ class DesignSpace:
     def moves(self) -> list[int]:
         return list(range(len(self.offers)))
 
-    def budget(self, bought: Iterable[int] = ()) -> Budget:
-        return Budget(self.offers, self.money, bought)
+    def budget(self, bought: Iterable[int] = ()) -> Spending:
+        return Spending(self.offers, self.money, bought)
 
     def reward(self, bought: Sequence[int]) -> float:
         return float(self.criterion.rewards([()], bought)[0])

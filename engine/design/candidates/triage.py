@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from engine.arrays import Floats
-from engine.design.candidates.budget import Budget
+from engine.design.candidates.budget import Spending
 from engine.design.criteria.blocks import Block, in_tasks, split_into_blocks
 from engine.design.criteria.linearisation import Linearisation
 from engine.problem.problem import Experiment
@@ -19,7 +19,7 @@ _TAKEN_AGAIN = 0.7
 
 
 def triage(
-    linear: Linearisation, experiments: Sequence[Experiment], budget: Budget, count: int, executor: Executor
+    linear: Linearisation, experiments: Sequence[Experiment], budget: Spending, count: int, executor: Executor
 ) -> list[int]:
     """Those whose blocks gain most per credit. A block counts for less each time it is taken, for variety."""
     blocks = split_into_blocks(linear, experiments)

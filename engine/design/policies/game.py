@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.design.candidates.budget import Budget
+from engine.design.candidates.budget import Spending
 from engine.design.candidates.plan import ranked, without
 from engine.design.candidates.screening import Candidates
 from engine.design.policies.outcomes import group_results
@@ -56,7 +56,7 @@ class Game:
     def moves(self, position: Position) -> list[int]:
         if len(position.path) >= self._horizon:
             return []
-        return Budget(self._space.offers, self._step_budget, position.path).allowed(self._moves)
+        return Spending(self._space.offers, self._step_budget, position.path).allowed(self._moves)
 
     def expand(self, position: Position, scenarios: Ints) -> Expansion[Position]:
         path, moves = position.path, self.moves(position)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from engine.arrays import Floats
-from engine.fit.hierarchy.sample import Sample
+from engine.fit.hierarchy.sample import BlockSample
 from engine.fit.hierarchy.sites import Sites
 from engine.fit.hierarchy.subjects import Subjects, population_costs
 from engine.workers.executor import Executor
@@ -48,7 +48,7 @@ def marginal_costs(
 
 
 def log_evidence(
-    subjects: Subjects, sample: Sample, seed: Sequence[int], executor: Executor
+    subjects: Subjects, sample: BlockSample, seed: Sequence[int], executor: Executor
 ) -> tuple[float, float]:
     """With its standard error.
 

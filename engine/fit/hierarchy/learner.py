@@ -14,7 +14,7 @@ from engine.fit.effort import EFFECTIVE_MEMBERS, Cost, Effort, default_members
 from engine.fit.hierarchy.climb import Mode, climb
 from engine.fit.hierarchy.evidence import log_evidence, marginal_costs
 from engine.fit.hierarchy.noise import judged
-from engine.fit.hierarchy.sample import CHAINS, Goal, Sample, Sampler
+from engine.fit.hierarchy.sample import CHAINS, BlockSample, Sampler, SamplingGoal
 from engine.fit.hierarchy.subjects import Subjects, pooled_problem
 from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
 from engine.fit.posterior import Posterior
@@ -182,17 +182,17 @@ def _cost(subjects: Subjects, mode: Mode, seed: Sequence[int], work: Work) -> fl
     return float(costs.mean() + np.linalg.slogdet(mode.precision)[1] / 2)
 
 
-def _goal(subjects: Subjects, mode: Mode, settings: Settings, effort: Effort) -> Goal:
+def _goal(subjects: Subjects, mode: Mode, settings: Settings, effort: Effort) -> SamplingGoal:
     work = subjects.solve(mode.chains.points, mode.chains.own).work / len(mode.chains.points)
     evaluation = work / WORK_PER_SECOND + 3e-7 * len(subjects.names)
     members = settings.version_space or default_members(Cost(evaluation, 0.0, len(mode.point)))
     iterations = np.clip(_MOST_SECONDS / (2 * CHAINS * evaluation), *_ITERATIONS) * effort.share
     iterations = min(iterations, effort.most_seconds / (2 * CHAINS * evaluation))
-    return Goal(members, min(members, EFFECTIVE_MEMBERS), max(int(iterations), 1), evaluation)
+    return SamplingGoal(members, min(members, EFFECTIVE_MEMBERS), max(int(iterations), 1), evaluation)
 
 
 def _members(
-    samples: Sequence[Sample], weights: Floats, count: int, rng: np.random.Generator
+    samples: Sequence[BlockSample], weights: Floats, count: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Points and own values, in a random order."""
     points, own = [], []

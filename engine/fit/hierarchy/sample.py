@@ -28,7 +28,7 @@ _TASK_SECONDS, _MOST_TASKS = 2e-3, 32  # an evaluation of a task's chains outwei
 
 
 @dataclass(frozen=True)
-class Goal:
+class SamplingGoal:
     members: int
     effective: float  # members, of the worst unknown
     iterations: int  # it gives up here
@@ -36,7 +36,7 @@ class Goal:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class BlockSample:
     points: Floats  # [chain, draw, unknown]
     own: Floats  # [variation, chain, draw, subject]
     sites: Sites
@@ -95,7 +95,7 @@ def _draws(history: Chains, draws: int | slice) -> Chains:
 
 class Sampler:
     def __init__(
-        self, subjects: Subjects, mode: Mode, goal: Goal, seed: Sequence[int], executor: Executor
+        self, subjects: Subjects, mode: Mode, goal: SamplingGoal, seed: Sequence[int], executor: Executor
     ) -> None:
         self._subjects, self._goal, self._seed, self._executor = subjects, goal, tuple(seed), executor
         self._sites, prior = mode.sites, subjects.space.prior
@@ -109,7 +109,7 @@ class Sampler:
         self._by_step, self._sweeps, self._iterations = np.ones((2, len(_STEPS))), 0, 0
         self._tasks = 2 ** int(math.log2(np.clip(CHAINS * goal.evaluation / _TASK_SECONDS, 1, _MOST_TASKS)))
 
-    def run(self, watch: Callable[[float, Diagnostics], None]) -> Sample:
+    def run(self, watch: Callable[[float, Diagnostics], None]) -> BlockSample:
         for length in _FIRST_SWEEPS:
             self._tune(_draws(self._sweep(length, 1), slice(length // 3, None)))
         goal, spacing = self._goal, 1
@@ -126,7 +126,7 @@ class Sampler:
             if diagnostics["converged"] or self._iterations >= goal.iterations:
                 acceptance = float(self._by_step[1].sum() / self._by_step[0].sum())
                 evaluations = 2 * CHAINS * self._iterations
-                return Sample(
+                return BlockSample(
                     kept.points, kept.own, self._sites, self._shape, diagnostics, evaluations, acceptance
                 )
             self._tune(kept)
