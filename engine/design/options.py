@@ -7,7 +7,7 @@ import numpy as np
 from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.screening import Candidates
 from engine.design.criteria.aim import MODEL, PARAM, PRED, shares
-from engine.design.criteria.gains import expected_gains
+from engine.design.criteria.gains import expected_gains, gain_errors
 from engine.design.policies.policy import Choice
 from engine.record.reports import Option
 
@@ -23,12 +23,13 @@ def options(
     chosen, rest = choice.plan[: menu.situation.count], choice.plan[menu.situation.count :][:following]
     others = [move for move in choice.ranking if move not in chosen][:_RUNNERS_UP]
     moves, experiments = list(dict.fromkeys([*chosen, *others])), candidates.experiments
-    gains = expected_gains(candidates.simulated, [(move,) for move in moves])
+    singles = [(move,) for move in moves]
+    gains, unsure = expected_gains(candidates.simulated, singles), gain_errors(candidates.simulated, singles)
     at_stake = candidates.space.criterion.losses_now.sum(axis=(1, 2)) != 0
 
     def option(move: int, before: Sequence[int], then: Sequence[int]) -> Option:
         experiment, place = experiments[move], moves.index(move)
-        removed, errors = gains.removed[:, place].round(6).tolist(), gains.errors[:, place].round(6).tolist()
+        removed, errors = gains.removed[:, place].round(6).tolist(), unsure.total[:, place].round(6).tolist()
         widths = np.sqrt(shares(gains.after[place], gains.now))
         narrowed = [k for k in np.argsort(widths, kind="stable")[:_MOST_PINS] if widths[k] < _NOTICEABLE]
         return Option(

@@ -62,7 +62,7 @@ def assessment(
     reports: Mapping[str, GoalReport],
     cover: Cover | None = None,
 ) -> Assessment:
-    valuation, gains = outlook.valuation, outlook.gains([moves])
+    valuation, gains, unsure = outlook.valuation, outlook.gains([moves]), outlook.gain_errors([moves]).total
     experiments = [outlook.experiments[move] for move in moves]
     errors = [_errors(outlook, gains, moves, place) for place in range(len(valuation.rivals))]
     leading = errors[0]["error_after"]
@@ -75,8 +75,8 @@ def assessment(
         experiments=bill,
         price=total(item["price"] for item in bill),
         **outlook.gain(gains, 0),
-        gain_error=float(gains.errors[PARAM, 0]),
-        gain_pred_error=float(gains.errors[PRED, 0]) if outlook.at_stake[PRED] else None,
+        gain_error=float(unsure[PARAM, 0]),
+        gain_pred_error=float(unsure[PRED, 0]) if outlook.at_stake[PRED] else None,
         **errors[0],
         log_scale=_on_log_scale(valuation),
         goals={name: _goal_outlook(report, after.get(name), bool(moves)) for name, report in reports.items()},

@@ -148,9 +148,10 @@ def _restate_gains(standing: Standing, options: Sequence[Option], executor: Exec
     """A proposal's gains are shares of D_param and D_pred, whatever the search aimed at."""
     experiments = [find_experiment(standing.problem, o["experiment"], o.get("settings")) for o in options]
     outlook = Outlook(standing.valuation(executor), experiments)
-    gains = outlook.gains([(move,) for move in range(len(options))])
+    singles = [(move,) for move in range(len(options))]
+    gains, unsure = outlook.gains(singles), outlook.gain_errors(singles).total
     for move, option in enumerate(options):
-        removed, errors = gains.removed[:, move].round(6).tolist(), gains.errors[:, move].round(6).tolist()
+        removed, errors = gains.removed[:, move].round(6).tolist(), unsure[:, move].round(6).tolist()
         option["gain_param"], option["gain_param_error"] = removed[PARAM], errors[PARAM]
         option["gain_pred"] = removed[PRED] if outlook.at_stake[PRED] else None
         option["gain_pred_error"] = errors[PRED] if outlook.at_stake[PRED] else None

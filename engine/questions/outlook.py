@@ -1,5 +1,6 @@
 """What sets of experiments would leave of each error, by the criterion that the search uses."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.criteria.aim import ENTROPY, MODEL, PARAM, PRED, shares
 from engine.design.criteria.criterion import PRED_ROW, Change
-from engine.design.criteria.gains import Gains, expected_gains
+from engine.design.criteria.gains import GainErrors, Gains, expected_gains, gain_errors
 from engine.design.criteria.linearisation import lasting_unknowns
 from engine.design.criteria.simulated import SimulatedCriterion
 from engine.design.criteria.valuation import Valuation
@@ -43,18 +44,21 @@ class Outlook:
         found = [expected_gains(sample, sets) for sample in self._samples]
         return Gains(
             removed=np.mean([each.removed for each in found], axis=0),
-            errors=np.linalg.norm([each.errors for each in found], axis=0) / len(found),
             now=found[0].now,
             after=np.mean([shares(each.after, each.now) for each in found], axis=0) * found[0].now,
         )
 
+    def gain_errors(self, sets: Sequence[Change]) -> GainErrors:
+        found = [gain_errors(sample, sets) for sample in self._samples]
+        of_scenarios = np.linalg.norm([each.of_scenarios for each in found], axis=0) / len(found)
+        return GainErrors(of_scenarios, np.mean([each.lasting for each in found], axis=0))
+
     def sharpen(self, moves: Change) -> None:
         """Simulates further truths and results while the gains of this set are rough, if that is cheap."""
-        valuation = self.valuation
-        while len(self._samples) < _MOST_SAMPLES and self.criterion.scenario_count >= _CHEAP:
-            if self.gains([moves]).errors[:ENTROPY].max() < _FINE_ENOUGH:
-                break
-            number = len(self._samples)
+        if self.criterion.scenario_count < _CHEAP:
+            return
+        valuation, rough = self.valuation, gain_errors(self.criterion, [moves]).of_scenarios[:ENTROPY].max()
+        for number in range(len(self._samples), min(math.ceil((rough / _FINE_ENOUGH) ** 2), _MOST_SAMPLES)):
             rivals = [_thinned(rival, number * _MEMBERS_DROPPED) for rival in valuation.rivals]
             other = Valuation(
                 rivals, valuation.aim, (*valuation.seed, number), valuation.executor, valuation.given

@@ -10,7 +10,7 @@ from scipy import stats
 
 from engine.design.criteria.aim import ENTROPY, MODEL, PARAM, PRED, REWARDS, Aim
 from engine.design.criteria.cholesky import GROUP, ROWS, in_lanes, pack, variances
-from engine.design.criteria.gains import expected_gains, simplest
+from engine.design.criteria.gains import expected_gains, gain_errors, simplest
 from engine.design.criteria.scales import NoiseScale
 from engine.design.criteria.valuation import Valuation
 from engine.fit.belief import Lineage
@@ -181,9 +181,9 @@ def test_one_reading_of_any_noise_gains_what_quadrature_says(criterion_of, noise
     joint = density(results[:, None], 0.001 + 0.99 / (1 + 100**grid))
     joint /= joint.sum()
     exact = np.sum((joint @ grid) ** 2 / joint.sum(axis=1)) / grid.var()
-    gains = expected_gains(criterion, [(0,)])
-    assert gains.removed[PARAM, 0] == pytest.approx(exact, abs=0.02 + 3 * gains.errors[PARAM, 0])
-    assert gains.errors[PARAM, 0] < 0.03
+    error = gain_errors(criterion, [(0,)]).total[PARAM, 0]
+    assert expected_gains(criterion, [(0,)]).removed[PARAM, 0] == pytest.approx(exact, abs=3 * error)
+    assert error < 0.03
 
 
 def test_the_doubt_between_models_falls_as_quadrature_says(campaign_from, rival_of):

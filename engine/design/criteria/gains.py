@@ -14,6 +14,7 @@ _CHANCE = 3  # standard errors: a hundred comparisons are made in a round
 _TOLERATED = 0.1  # of the gain or of what is left, whichever is less: the particles' own sampling error
 _MOST_APART = 0.025  # a linear model's error is the same after any result, so more noise is no excuse
 _LEAST_SEEN = 10  # n particles seem to gain about this many n-ths of an error from any result at all
+_FOLDS = 10  # of the particles; the jackknife's error is then itself known to a quarter
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +22,24 @@ class Gains:
     """What some sets of experiments are expected to do. All are arithmetic means over truths and results.
 
     `removed` [kind of loss, set] is the share of each loss that goes, or for the last kind the information
-    in nats. `errors` are its standard errors. `now` [unknown] and `after` [set, unknown] are variances.
+    in nats. `now` [unknown] and `after` [set, unknown] are variances.
     """
 
     removed: Floats
-    errors: Floats
     now: Floats
     after: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class GainErrors:
+    """Standard errors [kind of loss, set] of `Gains.removed`. More scenarios would lessen only the first."""
+
+    of_scenarios: Floats
+    lasting: Floats
+
+    @property
+    def total(self) -> Floats:
+        return np.hypot(self.of_scenarios, self.lasting)
 
 
 def expected_gains(criterion: SimulatedCriterion, sets: Sequence[Change]) -> Gains:
@@ -35,7 +47,21 @@ def expected_gains(criterion: SimulatedCriterion, sets: Sequence[Change]) -> Gai
     simulated, linear, agreed = _compared(criterion, sets)
     removed = np.where(agreed, linear.removed, simulated.removed)
     after = np.where(agreed[0][:, None], linear.after, shares(simulated.after, simulated.now) * linear.now)
-    return Gains(np.maximum(removed, 0), np.where(agreed, linear.errors, simulated.errors), linear.now, after)
+    return Gains(np.maximum(removed, 0), linear.now, after)
+
+
+def gain_errors(criterion: SimulatedCriterion, sets: Sequence[Change]) -> GainErrors:
+    """Those of the simulated gain. A linear gain that stands in for it is known to be right only as far as
+    the two agree, so their difference counts too."""
+    simulated, influence = _gains(criterion, sets)
+    # A rare result that leaves all the error, or none, may be in none of the n scenarios: it weighs 1/n.
+    unseen = criterion.losses_now.any(axis=2) / criterion.scenario_count
+    # The delete-a-group jackknife (Kott 2001). A chain's members are alike, so they go together.
+    folds = criterion.particles.families % _FOLDS
+    replicates = [_gains(criterion.leaving_out(folds == fold), sets)[0].removed for fold in range(_FOLDS)]
+    of_particles = np.sqrt((_FOLDS - 1) * np.var(replicates, axis=0))
+    apart = expected_gains(criterion, sets).removed - np.maximum(simulated.removed, 0)
+    return GainErrors(np.hypot(_standard_error(influence), unseen), np.hypot(of_particles, apart))
 
 
 def simplest(criterion: SimulatedCriterion, sets: Sequence[Change]) -> Criterion:
@@ -64,7 +90,7 @@ def _gains(criterion: Criterion, sets: Sequence[Change]) -> tuple[Gains, Floats]
     removed[ENTROPY] = influence[ENTROPY].mean(axis=1)
     unknowns = errors[:, : len(weights)]
     variances = unknowns.sum(axis=2) / np.maximum(np.count_nonzero(unknowns[0], axis=1), 1)
-    return Gains(removed, _standard_error(influence), variances[0], variances[1:]), influence
+    return Gains(removed, variances[0], variances[1:]), influence
 
 
 def _standard_error(influence: Floats) -> Floats:

@@ -19,7 +19,7 @@ _BY_CHANCE = 0.01  # independent particles that are taken for near copies of a t
 
 class Particles:
     """They weigh alike, and come one rival after another. `members[r]` are rival r's, and `rivals` has each
-    particle's model index.
+    particle's model index. Those of one rival with the same number in `families` are not independent.
 
     The errors to be made small are sums of variances of `features` [particle, column]: the unknowns, the
     predictions' principal components, and an indicator for each model. Column c counts in the row
@@ -37,7 +37,7 @@ class Particles:
     ) -> None:
         """`counts` has, for each rival, the most particles and the number of scenarios."""
         self.posteriors, self.members = posteriors, list[Floats]()
-        points, scenarios, variances = [], [], []
+        points, scenarios, variances, families = [], [], [], []
         few: list[bool] = []
         self._chains: list[Ints | None] = []
         for posterior, belief, (most, scenario_count) in zip(posteriors, beliefs, counts, strict=True):
@@ -46,11 +46,13 @@ class Particles:
             kept = _stratified(own, most, alone=len(posteriors) == 1)
             scenarios.append(sum(map(len, self.members)) + _evenly(len(kept), scenario_count))
             self.members.append(members[kept])
-            self._chains.append(np.array(belief.lineage.chains)[kept] if belief.lineage else None)
+            self._chains.append(chains := np.array(belief.lineage.chains)[kept] if belief.lineage else None)
             points.append(own[kept] - own[kept].mean(axis=0))
             variances.append(own.var(axis=0))
             few.append(len(np.unique(kept)) < _FEWEST_FOR_SPREAD)
+            families.append(np.arange(len(kept)) if few[-1] else kept if chains is None else chains)
         self._points = points
+        self.families: Ints = np.concatenate(families)
         self.scenarios: Ints = np.concatenate(scenarios)
         self.rivals = np.repeat(np.arange(len(posteriors)), list(map(len, self.members)))
 

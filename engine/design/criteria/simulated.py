@@ -9,12 +9,13 @@ With one noisy reading s is near 0 and this is exact. With hundreds of sharp one
 linear value, which is then right unless a distant particle gives the same results: see `_aliased`.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Bools, Floats, Ints
 from engine.design.criteria.aim import shares
 from engine.design.criteria.criterion import (
     INFORMATION_ON_ALL,
@@ -60,6 +61,12 @@ class SimulatedCriterion(Criterion):
         self._summing = particles.summing * shares(particles.spread, own_spread)
         self._of_rival = np.eye(len(particles.members), dtype=np.float32)[particles.rivals]
         self._rival_has = have[np.searchsorted(particles.rivals, range(len(particles.members)))].astype(float)
+
+    def leaving_out(self, particles: Bools) -> "SimulatedCriterion":
+        """With no weight for these, but in the scenarios whose truths they are."""
+        other = copy.copy(self)
+        other._base = np.where(particles, np.float32(-np.inf), self._base)
+        return other
 
     def errors(self, changes: Sequence[Change], held: Change = (), scenarios: Ints | None = None) -> Floats:
         counts = move_counts(changes, held, len(self.results))
