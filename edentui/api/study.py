@@ -182,6 +182,7 @@ class Study(Run):
         columns: Mapping[str, str | Sequence[str]] | None = None,
         ignore: str | Sequence[str] = (),
         only: Mapping[str, Any] | None = None,
+        missing: float | str | Sequence[float | str] = (),
         time_unit: str | None = None,
         time_zero: str | None = None,
         plate: TableSource | None = None,
@@ -206,6 +207,7 @@ class Study(Run):
                 time_unit,
                 None if time_zero is None else str(time_zero),
                 None if plate is None else files.plate_map(plate),
+                missing=listed(np.ravel(np.array(missing, object)).tolist()),
             )
             file, look = files.result(result), files.look() if preview else None
             request = asks.Submit(

@@ -39,6 +39,7 @@ def _ordered_or_all(run: RunDirectory, state: RunState) -> list[str]:
 )
 @click.option("--ignore", multiple=True, metavar="HEADING", help="A column that varies and does not matter.")
 @click.option("--only", multiple=True, metavar="HEADING=VALUE", help="Read only the rows that have this.")
+@click.option("--missing", multiple=True, metavar="CODE", help="A number that stands for no value; or none.")
 @click.option("--time-unit", metavar="UNIT", help="The file's unit of time, where it names none.")
 @click.option("--time-zero", metavar="TIME", help="When the experiment began, by the file's clock.")
 @click.option("--plate", type=click.Path(path_type=Path), metavar="MAP", help="What is in each well.")
@@ -53,6 +54,7 @@ def submit(
     columns: tuple[str, ...],
     ignore: tuple[str, ...],
     only: tuple[str, ...],
+    missing: tuple[str, ...],
     time_unit: str | None,
     time_zero: str | None,
     plate: Path | None,
@@ -65,7 +67,9 @@ def submit(
     --plate it may be `all`: every order that has wells on the plate.
     """
     plate_file = None if plate is None else str(plate.absolute())
-    options = Options(parse_columns(columns), ignore, parse_only(only), time_unit, time_zero, plate_file)
+    options = Options(
+        parse_columns(columns), ignore, parse_only(only), time_unit, time_zero, plate_file, missing=missing
+    )
     request = asks.Submit(experiment, str(file.absolute()), options=vars(options), **fields)
     if request.preview:
         from edentui.cli.preview import preview

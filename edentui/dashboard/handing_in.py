@@ -21,13 +21,14 @@ from edentui.terminal.text import safe
 from engine.errors import InputError
 from engine.link.protocol import Submit
 from engine.record.look import Look
-from engine.record.options import Options, Remedy, UnsettledError, parse_columns, parse_only
+from engine.record.options import NO_CODE, Options, Remedy, UnsettledError, parse_columns, parse_only
 
 _KEYS = "123456789"
 _MEANINGS = {
     "column": "{name} is in {value}",
     "ignore": "{name} does not matter",
     "only": "read only the rows whose {name} is {value}",
+    "missing": "{name} stands for a missing value",
     "time-unit": "the times are in {name}",
     "time-zero": "the experiment began at {name}",
     "plate": "the plate map is {name}",
@@ -64,6 +65,8 @@ def _meaning(remedy: Remedy) -> str:
     )
     if remedy.option == "column" and name == "blank":
         return f"subtract the blanks in {value}"
+    if remedy == Remedy("missing", NO_CODE):
+        return "every number is a true value"
     return _MEANINGS[remedy.option].format(name=name, value=value) + " (to type in)" * remedy.is_pattern
 
 
@@ -124,6 +127,8 @@ def _with(request: Submit, remedy: Remedy) -> Submit:
             options = replace(options, ignore=[*options.ignore, value])
         case "only":
             options = replace(options, only={**options.only, **parse_only([value])})
+        case "missing":
+            options = replace(options, missing=[*options.missing, value])
         case "time-unit":
             options = replace(options, time_unit=value)
         case "time-zero":

@@ -16,6 +16,7 @@ from engine.problem.problem import Experiment
 from engine.record import events as ev
 from engine.record.ids import base_id
 from engine.record.money import show
+from engine.record.state import RunState
 
 if TYPE_CHECKING:
     from engine.problem.campaign import Campaign
@@ -33,6 +34,7 @@ def amend(held: HeldRun, request: Amend) -> Reply:
         return Reply("The campaign is unchanged.")
     bought = (base_id(purchase.experiment) for purchase in state.results + state.pending)
     models = ModelChanges(held.evidence.campaign, campaign, bought)
+    _check_units(state, campaign, request.file)
     for conflict in _conflicts(held, campaign, models):
         raise InputError(
             f"{request.file} {conflict}. That needs a new run, with these results as its `data`."
@@ -112,6 +114,20 @@ def _record(
     )
     held.record(event)
     return Reply(f"{event.describe()}.")
+
+
+def _check_units(state: RunState, campaign: "Campaign", file: str) -> None:
+    """A result keeps the numbers that it was recorded with."""
+    from engine.tables.units import same_unit
+
+    stated = {**campaign.problem.units, "time": campaign.problem.time_unit}
+    for result in state.results:
+        for name, unit in result.units.items():
+            if not same_unit(unit, new := stated.get(name) or unit):
+                raise InputError(
+                    f"{file} has {name} in {new}, but the result {result.name} is recorded in {unit}. "
+                    "Retract that with --refund, amend, and hand it in again: it is then converted."
+                )
 
 
 def _conflicts(held: HeldRun, campaign: "Campaign", models: ModelChanges) -> Iterator[str]:

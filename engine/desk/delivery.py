@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,10 @@ from engine.problem.problem import Experiment, Problem
 from engine.problem.readings import Readings
 from engine.problem.results import read_result
 from engine.problem.results.overlap import check_new
+from engine.problem.results.units import check_same_units, how_to_state
 from engine.problem.rivals.agreement import check_same_readings
 from engine.record import events as ev
+from engine.record.curves import Curve
 from engine.record.ids import base_id
 from engine.record.look import save_look
 from engine.record.models import LIVE
@@ -45,15 +47,32 @@ class Delivery:
     @property
     def about(self) -> dict[str, Any]:
         """What the journal keeps of how it was read."""
-        return {"caveats": self.readings.caveats(), "settled": self.settled}
+        return {"caveats": self.readings.caveats(), "settled": self.settled, "units": self.data.units}
 
     def reply(self, outcome: str, *warnings: str) -> Reply:
         return Reply(f"{self.readings.describe()} {outcome}", [*self.notes, *warnings])
 
-    def check_new(self, held: HeldRun, replacing: str = "", beside: Sequence[DataSet] = ()) -> None:
+    def check(self, held: HeldRun, replacing: str = "", beside: Sequence[DataSet] = ()) -> None:
+        """Against what the run holds, and what comes `beside` it."""
+        others = [data for data in held.evidence.data(held.state) if data.name != replacing]
+        check_same_units(self.data, others, self.request.file)
         if not self.request.new:
-            others = [data for data in held.evidence.data(held.state) if data.name != replacing]
             check_new(self.data, [*others, *beside], self.request.file)
+        settled = {*held.evidence.problem.units, "time", *(name for data in others for name in data.units)}
+        if doubtful := self.data.units.keys() - settled:
+            self._check_sizes(held, doubtful)
+
+    def _check_sizes(self, held: HeldRun, observables: Set[str]) -> None:
+        """The file names a unit for these, and only their size can tell whether it is the model's."""
+        from engine.desk.expectation import is_of_another_size
+
+        curves = [curve for curve in _compared(held, self)[0] if curve.observable in observables]
+        for name in sorted({curve.observable for curve in curves}):
+            if is_of_another_size([curve for curve in curves if curve.observable == name]):
+                raise InputError(
+                    f"{self.request.file}: it has {name} in {self.data.units[name]}, and those readings are "
+                    f"orders of magnitude from what the model gives. {how_to_state(name)}"
+                )
 
     def look(self, held: HeldRun) -> list[str]:
         return look(held, [self], self.request.look) if self.request.look and self.request.preview else []
@@ -96,6 +115,7 @@ def read(held: HeldRun, experiment_id: str, request: Submit, order: str | None) 
             order=order,
             ordered_as=on_sheet,
             settled=earlier,
+            is_new=request.new,
         )
     shape = readings.account["shape"]
     before = Options(**earlier.get(shape, {}))
@@ -131,22 +151,22 @@ def _settled(state: RunState) -> dict[str, Any]:
 
 def look(held: HeldRun, deliveries: Sequence[Delivery], path: str) -> list[str]:
     """Saves the readings and what the members expected of them. Gives the warnings."""
+    compared = [_compared(held, delivery) for delivery in deliveries]
+    curves = [curve for drawn, _ in compared for curve in drawn]
+    save_look(Path(path), curves, [delivery.readings.to_arrays() for delivery in deliveries])
+    return [warning for _, warnings in compared for warning in warnings]
+
+
+def _compared(held: HeldRun, delivery: Delivery) -> tuple[list[Curve], list[str]]:
+    """With the leading model, or with another live one to which it is no surprise."""
     from engine.desk.expectation import compare
 
-    evidence, curves, warnings = held.evidence, [], []
+    evidence, found = held.evidence, []
     leader = evidence.model_named(held.state, None)
     odds = held.state.fits[-1].probabilities if held.state.fits else {}
-    live = [leader, *(n for n in evidence.campaign.problems if n != leader and odds.get(n, 0) >= LIVE)]
-    for delivery in deliveries:
-        found = []
-        for model in live:
-            problem, data = evidence.campaign.problems[model], delivery.data
-            if problem is not evidence.problem:
-                data = _as_read_by(model, problem, delivery.experiment, delivery.readings)
-            found.append(compare(problem, evidence.belief(held.state, model), data))
-        # A result that some live model expected is no surprise.
-        drawn, surprises = next((each for each in found if not each[1]), found[0])
-        curves += drawn
-        warnings += surprises
-    save_look(Path(path), curves, [delivery.readings.to_arrays() for delivery in deliveries])
-    return warnings
+    for model in (leader, *(n for n in evidence.campaign.problems if n != leader and odds.get(n, 0) >= LIVE)):
+        problem, data = evidence.campaign.problems[model], delivery.data
+        if problem is not evidence.problem:
+            data = _as_read_by(model, problem, delivery.experiment, delivery.readings)
+        found.append(compare(problem, evidence.belief(held.state, model), data))
+    return next(((curves, []) for curves, surprises in found if not surprises), found[0])

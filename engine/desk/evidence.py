@@ -165,7 +165,7 @@ class Evidence:
             experiment = find_experiment(problem, result.experiment, result.settings)
             readings = Readings.from_arrays(self._run.readings(result))
             data = to_data_set(problem, experiment, readings, result.name)
-            self._data_sets[key] = replace(data, caveats=result.caveats)
+            self._data_sets[key] = replace(data, caveats=result.caveats, units=result.units)
         return self._data_sets[key]
 
     def price(self, state: RunState, experiment: Experiment, also_bought: Sequence[str] = ()) -> float:

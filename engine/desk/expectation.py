@@ -1,5 +1,6 @@
 """A result that has not been fitted yet, against what the members expected of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ _MEMBERS = 100
 _MOST_TIMES = 400  # of the readings' own, at which they are judged
 _WIDTHS = 4  # of noise: by chance, one reading in 16,000 is further from the truth
 _SHARE = 0.2  # of a curve's readings: fewer may be slips, which the fit deals with
+_OTHER_UNIT = 100  # a factor: units mostly differ by 1,000, and a wrong model seldom by this much
 
 
 def compare(problem: Problem, belief: Belief | None, data: DataSet) -> tuple[list[Curve], list[str]]:
@@ -47,6 +49,18 @@ def compare(problem: Problem, belief: Belief | None, data: DataSet) -> tuple[lis
     )
     far = list(filter(None, far))
     return curves, [f"Far outside what the members expected: {'; '.join(far[:6])}. {advice}"] if far else []
+
+
+def is_of_another_size(curves: Sequence[Curve]) -> bool:
+    """Whether the largest reading is far over all that the band reaches, or far under what it must reach."""
+    readings = np.concatenate([curve.readings[1, curve.readings[2] == 0] for curve in curves])
+    low, _, high = np.hstack([curve.bands[:, np.isin(curve.times, curve.readings[0])] for curve in curves])
+    if not (len(readings) and np.isfinite(low + high).any()):
+        return False
+    largest = np.abs(readings).max()
+    most = max(np.nanmax(np.abs(curve.bands), initial=0) for curve in curves)
+    least = np.nanmax(np.maximum(low, -high))
+    return bool(largest > _OTHER_UNIT * most > 0 or 0 < largest < least / _OTHER_UNIT)
 
 
 def _vectors(problem: Problem, belief: Belief) -> Floats:

@@ -62,7 +62,7 @@ def _submit_plate(held: HeldRun, request: Submit) -> Reply:
         if not is_reveal(held.evidence.experiment(held.state, experiment)):
             with suppress(NotOnPlateError):
                 delivery = read(held, experiment, replace(request, look=None), order)
-                delivery.check_new(held, beside=[each.data for each in deliveries.values()])
+                delivery.check(held, beside=[each.data for each in deliveries.values()])
                 deliveries[order] = delivery
     if not deliveries:
         raise InputError(
@@ -123,7 +123,7 @@ def _receive(held: HeldRun, delivery: Delivery, order: Proposal | None, named: b
     ):
         price = 0.0  # it undoes a retraction, and has been paid for
     cost = price if request.cost is None else request.cost
-    delivery.check_new(held)
+    delivery.check(held)
     warnings = ["This experiment was not on order."] if order is None else []
     name = held.evidence.name_for(state, experiment)
     if request.preview:
@@ -194,7 +194,7 @@ def _correct(held: HeldRun, result: Purchase, delivery: Delivery) -> Reply:
     if _is_same(held, result, delivery):
         delivery.look(held)
         return delivery.reply(f"That is what {result.name} already holds.")
-    delivery.check_new(held, replacing=result.name)
+    delivery.check(held, replacing=result.name)
     done = delivery.experiment
     cost = (
         _price(held, done, Proposal("", result.experiment, result.cost))

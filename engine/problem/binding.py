@@ -51,7 +51,7 @@ def to_data_set(problem: Problem, experiment: Experiment, readings: Readings, na
             f"'{name}' has readings of {readings.observable[stray]} under '{readings.perturbation[stray]}', "
             f"which '{experiment.id}' of '{problem.title}' does not measure."
         )
-    return DataSet(name, tuple(measured))
+    return DataSet(name, tuple(measured), units=readings.account["units"])
 
 
 def distinct_series(experiment: Experiment) -> list[Series]:

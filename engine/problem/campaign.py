@@ -38,7 +38,7 @@ class Campaign:
     notes: tuple[str, ...]
     references: Mapping[str, Path]  # each path as it is written in the file, and where it led
     contents: Mapping[Path, bytes]  # every file as it was when it was read
-    lenient: bool = False  # its `data` were taken in by release 0.1.0, which had fewer doubts
+    lenient: bool = False  # it is a run's copy: what was taken in when the run began is not refused later
     rivalry: Rivalry | None = None  # with [models]; `problem` is then that of the first
     goals: Mapping[str, float] = field(default_factory=dict)  # errors wanted, by unknown or prediction
 
@@ -70,9 +70,7 @@ def load_campaign(path: str | Path) -> Campaign:
 def with_prediction(campaign: Campaign, table: Mapping[str, Any]) -> Campaign:
     """Loaded again, as if its [predictions] ended with this one. A refusal names the table's key."""
     try:
-        again = _load(
-            campaign.path, campaign.references.__getitem__, campaign.lenient, campaign.lenient, table
-        )
+        again = _load(campaign.path, campaign.references.__getitem__, campaign.lenient, table)
     except KeyError:
         again = None
     except InputError as error:
@@ -91,7 +89,7 @@ def save_campaign(campaign: Campaign, folder: Path) -> None:
         return ("files" / _absolute(path).relative_to(root)).as_posix()
 
     references = {written: copy_of(path) for written, path in campaign.references.items()}
-    about = {"campaign": copy_of(campaign.path), "references": references, "strict": not campaign.lenient}
+    about = {"campaign": copy_of(campaign.path), "references": references}
     manifest = json.dumps(about, indent=1)
     copies = {copy_of(path): content for path, content in campaign.contents.items()}
     for name, content in {**copies, _MANIFEST: manifest.encode()}.items():
@@ -118,7 +116,7 @@ def load_saved(folder: Path) -> Campaign:
     def find(written: str) -> Path:
         return inside(references.get(written, path.parent / written))
 
-    campaign = _load(inside(path), find, accepted=True, lenient=not manifest.get("strict"))
+    campaign = _load(inside(path), find, lenient=True)
     for file in campaign.contents:
         inside(file)
     return campaign
@@ -140,7 +138,6 @@ def _with_relative_paths(path: Path, contents: Mapping[Path, bytes]) -> bytes:
 def _load(
     path: Path,
     find: Callable[[str], Path],
-    accepted: bool = False,
     lenient: bool = False,
     asked: Mapping[str, Any] | None = None,
 ) -> Campaign:
@@ -168,7 +165,7 @@ def _load(
         document = parse_toml(contents[_absolute(path)])
         more = {"predictions": {**document.get("predictions", {}), ASKED: asked}} if asked else {}
         spec = check_keys(document | more)
-        if accepted:  # a run has begun on the default start, so it need no longer be stated
+        if lenient:  # a run has begun on the default start, so it need no longer be stated
             spec = spec.model_copy(update={"preequilibrate": spec.preequilibrate})
         if has_several_models(spec):
             rivalry, simulated, notes = assemble_rivals(spec, open_model, locate, path.stem, lenient)

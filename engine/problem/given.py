@@ -19,6 +19,7 @@ from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Experiment, Problem
 from engine.problem.results import read_result
 from engine.problem.results.overlap import check_new
+from engine.problem.results.units import check_same_units
 from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
 from engine.problem.source import Source
 from engine.problem.vary import fixed_sweep
@@ -60,20 +61,24 @@ def read_data(
             name = Path(entry.file).name
             name = f"{name} ({index + 1})" if name in taken else name
             taken.add(name)
-            held = [] if entry.new or lenient else [*problem.data, *(data for data, _ in found)]
+            held = [] if lenient else [*problem.data, *(data for data, _ in found)]
             try:
                 if entry.doses_into is not None:
                     curves = _before_any_dose(entry, spec, problem, menu)
-                    data, account = read_events(name, locate(entry.file), entry, curves, problem, menu.scope)
+                    data, account = read_events(
+                        name, locate(entry.file), entry, curves, problem, menu.scope, lenient
+                    )
                 else:
                     holder = _holder(name, entry, spec, problem, menu)
                     path, options = locate(entry.file), _options(entry, locate)
                     readings = read_result(
-                        problem, holder, path, options, any_observable=True, lenient=lenient
+                        problem, holder, path, options, any_observable=True, lenient=lenient, is_new=entry.new
                     )
                     data = replace(to_data_set(problem, holder, readings, name), caveats=readings.caveats())
                     account = readings.describe()
-                check_new(data, held, entry.file)
+                check_same_units(data, held, entry.file)
+                if not entry.new:
+                    check_new(data, held, entry.file)
             except UnsettledError as error:
                 raise error.spelled("campaign") from None
             found.append((data, f"{name}: {account}"))
@@ -83,7 +88,15 @@ def read_data(
 def _options(entry: DataSpec, locate: Callable[[str], Path]) -> Options:
     only = {heading: as_text(value) for heading, value in entry.only.items()}
     plate = None if entry.plate is None else locate(entry.plate)
-    return Options(entry.columns, entry.ignore, only, entry.time_unit, entry.time_zero, plate)
+    return Options(
+        entry.columns,
+        entry.ignore,
+        only,
+        entry.time_unit,
+        entry.time_zero,
+        plate,
+        missing=list(map(str, entry.missing)),
+    )
 
 
 def _before_any_dose(entry: DataSpec, spec: CampaignSpec, problem: Problem, menu: Menu) -> dict[str, Series]:

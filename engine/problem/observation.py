@@ -101,3 +101,4 @@ class DataSet:
     measured: tuple[Measured, ...]
     rulings: tuple[Ruling, ...] = ()
     caveats: str = ""  # what was left out of its file, converted or assumed
+    units: Mapping[str, str] = field(default_factory=dict)  # as in `readings.Account`

@@ -36,6 +36,7 @@ class Account(TypedDict):
     ignored: list[str]  # the columns, rows, blocks and wells that were left out
     notes: list[str]
     shape: str  # the same for files with the same headings
+    units: dict[str, str]  # that the values are now in, by name and of "time", where the file named one
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,4 +138,6 @@ class Readings:
 
 
 def _empty_account() -> Account:
-    return Account(rows=0, readings=0, missing=0, censored=0, floored=0, ignored=[], notes=[], shape="")
+    return Account(
+        rows=0, readings=0, missing=0, censored=0, floored=0, ignored=[], notes=[], shape="", units={}
+    )

@@ -318,6 +318,7 @@ class DataSpec(Section):
     time_unit: str | None = None
     time_zero: str | None = None
     plate: str | None = None
+    missing: OneOrMany[float | str] = []
     new: bool = False
 
     @model_validator(mode="after")

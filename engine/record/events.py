@@ -145,6 +145,7 @@ class Received(RunEvent):
     settings: Chosen = field(default_factory=dict)  # what the lab really did
     caveats: str = ""  # what was left out of the file, converted or assumed
     settled: dict[str, Any] = field(default_factory=dict)  # by the file's shape, the options that last
+    units: dict[str, str] = field(default_factory=dict)  # of its values and "time", where its file named one
 
     def describe(self) -> str:
         return f"Received {_delivered(self)}"
@@ -162,6 +163,7 @@ class Corrected(RunEvent):
     experiment: str | None = None  # the id that stands for them, where they have changed
     caveats: str = ""
     settled: dict[str, Any] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     def describe(self) -> str:
         return f"Corrected {_delivered(self)}"

@@ -10,6 +10,7 @@ from engine.errors import InputError
 
 Spelling = Literal["command", "campaign", "python"]
 
+NO_CODE = "none"  # for `missing`: every number is what it seems
 _KEYS = {"column": "columns", "time-unit": "time_unit", "time-zero": "time_zero"}
 
 
@@ -24,6 +25,7 @@ class Options:
     time_zero: str | None = None
     plate: Any = None  # a file, or a table in memory
     plate_name: str | None = None  # what messages call the map, if not by its path
+    missing: Sequence[str] = ()  # the numbers that stand for a missing value, or NO_CODE
 
     def lasting(self) -> dict[str, Any]:
         """What holds for any file of the same shape, as plain JSON."""

@@ -39,6 +39,7 @@ class Purchase:
     round: int | None = None  # the first fit to use it; the one before shows what it gained
     settings: ev.Chosen = field(default_factory=dict)  # as ordered, and then as the lab really did it
     caveats: str = ""  # what was left out of its file, converted or assumed
+    units: dict[str, str] = field(default_factory=dict)  # of its values and "time", where its file named one
 
 
 @dataclass
@@ -302,7 +303,7 @@ class RunState:
         self._charge(purchase, event.cost)
         purchase.status, purchase.readings, purchase.count = "done", event.readings, event.count
         purchase.original, purchase.note, purchase.settings = event.original, event.note, event.settings
-        purchase.caveats = event.caveats
+        purchase.caveats, purchase.units = event.caveats, event.units
         self._call_for_fit()
 
     def _write_off(

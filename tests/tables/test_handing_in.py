@@ -224,9 +224,6 @@ def test_data_that_an_earlier_release_took_in_still_load_and_say_so(campaign, tm
     )
     shutil.copy(CASES / "two-doses.csv", copy / "files/d.csv")
     with pytest.raises(InputError, match="inducer_uM"):
-        load_saved(copy)
-    manifest = json.loads((copy / "files.json").read_text())
-    del manifest["strict"]
-    (copy / "files.json").write_text(json.dumps(manifest))
+        load_campaign(copy / "files/campaign.toml")
     [data] = load_saved(copy).problem.data
     assert sum(len(m.values) for m in data.measured) == 24 and "today it would be refused" in data.caveats

@@ -1,6 +1,7 @@
 """The covariates of an event table: known quantities of the model, with a value in each row."""
 
 from collections.abc import Collection, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -12,14 +13,15 @@ from engine.model.model import Model
 from engine.model.protocol import Change, Step
 from engine.problem.events.doses import moment
 from engine.problem.problem import Problem
+from engine.problem.results.missing import MissingCodes
 from engine.tables import Table
 from engine.tables.units import convert
 
 
 def read_covariate(
-    table: Table, column: int, name: str, problem: Problem, subjects: Mapping[str, Ints]
+    table: Table, column: int, name: str, problem: Problem, subjects: Mapping[str, Ints], codes: MissingCodes
 ) -> Floats:
-    return _in_its_unit(table, column, name, problem, _filled(table, column, subjects))
+    return _in_its_unit(table, column, name, problem, _filled(table, column, subjects, codes))
 
 
 def first_values(covariates: Mapping[str, Floats], rows: Ints, times: Floats) -> dict[str, float]:
@@ -55,10 +57,11 @@ def _from_the_start(rows: Ints, times: Floats) -> Ints:
     return rows[np.count_nonzero(times[rows] == times[rows[0]]) - 1 :]
 
 
-def _filled(table: Table, column: int, subjects: Mapping[str, Ints]) -> Floats:
+def _filled(table: Table, column: int, subjects: Mapping[str, Ints], codes: MissingCodes) -> Floats:
     """An empty cell has the subject's last value, or before any its first."""
     values, sides = table.readings(column)
     table.refuse_any((sides != 0) | np.isinf(values), column, "a number is needed here")
+    values = codes.in_settings(values, partial(table.place, column=column))
     for subject, rows in subjects.items():
         given = np.flatnonzero(~np.isnan(values[rows]))
         if not len(given):

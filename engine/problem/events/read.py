@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,10 @@ from engine.problem.keys import require, under
 from engine.problem.observation import DataSet, Measured, Series
 from engine.problem.problem import Problem
 from engine.problem.readings import Readings
+from engine.problem.results.missing import MissingCodes
+from engine.problem.results.overlap import copied_rows, first_copied_row
+from engine.problem.results.task import refuse_or_note
+from engine.problem.results.units import unconverted
 from engine.problem.schema import DataSpec
 from engine.problem.scope import Scope
 from engine.problem.subjects import one_after
@@ -30,7 +35,13 @@ from engine.tables.units import convert, same_unit, seconds_in
 
 
 def read_events(
-    name: str, path: Path, entry: DataSpec, curves: Mapping[str, Series], problem: Problem, scope: Scope
+    name: str,
+    path: Path,
+    entry: DataSpec,
+    curves: Mapping[str, Series],
+    problem: Problem,
+    scope: Scope,
+    lenient: bool,
 ) -> tuple[DataSet, str]:
     """`curves` are by observable, before any dose. Also gives an account of what was read."""
     columns = _columns(path, entry)
@@ -41,7 +52,14 @@ def read_events(
     doses = Doses(columns, times, per_time, routes)
     doses.check_steady_states(columns, _largest_values(problem))
     observed = observations(columns, _headings(entry, curves, table), doses.evid == 0)
-    observed = {name: _checked(table, name, each, curves[name], problem) for name, each in observed.items()}
+    notes: list[str] = []
+    doubt = partial(refuse_or_note, lenient, notes)
+    codes = MissingCodes(list(map(str, entry.missing)), doubt)
+    observed = {
+        name: _checked(table, name, each, curves[name], problem, codes) for name, each in observed.items()
+    }
+    if not entry.new and (row := _first_copy(columns, doses, observed)) is not None:
+        doubt(copied_rows(table.place(row)))
     read = np.any([~np.isnan(each.values) for each in observed.values()], axis=0)
     subjects = _subjects(columns, doses)
     dosed = len(subjects)
@@ -53,7 +71,7 @@ def read_events(
 
     conditions, lane = Conditions.of(problem), next(iter(curves.values())).perturbation
     covariates = {
-        name: read_covariate(table, c, name, problem, subjects)
+        name: read_covariate(table, c, name, problem, subjects, codes)
         for name, c in columns.covariates(conditions.names(lane)).items()
     }
     measured: list[Measured] = []
@@ -76,7 +94,19 @@ def read_events(
                 conditions.require_all([series], "Give it in a column {}.")
                 measured += _measured(series, each, occasion, doses)
     account = _account(columns, doses, measured, subjects, dosed, covariates)
-    return DataSet(name, tuple(measured)), account
+    named = {name: table.units[each.column] for name, each in observed.items()}
+    named["time"] = table.units[columns["time"]]
+    stated = {**problem.units, "time": problem.time_unit}
+    units = {name: stated.get(name) or unit for name, unit in named.items() if unit}
+    notes += [unconverted(name, unit) for name, unit in units.items() if not stated.get(name)]
+    return DataSet(name, tuple(measured), units=units), " ".join([account, *notes])
+
+
+def _first_copy(columns: Columns, doses: Doses, observed: Mapping[str, Observed]) -> int | None:
+    """A table that was pasted twice and then sorted has each dose twice, too."""
+    keys = list(zip(*map(columns.texts, ("id", "dvid", "cmt")), doses.times.tolist(), strict=True))
+    values = np.column_stack([np.where(each.censored, np.nan, each.values) for each in observed.values()])
+    return first_copied_row(keys, values)
 
 
 def _columns(path: Path, entry: DataSpec) -> Columns:
@@ -157,8 +187,12 @@ def _headings(entry: DataSpec, curves: Mapping[str, Series], table: Table) -> di
     return headings
 
 
-def _checked(table: Table, name: str, observed: Observed, series: Series, problem: Problem) -> Observed:
-    values, noise, unit = observed.values, series.noise, table.units[observed.column]
+def _checked(
+    table: Table, name: str, observed: Observed, series: Series, problem: Problem, codes: MissingCodes
+) -> Observed:
+    noise, unit = series.noise, table.units[observed.column]
+    place = partial(table.place, column=observed.column)
+    values = codes.in_readings(observed.values, observed.censored == 0, place)
     read = ~np.isnan(values)
     if noise.scale != "linear" and noise.floor is None:
         table.refuse_any(values <= 0, observed.column, "under log-normal noise a reading must be positive")
@@ -166,7 +200,6 @@ def _checked(table: Table, name: str, observed: Observed, series: Series, proble
         wrong = read & ((values < 0) | (values % 1 != 0) | (values > (noise.individuals or np.inf)))
         table.refuse_any(wrong, observed.column, "a count must be a whole number, from 0 to any 'trials'")
     if unit and name in problem.units:
-        values = values.copy()
         values[read] = convert(values[read], unit, problem.units[name])
     return replace(observed, values=values)
 

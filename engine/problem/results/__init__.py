@@ -9,12 +9,12 @@ A table goes through these, in order:
     coverage.py    whether it has what was ordered
     strays.py      the columns that nothing explains (labels.py), and the blocks of rows (sections.py)
     title.py       the text above its header
-    values.py      its numbers
+    values.py      its numbers (missing.py, units.py)
 
 A plate reader's export goes through plate.py, with channels.py and plate_map.py.
 
 Both have their times read by clock.py (with schedule.py), give entries.py, and end in checks.py.
-overlap.py tells whether a run has the readings already.
+overlap.py tells whether rows are copies, or a run has the readings already.
 """
 
 from engine.problem.results.read import read_result

@@ -45,6 +45,8 @@ class Clock:
         if not self._own:
             return self._as_they_are(values, kinds)
         named = self._named()
+        if named or kinds - {""}:
+            self._task.units["time"] = self._own
         if not named and kinds <= {""}:
             return self._unnamed(values)
         if ("" in kinds and not named) or (MOMENT in kinds and len(kinds) > 1):
@@ -95,6 +97,7 @@ class Clock:
                 self._refusal(f"{cause} {advice} Then name the file's, as in the heading 'time (min)'.")
             )
         if unit:
+            task.units["time"] = unit
             task.notes.append(
                 f"Times are in {unit}, and the campaign has no 'time_unit': they are not converted."
             )
@@ -120,6 +123,7 @@ class Clock:
             choices = [Remedy("time-unit", each) for each in _UNITS[:4] if [each] != fitting]
             task.doubt(self._refusal(f"{cause} {advice} {remedy}.", remedy, *choices))
         if not is_own:
+            task.units["time"] = self._own
             task.notes.append(
                 f"Times are taken to be in {unit}, as in the last file like this, and converted."
             )

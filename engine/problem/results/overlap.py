@@ -1,6 +1,9 @@
-"""Whether a result's readings are ones that the run already holds, under whatever name."""
+"""Readings that would count twice: rows that a file repeats, and results that the run already holds."""
 
-from collections.abc import Iterable
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -12,6 +15,8 @@ from engine.record.options import Remedy, UnsettledError
 _FEW_REPLICATES = 4
 # Each digit after the first agrees by chance about one time in three at worst, between true replicates.
 _TELLING_DIGITS = 4
+_TELLING_IN_ONE_FILE = 6  # its replicates are read side by side, and agree more closely
+_CHANCES_OF_A_DIGIT = 3
 _COMPARED_DIGITS = 9
 _ENOUGH = 100  # distinct values are enough to count those digits
 
@@ -30,6 +35,41 @@ def check_new(data: DataSet, held: Iterable[DataSet], place: str) -> None:
                 f"happen to be the same: {Remedy('new')}.",
                 Remedy("new"),
             )
+
+
+def first_copied_row(keys: Sequence[Hashable], values: Floats, ordered: int = 1) -> int | None:
+    """Of rows that were pasted twice. Those with one key are replicates, of which so many were `ordered`.
+
+    `values` is [row, column], with NaN for what tells nothing. A key is *doubled* if each of its rows is
+    there twice, or each three times, and so on. Chance does that now and then, but not to a run of keys.
+    """
+    by_key: dict[Hashable, list[int]] = defaultdict(list)
+    for row, key in enumerate(keys):
+        by_key[key].append(row)
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+
+    def is_doubled(rows: list[int]) -> bool:
+        return len(rows) > ordered and math.gcd(*Counter(values[row].tobytes() for row in rows).values()) > 1
+
+    for doubled, run in groupby(by_key.values(), is_doubled):
+        if not doubled:
+            continue
+        groups = list(run)
+        numbers = values[np.concatenate(groups)]
+        # The more of the file is left, the more places there were for such a run.
+        places = math.log(1 + len(by_key) - len(groups), _CHANCES_OF_A_DIGIT)
+        if _digits(numbers[numbers != 0]) >= _TELLING_IN_ONE_FILE + places:
+            first, *others = groups[0]
+            return next(row for row in others if (values[row] == values[first]).all())
+    return None
+
+
+def copied_rows(place: str) -> UnsettledError:
+    return UnsettledError(
+        f"{place}: this row and others repeat earlier ones to the last digit, and would count twice. Delete "
+        f"the copies. If they really are replicates that happen to be the same: {Remedy('new')}.",
+        Remedy("new"),
+    )
 
 
 def _marks(data: DataSet) -> Floats:

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine import limits
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.errors import InputError
 from engine.problem.readings import Readings
 from engine.problem.results.channels import labels_to_read
 from engine.problem.results.clock import Clock
-from engine.problem.results.entries import Entries, Units
+from engine.problem.results.entries import Entries
 from engine.problem.results.plate_map import PlateMap, read_map
 from engine.problem.results.sheet import check_hidden, is_quantity
 from engine.problem.results.task import BLANK, Task, counted, listed
+from engine.problem.results.units import Units
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.blocks.block import Block, is_log
 from engine.tables.cells import Cell, CellError, decimal_uses, read_cell, split_heading
@@ -44,6 +45,7 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
             check_hidden(task, block.grid, block.rows)
             times = _times(task, block, numbers)
             values, sides = numbers.of_wells(block, own)
+            values = _without_codes(task, block, own, values, sides == 0)
             # A run that was stopped early leaves cycles with no readings, and in Gen5 with the time 0.
             was_read = ~np.isnan(values).all(axis=0) | (
                 times > np.r_[-np.inf, np.fmax.accumulate(times)[:-1]]
@@ -93,6 +95,15 @@ def read_plate(task: Task, name: str, channels: dict[str, list[Block]]) -> Entri
         return InputError(f"{block.place}, well {well} at time {readings.time[entry]:g}: {cause}.")
 
     return Entries(name, 0, readings, refusal, np.zeros(len(readings), bool), np.full(len(readings), np.nan))
+
+
+def _without_codes(task: Task, block: Block, own: list[int], values: Floats, plain: Bools) -> Floats:
+    """`values` are [one of its `own` wells, cycle]."""
+
+    def place(entry: int) -> str:
+        return f"{block.place}, well {block.wells[own[entry // values.shape[1]]]}"
+
+    return task.codes.in_readings(values.ravel(), plain.ravel(), place).reshape(values.shape)
 
 
 def _check_cycles(task: Task, block: Block) -> None:

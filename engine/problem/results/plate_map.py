@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from engine.errors import InputError
-from engine.problem.results.entries import Units
 from engine.problem.results.labels import SUBJECT
 from engine.problem.results.task import BLANK, Task, counted, listed
+from engine.problem.results.units import Units
 from engine.record.ids import base_id
 from engine.tables import Table, TableSource, read_table
 from engine.tables.cells import MISSING, Cell, as_text, folded

@@ -1,9 +1,12 @@
 """The way in: a result is a table, or a plate reader's export with a plate map."""
 
-from collections.abc import Mapping, Sequence
+from bisect import bisect
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from engine.errors import InputError
 from engine.problem.problem import Experiment, Problem
@@ -14,10 +17,11 @@ from engine.problem.results.columns import find_layout
 from engine.problem.results.coverage import check_coverage
 from engine.problem.results.doses import check_doses
 from engine.problem.results.entries import Entries, less_blanks
+from engine.problem.results.overlap import copied_rows, first_copied_row
 from engine.problem.results.plate import read_plate
 from engine.problem.results.rows import choose_rows
 from engine.problem.results.shape import Shaper, shape_of
-from engine.problem.results.sheet import is_quantity
+from engine.problem.results.sheet import Sheet, is_quantity
 from engine.problem.results.strays import check_strays
 from engine.problem.results.task import ROLES, Task
 from engine.problem.results.title import check_title
@@ -44,6 +48,7 @@ def read_result(
     ordered_as: str | None = None,
     settled: Mapping[str, Mapping[str, Any]] | None = None,
     lenient: bool = False,
+    is_new: bool = False,
 ) -> Readings:
     """Reads and checks the result of an experiment. Messages call the source `name`, if that is given.
 
@@ -52,7 +57,9 @@ def read_result(
     """
 
     def task(options: Options, usual_time_unit: str | None = None) -> Task:
-        return Task(problem, experiment, options, any_observable, order, usual_time_unit, lenient, ordered_as)
+        return Task(
+            problem, experiment, options, any_observable, order, usual_time_unit, lenient, ordered_as, is_new
+        )
 
     shaper = Shaper(task(options))
     grids = read_grids(source, lambda rows: _separator_merit(shaper, rows), name)
@@ -138,6 +145,7 @@ def _read(task: Task, grids: list[Grid]) -> Readings:
         ignored=ignored,
         notes=notes,
         shape=shape,
+        units=task.units,
     )
     return replace(readings, account=account)
 
@@ -152,10 +160,24 @@ def _read_table(task: Task, grids: list[Grid]) -> tuple[Entries, str]:
     check_coverage(task, sheet, layout)
     check_title(task, sheet, layout)
     times = read_times(task, sheet, layout)
-    check_strays(task, sheet, layout, times)
+    keys = check_strays(task, sheet, layout, times)
     if dose_rows:
         check_doses(task, sheet, layout, dose_rows)
-    return read_entries(task, sheet, layout, times), shape
+    entries = read_entries(task, sheet, layout, times)
+    _check_copies(task, sheet, keys, entries.readings)
+    return entries, shape
+
+
+def _check_copies(task: Task, sheet: Sheet, keys: Sequence[Hashable], readings: Readings) -> None:
+    """Rows under a title of their own, such as "replicate 2", are replicates by the user's word."""
+    if task.is_new or task.experiment.series[0].noise.distribution == "exact":
+        return
+    table, titles = sheet.table, sorted(number for number, text in sheet.asides.items() if text)
+    titled = [(key, bisect(titles, number)) for key, number in zip(keys, table.rows, strict=True)]
+    values = np.where(readings.censored, np.nan, readings.value).reshape(-1, len(table)).T
+    ordered = np.unique(task.experiment.series[0].times, return_counts=True)[1].max(initial=1)
+    if (row := first_copied_row(titled, values, ordered)) is not None:
+        task.doubt(copied_rows(table.place(row)))
 
 
 def _check_it_is_no_plate(task: Task, name: str, grids: list[Grid]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -30,7 +30,8 @@ _GROSSLY = 0.35  # or by this much, either way
 _COMPARED_LEVELS = 12
 
 
-def check_strays(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> None:
+def check_strays(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> Sequence[Hashable]:
+    """Gives each row's key: all that tells it from the others, its label included."""
     table = sheet.table
     subjects = _subjects(task, sheet, layout)
     told = [
@@ -61,7 +62,9 @@ def check_strays(task: Task, sheet: Sheet, layout: Layout, times: Floats) -> Non
             remedies += offered
     if causes:
         task.doubt(UnsettledError(f"{table.name}, {' Also '.join(causes[:5])}", *remedies))
-    check_sections(task, sheet, list(zip(keys, *(table.columns[c] for c in labels), strict=True)), times)
+    labelled = list(zip(keys, *(table.columns[c] for c in labels), strict=True))
+    check_sections(task, sheet, labelled, times)
+    return labelled
 
 
 def _check_flags(sheet: Sheet) -> None:

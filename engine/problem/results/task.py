@@ -11,6 +11,7 @@ from engine.arrays import Floats
 from engine.errors import InputError, nearest
 from engine.problem.conditions import Conditions, condition_names
 from engine.problem.problem import Experiment, Problem
+from engine.problem.results.missing import MissingCodes
 from engine.record.ids import base_id
 from engine.record.options import Options
 from engine.tables.cells import folded
@@ -32,6 +33,7 @@ class Task:
     `order` is the id of the proposal that the file answers. `usual_time_unit` is what the user said of an
     earlier file of this shape. A `lenient` reading notes a doubt in place of refusing the file.
     `ordered_as` is the id on the order sheet, where the lab has since been found to have done otherwise.
+    With `is_new`, the user vouches that numbers which recur are no copies.
     """
 
     problem: Problem
@@ -42,8 +44,10 @@ class Task:
     usual_time_unit: str | None = None
     lenient: bool = False
     ordered_as: str | None = None
+    is_new: bool = False
     notes: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)  # as in `Account`
 
     def __post_init__(self) -> None:
         known = [*self.observable_names, *ROLES, *self.condition_names]
@@ -93,6 +97,10 @@ class Task:
         names = measured or self.ordered
         return next(iter(names)) if len(names) == 1 else None
 
+    @cached_property
+    def codes(self) -> MissingCodes:
+        return MissingCodes(self.options.missing, self.doubt)
+
     def perturbation(self, text: str) -> str | None:
         """ "Wild type" is wild_type."""
         return self.perturbations.find(text) or self.perturbations.find(re.sub(r"[ -]", "_", text))
@@ -116,9 +124,13 @@ class Task:
         return self.conditions.find(match[1] or match[2]) if match else None
 
     def doubt(self, refusal: InputError) -> None:
-        if not self.lenient:
-            raise refusal
-        self.notes.append(f"It is read as when the run began, though today it would be refused: {refusal}")
+        refuse_or_note(self.lenient, self.notes, refusal)
+
+
+def refuse_or_note(lenient: bool, notes: list[str], refusal: InputError) -> None:
+    if not lenient:
+        raise refusal
+    notes.append(f"It is read as when the run began, though today it would be refused: {refusal}")
 
 
 def is_reveal(experiment: Experiment) -> bool:
@@ -133,7 +145,3 @@ def listed(items: Sequence[object]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def unconverted(name: str, unit: str) -> str:
-    return f"{name} is in '{unit}', and the campaign gives it no 'unit': it is not converted."

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from engine.errors import InputError
 from engine.problem.readings import Readings
 from engine.problem.results.clock import Clock
 from engine.problem.results.columns import missing_time
-from engine.problem.results.entries import Entries, Units
+from engine.problem.results.entries import Entries
 from engine.problem.results.labels import DATES
 from engine.problem.results.layout import Layout, Strip
 from engine.problem.results.sheet import Sheet
 from engine.problem.results.task import Task, is_reveal, listed
+from engine.problem.results.units import Units
 from engine.record.options import Remedy, UnsettledError
 from engine.tables.cells import Cell, as_text, split_heading, split_measure
 from engine.tables.times import CLOCK, MOMENT, TWO_FIELDS, stamp
@@ -182,12 +184,20 @@ def _read_strip(task: Task, sheet: Sheet, layout: Layout, strip: Strip, units: U
     )
     cells = _read_cells(task, sheet, layout, column)
     values, is_mean = cells.values, strip.is_mean | ~np.isnan(cells.spreads)
+    for name in dict.fromkeys(names.tolist()):
+        plain = (names == name) & (cells.sides == 0)
+        values = task.codes.in_readings(values, plain, partial(table.place, column=column))
+    cells.values = values
     if "blank" in layout.roles:
         if len({each.observable for each in layout.strips}) > 1:
             raise table.refusal(
                 "one column of blanks cannot serve several observables.", column=layout.roles["blank"]
             )
-        values = values - table.numbers(layout.roles["blank"])
+        blanks, place = (
+            table.numbers(layout.roles["blank"]),
+            partial(table.place, column=layout.roles["blank"]),
+        )
+        values = values - task.codes.in_readings(blanks, np.isfinite(blanks), place)
         task.notes.append(f"{sheet.label(layout.roles['blank'])} is subtracted, row by row.")
     spreads, sizes = _spreads_and_sizes(sheet, strip, cells)
     in_rows = np.array(cells.units)
@@ -257,6 +267,7 @@ def _read_condition(task: Task, sheet: Sheet, name: str, column: int) -> Floats:
     table, unit = sheet.table, sheet.headings[column].unit
     values, sides = table.readings(column)
     table.refuse_any((sides != 0) | np.isinf(values), column, f"{name} needs a plain number")
+    values = task.codes.in_settings(values, partial(table.place, column=column))
     if np.isnan(values).any() and not np.isnan(values).all():
         table.refuse_any(np.isnan(values), column, f"{name} is needed in every row")
     values = Units(task).of_condition(values, name, unit, table.place(column=column), sheet.label(column))
