@@ -12,7 +12,7 @@ from engine.arrays import Bools, Floats
 from engine.model.definitions import depending_on
 from engine.model.expr import Expr, symbol, walk
 from engine.model.system import System
-from engine.solve.runs import Accuracy, Run, Solution
+from engine.solve.runs import Accuracy, ModelRun, Solution
 
 _FINER, _FINEST = 1e-3, 1e-14  # a factor on rtol, and the least rtol
 _AGREEMENT, _CLOSE_ENOUGH = 100, 1e-5  # in tolerances; and a share of the value that always does
@@ -39,7 +39,7 @@ def cancelling_readouts(system: System) -> tuple[Bools, Bools]:
 class Cancellation:
     """`subtracts` and `is_steep` are by readout."""
 
-    def __init__(self, subtracts: Bools, is_steep: Bools, runs: Sequence[Run], positions: int) -> None:
+    def __init__(self, subtracts: Bools, is_steep: Bools, runs: Sequence[ModelRun], positions: int) -> None:
         self._runs = runs
         self._watched, self._steep = np.zeros((2, positions), bool)
         for run in runs if subtracts.any() else ():

@@ -23,7 +23,7 @@ from engine.solve.crossings import Crossings
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
 from engine.solve.lanes import BATCH, Batch, Lanes, StepArrays
-from engine.solve.layout import MatrixTable, ModelTable, RunTable, Status, Tally, Variant
+from engine.solve.layout import CountOf, MatrixTable, ModelTable, RunTable, Status, Variant
 from engine.solve.methods import interpolate
 from engine.solve.poles import leave_poles
 from engine.solve.scales import FixedScales, RelativeScales
@@ -85,7 +85,7 @@ class Driver:
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
         self.method.accept(accepted)
-        lanes.batch.tallies[Tally.STEPS] += across_lanes("add", running.to(INT))
+        lanes.batch.tallies[CountOf.STEPS] += across_lanes("add", running.to(INT))
         status = self.method.verdict(h, accepted, sums, of_tangents, self._status(accepted & arrives))
         status = self.scales.verdict(status)
         lanes.status.set(select(running, crossings.verdict(status) if crossings else status, lanes.status))

@@ -10,7 +10,7 @@ from engine.model.expr import walk
 from engine.model.system import Schedule, System
 from engine.solve.functions import dynamics_of, unknowns_in
 from engine.solve.reference import solve_reference
-from engine.solve.runs import WORK_PER_SECOND, Accuracy, Run
+from engine.solve.runs import WORK_PER_SECOND, Accuracy, ModelRun
 from engine.workers.executor import checkpoint
 
 _RELATIVE_STEP = 1e-4
@@ -29,7 +29,7 @@ class Fallback:
         return self._solve_work * (1 + 5 * len(self._used) * gradients)
 
     def solve(
-        self, schedule: Schedule, run: Run, vector: Floats, accuracy: Accuracy, gradients: Floats | None
+        self, schedule: Schedule, run: ModelRun, vector: Floats, accuracy: Accuracy, gradients: Floats | None
     ) -> tuple[Floats, float]:
         """The readings and the time of a failure. Fills the run's positions in `gradients`."""
 

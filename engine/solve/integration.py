@@ -17,7 +17,7 @@ from engine.model.system import System
 from engine.solve.driver import integrator
 from engine.solve.equations import model_library
 from engine.solve.lanes import SAVED_HEAD, regions, saved_size
-from engine.solve.layout import MatrixTable, ModelTable, Status, Tally, Variant
+from engine.solve.layout import CountOf, MatrixTable, ModelTable, Status, Variant
 from engine.solve.matrices import matrix_library
 from engine.solve.runs import LEAST, WORK_PER_SECOND, Accuracy
 from engine.solve.timetable import Timetable
@@ -28,7 +28,7 @@ GIVEN_UP = -np.inf
 _SINGLE_RTOL, _SINGLE_ATOL = 1e-5, 1e-14
 _FIRST_SHRINK = 1e-4  # of atol, for a solve in doubt; each further one is the square of the last
 _LANES_ALONE = 2  # for one solve at a time; wider vectors would only be slower
-_Tallies = ctypes.c_int64 * (Tally.STEPS + 1)
+_Tallies = ctypes.c_int64 * (CountOf.STEPS + 1)
 _scratch = threading.local()
 
 
@@ -65,12 +65,12 @@ class _Stage:
         workspace = scratch("workspace", self._workspace)
         tables = self._packed[0].address, self._packed[1].address, runs.address
         batch = (*task.arrays, address_of(workspace), task.rtol, task.atol, task.max_steps, self._allowance)
-        tallies[Tally.NEXT_JOB] = 0
-        while tallies[Tally.NEXT_JOB] < task.statuses.size:
+        tallies[CountOf.NEXT_JOB] = 0
+        while tallies[CountOf.NEXT_JOB] < task.statuses.size:
             checkpoint()
-            tallies[Tally.STEPS] = 0
+            tallies[CountOf.STEPS] = 0
             self._kernel.unchecked(*tables, *batch)
-            steps += tallies[Tally.STEPS]
+            steps += tallies[CountOf.STEPS]
         return steps * self._step_work
 
 

@@ -6,7 +6,7 @@ from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import Value, minimum, select
 from engine.solve.lanes import SAVED_HEAD, Lanes, copy, saved_size, state_rows
-from engine.solve.layout import Status, Tally
+from engine.solve.layout import CountOf, Status
 
 
 class Holder:
@@ -94,11 +94,11 @@ class Holder:
     def take_job(self) -> None:
         batch = self.batch
         wanted = Status.STIFF if self.lanes.variant.implicit else Status.NEW
-        job, last = Var(batch.tallies[Tally.NEXT_JOB]), batch.jobs - 1
+        job, last = Var(batch.tallies[CountOf.NEXT_JOB]), batch.jobs - 1
         with while_loop(lambda: (job <= last) & batch.statuses[minimum(job, last)].differs(wanted)):
             job.set(job + 1)
-        found = (job <= last) & (batch.tallies[Tally.STEPS] < batch.allowance)
-        batch.tallies[Tally.NEXT_JOB] = job + found
+        found = (job <= last) & (batch.tallies[CountOf.STEPS] < batch.allowance)
+        batch.tallies[CountOf.NEXT_JOB] = job + found
         self.become(Status.IDLE)
         with when(found):
             self._load(job.get())

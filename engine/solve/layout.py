@@ -24,7 +24,7 @@ class Status(IntEnum):
     IDLE = 11
 
 
-class Tally(IntEnum):
+class CountOf(IntEnum):
     """Places in an integrator's array of counts. Those between count the jobs that ended in each Status."""
 
     NEXT_JOB = 0

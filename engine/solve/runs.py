@@ -15,7 +15,7 @@ WORK_PER_SECOND = 2e10  # of Solution.work, on one recent core with its lanes fu
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ModelRun:
     """One integration for each parameter vector, read at `times` (any order, repeats allowed).
 
     Reading r is the system's readout `readouts[r]` at `times[r]`, and goes to position `positions[r]` of

@@ -11,7 +11,7 @@ from engine.model.expr import Expr
 from engine.model.lower import lower
 from engine.model.model import Model
 from engine.model.protocol import Protocol
-from engine.solve.runs import Run
+from engine.solve.runs import ModelRun
 from engine.solve.solver import Plan, Solver
 
 
@@ -55,7 +55,9 @@ class Simulator:
             groups.setdefault((self._schedules[request.protocol], own_columns), []).append(part)
             position += len(times)
         runs = [
-            Run(schedule, np.array(own_columns, np.int64), *map(np.concatenate, zip(*parts, strict=True)))
+            ModelRun(
+                schedule, np.array(own_columns, np.int64), *map(np.concatenate, zip(*parts, strict=True))
+            )
             for (schedule, own_columns), parts in groups.items()
         ]
         return self.solver.plan(runs, position, by_unknown)

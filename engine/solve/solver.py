@@ -19,7 +19,7 @@ from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
 from engine.solve.integration import GIVEN_UP, Integration, scratch
 from engine.solve.readouts import read_out, shapes_of
-from engine.solve.runs import Accuracy, Run, Solution
+from engine.solve.runs import Accuracy, ModelRun, Solution
 from engine.solve.switches import failing_on_nan
 from engine.solve.timetable import Timetable
 
@@ -41,7 +41,7 @@ class Solver:
     def __reduce__(self) -> tuple[Any, ...]:
         return Solver, (self._given, self.schedules, self._alone)
 
-    def plan(self, runs: Sequence[Run], positions: int, by_unknown: bool = False) -> Plan:
+    def plan(self, runs: Sequence[ModelRun], positions: int, by_unknown: bool = False) -> Plan:
         return Plan(self, runs, positions, by_unknown)
 
     def integration(self, gradients: bool) -> Integration:
@@ -60,7 +60,7 @@ class Plan:
     Where every run has columns of its own, as subjects do, only the second stays linear in the runs.
     """
 
-    def __init__(self, solver: Solver, runs: Sequence[Run], positions: int, by_unknown: bool) -> None:
+    def __init__(self, solver: Solver, runs: Sequence[ModelRun], positions: int, by_unknown: bool) -> None:
         self.solver, self.runs, self.positions, self._by_unknown = solver, runs, positions, by_unknown
         self._timetable = Timetable(
             solver.system, solver.schedules, solver.shapes, runs, positions, by_unknown

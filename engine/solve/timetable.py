@@ -11,7 +11,7 @@ from engine.model.system import Schedule, System
 from engine.solve.cycles import must_settle
 from engine.solve.layout import RunTable
 from engine.solve.readouts import ReadingTable, Shape
-from engine.solve.runs import Run
+from engine.solve.runs import ModelRun
 
 
 def _joined(parts: Sequence[Sequence[float] | np.ndarray], kind: type = np.int64) -> np.ndarray:
@@ -36,7 +36,7 @@ class Timetable:
         system: System,
         schedules: Sequence[Schedule],
         shapes: Sequence[tuple[Shape, list[str]]],
-        runs: Sequence[Run],
+        runs: Sequence[ModelRun],
         positions: int,
         by_unknown: bool = False,
     ) -> None:
@@ -64,7 +64,7 @@ class Timetable:
         self.followers, self.leaders = self._shared_equilibria(schedules, runs)
         self.readings = self._reading_table(positions, slots, number)
 
-    def _lay_out_periods(self, schedules: Sequence[Schedule], runs: Sequence[Run]) -> None:
+    def _lay_out_periods(self, schedules: Sequence[Schedule], runs: Sequence[ModelRun]) -> None:
         """Each run has its schedule's periods up to its last reading."""
         periods, starts, ends, fires, settings, ends_cycle = [], [], [], [], [], []
         for run in runs:
@@ -83,7 +83,9 @@ class Timetable:
         self._start, self._end = _joined(starts, np.float64), _joined(ends, np.float64)
         self._fires_at_end, self._settings = _joined(fires), _joined(settings, np.float64)
 
-    def _shared_equilibria(self, schedules: Sequence[Schedule], runs: Sequence[Run]) -> tuple[Ints, Ints]:
+    def _shared_equilibria(
+        self, schedules: Sequence[Schedule], runs: Sequence[ModelRun]
+    ) -> tuple[Ints, Ints]:
         """The runs whose pre-equilibration repeats that of an earlier run, and those earlier runs."""
         first: dict[bytes, int] = {}
         leaders = np.arange(len(runs))

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from engine.model.expr import ONE, ZERO, symbol
 from engine.model.system import Schedule, System
 from engine.solve import integration, solver, sparse
-from engine.solve.runs import Accuracy, Run
+from engine.solve.runs import Accuracy, ModelRun
 from engine.workers.executor import gate
 
 MIXED = """x' = g * x^2 + piecewise(1, time > lag, 0) - x^h; y' = k * (x - y); x = 1; y = 0
@@ -45,7 +45,7 @@ SCHEDULES = [Schedule(np.array([0.0, 2.0]), np.array([[0.0], [1.0]]), after) for
 
 
 def run(schedule, columns, times, readout, positions):
-    return Run(
+    return ModelRun(
         schedule, np.array(columns), np.array(times, float), np.full(len(times), readout), np.array(positions)
     )
 
