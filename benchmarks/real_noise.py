@@ -1,11 +1,15 @@
 """What allowing for slips, drift and misfits gains, and what it costs clean data."""
 
+import itertools
+import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 from scipy import special
 
 from engine.arrays import Floats
+from engine.fit.estimation import estimate
 from engine.fit.likelihood.settle import settle
 from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
 from engine.fit.optimise.local import Stopping, descend
@@ -14,12 +18,21 @@ from engine.fit.posterior import Posterior
 from engine.model.expr import TIME, apply, number, symbol
 from engine.model.model import Model
 from engine.model.protocol import Protocol
+from engine.problem.campaign import load_campaign
 from engine.problem.observation import DataSet, Measured, Noise, Series
 from engine.problem.problem import Problem, Unknown
 from engine.workers.executor import InProcess, Work
 
 _TRIALS, _WIDTH, _DRAWS = 100, 0.2, 2_000
 _CORRELATION = 0.9
+_CASE_SETS = 12
+_LOGISTIC = """
+model = "model.ant"
+data = {{ file = "d.csv" }}
+parameters = {{ r.bounds = [0.01, 10], K.bounds = [0.1, 10] }}
+noise.absolute = 0.02
+real_noise = {{ correlation = {0}, slips = {0} }}
+"""
 _CURVE = symbol("a") * apply("exp", -symbol("k") * TIME)
 _UNKNOWNS = (Unknown("a", 0.1, 1e3, True), Unknown("k", 0.01, 100, True), Unknown("s", 0.01, 100, True))
 
@@ -82,6 +95,27 @@ def _trials(spoil: Spoil, readings: int, known: bool, count: int) -> Iterator[li
         yield [*held[:2], held[2] if spoil is _drifting else np.nan, wider, *found]
 
 
+def _logistic_case(count: int) -> tuple[tuple[int, int, int], float]:
+    """How many intervals hold the truth as stated and as settled, of how many; and the ratio of widths."""
+    times = np.arange(1, 201) / 10
+    true, intervals = 1 / (1 + 49 * np.exp(-0.6 * times)), []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "model.ant").write_text("y' = r * y * (1 - y / K); y = 0.02; r = 1; K = 1")
+        for seed, allowed in itertools.product(range(count), ("false", "true")):
+            values = true + (_drifting(times, true, np.random.default_rng(seed)) - true) * 0.02 / _WIDTH
+            np.savetxt(folder / "d.csv", np.c_[times, values], "%.4f", ",", header="time,y", comments="")
+            (folder / "campaign.toml").write_text(_LOGISTIC.format(allowed))
+            problem = load_campaign(folder / "campaign.toml").problem
+            summary = estimate(Posterior(problem, problem.data), seed, Work(InProcess()), None).summary
+            assert summary
+            intervals.append([summary["interval90"][unknown] for unknown in ("r", "K")])
+    # [data set, as stated or as settled, unknown]
+    low, high = np.moveaxis(np.reshape(intervals, (count, 2, 2, 2)), -1, 0)
+    stated, settled = ((low < [0.6, 1]) & (high > [0.6, 1])).sum(axis=(0, 2)).tolist()
+    return (stated, settled, 2 * count), float(np.mean((high - low)[:, 1] / (high - low)[:, 0]))
+
+
 def measure(quick: bool) -> str:
     count = 10 if quick else _TRIALS
     lines = [
@@ -98,7 +132,7 @@ def measure(quick: bool) -> str:
     ]
     cases = {"Clean": _clean, "2% slips": _slipped, "Drift": _drifting, "Wrong model": _wrong_model}
     for name, spoil in cases.items():
-        for readings, known in (50, True), (12, True), (50, False):
+        for readings, known in (50, True), (12, True), (50, False), (12, False):
             rows = np.array(list(_trials(spoil, readings, known, 3 * count if spoil is _drifting else count)))
             stated, allowed, told, wider, *found = rows.mean(axis=0)
             lines.append(
@@ -106,4 +140,10 @@ def measure(quick: bool) -> str:
                 f"| {'' if np.isnan(told) else f'{told:.0%}'} "
                 f"| {wider:.2f} | {' | '.join(f'{share:.0%}' for share in found)} |"
             )
+    held, wider = _logistic_case(3 if quick else _CASE_SETS)
+    lines.append(
+        f"\nLogistic growth with 200 readings and the same drift, by `eden fit`: {held[1]} of "
+        f"{held[2]} intervals hold the truth, and {held[0]} under the noise as stated. They are {wider:.1f} "
+        "times as wide."
+    )
     return "\n".join(lines)

@@ -99,7 +99,7 @@ def test_few_drifting_readings_do_not_get_a_correlation_time_that_narrows_the_ra
         values = 10 * np.exp(-0.3 * times) + (noisy(seed, 0.9) - TRUE)[: len(times)]
         found = settled(curve_fit(decay, UNKNOWNS, NOISE, (times, values)))
         ratios += [time * -np.log(0.9) / 0.8 for time in found.noise.get("correlation", {}).values()]
-    assert len(ratios) >= 8
+    assert len(ratios) >= 14
     assert 0.5 < np.median(ratios) < 1.3
 
 

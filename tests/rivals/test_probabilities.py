@@ -147,7 +147,7 @@ def test_a_beaten_model_is_spared_and_comes_back(bench, curves):
         probability, members = standing()
         assert probability < 1e-3 and members == 200
         course = np.repeat([0.2, 1, 3, 9], 3)
-        study.tell("high/course", {"time": course, "A": 8 / (1 + 8 * 0.95 * course)})
+        study.tell("high/course", {"time": course, "A": 8 / (1 + 8 * 0.95 * course)}, new=True)
         probability, members = standing()
         assert probability > 0.99 and members == 400
 

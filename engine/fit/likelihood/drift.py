@@ -22,14 +22,17 @@ _FEWEST_PAIRS = 5  # of readings that follow each other
 _FAINTEST = 0.05  # noise widths: smaller residuals are of data without noise
 _CLEAR = 2.5  # noise widths from a detection limit
 _HINT = 0.5  # standard errors of the plain autocorrelation, under which the evidence is not worth computing
+_MANY_PAIRS = 30  # among fewer, a fit absorbs so much drift that its residuals may show none
 _HALF_OCTAVES = np.arange(-1, 13)  # correlation times, from the usual gap: neighbours correlate 0.24 to 0.98
 _SIZES = np.geomspace(0.03, 10, 400)  # of the noise, over that stated
-_LEANING = 4  # their prior is that correlation to this power: chance often mimics a weak one
-_LIKELY = (0.25, 0.75)  # quantiles of the time's posterior
+_LEANING = 2  # their prior is that correlation to this power: chance often mimics a weak one
 # Under drift, differences between readings are finer than the stated noise. Where that would on balance
 # narrow the intervals, a false alarm gives a confident wrong number, so it takes far more evidence.
 _NARROWING_DOUBT = math.log(100)
 _LOG_ODDS = math.log(DRIFT_CHANCE / (1 - DRIFT_CHANCE))
+# Where the noise's size is stated, a false alarm widens the intervals by only a quarter, and to miss a drift
+# makes them wrong. So few readings get the benefit of the doubt. With an unknown size, an alarm triples them.
+_BENEFIT_OF_THE_DOUBT = math.log(3)
 
 
 def correlation_times(fit: Residuals, apart: Collection[Label] = ()) -> dict[str, float]:
@@ -49,13 +52,16 @@ def correlation_times(fit: Residuals, apart: Collection[Label] = ()) -> dict[str
 
 
 def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
-    """The logarithm of the Bayes factor for drift in these readings, and its correlation time."""
+    """The log Bayes factor for drift in these readings, weighed by what an error would cost; and its time."""
     timeline = fit.posterior.observer.timeline(stretches, _clear_of_limits(fit, stretches))
     follows, residuals = np.isfinite(timeline.gaps), fit.residuals * fit.trust
-    if follows.sum() < _FEWEST_PAIRS or np.mean(residuals[timeline.positions] ** 2) < _FAINTEST**2:
+    if follows.sum() < _FEWEST_PAIRS:
         return 0.0, 0.0
-    visits = timeline.gather(residuals)
-    if (visits * np.roll(visits, 1))[follows].sum() < _HINT * math.sqrt(follows.sum()) * np.mean(visits**2):
+    if np.mean((visits := timeline.gather(residuals)) ** 2) < _FAINTEST**2:
+        return 0.0, 0.0
+    are_few = follows.sum() < _MANY_PAIRS
+    hint = (visits * np.roll(visits, 1))[follows].sum() / (math.sqrt(follows.sum()) * np.mean(visits**2))
+    if hint < _HINT and not are_few:
         return _LOG_ODDS, 0.0
 
     rows = fit.rows * fit.trust[:, None]
@@ -68,18 +74,17 @@ def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
     usual_gap = np.median(timeline.gaps[follows])
     times = 2 ** ((round(2 * math.log2(usual_gap)) + _HALF_OCTAVES) / 2)
     evidence = special.log_softmax(-_LEANING * usual_gap / times)
-    gains = np.empty(len(times))
+    narrows = np.empty(len(times), bool)
     for k, time in enumerate(times):
         drift, whitened = Drift(timeline, time), columns.copy()
         drift.whiten(whitened)
         evidence[k] += _log_evidence(whitened[0, timeline.positions], pull, stated) - drift.log_widths.sum()
-        gains[k] = _information(whitened[0, timeline.positions]) - _information(white)
+        narrows[k] = _information(whitened[0, timeline.positions]) > _information(white)
     log_factor = special.logsumexp(evidence) - _log_evidence(white, pull, stated)
-    # One time stands for all, so of the likely ones it is that which claims the least. A noise level that is
-    # unknown grows with the time, and then that is the longest.
-    first, last = np.searchsorted(np.cumsum(special.softmax(evidence)), _LIKELY)
-    chosen = first + gains[first : last + 1].argmin() if stated else last
-    return float(log_factor - _NARROWING_DOUBT * (gains[chosen] > 0)), float(times[chosen])
+    # The median stands for all the likely times: its intervals hold as often as those of their mixture.
+    median = np.searchsorted(np.cumsum(special.softmax(evidence)), 0.5)
+    log_factor += -_NARROWING_DOUBT if narrows[median] else _BENEFIT_OF_THE_DOUBT * (stated and are_few)
+    return float(log_factor), float(times[median])
 
 
 def _information(columns: Floats) -> float:
