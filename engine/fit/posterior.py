@@ -120,6 +120,10 @@ class Posterior:
     def cost(self, points: Floats, view: View = "working") -> Floats:
         return self.assess(points, view)[0]
 
+    def cost_by_data_set(self, points: Floats) -> Floats:
+        """[point, data set]. With their `constants`."""
+        return self._totals(self.space.vectors(points), self.accuracy, "working")[0] + self.constants
+
     def assess(self, points: Floats, view: View = "working") -> tuple[Floats, Floats]:
         """Each point's cost, and its error on each data set."""
         totals = self._totals(self.space.vectors(points), self.accuracy, view)
