@@ -6,12 +6,14 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edentui.api.campaign import Campaign, load_campaign
     from edentui.api.likelihood import load_likelihood
     from edentui.api.markov import load_chain
     from edentui.api.model import load_model
     from edentui.api.progress import show_progress
+    from edentui.api.proposal import Proposal
     from edentui.api.run import Run, open_run
-    from edentui.api.study import Campaign, Proposal, Study, load_campaign
+    from edentui.api.study import Study
     from engine.errors import InputError, SolveError
 
 __all__ = [
@@ -38,7 +40,9 @@ _HOMES = {
     "load_model": "edentui.api.model",
     "show_progress": "edentui.api.progress",
     **dict.fromkeys(("Run", "open_run"), "edentui.api.run"),
-    **dict.fromkeys(("Campaign", "Proposal", "Study", "load_campaign"), "edentui.api.study"),
+    **dict.fromkeys(("Campaign", "load_campaign"), "edentui.api.campaign"),
+    "Proposal": "edentui.api.proposal",
+    "Study": "edentui.api.study",
 }
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from campaigns.catalogue import locate
 from engine.arrays import Floats
 from engine.errors import InputError
+from engine.files import PETAB_SUFFIXES
 from engine.fit.posterior import Posterior
 from engine.problem.keys import require
 from engine.problem.rivals.rivalry import Rivalry
@@ -61,7 +62,7 @@ def load_posteriors(
     source: str | Path, seed: int, model: str | None = None
 ) -> tuple[dict[str, Posterior], Rivalry | None]:
     """By model, or of that one alone. `seed` is that of a simulated lab's start data."""
-    if Path(source).suffix.lower() in (".yaml", ".yml"):
+    if Path(source).suffix.lower() in PETAB_SUFFIXES:
         from engine.problem.petab.load import load_petab
 
         problem = load_petab(Path(source)).problem

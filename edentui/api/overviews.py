@@ -13,7 +13,8 @@ from edentui.terminal.text import counted, estimate_and_interval, listed, number
 from engine.record.profiles import ProfileReport
 
 if TYPE_CHECKING:
-    from edentui.api.study import Campaign, Proposal
+    from edentui.api.campaign import Campaign
+    from edentui.api.proposal import Proposal
 
 _MOST_ROWS, _MOST_TIMES = 20, 8
 
@@ -72,5 +73,5 @@ def of_proposal(proposal: Proposal) -> list[Part]:
 
 
 def of_profiles(profiles: Mapping[str, ProfileReport]) -> list[Part]:
-    rows = [(name, number(each["best"], 4), *wording.profile_ends(each)) for name, each in profiles.items()]
-    return [AnswerTable("95% intervals by profile likelihood", ("Unknown", "Best fit", "From", "To"), rows)]
+    rows = wording.profile_rows(profiles)
+    return [AnswerTable("95% intervals by profile likelihood", wording.PROFILE_HEADINGS, rows)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edentui.api.answers import Answer
-from edentui.api.told import listed
+from edentui.api.told import as_texts, one_or_many
 from edentui.terminal import answers
 from engine.errors import InputError
 from engine.record.events import Chosen
@@ -32,7 +32,7 @@ class Questions:
         """What these would give together: ids or proposals, one by one or in a list. As `eden assess`."""
         from engine.questions.assess import assess
 
-        ids = [_experiment_id(one) for each in experiments for one in _one_or_many(each)]
+        ids = [_experiment_id(one) for each in experiments for one in one_or_many(each)]
         with self._work() as work:
             found = assess(self._source.standing(work), ids, plain_settings(settings), work)
         return Answer(found, answers.of_assessment)
@@ -67,17 +67,13 @@ class Questions:
         grid = np.ravel(np.asarray(times)).tolist()
         with self._work() as work:
             standing = self._source.standing(work)
-            found = predict(standing, listed(observe), grid, perturbation, plain_settings(set), work)
+            found = predict(standing, as_texts(observe), grid, perturbation, plain_settings(set), work)
         return Answer(found, answers.of_forecast, "forecast")
 
 
 def plain_settings(settings: Mapping[str, Any] | None) -> Chosen:
     """NumPy's numbers and arrays, and tuples, as JSON has them."""
     return {name: np.asarray(value).tolist() for name, value in (settings or {}).items()}
-
-
-def _one_or_many(given: Any) -> Iterable[Any]:
-    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _experiment_id(given: Any) -> str:

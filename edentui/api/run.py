@@ -14,7 +14,7 @@ from edentui.api import overviews
 from edentui.api.answers import Answer, Readable
 from edentui.api.progress import progress_bar
 from edentui.api.questions import Questions
-from edentui.api.told import listed
+from edentui.api.told import as_texts
 from edentui.report.findings import Findings
 from edentui.report.methods import methods
 from edentui.terminal.answers import Part
@@ -162,4 +162,4 @@ class Run(Questions, Readable):
 
 
 def _flat(names: Sequence[str | Sequence[str]]) -> list[str]:
-    return [name for each in names for name in listed(each)]
+    return [name for each in names for name in as_texts(each)]

@@ -6,23 +6,18 @@ import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from campaigns.catalogue import locate
-from edentui.api import overviews
-from edentui.api.answers import Readable
 from edentui.api.progress import progress_bar
-from edentui.api.questions import Questions, plain_settings
+from edentui.api.proposal import Proposal, proposal_of
+from edentui.api.questions import plain_settings
 from edentui.api.run import Run
-from edentui.api.told import listed, told_files
-from edentui.terminal.answers import Part
-from engine.desk.begin import begin, check_start
+from edentui.api.told import as_cell, as_texts, told_files
 from engine.desk.evidence import Evidence
 from engine.desk.handlers import handle
 from engine.desk.held import hold
@@ -32,82 +27,17 @@ from engine.link.client import send
 from engine.loop.loop import Loop
 from engine.loop.rounds import Rounds
 from engine.loop.server import Server
-from engine.problem import campaign as campaign_file
-from engine.questions.sources import BeforeTheRun
-from engine.record.changes import check_amount, check_settings
-from engine.record.events import Chosen
+from engine.record.changes import check_amount
 from engine.record.lock import BusyError
 from engine.record.options import Options
-from engine.record.reports import Falloff, FollowUp, Progress, expectations
+from engine.record.reports import Progress
 from engine.record.run import RunDirectory
 from engine.record.state import Proposal as Proposed
-from engine.record.state import RunState
+from engine.record.state import Purchase, RunState
 from engine.tables import TableSource
-from engine.tables.cells import as_text
 from engine.workers.executor import Work
-from engine.workers.pool import open_executor, usable_cores
 
 log = logging.getLogger("edentui")
-
-
-@dataclass(frozen=True)
-class Measurement:
-    perturbation: str
-    observable: str
-    times: tuple[float, ...]  # a repeated time is a replicate
-    conditions: dict[str, float] = field(default_factory=dict, hash=False)  # its dose, in a series
-
-
-@dataclass(frozen=True, repr=False)
-class Proposal(Readable):
-    id: str
-    experiment: str
-    price: float
-    description: str
-    measurements: tuple[Measurement, ...]
-    settings: Chosen = field(default_factory=dict, hash=False)
-    gain: float | None = None  # the share of D_param that it alone is expected to remove, if it was weighed
-    gain_pred: float | None = None
-    gain_models: float | None = None  # the share of the doubt between rival models
-    gain_error: float | None = None  # Monte Carlo standard errors
-    gain_pred_error: float | None = None
-    follow_ups: list[FollowUp] = field(default_factory=list, hash=False)
-    falloff: list[Falloff] = field(default_factory=list, hash=False)
-    limited_by: list[str] = field(default_factory=list, hash=False)
-
-    def _parts(self) -> list[Part]:
-        return overviews.of_proposal(self)
-
-
-def load_campaign(name_or_path: str | Path) -> "Campaign":
-    """A campaign file, or a bundled campaign by name."""
-    return Campaign(campaign_file.load_campaign(locate(name_or_path)))
-
-
-class Campaign(Questions, Readable):
-    def __init__(self, loaded: campaign_file.Campaign) -> None:
-        self._loaded = loaded
-        self.title, self.budget = loaded.problem.title, loaded.problem.budget
-        self.experiments = {key: each.price for key, each in loaded.problem.experiments.items()}
-        self.models = list(loaded.problems)
-        self._source = BeforeTheRun(loaded)
-
-    def start(self, directory: str | Path, *, scheduler: str | None = None, **settings: Any) -> "Study":
-        """Starts a run there, or reopens the one that is there. The settings are those of `eden run`."""
-        given = check_settings({name: value for name, value in settings.items() if value is not None})
-        check_start(self._loaded)
-        study = Study(begin(Path(directory).absolute(), self._loaded, given, simulated=False), scheduler)
-        if not study._state().ended:
-            study._send(asks.Continue(given))
-        return study
-
-    def _parts(self) -> list[Part]:
-        return overviews.of_campaign(self)
-
-    @contextmanager
-    def _work(self) -> Iterator[Work]:
-        with open_executor(usable_cores()) as executor, progress_bar() as bar:
-            yield Work(executor, bar)
 
 
 class Study(Run):
@@ -137,7 +67,7 @@ class Study(Run):
         if state.ended:
             self.close()
             return None
-        proposal = (self._not_handed_out() or self.pending)[0]
+        proposal = self._ordered((self._not_handed_out() or self._state().pending)[0])
         self._handed_out.add(proposal.id)
         return proposal
 
@@ -168,7 +98,7 @@ class Study(Run):
         """Orders one of the `proposals`, with some settings changed, or another experiment in its place."""
         self._send(asks.Approve(_id_of(proposal), instead, False, plain_settings(settings), despite_risk))
         self._handed_out.add(_id_of(proposal))
-        return next(order for order in self.pending if order.id == _id_of(proposal))
+        return self._ordered(self._state().order(_id_of(proposal)))
 
     def tell(
         self,
@@ -198,16 +128,13 @@ class Study(Run):
         amount = None if cost is None else check_amount("cost", cost)
         with told_files() as files:
             options = Options(
-                {name: listed(headings) for name, headings in (columns or {}).items()},
-                listed(ignore),
-                {
-                    heading: as_text(value if isinstance(value, str) else float(value))
-                    for heading, value in (only or {}).items()
-                },
-                time_unit,
-                None if time_zero is None else str(time_zero),
-                None if plate is None else files.plate_map(plate),
-                missing=listed(np.ravel(np.array(missing, object)).tolist()),
+                columns={name: as_texts(headings) for name, headings in (columns or {}).items()},
+                ignore=as_texts(ignore),
+                only={heading: as_cell(value) for heading, value in (only or {}).items()},
+                missing=as_texts(missing),
+                time_unit=time_unit,
+                time_zero=None if time_zero is None else str(time_zero),
+                plate=None if plate is None else files.plate_map(plate),
             )
             file, look = files.result(result), files.look() if preview else None
             request = asks.Submit(
@@ -281,8 +208,7 @@ class Study(Run):
     @property
     def pending(self) -> list[Proposal]:
         """The orders that await their results, oldest first."""
-        orders = self._state().pending
-        return [self._proposal(o.proposal, o.experiment, o.cost) for o in orders if o.proposal]
+        return list(map(self._ordered, self._state().pending))
 
     def close(self) -> None:
         """Ends the workers. They start again if they are needed."""
@@ -300,26 +226,13 @@ class Study(Run):
         with super()._work() as work:
             yield work
 
+    def _ordered(self, order: Purchase) -> Proposal:
+        assert order.proposal
+        return self._proposal(order.proposal, order.experiment, order.cost)
+
     def _proposal(self, proposed: Proposed, experiment_id: str, price: float) -> Proposal:
         experiment = self._evidence().experiment(self._state(), experiment_id)
-        wanted = tuple(
-            Measurement(
-                series.perturbation,
-                series.observable,
-                tuple(series.times.tolist()),
-                {name: np.asarray(series.conditions[name]).item() for name in experiment.sweep},
-            )
-            for series in experiment.series
-        )
-        return Proposal(
-            proposed.id,
-            experiment.id,
-            price,
-            experiment.description,
-            wanted,
-            experiment.settings,
-            **expectations(self._run.option(proposed, experiment_id)),
-        )
+        return proposal_of(proposed.id, experiment, price, self._run.option(proposed, experiment_id))
 
     def _hand_over(self) -> None:
         if self._state().simulated and not self._state().ended:
@@ -334,8 +247,8 @@ class Study(Run):
         ordered = {p.proposal.id: p.experiment for p in self._state().purchases if p.proposal}
         return (ordered[proposal], proposal) if proposal in ordered else (proposal, None)
 
-    def _not_handed_out(self) -> list[Proposal]:
-        return [proposal for proposal in self.pending if proposal.id not in self._handed_out]
+    def _not_handed_out(self) -> list[Purchase]:
+        return [o for o in self._state().pending if o.proposal and o.proposal.id not in self._handed_out]
 
     def _fitted(self) -> RunState:
         self._work_until(lambda state: not state.fit_due)

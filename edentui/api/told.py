@@ -3,13 +3,15 @@
 import csv
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from engine.errors import InputError
 from engine.record.options import UnsettledError
 from engine.tables import TableSource
+from engine.tables.cells import as_text
 from engine.tables.grids import memory_grid
 from engine.tables.wells import wells_in
 
@@ -57,5 +59,14 @@ def told_files() -> Iterator[ToldFiles]:
             raise files.reworded(error) from None
 
 
-def listed(texts: str | Sequence[str]) -> list[str]:
-    return [texts] if isinstance(texts, str) else list(map(str, texts))
+def as_texts(given: object) -> list[str]:
+    """Of an argument that may be one value or several."""
+    return list(map(str, one_or_many(given)))
+
+
+def one_or_many(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def as_cell(value: Any) -> str:
+    return as_text(value if isinstance(value, str) else float(value))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edentui.cli.steer import scheduler_option
+from edentui.cli.steer import scheduler_option, workers_option
 from engine.errors import InputError
 from engine.workers.cores import usable_cores
 
@@ -16,7 +16,7 @@ from engine.workers.cores import usable_cores
     "--seconds", type=click.FloatRange(0, 1e9, min_open=True), help="Default: until it stops gaining."
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Default: 0.")
-@click.option("--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use.")
+@workers_option
 @click.option("--model", metavar="NAME", help="Fit this rival alone. Default: fit and compare them all.")
 @scheduler_option
 @click.option("--json", "as_json", is_flag=True, help="Print the fit and its diagnostics on stdout.")

@@ -1,12 +1,11 @@
 """eden profile"""
 
 import json
-from pathlib import Path
 
 import click
 
-from edentui.cli.steer import scheduler_option
-from engine.record.run import MARKER, RunDirectory
+from edentui.cli.runs import run_or_none
+from edentui.cli.steer import scheduler_option, workers_option
 from engine.workers.cores import usable_cores
 
 
@@ -16,7 +15,7 @@ from engine.workers.cores import usable_cores
 @click.option(
     "--seed", type=click.IntRange(0), default=0, help="Of the fit, unless a run has one. Default: 0."
 )
-@click.option("--workers", type=click.IntRange(1, 1024), help="Default: the cores that this process may use.")
+@workers_option
 @click.option("--model", metavar="NAME", help="Among rivals. Default: the most probable.")
 @scheduler_option
 @click.option(
@@ -38,18 +37,17 @@ def profile(
     from edentui.api.likelihood import load_posteriors
     from edentui.terminal.headless import Reporter, print_profiles
     from engine.loop.profiling import profile_data, profile_run
+    from engine.record.result import strict
     from engine.record.settings import Settings
     from engine.rivals.learning import learn_rivals
     from engine.workers.executor import Work
     from engine.workers.pool import open_executor
 
-    posteriors, rivalry = (
-        ({}, None) if Path(source, MARKER).exists() else load_posteriors(source, seed, model)
-    )
+    run = run_or_none(source)
+    posteriors, rivalry = ({}, None) if run else load_posteriors(source, seed, model)
     with Reporter() as reporter, open_executor(workers or usable_cores(), scheduler) as executor:
         work = Work(executor, reporter.progress)
-        if not posteriors:
-            run = RunDirectory(source)
+        if run:
             found = profile_run(run, names, work, model)
             if len((fit := run.state().fits[-1]).beliefs) > 1:
                 reporter.say(f"These are the profiles of the model {model or fit.leading_model}.")
@@ -62,4 +60,4 @@ def profile(
             found = profile_data(posterior, names, seed, work)
     print_profiles(found)
     if as_json:
-        click.echo(json.dumps(found))
+        click.echo(json.dumps(strict(found)))

@@ -5,17 +5,16 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edentui.cli.options import parse_assignments, parse_times, split_formulas
-from edentui.cli.runs import RUNS, complete_experiment, open_run
+from edentui.cli.runs import complete_experiment, run_or_none
 from edentui.cli.steer import scheduler_option
+from engine import limits
 from engine.errors import InputError
 from engine.record.ids import parse_settings
-from engine.record.run import MARKER
 
 if TYPE_CHECKING:
     from edentui.terminal.answers import Part
@@ -30,7 +29,9 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.option("--seed", type=click.IntRange(0), help="For a CAMPAIGN. Default: 0."),
         click.option(
-            "--workers", type=click.IntRange(1, 1024), help="Default: the usable cores, for a fit or a plan."
+            "--workers",
+            type=click.IntRange(1, limits.WORKERS),
+            help="Default: the usable cores, for a fit or a plan.",
         ),
         scheduler_option,
         click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
@@ -124,11 +125,10 @@ def _source(given: str, seed: int | None) -> StandingSource:
     from engine.problem.campaign import load_campaign
     from engine.questions.sources import BeforeTheRun, DuringTheRun
 
-    is_campaign = Path(given).exists() or given in catalogue.names()
-    if Path(given, MARKER).exists() or (not is_campaign and (RUNS / given / MARKER).exists()):
+    if run := run_or_none(given):
         if seed is not None:
             raise InputError(f"--seed is for a campaign file. {given} is a run, which has its own.")
-        return DuringTheRun(open_run(given))
+        return DuringTheRun(run)
     return BeforeTheRun(load_campaign(catalogue.locate(given)), seed or 0)
 
 

@@ -51,6 +51,15 @@ def open_run(given: str | None) -> RunDirectory:
     return RunDirectory(runs[click.prompt("Which run", type=click.IntRange(1, len(runs)), err=True) - 1])
 
 
+def run_or_none(given: str) -> RunDirectory | None:
+    """For the commands that also take a campaign."""
+    from campaigns import catalogue
+
+    is_campaign = Path(given).exists() or given in catalogue.names()
+    is_run = Path(given, MARKER).exists() or (not is_campaign and _is_run(RUNS / given))
+    return open_run(given) if is_run else None
+
+
 class RunCommand(click.Command):
     """Its first argument is RUN, which may be left out even though others follow."""
 

@@ -5,11 +5,15 @@ import time
 import click
 
 from edentui.cli.runs import RunCommand, ask_engine, completing, run_argument, say
+from engine import limits
 from engine.errors import InputError
 from engine.link import protocol as asks
 from engine.record.changes import NAMES, check_settings
 from engine.record.run import ENDINGS, RESULT, RunDirectory
 
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, limits.WORKERS), help="Default: the cores that this process may use."
+)
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Compute on this Dask scheduler.")
 
 

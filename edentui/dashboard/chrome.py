@@ -135,7 +135,7 @@ def _notices(view: View) -> Iterator[tuple[str, str, str]]:
         )
     if view.state.left < 0:
         yield "OVERRUN", "red", f"The budget is exceeded by {price(-view.state.left)}. B raises it."
-    if view.summary and (diagnostics := view.summary.get("diagnostics")) and not diagnostics["converged"]:
+    if view.summary and wording.is_unconverged(view.summary):
         yield "NOT CONVERGED", "red", "The intervals are widened, and the proposals are rough. W works on."
     if view.summary and (misfits := view.summary["misfits"]):
         worst = wording.misfit(max(misfits, key=lambda found: found["sigmas"]))

@@ -39,9 +39,8 @@ class ParameterRows(Rows[ParameterReport], Live):
             self.border_title = safe(f"{self.TITLE}, in {view.fit.leading_model}")
         self._total = sum(report["error"] ** 2 for report in reports if report["target"])
         self._best = view.summary.get("best_fit", {}) if view.summary else {}
-        diagnostics = view.summary and view.summary.get("diagnostics")
         cause = "for a misfit" if view.summary and wording.is_widened(view.summary["misfits"]) else ""
-        cause = "until the fit converges" if diagnostics and not diagnostics["converged"] else cause
+        cause = "until the fit converges" if view.summary and wording.is_unconverged(view.summary) else cause
         self._widened = bool(cause)
         self.border_subtitle = f"[$error]widened {cause}" if cause else ""
         self.show(reports, empty="Estimates come with the first fit.")

@@ -28,7 +28,7 @@ class ScoreCurve(Panel):
         self.border_title = score
 
     def watches(self, view: View) -> object:
-        return len(view.state.fits)
+        return view.fit
 
     def redraw(self, view: View) -> None:
         super().redraw(view)

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from engine.errors import InputError
 from engine.record.events import Fitted
 from engine.record.lock import Engine
-from engine.record.reports import Advice, FitProgress, Progress, Summary, TreeReport
+from engine.record.reports import FitProgress, Progress, Summary, TreeReport
 from engine.record.run import RunDirectory, Snapshot
 from engine.record.state import RunState
 
@@ -63,7 +62,6 @@ class Watcher:
     def __init__(self, run: RunDirectory, read: Callable[[], Snapshot]) -> None:
         self._run, self._read = run, read
         self._summary: tuple[Fitted, Summary] | None = None
-        self._advice: Callable[[str], Advice] = lru_cache(1)(run.advice)
         self._why_idle: tuple[int, list[str]] = (0, [])  # as of so many events
         self._count: tuple[float, int | None] = (0.0, None)
         self._rate: float | None = None
@@ -88,7 +86,7 @@ class Watcher:
             self._summary = state.fits[-1], self._run.summary(state.fits[-1])
         if self._why_idle[0] != len(state.events):
             self._why_idle = len(state.events), self._run.why_idle(state)
-        summary = self._summary[1] if self._summary else None
+        summary = self._summary[1] if self._summary and state.fits else None
         return View(
             self._run,
             state,
@@ -105,7 +103,7 @@ class Watcher:
     def _last_search(self, state: RunState) -> tuple[TreeReport | None, float | None]:
         for search in reversed(state.searches):
             if search.offers and search.advice:
-                tree = self._advice(search.advice)["tree"]
+                tree = self._run.advice(search.advice)["tree"]
                 return tree, tree["walks"] / search.seconds if tree and search.seconds > 0 else None
         return None, None
 

@@ -131,12 +131,15 @@ def _extras(found: Findings) -> Iterator[str]:
 def _design(found: Findings) -> Iterator[str]:
     state, ways = found.state, Counter[str]()
     searched = _grounds_of_each_proposal(found)
+    by_search: dict[str | None, str] = {}  # `_way` reads a summary, and a batch shares one
     for result in state.results:
         proposal = result.proposal
         if proposal is None or proposal.experiment != result.experiment:
             ways["chosen or changed by the operator"] += 1
         else:
-            ways[_way(*searched[proposal.id], found)] += 1
+            if proposal.advice not in by_search:
+                by_search[proposal.advice] = _way(found, *searched[proposal.id])
+            ways[by_search[proposal.advice]] += 1
     if not ways:
         return
     results = counted(len(state.results), "result")
@@ -165,7 +168,7 @@ def _grounds_of_each_proposal(found: Findings) -> dict[str, tuple[Settings, ev.F
     return by_proposal
 
 
-def _way(settings: Settings, fit: ev.Fitted, found: Findings) -> str:
+def _way(found: Findings, settings: Settings, fit: ev.Fitted) -> str:
     if settings.policy == "random":
         return "drawn at random from the affordable experiments"
     aim = _AIMS[settings.reward].format(" and the predictions" * bool(found.fit.spread_pred))

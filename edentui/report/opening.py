@@ -100,7 +100,7 @@ def _known(found: Findings) -> Iterator[str]:
         yield f"What is known of {listed(unmoved, _MOST_NAMED)} comes from the prior, and not from the data."
     if not known:
         yield f"No target is known yet to within a factor of {_KNOWN_FACTOR:g}."
-    elif (diagnostics := summary.get("diagnostics")) and not diagnostics["converged"]:
+    elif wording.is_unconverged(summary):
         yield "The fit has not converged, so take these as provisional."
     elif summary["misfits"]:
         yield "The model does not explain all the data, so take these as provisional."

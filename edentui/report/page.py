@@ -20,7 +20,7 @@ from edentui.report.purchases import stories
 from edentui.terminal import answers, falloff, text, wording
 from engine.errors import InputError
 from engine.record import models
-from engine.record.ids import spell_settings
+from engine.record.ids import base_id, spell_settings
 from engine.record.run import RunDirectory
 
 REPORT = "report.html"
@@ -126,6 +126,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"wording": wording, "estimate_and_interval": text.estimate_and_interval}
     environment.globals |= {"falloff": falloff, "spell_settings": spell_settings, "opening": opening}
     environment.globals |= {"where_it_fails": models.where_it_fails, "of_plan": answers.of_plan}
+    environment.globals["base_id"] = base_id
     return environment
 
 

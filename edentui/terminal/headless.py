@@ -201,9 +201,8 @@ def _print_intervals(console: Console, summary: Summary) -> None:
 
 
 def print_profiles(profiles: Mapping[str, ProfileReport]) -> None:
-    rows = [(name, number(each["best"], 4), *wording.profile_ends(each)) for name, each in profiles.items()]
     title = "95% confidence intervals from the profile likelihood"
-    _print_table(_Stderr(), title, ("Unknown", "Best fit", "From", "To"), rows)
+    _print_table(_Stderr(), title, wording.PROFILE_HEADINGS, wording.profile_rows(profiles))
 
 
 def _print_purchases(console: Console, state: RunState) -> None:

@@ -84,7 +84,7 @@ class Plot:
 
     def _framed(self, width: int, rows: int, ascii: bool) -> Iterator[Text]:
         x_axis = Axis.around(_joined([layer.x for layer in self.layers]), self.log_x, self.whole_x)
-        y_axis = Axis.around(_joined([y for layer in self.layers for y in _heights(layer)]), self.log_y)
+        y_axis = Axis.around(_joined([y for layer in self.layers for y in heights(layer)]), self.log_y)
         labels = {
             int(_dot(1 - share, 4 * rows)) // 4: text for share, text in y_axis.ticks(min(rows // 2 + 1, 9))
         }
@@ -100,7 +100,7 @@ class Plot:
         yield Text(f"{'':{margin}} {numbers}", "dim")
 
 
-def _heights(layer: Layer) -> list[ArrayLike]:
+def heights(layer: Layer) -> list[ArrayLike]:
     return [layer.low, layer.high] if isinstance(layer, ShadedBand) else [layer.y]
 
 

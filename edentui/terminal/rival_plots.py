@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edentui.terminal.curve_plot import curve_plot
-from edentui.terminal.plot import Layer, Line, Plot, Points, ShadedBand
+from edentui.terminal.plot import Layer, Line, Plot, Points, ShadedBand, heights
 from engine.record.curves import Curve
 from engine.record.models import Contrast
 from engine.record.state import RunState
@@ -22,12 +22,7 @@ def colours(state: RunState) -> dict[str, str]:
 
 def change_marks(state: RunState, layers: Sequence[Layer]) -> list[Layer]:
     """For a plot by round: an upright line before each fit whose models an amendment has changed."""
-    heights = [
-        y
-        for layer in layers
-        for y in ([layer.low, layer.high] if isinstance(layer, ShadedBand) else [layer.y])
-    ]
-    shown = np.concatenate([np.asarray(y, float) for y in heights])
+    shown = np.concatenate([np.asarray(y, float) for layer in layers for y in heights(layer)])
     shown = shown[shown > 0]
     rounds = [round for round in state.model_changes if 0 < round < len(state.fits) and len(shown)]
     return [

@@ -1,6 +1,6 @@
 """The engine's reports in plain words. What is returned may hold the user's text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edentui.terminal.text import counted, estimate_and_interval, number, percent
@@ -42,6 +42,12 @@ def _counts(progress: Progress) -> str:
 
 def convergence(diagnostics: Diagnostics) -> str:
     return f"{'converged' if diagnostics['converged'] else 'not converged'}: {_mixing(diagnostics)}"
+
+
+def is_unconverged(summary: Summary) -> bool:
+    """A fit by an earlier release has no diagnostics, and is not said to be."""
+    diagnostics = summary.get("diagnostics")
+    return diagnostics is not None and not diagnostics["converged"]
 
 
 def _mixing(diagnostics: Diagnostics) -> str:
@@ -92,6 +98,13 @@ def _moment(time: float | None) -> str:
 
 def profile_ends(profile: ProfileReport) -> list[str]:
     return ["open" if end is None else number(end, 4) for end in profile["interval95"]]
+
+
+PROFILE_HEADINGS = ("Unknown", "Best fit", "From", "To")
+
+
+def profile_rows(profiles: Mapping[str, ProfileReport]) -> list[tuple[str, ...]]:
+    return [(name, number(each["best"], 4), *profile_ends(each)) for name, each in profiles.items()]
 
 
 def combination(found: Combination) -> str:

@@ -16,7 +16,7 @@ from engine.problem.perturbations import Perturbations
 from engine.problem.problem import Prediction, Variation
 from engine.problem.readouts import Readouts
 from engine.problem.recipes import Recipe, merge
-from engine.problem.schema import PredictionSpec
+from engine.problem.schema.menu import PredictionSpec
 from engine.problem.scope import Scope
 from engine.problem.vary import fixed_sweep
 

@@ -18,7 +18,7 @@ from engine.problem.observation import Noise, Series
 from engine.problem.perturbations import Perturbation, Perturbations
 from engine.problem.problem import Experiment
 from engine.problem.readouts import Readout, Readouts
-from engine.problem.schema import AssaySpec, ReadingSpec
+from engine.problem.schema.menu import AssaySpec, ReadingSpec
 from engine.problem.scope import Scope
 from engine.problem.setting import Setting, Values
 from engine.record.money import total

@@ -19,7 +19,7 @@ from engine.problem.population import read_population
 from engine.problem.problem import Population, Problem
 from engine.problem.readouts import Readouts
 from engine.problem.real_noise import build_real_noise
-from engine.problem.schema import CampaignSpec
+from engine.problem.schema.campaign import CampaignSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source
 from engine.problem.subjects import follow_subjects

@@ -18,7 +18,7 @@ from engine.problem.goals import named_goals
 from engine.problem.keys import under
 from engine.problem.problem import Experiment, Problem
 from engine.problem.rivals.rivalry import Rivalry, assemble_rivals, has_several_models
-from engine.problem.schema import CampaignSpec
+from engine.problem.schema.campaign import CampaignSpec
 from engine.problem.source import Source, open_source
 from engine.record.events import SOLE_MODEL
 

@@ -7,9 +7,9 @@ from engine.model.expr import ONE, ZERO, Expr, apply, substitute, symbol, symbol
 from engine.model.protocol import input_symbol
 from engine.problem.keys import require, under
 from engine.problem.problem import Constraint
+from engine.problem.schema.vary import ConstraintSpec
 from engine.problem.scope import Scope
 from engine.problem.setting import Setting
-from engine.problem.vary_schema import ConstraintSpec
 
 _SOLVER_NOISE = 1e-8  # the usual absolute tolerance: no deeper a dip under 0 counts as negative
 _SHORT_OF = 1e-12  # of a limit: settings are round numbers, and `dose < 100` must not allow 100

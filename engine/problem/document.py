@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from engine.errors import InputError
 from engine.files import decode
 from engine.problem.keys import KeyFault
-from engine.problem.schema import CampaignSpec
+from engine.problem.schema.campaign import CampaignSpec
 
 _EXPECTED = {
     "float_type": "should be a number",

@@ -20,7 +20,8 @@ from engine.problem.problem import Experiment, Problem
 from engine.problem.results import read_result
 from engine.problem.results.overlap import check_new
 from engine.problem.results.units import check_same_units
-from engine.problem.schema import AssaySpec, CampaignSpec, DataSpec, LabSpec, ReadingSpec, StartSpec
+from engine.problem.schema.campaign import CampaignSpec, DataSpec, LabSpec
+from engine.problem.schema.menu import AssaySpec, ReadingSpec, StartSpec
 from engine.problem.source import Source
 from engine.problem.vary import fixed_sweep
 from engine.record.options import Options, UnsettledError

@@ -14,7 +14,8 @@ from engine.problem import vary, words
 from engine.problem.conditions import Conditions
 from engine.problem.keys import require, under
 from engine.problem.recipes import Recipe, limit_steps, merge, on_top_of, settle_cross_references
-from engine.problem.schema import CampaignSpec, PerturbationSpec, ProtocolSpec, StepSpec
+from engine.problem.schema.campaign import CampaignSpec
+from engine.problem.schema.menu import PerturbationSpec, ProtocolSpec, StepSpec
 from engine.problem.scope import Scope
 from engine.problem.setting import Setting
 from engine.problem.source import Source, start_probabilities
@@ -23,7 +24,7 @@ from engine.record.money import total
 if TYPE_CHECKING:
     from engine.problem.petab.starts import Start
 
-Kind = Literal["set", "scale", "add"]
+ChangeKind = Literal["set", "scale", "add"]
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ class Perturbations:
         return Perturbation(recipe, protocol, price, setups, " with ".join(p.words for p in parts), varying)
 
     def _changes(
-        self, kind: Kind, values: Mapping[str, float | str], varied: Sequence[Setting]
+        self, kind: ChangeKind, values: Mapping[str, float | str], varied: Sequence[Setting]
     ) -> tuple[Change, ...]:
         changes = []
         for target, value in values.items():

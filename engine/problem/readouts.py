@@ -10,7 +10,8 @@ from engine.model.expr import Expr, substitute, symbol, walk
 from engine.model.protocol import Protocol
 from engine.problem.keys import require, under
 from engine.problem.observation import Noise, Series
-from engine.problem.schema import CampaignSpec, ReadingSpec
+from engine.problem.schema.campaign import CampaignSpec
+from engine.problem.schema.menu import ReadingSpec
 from engine.problem.scope import Scope
 from engine.problem.source import Source
 

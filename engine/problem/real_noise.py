@@ -9,7 +9,7 @@ from engine.arrays import Bools, Floats
 from engine.errors import InputError
 from engine.problem.keys import require, under
 from engine.problem.observation import DataSet, Series
-from engine.problem.schema import RealNoiseSpec
+from engine.problem.schema.noise import RealNoiseSpec
 from engine.record.reports import Ruling
 
 _AS_PRINTED = 1e-5  # times and values are shown with six digits

@@ -9,7 +9,7 @@ from engine.model.model import Model
 from engine.problem.keys import require, under
 from engine.problem.observation import Noise
 from engine.problem.problem import Unknown
-from engine.problem.schema import NoiseSpec
+from engine.problem.schema.noise import NoiseSpec
 
 
 class Scope:

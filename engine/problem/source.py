@@ -17,7 +17,7 @@ from engine.model.protocol import Change, Protocol
 from engine.problem.keys import require, under
 from engine.problem.observation import DataSet
 from engine.problem.problem import Unknown
-from engine.problem.schema import CampaignSpec
+from engine.problem.schema.campaign import CampaignSpec
 
 if TYPE_CHECKING:
     from engine.markov.chain import Chain

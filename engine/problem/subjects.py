@@ -9,7 +9,7 @@ from engine.model.protocol import Change, Protocol, Step
 from engine.problem.keys import under
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Problem
-from engine.problem.schema import CampaignSpec
+from engine.problem.schema.campaign import CampaignSpec
 
 
 def subject_names(data: Sequence[DataSet]) -> list[list[str]]:

@@ -13,7 +13,8 @@ from engine.errors import InputError
 from engine.model.model import Model
 from engine.problem.keys import is_glob, matching, under
 from engine.problem.problem import Density, Population, Unknown
-from engine.problem.schema import CampaignSpec, ParameterSpec
+from engine.problem.schema.campaign import CampaignSpec
+from engine.problem.schema.unknowns import ParameterSpec
 
 _TAIL_SIGMAS = 6  # where a log-normal prior is cut if its bounds leave a side open
 _POPULATION_MARGIN = 100.0  # the factor by which bounds reach past a population's extremes

@@ -14,7 +14,8 @@ from engine.model.expr import Expr, apply, number, symbol
 from engine.model.model import Model
 from engine.problem.keys import under
 from engine.problem.problem import Density, Problem, Unknown, Variation
-from engine.problem.schema import CampaignSpec, ParameterSpec
+from engine.problem.schema.campaign import CampaignSpec
+from engine.problem.schema.unknowns import ParameterSpec
 from engine.problem.scores import error_scale
 from engine.problem.unknowns import build_unknown, keys_by_name
 

@@ -15,10 +15,10 @@ from engine.model.definitions import reachable
 from engine.model.expr import TIME, Expr, evaluate, number, substitute, symbol, symbols_in
 from engine.model.protocol import INPUT, Change, Protocol, Step, input_symbol
 from engine.problem.keys import require, under
-from engine.problem.schema import AssaySpec
+from engine.problem.schema.menu import AssaySpec
+from engine.problem.schema.vary import RangeSpec, SeriesSpecs, VarySpec
 from engine.problem.scope import Scope
 from engine.problem.setting import TIMES, Setting, as_inputs, input_names, tidy
-from engine.problem.vary_schema import RangeSpec, SeriesSpecs, VarySpec
 
 _RESERVED = (TIMES, "time", "perturbation", "observable", "value", "experiment")
 _TRIED = 512  # combinations of the settings' extremes and middles, at which formulas of them are checked

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from engine.decimals import format_number
-from engine.problem.schema import AssaySpec, PerturbationSpec, ProtocolSpec, StepSpec
+from engine.problem.schema.menu import AssaySpec, PerturbationSpec, ProtocolSpec, StepSpec
 from engine.problem.setting import Setting
 
 _SHOWN_TIMES = 8

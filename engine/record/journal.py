@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from engine.errors import InputError
 from engine.record.events import EVENTS, RunEvent, Started
+from engine.record.fold import apply
 from engine.record.folder import Folder
 from engine.record.lock import LostError, wait_for_lock
 from engine.record.migration import upgraded_record
@@ -98,7 +99,7 @@ class Journal:
         number = len(self.state.events) + 1
         place = f"{self._path}, line {number}"
         try:
-            self.state.apply(decode(line, number))
+            apply(self.state, decode(line, number))
         except InputError as error:
             raise InputError(f"{place} {error}") from None
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError) as error:

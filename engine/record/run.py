@@ -68,6 +68,7 @@ class RunDirectory:
                 "Upgrade to open it. Nothing was changed."
             )
         self.format: int = version
+        self._last_advice: tuple[str, Advice] | None = None
 
     def mark_format(self) -> None:
         """Before a record is added, so that an earlier release refuses the run and leaves it alone."""
@@ -99,7 +100,10 @@ class RunDirectory:
 
     def advice(self, name: str) -> Advice:
         """For the `advice` of a proposal or of a search."""
-        return self._json(name)
+        last = self._last_advice  # each order of a batch asks for the same
+        if last is None or last[0] != name:
+            self._last_advice = last = name, self._json(name)
+        return last[1]
 
     def option(self, proposal: Proposal, experiment: str | None = None) -> Option | None:
         """What the search expected of the proposal, or of another experiment that it weighed."""

@@ -9,8 +9,8 @@ import pytest
 
 import edentui
 from edentui.cli.main import COMMANDS, eden
-from engine.problem import schema, vary_schema
-from engine.problem.values import Section
+from engine.problem.schema import campaign, menu, noise, unknowns, vary
+from engine.problem.schema.values import Section
 
 ROOT = Path(__file__).parents[2]
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
@@ -79,10 +79,10 @@ def test_every_command_and_option_is_in_the_manual(name):
 
 
 def test_every_key_of_a_campaign_file_is_in_the_manual():
-    defined = [*vars(schema).values(), *vars(vary_schema).values()]
+    defined = [each for module in (campaign, menu, noise, unknowns, vary) for each in vars(module).values()]
     sections = [one for one in defined if isinstance(one, type) and issubclass(one, Section)]
     keys = {key for section in sections for key in section.model_fields}
-    keys -= {*vary_schema.StepTimes.model_fields}  # the parts into which `at` is split
+    keys -= {*vary.StepTimes.model_fields}  # the parts into which `at` is split
     keys -= {"pool"}  # read only to say what replaces it
     code = [span for page in MANUAL for span in SPAN.findall(prose(page))]
     code += [body for page in MANUAL for language, body in BLOCK.findall(text_of(page)) if language == "toml"]
@@ -102,6 +102,6 @@ def test_every_name_that_python_offers_is_in_the_manual():
 def test_every_example_parses(page):
     for language, body in BLOCK.findall(text_of(page)):
         if language == "toml":
-            assert tomllib.loads(body).keys() <= schema.CampaignSpec.model_fields.keys()
+            assert tomllib.loads(body).keys() <= campaign.CampaignSpec.model_fields.keys()
         if language == "python":
             compile(body, page.name, "exec")

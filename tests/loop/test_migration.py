@@ -6,11 +6,13 @@
 - `invalid`: a model with two initial assignments to one state, which is now refused.
 """
 
-import io
+import itertools
 import json
 import os
 import shutil
+import signal
 import socket
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -115,31 +117,43 @@ def test_a_campaign_that_no_longer_loads_is_mended_by_an_amendment(tmp_path):
     assert (after.round, after.purchases, after.left) == (before.round + 1, before.purchases, before.left)
 
 
+# It asks for a new budget, and is killed as soon as a system call has changed the run's files so many times.
+KILLED = """
+import io, os, signal, sys
+from engine.desk.handlers import handle
+from engine.desk.held import hold
+from engine.link.protocol import Budget
+from engine.record.run import RunDirectory
+
+run, changes, seen = RunDirectory(sys.argv[1]), int(sys.argv[2]), []
+
+def look(frame, event, function):
+    owner = getattr(function, "__self__", None)
+    if event == "c_return" and (owner is sys.modules[os.name] or isinstance(owner, io.IOBase)):
+        now = {file.name: file.read_bytes() for file in run.path.iterdir() if file.is_file()}
+        if now not in seen:
+            seen.append(now)
+        if len(seen) > changes:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+sys.setprofile(look)
+with hold(run) as held:
+    handle(held, Budget(900))
+"""
+
+
 def test_a_kill_at_any_file_operation_of_the_upgrade_leaves_a_run_that_goes_on(tmp_path):
-    """A kill leaves the files as they are at that moment, so we look at them after every system call."""
-    run, moments = copy_of("chain", tmp_path), []
-
-    def look(frame, event, function):
-        owner = getattr(function, "__self__", None)
-        is_file_call = event == "c_return" and (owner is sys.modules[os.name] or isinstance(owner, io.IOBase))
-        if is_file_call and (now := contents(run.path)) not in moments:
-            moments.append(now)
-
-    sys.setprofile(look)
-    try:
-        ask(run, asks.Budget(900))
-    finally:
-        sys.setprofile(None)
-
-    outcomes = []
-    for number, files in enumerate(moments):
-        for name, content in files.items():
-            (tmp_path / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / str(number) / name).write_bytes(content)
-        killed = RunDirectory(tmp_path / str(number))
+    outcomes, purchases = [], RunDirectory(OLD["chain"]).state().purchases
+    for changes in itertools.count():
+        path = copy_of("chain", tmp_path / str(changes)).path
+        status = subprocess.run([sys.executable, "-c", KILLED, path, str(changes)]).returncode
+        if status == 0:
+            break
+        assert status == -signal.SIGKILL
+        killed = RunDirectory(path)
         outcomes.append((killed.format, killed.state().budget))
         ask(killed, asks.Budget(1000))
-        assert (killed.state().budget, killed.state().purchases) == (1000, run.state().purchases)
+        assert (killed.state().budget, killed.state().purchases) == (1000, purchases)
         assert RunDirectory(killed.path).format == FORMAT
     # The marker comes first, so that 0.1.0 refuses the run before it could meet a new record.
     assert list(dict.fromkeys(outcomes)) == [(1, 800), (FORMAT, 800), (FORMAT, 900)]

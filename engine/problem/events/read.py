@@ -26,7 +26,7 @@ from engine.problem.results.missing import MissingCodes
 from engine.problem.results.overlap import copied_rows, first_copied_row
 from engine.problem.results.task import refuse_or_note
 from engine.problem.results.units import unconverted
-from engine.problem.schema import DataSpec
+from engine.problem.schema.campaign import DataSpec
 from engine.problem.scope import Scope
 from engine.problem.subjects import one_after
 from engine.problem.variation import several_subjects

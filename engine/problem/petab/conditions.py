@@ -19,7 +19,7 @@ Condition = dict[str, Expr]  # the new value of each target
 
 
 @dataclass(frozen=True)
-class Cell:
+class ConditionCell:
     """Where a condition gives a value to a target, or leaves it blank."""
 
     condition: str
@@ -31,7 +31,7 @@ class Cell:
 @dataclass(frozen=True)
 class ConditionTable:
     names: list[str]
-    cells: list[Cell]
+    cells: list[ConditionCell]
 
 
 def condition_table(files: Files) -> ConditionTable:
@@ -42,17 +42,17 @@ def condition_table(files: Files) -> ConditionTable:
             list(rows), [cell for name, row in rows.items() for cell in _wide_cells(name, row)]
         )
     cells = [
-        Cell(row.identifier(V2.CONDITION_ID), row.identifier(V2.TARGET_ID), row, V2.TARGET_VALUE)
+        ConditionCell(row.identifier(V2.CONDITION_ID), row.identifier(V2.TARGET_ID), row, V2.TARGET_VALUE)
         for row in read_rows(paths, V2.CONDITION_ID, V2.TARGET_ID, V2.TARGET_VALUE)
     ]
     return ConditionTable([cell.condition for cell in cells], cells)
 
 
-def _wide_cells(name: str, row: Row) -> Iterator[Cell]:
+def _wide_cells(name: str, row: Row) -> Iterator[ConditionCell]:
     labels = [row.sheet.position(label) for label in (V1.CONDITION_ID, V1.CONDITION_NAME)]
     for column, target in enumerate(row.sheet.table.header):
         if target and column not in labels:
-            yield Cell(name, target, row, column)
+            yield ConditionCell(name, target, row, column)
 
 
 def read_conditions(
@@ -70,7 +70,7 @@ def read_conditions(
     return conditions
 
 
-def _check_target(cell: Cell, target: str, model: Model, listed: Iterable[str]) -> None:
+def _check_target(cell: ConditionCell, target: str, model: Model, listed: Iterable[str]) -> None:
     if cell.target in listed:
         cause = "is in the parameter table, so no condition may set it."
     elif target in model.rules:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from engine.errors import InputError
 from engine.tables.cells import Cell, as_text, is_number
-from engine.tables.grids import HEAD_ROWS, Grid, file_grids
+from engine.tables.grids import HEAD_ROWS, Grid, file_grids, is_blank
 from engine.tables.table import Table
 from engine.tables.workbook import check_size
 
@@ -37,7 +37,7 @@ def _read(path: Path, required: set[str]) -> Table:
     def merit(rows: list[list[Cell]]) -> int:
         return _header(rows, required)[0]
 
-    grids = [grid for grid in file_grids(path, str(path), merit) if any(map(_is_filled, grid.rows))]
+    grids = [grid for grid in file_grids(path, str(path), merit) if not all(map(is_blank, grid.rows))]
     if not grids:
         raise InputError(f"{path} is empty.")
     best = max(merit(grid.rows) for grid in grids)
@@ -52,14 +52,10 @@ def _header(rows: list[list[Cell]], required: set[str]) -> tuple[int, int]:
     counts = {
         index: len(required.intersection(as_text(cell).casefold() for cell in row))
         for index, row in enumerate(rows[:HEAD_ROWS])
-        if _is_filled(row)
+        if not is_blank(row)
     }
     index = max(counts, key=counts.__getitem__, default=0)
     return counts.get(index, 0), index
-
-
-def _is_filled(row: list[Cell]) -> bool:
-    return row.count("") < len(row)
 
 
 def _table(grid: Grid, header_index: int) -> Table:
@@ -68,7 +64,7 @@ def _table(grid: Grid, header_index: int) -> Table:
         if any(map(is_number, row)) and len(row) - row.count("") >= len(header) - header.count(""):
             raise InputError(f"{grid.name}, row {number}: data stand above the header. Move the header up.")
     below = enumerate(grid.rows[header_index + 1 :], start=header_index + 2)
-    body = {number: row for number, row in below if _is_filled(row)}
+    body = {number: row for number, row in below if not is_blank(row)}
     width = max([len(header), *map(len, body.values())])
     check_size(grid.name, len(body) * width)
     header += [""] * (width - len(header))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.errors import InputError
 from engine.model.expr import Expr, symbols_in
 from engine.problem.observation import DataSet
-from engine.problem.schema import CampaignSpec
+from engine.problem.schema.campaign import CampaignSpec
 from engine.problem.source import Source
 
 

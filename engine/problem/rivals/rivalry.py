@@ -14,7 +14,8 @@ from engine.problem.problem import Experiment, Problem, Unknown
 from engine.problem.rivals.agreement import check_agreement
 from engine.problem.rivals.borrowing import with_measurements_of
 from engine.problem.rivals.specs import symbols_of, with_own_quantities, with_own_sections
-from engine.problem.schema import CampaignSpec, ModelSpec, ParameterSpec
+from engine.problem.schema.campaign import CampaignSpec, ModelSpec
+from engine.problem.schema.unknowns import ParameterSpec
 from engine.problem.source import Source, with_known
 from engine.record.events import SOLE_MODEL
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from engine.files import CHAIN_SUFFIXES, PETAB_SUFFIXES
 from engine.problem.keys import is_glob, require, under
-from engine.problem.schema import CampaignSpec, ModelSpec, ObservableSpec, OwnPerturbation, PerturbationSpec
+from engine.problem.schema.campaign import CampaignSpec, ModelSpec, ObservableSpec, OwnPerturbation
+from engine.problem.schema.menu import PerturbationSpec
 from engine.problem.source import Source
 
 _ACTIONS = ("set", "scale", "steps", "start_state", "condition")  # what a perturbation does to a model

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from engine import limits
-from engine.problem.values import Amount, Count, FiniteTimes, Positive, Section
+from engine.problem.schema.values import Amount, Count, FiniteTimes, Positive, Section
 
 DEFAULT_RISK = 0.05
 Numbers = Annotated[list[float], Field(min_length=1, max_length=limits.SETTING_VALUES)]
