@@ -8,7 +8,7 @@ import numpy as np
 from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.screening import candidates, shortlist
 from engine.design.criteria.aim import Aim
-from engine.design.criteria.linearisation import lasting_unknowns
+from engine.design.criteria.coordinates import lasting_unknowns
 from engine.design.criteria.valuation import Valuation
 from engine.design.options import options
 from engine.design.policies.baselines import as_drawn, at_random, greedy

@@ -11,7 +11,7 @@ _MOST_PARTICLES, _FEWEST_PARTICLES = 1024, 128
 _MOST_SCENARIOS = 256  # a share of the error is then known to a few points
 _TABLE_NUMBERS = 2**23  # of all information matrices together
 _SCENARIO_TABLES = 2**14  # scenarios times simulated results: 64 MB of log-likelihoods
-_SOLVING_SECONDS, _SIMULATING_SECONDS = 1.0, 1.2  # for the scenarios' gradients; for the particles' results
+_SOLVING_SECONDS, _SIMULATING_SECONDS = 1.0, 0.4  # for the scenarios' gradients; for the particles' results
 _READING_SECONDS = 1.5e-7  # to draw a particle's reading and weigh it against the scenarios'
 _SEARCH_SECONDS = 0.25
 _FEWEST_WALKS = 100
@@ -49,9 +49,7 @@ def set_seconds(unknowns: int) -> float:
 
 
 def default_walks(unknowns: int, candidates: int) -> int:
-    """A round with more unknowns takes longer to fit, and so may take longer to design."""
-    seconds = _SEARCH_SECONDS * max(unknowns / 10, 1)
-    walks = round(seconds / _walk_seconds(unknowns, candidates), -1)
+    walks = round(_SEARCH_SECONDS / _walk_seconds(unknowns, candidates), -1)
     return int(np.clip(walks, _FEWEST_WALKS, 50 * candidates + _FEWEST_WALKS))
 
 

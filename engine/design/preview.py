@@ -9,7 +9,8 @@ from engine.design import effort
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.blocks import split_into_blocks, total_information
 from engine.design.criteria.cholesky import GROUP
-from engine.design.criteria.linearisation import Linearisation, lasting_unknowns, marginalise
+from engine.design.criteria.coordinates import lasting_unknowns, marginalise
+from engine.design.criteria.linearisation import Linearisation
 from engine.design.criteria.scales import PredictionScale
 from engine.design.tuning.orderable import with_random_settings
 from engine.design.tuning.tuner import tuning_seconds

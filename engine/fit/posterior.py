@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -48,7 +48,7 @@ class Posterior:
 
     They are under the noise as `allowances` has it. `negative_log_likelihood`, `gradient` and `evaluate` are
     always under the noise as stated. The prior is apart, in `space.prior`. A copy sent to a worker leaves
-    `problem`, with its menu, behind.
+    the menu of its `problem` behind.
     """
 
     def __init__(self, problem: Problem, data: Sequence[DataSet], as_stated: bool = False) -> None:
@@ -80,7 +80,7 @@ class Posterior:
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "problem"}
+        return vars(self) | {"problem": replace(self.problem, experiments={}, data=())}
 
     @property
     def allowances(self) -> Allowances:

@@ -100,7 +100,8 @@ class LocationScale(Kind):
         return expected.values, self.standard_deviation * self.width(expected) * slope
 
     def width(self, expected: Expected) -> Floats:
-        stated = np.hypot(expected.absolute, expected.relative * expected.values)
+        with np.errstate(invalid="ignore"):  # as np.hypot, which takes five times as long
+            stated = np.abs(expected.absolute + 1j * (expected.relative * expected.values))
         return np.maximum(stated, TINY) / expected.trust
 
     def _log_chance(self, drawn: Floats, expected: Expected) -> Floats:

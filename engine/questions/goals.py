@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from engine.design.candidates.screening import Candidates
 from engine.design.criteria.aim import PARAM, PRED, Aim
-from engine.design.criteria.linearisation import lasting_unknowns
+from engine.design.criteria.coordinates import lasting_unknowns
 from engine.problem.menu import find_experiment
 from engine.problem.words import listing
 from engine.questions.cover import Cover, cheapest_cover

@@ -8,9 +8,9 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design.criteria.aim import ENTROPY, MODEL, PARAM, PRED, shares
+from engine.design.criteria.coordinates import lasting_unknowns
 from engine.design.criteria.criterion import PRED_ROW, Change
 from engine.design.criteria.gains import GainErrors, Gains, expected_gains, gain_errors
-from engine.design.criteria.linearisation import lasting_unknowns
 from engine.design.criteria.simulated import SimulatedCriterion
 from engine.design.criteria.valuation import Valuation
 from engine.design.situation import Rival

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.criteria.linearisation import lasting_unknowns
+from engine.design.criteria.coordinates import lasting_unknowns
 from engine.design.situation import Rival
 from engine.fit.predictions import relative_errors, solve_predictions
 from engine.fit.prior import LN10

@@ -40,25 +40,30 @@ class Spending:
         return self._taken.get(offer.stock_name, 0) < offer.stock
 
     def allows(self, move: int) -> bool:
-        return self.offers[move].price <= self.left and bool(self.allowed((move,)))
+        offer = self.offers[move]
+        return (
+            offer.price <= self.left
+            and self._taken.get(offer.stock_name, 0) < offer.stock
+            and (not offer.setups or self.price(move) <= self.left)
+        )
 
     def allowed(self, moves: Iterable[int]) -> list[int]:
-        offers, left, taken = self.offers, self.left, self._taken
-        return [
-            move
-            for move in moves
-            if (offer := offers[move]).price <= left
-            and taken.get(offer.stock_name, 0) < offer.stock
-            and (not offer.setups or self.price(move) <= left)
-        ]
+        return list(filter(self.allows, moves))
 
     def add(self, move: int) -> None:
         offer = self.offers[move]
-        self.left -= self.price(move)
+        self.left -= self.price(move) if offer.setups else offer.price
         self.moves.append(move)
         self._taken[offer.stock_name] = self._taken.get(offer.stock_name, 0) + 1
         if offer.setups:
             self._paid.update(name for name, _ in offer.setups)
+
+    def add_allowed(self, moves: Iterable[int], most: int) -> None:
+        """Each in turn that is still allowed, up to so many moves in all."""
+        for move in filter(self.allows, moves):
+            if len(self.moves) >= most:
+                break
+            self.add(move)
 
     @property
     def feasible(self) -> bool:

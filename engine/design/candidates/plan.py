@@ -10,6 +10,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.candidates.budget import Spending, StockedQuote
 from engine.design.criteria.criterion import Criterion
+from engine.design.tasks import share_out
 from engine.workers.executor import Executor
 
 MOST_PLANNED = 40  # purchases; what lies beyond them is too far off to matter
@@ -46,6 +47,11 @@ class DesignSpace:
         gains = rewards[1:] - rewards[0]
         return self.per_credit(np.where(gains > NO_GAIN, gains, 0), [budget.price(move) for move in moves])
 
+    def usefulness(self, moves: Sequence[int], bought: Sequence[int]) -> Floats:
+        """What would be lost per credit by giving back each of these moves, which are among those bought."""
+        rewards = self.criterion.rewards([(), *((~move,) for move in moves)], bought)
+        return self.per_credit(rewards[0] - rewards[1:], self.refunds(bought, moves))
+
     def per_credit(self, gains: Floats, prices: Sequence[float]) -> Floats:
         return gains / np.maximum(prices, 1e-9 * self.money + 1e-100)
 
@@ -71,6 +77,11 @@ def ranked(scores: Floats | Sequence[float]) -> list[int]:
     return np.argsort(np.negative(scores), kind="stable").tolist()
 
 
+def by_turns(rankings: Sequence[Sequence[int]]) -> list[int]:
+    """The first of each ranking, then the second of each, and so on."""
+    return list(dict.fromkeys(np.array(rankings).T.ravel().tolist()))
+
+
 def fill(space: DesignSpace, start: Sequence[int] = (), among: Sequence[int] | None = None) -> list[int]:
     """Adds the move with the best gain per credit while there is one. Gains seldom grow as more is bought,
     so only the leading ones are worked out again (Minoux's lazy greedy rule)."""
@@ -87,7 +98,7 @@ def fill(space: DesignSpace, start: Sequence[int] = (), among: Sequence[int] | N
         if worth[order[0]] == 0:
             break
         budget.add(int(moves[order[0]]))
-        allowed = np.isin(moves, budget.allowed(moves.tolist()))
+        allowed = np.array(list(map(budget.allows, moves.tolist())), bool)
         moves, worth, fresh = moves[allowed], worth[allowed], np.zeros(allowed.sum(), bool)
     return budget.moves
 
@@ -107,26 +118,26 @@ def best_plan(space: DesignSpace, trials: int, executor: Executor) -> list[int]:
     best = fill(space)
     reward, trying = space.reward(best), ranked(space.worth(space.moves, best))[:trials]
     for _ in range(_PASSES):
-        plans = executor.map(_with_move, (space,), [(best, move) for move in trying], threads=True)
-        rewards = list(map(space.reward, plans))
+        found = share_out(executor, _with_move, (space,), [(best, move) for move in trying])
+        rewards = [own for _, own in found]
         if max(rewards, default=0) <= reward + NO_GAIN:
             break
         order = ranked(rewards)
-        best, reward = plans[order[0]], rewards[order[0]]
+        best, reward = found[order[0]]
         trying = [trying[k] for k in order[1 : 2 + len(order) // 2]]
     return best
 
 
-def _with_move(space: DesignSpace, task: tuple[list[int], int]) -> list[int]:
+def _with_move(space: DesignSpace, task: tuple[list[int], int]) -> tuple[list[int], float]:
+    """The plan with room made for the move, and its reward."""
     plan, move = task
     offer, kept = space.offers[move], list(plan)
     if kept.count(move) >= offer.stock:
-        return plan
+        return plan, -np.inf
     while kept and not (space.budget([*kept, move]).feasible and len(kept) < space.most):
         spare = list(dict.fromkeys(kept))
         if not space.budget(kept).in_stock(move):
             spare = [other for other in spare if space.offers[other].stock_name == offer.stock_name]
-        now, *rewards = space.criterion.rewards([(), *((~other,) for other in spare)], [*kept, move])
-        lost = space.per_credit(now - np.array(rewards), space.refunds([*kept, move], spare))
-        kept.remove(spare[int(lost.argmin())])
-    return fill(space, [*kept, move])
+        kept.remove(spare[int(space.usefulness(spare, [*kept, move]).argmin())])
+    plan = fill(space, [*kept, move])
+    return plan, space.reward(plan)

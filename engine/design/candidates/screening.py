@@ -8,7 +8,8 @@ import numpy as np
 from engine.design import effort
 from engine.design.candidates.contrasts import contrast_scores
 from engine.design.candidates.menu import OpenMenu
-from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, fill, ranked
+from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, by_turns, fill, ranked
+from engine.design.candidates.sifting import long_list, short_list
 from engine.design.candidates.triage import triage
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.criterion import Criterion
@@ -18,7 +19,6 @@ from engine.design.criteria.valuation import Valuation
 from engine.problem.problem import Experiment
 
 _BY_CONTRAST = 8  # places on the shortlist that no slope is needed to win
-_BEST_NOW = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +39,15 @@ def shortlist(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experi
     if len(kept) > (room := max(effort.screened_size(valuation.size), menu.situation.count)):
         linear, own = valuation.linearisations(GROUP)[0], [valuation.bound(e, 0) for e in kept]
         kept = [kept[move] for move in triage(linear, own, budget, room, valuation.executor)]
-    for members, count in ((GROUP, effort.LONG_LIST), (None, effort.SHORTLIST)):
-        if len(kept) > count:
-            space = _space(valuation.linear(kept, members), menu, kept)
-            kept = [kept[move] for move in _promising(space, count, menu.situation.count)]
+    for sieve, count in ((long_list, effort.LONG_LIST), (short_list, effort.SHORTLIST)):
+        if len(kept) > (room := max(count, menu.situation.count)):
+            kept = [kept[move] for move in sieve(valuation, menu, kept, room)]
 
     prices = np.array([budget.price(move) for move in range(len(experiments))])
     scores = contrast_scores(valuation, experiments) / np.maximum(prices, 1e-9 * prices.max() + 1e-100)
-    others = (experiments[move] for move in _by_turns(scores) if experiments[move] not in kept)
+    others = (
+        experiments[move] for move in by_turns(list(map(ranked, scores))) if experiments[move] not in kept
+    )
     return [*kept, *(other for other, _ in zip(others, range(_BY_CONTRAST), strict=False))]
 
 
@@ -68,17 +69,3 @@ def _space(criterion: Criterion, menu: OpenMenu, experiments: Sequence[Experimen
     situation = menu.situation
     offers = list(map(menu.offer, experiments))
     return DesignSpace(criterion, offers, situation.left, max(MOST_PLANNED, situation.count))
-
-
-def _promising(space: DesignSpace, count: int, batch: int) -> list[int]:
-    """The greedy plan; then by turns the best buys now, half-way through that plan, and after it."""
-    plan = fill(space)
-    by_turns = _by_turns(
-        [space.worth(space.moves, stage) for stage in (plan[:0], plan[: len(plan) // 2], plan)]
-    )
-    wanted = list(dict.fromkeys([*plan[:batch], *by_turns[:_BEST_NOW], *plan, *by_turns]))
-    return sorted(wanted[: max(count, batch)])
-
-
-def _by_turns(rankings: Sequence[np.ndarray] | np.ndarray) -> list[int]:
-    return list(dict.fromkeys(np.array(list(map(ranked, rankings))).T.ravel().tolist()))

@@ -1,7 +1,8 @@
 """A rough first value for every block of a huge menu, from a few of its readings and a few members."""
 
 import heapq
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from engine.arrays import Floats
 from engine.design.candidates.budget import Spending
 from engine.design.criteria.blocks import Block, in_tasks, split_into_blocks
 from engine.design.criteria.linearisation import Linearisation
+from engine.design.tasks import share_out
 from engine.problem.problem import Experiment
 from engine.workers.executor import Executor
 
@@ -21,23 +23,34 @@ _TAKEN_AGAIN = 0.7
 def triage(
     linear: Linearisation, experiments: Sequence[Experiment], budget: Spending, count: int, executor: Executor
 ) -> list[int]:
-    """Those whose blocks gain most per credit. A block counts for less each time it is taken, for variety."""
+    """Those whose blocks gain most per credit."""
     blocks = split_into_blocks(linear, experiments)
     rewards = _rough_rewards(linear, blocks.blocks, executor).tolist()
+    worths = [
+        {part: rewards[part] / (budget.price(move) + 1e-100) for part in parts}
+        for move, parts in enumerate(blocks.parts)
+    ]
+    return sorted(with_variety(worths, count))
+
+
+def with_variety(worths: Sequence[Mapping[int, float]], count: int) -> list[int]:
+    """The best moves in order, given the worth of each one's blocks. A block counts for less each time it
+    is taken."""
+    weights: dict[int, float] = defaultdict(lambda: 1.0)
 
     def rank(move: int) -> tuple[float, int]:
-        return -sum(rewards[part] for part in blocks.parts[move]) / (budget.price(move) + 1e-100), move
+        return -sum(max(worth, 0) * weights[part] for part, worth in worths[move].items()), move
 
-    waiting, kept = sorted(map(rank, range(len(experiments)))), list[int]()
-    while len(kept) < count:
+    waiting, kept = sorted(map(rank, range(len(worths)))), list[int]()
+    while waiting and len(kept) < count:
         stale = heapq.heappop(waiting)
         if (fresh := rank(stale[1])) > stale:
             heapq.heappush(waiting, fresh)
             continue
         kept.append(fresh[1])
-        for part in blocks.parts[fresh[1]]:
-            rewards[part] *= _TAKEN_AGAIN
-    return sorted(kept)
+        for part in worths[fresh[1]]:
+            weights[part] *= _TAKEN_AGAIN
+    return kept
 
 
 def _rough_rewards(linear: Linearisation, blocks: Sequence[Block], executor: Executor) -> Floats:
@@ -45,7 +58,7 @@ def _rough_rewards(linear: Linearisation, blocks: Sequence[Block], executor: Exe
     covariance = np.array([linalg.block_diag(each, fresh) for each in np.linalg.inv(linear.precision)])
     aims = np.pad(linear.prediction_rows, ((0, 0), (0, 0), (0, linear.fresh)))
     shared = linear, covariance, aims
-    return np.concatenate(executor.map(_value_each, shared, in_tasks(linear, blocks), threads=True))
+    return np.concatenate(share_out(executor, _value_each, shared, in_tasks(linear, blocks)))
 
 
 def _value_each(linear: Linearisation, covariance: Floats, aims: Floats, blocks: Sequence[Block]) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.design.criteria.cholesky import GROUP, pack
 from engine.design.criteria.linearisation import Linearisation
+from engine.design.tasks import share_out
 from engine.kernel.build import aligned_zeros
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment
@@ -24,6 +25,11 @@ class Blocks:
 
     blocks: list[Block]
     parts: list[tuple[int, ...]]
+
+
+def one_block_each(experiments: Sequence[Experiment]) -> Blocks:
+    order = sorted(range(len(experiments)), key=lambda k: experiments[k].series[0].perturbation)
+    return Blocks([experiments[k].series for k in order], [(place,) for place in np.argsort(order).tolist()])
 
 
 def split_into_blocks(linear: Linearisation, experiments: Sequence[Experiment]) -> Blocks:
@@ -57,10 +63,8 @@ def matrix_numbers(linear: Linearisation) -> int:
 
 def information_table(linear: Linearisation, blocks: Sequence[Block], executor: Executor) -> Floats:
     """A packed matrix for each block and member."""
-    table, start = empty_table(linear, len(blocks)), 0
-    for part in executor.map(_tabulate, (linear,), in_tasks(linear, blocks), threads=True):
-        table[start : (start := start + len(part))] = part
-    return table
+    parts = share_out(executor, _tabulate, (linear,), in_tasks(linear, blocks))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, out=empty_table(linear, len(blocks)))
 
 
 def total_information(linear: Linearisation, blocks: Sequence[Block]) -> Floats:

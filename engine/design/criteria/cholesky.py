@@ -34,9 +34,23 @@ def _triangle(size: int) -> np.ndarray:
     return np.ravel_multi_index(np.tril_indices(size), (size, size))
 
 
+def triangle(matrices: Floats) -> Floats:
+    """The lower triangles of [..., row, column], row after row."""
+    size = matrices.shape[-1]
+    return matrices.reshape(*matrices.shape[:-2], size * size).take(_triangle(size), axis=-1)
+
+
 def pack(matrices: Floats, out: Floats | None = None) -> Floats:
     """The lower triangles of [oracle, row, column], in lanes."""
-    return in_lanes(matrices.reshape(len(matrices), -1).take(_triangle(matrices.shape[1]), axis=1), out)
+    return in_lanes(triangle(matrices), out)
+
+
+def inverse_diagonals(triangles: Floats, size: int) -> Floats:
+    """[matrix, unknown], for a multiple of GROUP matrices."""
+    if not size:
+        return np.empty((len(triangles), 0))
+    found = variances(in_lanes(triangles), np.empty(0), np.empty((0, 0)), size, [()])
+    return found[0, :, :size].transpose(0, 2, 1).reshape(len(triangles), size)
 
 
 def variances(

@@ -7,14 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.design.criteria.blocks import empty_table, information_table, split_into_blocks
+from engine.design.criteria.blocks import (
+    Blocks,
+    empty_table,
+    information_table,
+    one_block_each,
+    split_into_blocks,
+)
 from engine.design.criteria.cholesky import pack
 from engine.design.criteria.criterion import OTHER_ROWS, Change, Criterion, Quantities
 from engine.design.criteria.linearisation import Linearisation
 from engine.problem.problem import Experiment
 from engine.workers.executor import Executor
 
-_MERGED_MOVES = 128  # a list this short affords one matrix for each move, which is read faster
+_SHORT_LIST = 48  # a list this short affords one matrix for each move, which is read faster
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +36,14 @@ class InformationTable:
     def of(
         cls, linear: Linearisation, experiments: Sequence[Experiment], executor: Executor
     ) -> "InformationTable":
-        blocks = split_into_blocks(linear, experiments)
-        matrices, base = information_table(linear, blocks.blocks, executor), pack(linear.precision)
-        if len(experiments) > _MERGED_MOVES:
-            return cls(linear, base, matrices, blocks.parts)
-        merged = empty_table(linear, len(experiments))
-        for matrix, parts in zip(merged, blocks.parts, strict=True):
-            for part in parts:
-                matrix += matrices[part]
-        return cls(linear, base, merged, [(move,) for move in range(len(merged))])
+        is_short = len(experiments) <= _SHORT_LIST
+        blocks = one_block_each(experiments) if is_short else split_into_blocks(linear, experiments)
+        return cls.of_blocks(linear, blocks, executor)
+
+    @classmethod
+    def of_blocks(cls, linear: Linearisation, blocks: Blocks, executor: Executor) -> "InformationTable":
+        matrices = information_table(linear, blocks.blocks, executor)
+        return cls(linear, pack(linear.precision), matrices, blocks.parts)
 
     def errors(self, changes: Sequence[Change], held: Change) -> Floats:
         base = empty_table(self.linear, 1)[0]
@@ -57,6 +62,11 @@ class LinearCriterion(Criterion):
     def __init__(self, tables: Sequence[InformationTable], quantities: Quantities) -> None:
         self.aim, self.quantities, self._tables = tables[0].linear.aim, quantities, tables
         self.scenario_count = sum(len(table.linear.members) for table in tables)
+
+    @classmethod
+    def of_one_rival(cls, table: InformationTable) -> "LinearCriterion":
+        names = [unknown.name for unknown in table.linear.unknowns]
+        return cls([table], Quantities(names, np.zeros(len(names), np.int64), table.linear.target_weights))
 
     def errors(self, changes: Sequence[Change], held: Change = (), scenarios: Ints | None = None) -> Floats:
         found = self._joined([table.errors(changes, held) for table in self._tables])

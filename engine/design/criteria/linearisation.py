@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.cholesky import GROUP, ROWS, in_lanes, pack, variances
+from engine.design.criteria.coordinates import Coordinates, lasting_unknowns, marginalise
 from engine.design.criteria.criterion import (
     INFORMATION_ON_ALL,
     INFORMATION_ON_TARGETS,
@@ -25,23 +27,18 @@ from engine.design.criteria.criterion import (
 )
 from engine.design.criteria.scales import PredictionScale
 from engine.design.population.mixed_effects import MixedEffects, precision_of_members
+from engine.design.tasks import share_out
 from engine.fit.accuracy import is_proportional
 from engine.fit.likelihood.future import FutureReadings
-from engine.fit.optimise.local import definite
 from engine.fit.posterior import Posterior
-from engine.fit.prior import LN10, SHARED
 from engine.problem.observation import Series
-from engine.problem.problem import Unknown
+from engine.workers.executor import Executor, InProcess
 
 EXACT = 1e4  # how much an exact reading narrows its unknown
 SOLVER_NOISE = 10  # floors: noise in proportion to a smaller value would promise miracles
+_TASK_COORDINATES = 64  # a task has a group of members for each time that the coordinates go into this
 _MOST_PREDICTION_ROWS = 40
 _LEAST_PREDICTION_SHARE = 1e-5  # directions that carry less of D_pred are left out
-
-
-def lasting_unknowns(posterior: Posterior) -> list[Unknown]:
-    """Those that outlast a result, and are not yet known exactly."""
-    return [unknown for unknown in posterior.space.free_unknowns if not unknown.per_result]
 
 
 def target_weights(posterior: Posterior, aim: Aim) -> Floats:
@@ -51,12 +48,8 @@ def target_weights(posterior: Posterior, aim: Aim) -> Floats:
     return np.array([aim.targets.get(unknown.name, 0.0) for unknown in unknowns])
 
 
-class Linearisation:
-    """The members number a multiple of GROUP, and weigh alike.
-
-    Coordinates are the lasting unknowns, and the parts that copies of per-result unknowns share: `size` in
-    all. Rows of readings have `fresh` more, for the next result's own copies.
-    """
+class Linearisation(Coordinates):
+    """The members number a multiple of GROUP, and weigh alike."""
 
     def __init__(
         self,
@@ -65,63 +58,41 @@ class Linearisation:
         aim: Aim,
         predictions: PredictionScale,
         version_space: Floats | None = None,
+        executor: Executor | None = None,
     ) -> None:
         """Data of subjects give no curvature, so they need the `version_space` to tell the precision."""
-        space = posterior.space
-        self.posterior, self.members, self.aim = posterior, members, aim
-        self.unknowns, self.target_weights = lasting_unknowns(posterior), target_weights(posterior, aim)
-        self._shared = [column for (column,) in space.fresh_prior.families.values()]
-        self.size = len(self.unknowns) + len(self._shared)
-        self.fresh, self.fresh_precision = len(space.fresh_prior.sd), space.fresh_prior.pull.copy()
-        self.fresh_precision[self._shared, self._shared] /= 1 - SHARED
-
-        aimed = [*self.unknowns, *(unknown for unknown in space.of_problem if unknown.per_result)]
-        self._columns = np.array([space.of_problem.index(unknown) for unknown in aimed], np.int64)
-        self.vectors = space.for_new_result(members)
-        self._stretch = np.where([u.log for u in aimed], LN10 * self.vectors[:, self._columns], 1.0)
-        problem = posterior.problem
+        super().__init__(posterior, members)
+        space, problem = posterior.space, posterior.problem
+        self.aim, self.target_weights = aim, target_weights(posterior, aim)
         self._mixed = MixedEffects(problem, space, members, self.size) if problem.variations else None
+        known = None
         if space.is_of_subjects and version_space is not None:
-            precision = precision_of_members(space, version_space, len(self.unknowns))
-            self.precision = np.tile(precision, (len(members), 1, 1))
-        else:
-            self.precision = self._fitted_precision()
-        self.covariance = np.linalg.inv(self.precision)  # as fitted, whatever is added by `after`
+            known = precision_of_members(space, version_space, len(self.unknowns))
 
-        with np.errstate(all="ignore"):
-            rows = self.in_coordinates(predictions.gradients(posterior, members))[..., : self.size]
-        self.prediction_rows = self._compressed(usable(rows))
-        padded = np.pad(self.prediction_rows, ((0, 0), (0, -self.prediction_rows.shape[1] % ROWS), (0, 0)))
-        self._prediction_lanes = in_lanes(padded.reshape(len(members), -1))
-        # What would be added if the targets were told exactly.
-        told = np.pad(self.target_weights > 0, (0, len(self._shared))) * EXACT**4
-        self._targets_told = pack(self.precision * np.diag(told))
+        step = GROUP * max(1, _TASK_COORDINATES // max(self.size, 1))
+        tasks = [(members[first : first + step], known) for first in range(0, len(members), step)]
+        precisions, covariances, rows = zip(
+            *share_out(executor or InProcess(), _slopes, (posterior, predictions), tasks), strict=True
+        )
+        self.precision = np.concatenate(precisions)
+        self.covariance = np.concatenate(covariances)  # as fitted, whatever is added by `after`
+        most = max(each.shape[1] + -each.shape[1] % ROWS for each in rows)
+        self.prediction_rows = np.concatenate(
+            [np.pad(each, ((0, 0), (0, most - each.shape[1]), (0, 0))) for each in rows]
+        )
+        self._prediction_lanes = in_lanes(self.prediction_rows.reshape(len(members), -1))
+        self._targets_told = None  # what would be added if the targets were told exactly
+        if aim.reward == "information" and np.count_nonzero(self.target_weights) < self.size:
+            told = np.pad(self.target_weights > 0, (0, len(self._shared))) * EXACT**4
+            self._targets_told = pack(self.precision * np.diag(told))
         self.fitted = self._raw_errors(pack(self.precision), np.empty(0), [()])[0]
-
-    def _fitted_precision(self) -> Floats:
-        space, lasting = self.posterior.space, len(self.unknowns)
-        # Ordered as the lasting unknowns, the shared parts, and then the copies of per-result unknowns.
-        places = np.r_[:lasting, self.size : self.size + len(space.free) - lasting].astype(int)
-        total = self.size + len(space.free) - lasting
-        precision = np.zeros((len(self.members), total, total))
-        curvature = self.posterior.quadratic(space.points(self.members)).curvature
-        precision[:, places[:, None], places] = curvature + space.prior.pull
-        for place, (name, (fresh,)) in enumerate(space.fresh_prior.families.items(), lasting):
-            # What is known of a family's shared part, given its copies so far.
-            family = places[space.prior.families.get(name, [])]
-            information = 1 / SHARED + len(family) / (1 - SHARED)
-            row = np.zeros(total)
-            row[place], row[family] = 1, -1 / (1 - SHARED) / information
-            precision += np.outer(row, row) * information / space.fresh_prior.sd[fresh] ** 2
-        return definite(marginalise(precision, self.size))
 
     def after(self, results: Sequence[Sequence[Series]]) -> Linearisation:
         """With the information of these results, each a list of curves, in `precision`."""
-        other = copy.copy(self)
+        other, rows = copy.copy(self), self.rows(list({s: None for curves in results for s in curves}))
         vars(other).pop("errors_now", None)
         for curves in results:
-            rows = self.rows(curves)
-            other.precision = other.precision + self.information(list(rows.values()), list(rows))
+            other.precision = other.precision + self.information([rows[s] for s in curves], curves)
         return other
 
     def rows(self, curves: Sequence[Series]) -> dict[Series, Floats]:
@@ -151,16 +122,6 @@ class Linearisation:
                 )
                 rows[np.tile(lost, rows.shape[1] // lost.shape[1])] = 0
         return found
-
-    def in_coordinates(self, gradients: Floats, members: Ints | slice = slice(None)) -> Floats:
-        """From gradients by the problem's own unknowns, which may be overwritten, at these of the members."""
-        if not np.array_equal(self._columns, np.arange(gradients.shape[2])):
-            gradients = gradients.take(self._columns, axis=2)
-        gradients *= self._stretch[members, None]
-        if not self._shared:
-            return gradients
-        lasting, fresh = np.split(gradients, [len(self.unknowns)], axis=2)
-        return np.concatenate([lasting, fresh[..., self._shared], fresh], axis=2)
 
     def _revealing(self, series: Series) -> Floats:
         rows = np.zeros((len(self.members), 1, self.size + self.fresh))
@@ -202,7 +163,7 @@ class Linearisation:
         errors = np.zeros((len(changes), lasting + OTHER_ROWS, len(self.members)))
         errors[:, :lasting], errors[:, PRED_ROW] = found[:, :lasting], found[:, self.size]
         errors[:, INFORMATION_ON_ALL] = errors[:, INFORMATION_ON_TARGETS] = found[:, -1]
-        if self.aim.reward == "information" and np.count_nonzero(self.target_weights) < self.size:
+        if self._targets_told is not None:
             # The chain rule: less what would still be learnt if the targets were known (Ds-optimality).
             told = in_lanes(np.empty((len(self.members), base.shape[1])))
             errors[:, INFORMATION_ON_TARGETS] -= factorised(np.add(base, self._targets_told, out=told))[:, -1]
@@ -219,24 +180,47 @@ class Linearisation:
         after, now = (losses_of(each, self.target_weights) for each in (errors, self.errors_now))
         return self.aim.value(after, now).mean(axis=1)
 
-    def _compressed(self, rows: Floats) -> Floats:
-        """Few rows with nearly the same Gram matrix."""
-        if rows.shape[1] > self.size:
-            rows = np.asarray(np.linalg.qr(rows, mode="r"))
-        if rows.shape[1] <= ROWS:
-            return rows
-        errors, directions = np.linalg.eigh(rows @ self.covariance @ rows.transpose(0, 2, 1))
-        needed = int(np.median((errors > _LEAST_PREDICTION_SHARE * errors[:, -1:]).sum(axis=1)))
-        kept = min(max(ROWS, needed + -needed % ROWS), _MOST_PREDICTION_ROWS)
-        return directions[..., -kept:].transpose(0, 2, 1) @ rows
+
+@dataclass(frozen=True, eq=False)
+class Lineariser:
+    """All that it takes to linearise one rival around any of its members, on any worker."""
+
+    posterior: Posterior
+    aim: Aim
+    predictions: PredictionScale
+    version_space: Floats | None
+    given: Sequence[Sequence[Series]]  # the curves of results that are to come in any case
+
+    def around(self, members: Floats, executor: Executor | None = None) -> Linearisation:
+        fitted = Linearisation(
+            self.posterior, members, self.aim, self.predictions, self.version_space, executor
+        )
+        return fitted.after(self.given)
 
 
-def marginalise(precision: Floats, kept: int) -> Floats:
-    """The precision of the first coordinates, when the rest are not known (a Schur complement)."""
-    if precision.shape[1] == kept:
-        return precision
-    cross, rest = precision[:, :kept, kept:], precision[:, kept:, kept:]
-    return precision[:, :kept, :kept] - cross @ np.linalg.solve(definite(rest), cross.transpose(0, 2, 1))
+def _slopes(
+    posterior: Posterior, predictions: PredictionScale, task: tuple[Floats, Floats | None]
+) -> tuple[Floats, Floats, Floats]:
+    """For some members the precision, unless it is given; its inverse; and the predictions' gradients."""
+    members, known = task
+    own = Coordinates(posterior, members)
+    precision = own.fitted_precision() if known is None else np.tile(known, (len(members), 1, 1))
+    covariance = np.asarray(np.linalg.inv(precision), float)
+    with np.errstate(all="ignore"):
+        rows = own.in_coordinates(predictions.gradients(posterior, members))[..., : own.size]
+    return precision, covariance, _compressed(usable(rows), covariance)
+
+
+def _compressed(rows: Floats, covariance: Floats) -> Floats:
+    """Few rows with nearly the same Gram matrix."""
+    if rows.shape[1] > rows.shape[2]:
+        rows = np.asarray(np.linalg.qr(rows, mode="r"))
+    if rows.shape[1] <= ROWS:
+        return rows
+    errors, directions = np.linalg.eigh(rows @ covariance @ rows.transpose(0, 2, 1))
+    needed = int(np.median((errors > _LEAST_PREDICTION_SHARE * errors[:, -1:]).sum(axis=1)))
+    kept = min(max(ROWS, needed + -needed % ROWS), _MOST_PREDICTION_ROWS)
+    return directions[..., -kept:].transpose(0, 2, 1) @ rows
 
 
 def usable(rows: Floats) -> Floats:

@@ -40,7 +40,9 @@ class MatchedCriterion(Criterion):
         self._between = np.maximum(self._spread - _MOST_STRETCH * local, 0)
         self._precision = self._lacking_precision()[:, None]
 
+        # Many steps of a round ask what each move would do alone.
         singles = [(move,) for move in range(moves)]
+        self._alone = dict(zip([(), *singles], self._matched([(), *singles], ()), strict=True))
         by_slopes = shares(self._mean(self._within(singles, ())[:, _VARIANCES]), self._spread - self._between)
         self._blind = (regression.shares(singles)[:, _VARIANCES] < _BLIND * by_slopes).any(axis=0)
 
@@ -59,6 +61,15 @@ class MatchedCriterion(Criterion):
         return found if scenarios is None else found[..., scenarios]
 
     def _within(self, changes: Sequence[Change], held: Change) -> Floats:
+        """The errors within one explanation."""
+        known = {} if len(held) else self._alone
+        new = [change for change in changes if tuple(change) not in known]
+        if len(new) == len(changes):
+            return self._matched(changes, held)
+        found = iter(self._matched(new, held) if new else ())
+        return np.array([known[key] if key in known else next(found) for key in map(tuple, changes)])
+
+    def _matched(self, changes: Sequence[Change], held: Change) -> Floats:
         """Both corrections fade as the new information takes over."""
         found = self._linear.errors(changes, held)
         local = np.fmin(found[:, _VARIANCES], self._fitted)

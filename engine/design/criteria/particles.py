@@ -6,14 +6,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from engine.arrays import Bools, Floats, Ints
+from engine.design.criteria.coordinates import lasting_unknowns
 from engine.design.criteria.criterion import MODEL_ROW, OTHER_ROWS, PRED_ROW, Quantities
-from engine.design.criteria.linearisation import lasting_unknowns
 from engine.design.criteria.scales import PredictionScale
 from engine.fit.belief import Belief
 from engine.fit.posterior import Posterior
 
 _PREDICTION_COMPONENTS = 16  # curves are smooth, so further ones carry next to nothing of D_pred
 _FEWEST_FOR_SPREAD = 8  # distinct members
+_REDUNDANT = 1e-10  # the variance of a combination of features that is taken to be constant
 _BY_CHANCE = 0.01  # independent particles that are taken for near copies of a truth
 
 
@@ -70,6 +71,11 @@ class Particles:
         self.rows = np.concatenate([np.arange(len(quantities.names)), later])
         self.summing = np.eye(size)[self.rows]  # [column, row]
         self.spread = np.concatenate([*variances, others.var(axis=0)]) @ self.summing
+        # Features of unit length, times `whitening`, are orthonormal as far as they are not redundant.
+        standard = self.features / (np.linalg.norm(self.features, axis=0) + 1e-300)
+        strengths, axes = np.linalg.eigh(standard.T @ standard)
+        self.whitening = axes / np.sqrt(np.maximum(strengths, _REDUNDANT))
+        self.white_features = standard @ self.whitening
         unsampled = np.array(few)[quantities.rivals]
         self.unsampled: Bools = np.append(unsampled, [unsampled.any()] * OTHER_ROWS)
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from engine.arrays import Floats
+from engine.design.criteria.cholesky import GROUP, inverse_diagonals, triangle
 from engine.design.criteria.criterion import Change
 from engine.design.criteria.particles import Particles
-from engine.design.criteria.results import Results
 
 _CHANCE_MARGIN = 1.5  # over the largest squared correlation that chance gives, as members are not independent
 _MOST_EXPLAINED = 1 - 1e-8
@@ -20,19 +20,19 @@ _MOST_EXPLAINED = 1 - 1e-8
 class TargetRegression:
     """Each experiment's regression is kept as an information matrix, and those of a set are added."""
 
-    def __init__(self, particles: Particles, pending: Sequence[Results], moves: Sequence[Results]) -> None:
-        features, self._summing = particles.features, particles.summing
-        basis = _orthonormal(features)
-        self._loadings = basis.T @ features
-        self._totals = (self._loadings**2).sum(axis=0) @ self._summing
-        self._base = np.eye(basis.shape[1]) + sum(_information(basis, each) for each in pending)
-        self._matrices = np.array([_information(basis, each) for each in moves])
+    def __init__(self, particles: Particles, pending: Sequence[Floats], moves: Sequence[Floats]) -> None:
+        """The experiments are given by their `regression_information`."""
+        squares = (particles.features**2).sum(axis=0)
+        self._size, self._summing = len(squares), squares[:, None] * particles.summing
+        self._totals = self._summing.sum(axis=0)
+        self._base = triangle(particles.whitening @ particles.whitening.T) + sum(pending)
+        self._matrices = np.array(moves)
 
     def shares(self, changes: Sequence[Change], held: Change = ()) -> Floats:
         """[change, row]: of each error as it was fitted, the share that is left."""
-        counts = move_counts(changes, held, len(self._matrices))
-        precision = self._base + np.tensordot(counts, self._matrices, axes=1)
-        left = (self._loadings * np.linalg.solve(precision, self._loadings[None])).sum(axis=1) @ self._summing
+        counts = move_counts([*changes, *[()] * (-len(changes) % GROUP)], held, len(self._matrices))
+        left = inverse_diagonals(self._base + counts @ self._matrices, self._size)[: len(changes)]
+        left = left @ self._summing
         return np.divide(left, self._totals, out=np.ones_like(left), where=self._totals > 0)
 
 
@@ -52,9 +52,11 @@ def _orthonormal(columns: Floats) -> Floats:
     return standard @ (axes[:, kept] / np.sqrt(strengths[kept]))
 
 
-def _information(basis: Floats, simulated: Results) -> Floats:
-    """A canonical correlation r leaves 1 - r² of its direction's variance: information r²/(1 - r²)."""
-    results = _orthonormal(simulated.components * simulated.regresses)
+def regression_information(particles: Particles, components: Floats) -> Floats:
+    """The lower triangle of what results with these components [particle, component] tell of the features,
+    each of unit length. A canonical correlation r leaves 1 - r² of its direction's variance: information
+    r²/(1 - r²)."""
+    basis, results = particles.white_features, _orthonormal(components)
     directions, correlations, _ = np.linalg.svd(basis.T @ results, full_matrices=False)
     # The r² that unrelated samples reach, with these ratios of columns to rows (Wachter 1980).
     p, q = ((columns.shape[1] + 1) / len(basis) for columns in (basis, results))
@@ -62,4 +64,5 @@ def _information(basis: Floats, simulated: Results) -> Floats:
     squares = np.minimum(correlations**2, _MOST_EXPLAINED)
     is_real = squares > min(_CHANCE_MARGIN * chance, (1 + chance) / 2)
     adjusted = np.where(is_real, (squares - chance / 2) / (1 - chance / 2), 0)
-    return (directions * (adjusted / (1 - adjusted))) @ directions.T
+    directions = particles.whitening @ directions
+    return triangle((directions * (adjusted / (1 - adjusted))) @ directions.T)

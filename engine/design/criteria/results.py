@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from engine.arrays import Floats
 from engine.design.criteria.linearisation import EXACT, SOLVER_NOISE
 from engine.design.criteria.particles import Particles
+from engine.design.criteria.regression import regression_information
 from engine.design.criteria.scales import NoiseScale
 from engine.fit.accuracy import is_proportional
 from engine.fit.likelihood.future import FutureReadings
@@ -27,16 +28,16 @@ class Results:
     """`log_ratios` has a table [scenario, particle] for each repeat: the log-likelihood of the scenario's
     result under the particle, less that under the scenario's own truth.
 
-    `components` [particle, component] are the principal components of each particle's first result, in
-    noise widths. `lead` [scenario] is the number by which a result counts as high or low.
+    `components` [scenario, component] are the principal components of each scenario's first result, in
+    noise widths, and `regression` is what those of all particles tell.
+    `lead` [scenario] is the number by which a result counts as high or low.
     """
 
     log_ratios: list[Table]
     components: Floats
     lead: Floats
     lead_name: str
-    reweights: bool
-    regresses: bool  # with neither, the linear value alone judges it
+    regression: Floats
 
 
 class SimulatedReadings:
@@ -162,7 +163,10 @@ def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, 
     scaled -= scaled.mean(axis=0)
     lead, name = _lead(curves[0], scaled)
     leading = np.nan_to_num(first[scenarios][:, lead].mean(axis=1))
-    return Results(log_ratios, _principal(scaled, rng), leading, name, reweights, reweights or averages)
+    components = _principal(scaled, rng)
+    # A result that neither reweights nor is regressed on is judged by the linear value alone.
+    regression = regression_information(particles, components * (reweights or averages))
+    return Results(log_ratios, components[scenarios], leading, name, regression)
 
 
 def _lead(curves: Sequence[Series], scaled: Floats) -> tuple[list[int], str]:

@@ -15,12 +15,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from engine.arrays import Floats
 from engine.design import effort
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.cholesky import GROUP
+from engine.design.criteria.coordinates import lasting_unknowns
 from engine.design.criteria.criterion import Quantities
 from engine.design.criteria.linear import InformationTable, LinearCriterion
-from engine.design.criteria.linearisation import Linearisation, lasting_unknowns, target_weights
+from engine.design.criteria.linearisation import Linearisation, Lineariser, target_weights
 from engine.design.criteria.matched import MatchedCriterion
 from engine.design.criteria.particles import Particles
 from engine.design.criteria.regression import TargetRegression
@@ -28,6 +30,7 @@ from engine.design.criteria.results import simulate
 from engine.design.criteria.scales import PredictionScale
 from engine.design.criteria.simulated import SimulatedCriterion
 from engine.design.situation import Rival
+from engine.design.tasks import share_out
 from engine.fit.accuracy import accuracy_for_curves
 from engine.fit.likelihood.future import FutureReadings
 from engine.fit.posterior import Posterior
@@ -109,18 +112,23 @@ class Valuation:
     def linearisations(self, count: int) -> list[Linearisation]:
         """One for each rival, around about `count` members in all."""
         if count not in self._linearisations:
-            members = [
-                np.resize(rival.belief.members, (own, len(rival.belief.names)))
-                for rival, own in zip(self.rivals, self._apportioned(count), strict=True)
-            ]
-            self._linearisations[count] = [self._linearisation(k, each) for k, each in enumerate(members)]
+            self._linearisations[count] = self._around(self.members(count))
         return self._linearisations[count]
 
-    def _linearisation(self, rival: int, members: np.ndarray) -> Linearisation:
-        fitted = Linearisation(
-            self.posteriors[rival], members, self.aim, self._predictions, self.rivals[rival].belief.members
-        )
-        return fitted.after(self._curves(self.given, rival))
+    def members(self, count: int) -> list[Floats]:
+        """Of each rival, about `count` in all."""
+        return [
+            np.resize(rival.belief.members, (own, len(rival.belief.names)))
+            for rival, own in zip(self.rivals, self._apportioned(count), strict=True)
+        ]
+
+    def lineariser(self, rival: int) -> Lineariser:
+        posterior, given = self.posteriors[rival], self._curves(self.given, rival)
+        version_space = self.rivals[rival].belief.members if posterior.space.is_of_subjects else None
+        return Lineariser(posterior, self.aim, self._predictions, version_space, given)
+
+    def _around(self, members: Sequence[Floats]) -> list[Linearisation]:
+        return [self.lineariser(k).around(own, self.executor) for k, own in enumerate(members)]
 
     def _apportioned(self, count: int) -> list[int]:
         return [GROUP * max(1, round(share * count / GROUP)) for share in self._shares]
@@ -161,12 +169,12 @@ class Valuation:
             ([self.bound(e, k).series for k in rivals], count, (*self.seed, place, zlib.crc32(e.id.encode())))
             for place, (e, count) in enumerate(zip(everything, wanted, strict=True))
         ]
-        found = self.executor.map(simulate, (particles,), tasks, threads=True)
+        found = share_out(self.executor, simulate, (particles,), tasks)
         pending, results = found[: len(self.given)], found[len(self.given) :]
-        regression = TargetRegression(particles, pending, results)
-        linear = self._linear(
-            [self._linearisation(k, particles.scenario_members(k)) for k in rivals], experiments
+        regression = TargetRegression(
+            particles, *([each.regression for each in own] for own in (pending, results))
         )
+        linear = self._linear(self._around([particles.scenario_members(k) for k in rivals]), experiments)
         matched = MatchedCriterion(linear, regression, particles, len(experiments))
         return SimulatedCriterion(matched, particles, pending, results)
 

@@ -1,7 +1,7 @@
 """The tree in the operator's terms: experiments by name, results as high or low, errors as shares."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -54,11 +54,11 @@ class TreeAccount:
             Outcome(**own, next=self._branches(b, shown)) for own, b in zip(ranges, branches, strict=True)
         ]
 
-    def follow_ups(self, node: Node, choice: int, recommended: Callable[[Node], int]) -> list[FollowUp]:
-        """Results that lead to one purchase are told as one."""
+    def follow_ups(self, node: Node, choice: int, next_moves: Sequence[int]) -> list[FollowUp]:
+        """Each branch has one of the `next_moves`. Results that lead to one purchase are told as one."""
         leading_to: dict[int, list[Node]] = defaultdict(list)
-        for branch in self._low_to_high(node, choice):
-            leading_to[branch.moves[recommended(branch)]].append(branch)
+        for branch, move in zip(node.branches[choice], next_moves, strict=True):
+            leading_to[move].append(branch)
         moves = sorted(leading_to, key=lambda move: self._leads(node, choice, leading_to[move]).mean())
         ranges = self._ranges(node, choice, [leading_to[move] for move in moves])
         names = [self._candidates.experiments[move].id for move in moves]

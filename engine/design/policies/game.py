@@ -39,8 +39,9 @@ class Game:
             batch,
         )
         space, plan, simulated = candidates.space, candidates.plan, candidates.simulated
-        self._results = [each.components[simulated.particles.scenarios] for each in simulated.results]
+        self._results = [each.components for each in simulated.results]
         self.start = Position((), tuple(plan))
+        self._at_root: dict[tuple[int, ...], Floats] = {}
         self.worth_now = space.worth(space.moves)
         others = [move for move in ranked(space.worth(space.moves, plan)) if move not in plan]
         self._moves = list(dict.fromkeys([*ranked(self.worth_now)[:_SPARES], *plan, *others]))[:_MOST_MOVES]
@@ -64,12 +65,30 @@ class Game:
         following = [
             Position((*path, move), self._completed((*path, move), without(rest, [move]))) for move in moves
         ]
-        changes = [_difference(rest, [each.path[-1], *each.rest]) for each in following]
-        distinct = {change: place for place, change in enumerate(dict.fromkeys(changes))}
-        losses = self._space.criterion.losses(list(distinct), [*path, *rest], scenarios)
-        return Expansion(
-            self._groups(path, scenarios), moves, following, losses[:, [distinct[c] for c in changes]]
-        )
+        losses = self._losses([(*each.path, *each.rest) for each in following], position, scenarios)
+        return Expansion(self._groups(path, scenarios), moves, following, losses)
+
+    def most_telling(self, path: Sequence[int], choices: Sequence[tuple[Ints, list[int]]]) -> list[int]:
+        """For each group of scenarios, which of its moves gains most per credit, straight after the path."""
+        space, moves = self._space, list({move: None for _, own in choices for move in own})
+        losses, found = space.criterion.losses([(), *((move,) for move in moves)], path), []
+        for scenarios, own in choices:
+            means = losses[:, :, scenarios].mean(axis=2)
+            gains = space.criterion.aim.value(means[:, [1 + moves.index(m) for m in own]], means[:, :1])
+            found.append(own[space.per_credit(gains, list(map(space.budget(path).price, own))).argmax()])
+        return found
+
+    def _losses(self, purchases: Sequence[Sequence[int]], near: Position, scenarios: Ints) -> Floats:
+        """[kind of loss, list of purchases, scenario]. Those of the root are kept, since every path that
+        keeps to the plan meets them again."""
+        sets, held = [tuple(sorted(each)) for each in purchases], [*near.path, *near.rest]
+        found = {each: self._at_root[each][:, scenarios] for each in sets if each in self._at_root}
+        if new := [each for each in dict.fromkeys(sets) if each not in found]:
+            losses = self._space.criterion.losses([_difference(held, each) for each in new], held, scenarios)
+            found.update(zip(new, losses.transpose(1, 0, 2), strict=True))
+        if not near.path:
+            self._at_root.update(found)
+        return np.stack([found[each] for each in sets], axis=1)
 
     def _groups(self, path: tuple[int, ...], scenarios: Ints) -> list[Ints]:
         if len(path) < self._batch:
@@ -82,7 +101,7 @@ class Game:
         held, distinct = [*position.path, *position.rest], list(dict.fromkeys(position.rest))
         if len(distinct) < 2:
             return list(position.rest)
-        losses = self._space.criterion.losses([(), *((~move,) for move in distinct)], held, scenarios)
+        losses = self._losses([held, *(without(held, [move]) for move in distinct)], position, scenarios)
         values = self.value(losses.mean(axis=2))
         lost = self._space.per_credit(values[0] - values[1:], self._space.refunds(held, distinct))
         order = [distinct[k] for k in ranked(lost)]
@@ -90,14 +109,11 @@ class Game:
 
     def _completed(self, path: tuple[int, ...], rest: Sequence[int]) -> tuple[int, ...]:
         budget, most = self._space.budget(path), self._space.most
-        for move in rest:
-            if len(budget.moves) < most and budget.allows(move):
-                budget.add(move)
-        for move in budget.allowed(self._spares) if len(budget.moves) < len(path) + len(rest) else ():
-            if len(budget.moves) < most and budget.allows(move):
-                budget.add(move)
+        budget.add_allowed(rest, most)
+        if len(budget.moves) < len(path) + len(rest):
+            budget.add_allowed(self._spares, most)
         return tuple(budget.moves[len(path) :])
 
 
 def _difference(held: Sequence[int], wanted: Sequence[int]) -> tuple[int, ...]:
-    return (*sorted(without(wanted, held)), *(~move for move in sorted(without(held, wanted))))
+    return (*without(wanted, held), *(~move for move in without(held, wanted)))

@@ -1,18 +1,20 @@
 """The default policy: the closed-loop tree search, from its settings to its recommendation."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from engine.arrays import Ints
 from engine.design import effort
 from engine.design.candidates.plan import fill, in_buying_order, ranked
-from engine.design.candidates.screening import Candidates
-from engine.design.policies.account import TreeAccount
-from engine.design.policies.game import Game, Position
+from engine.design.policies.account import Node, TreeAccount
+from engine.design.policies.game import Game
 from engine.design.policies.policy import Choice, Question
 from engine.design.policies.selection import RECOMMENDATIONS
-from engine.design.policies.tree import DecisionNode, Tree
+from engine.design.policies.tree import Tree
+from engine.design.tasks import share_out
 from engine.record.reports import Progress
 
 _WALKS_AT_ONCE = 1_000  # between looks at the settings
@@ -48,13 +50,30 @@ def look_ahead(question: Question) -> Choice | None:
             report, reported = account.tree(tree, planned), time.monotonic()
             work.report(Progress(phase="searching", fraction=tree.root.walks / planned, tree=report))
 
-    def recommended(node: DecisionNode[Position]) -> int:
-        return _recommended(candidates, node, first.recommend)
+    def recommended(node: Node) -> int:
+        tied = _tied(node, space.criterion.scenario_count, first.recommend)
+        if len(tied) > 1:
+            tied = game.most_telling(node.states[0].path[:-1], [(node.scenarios, tied)])
+        return node.moves.index(tied[0])
 
     root, best = tree.root, recommended(tree.root)
     ranking = list(dict.fromkeys([best, *ranked(RECOMMENDATIONS[first.recommend](root))]))
-    explained = ranking[:_EXPLAINED] if question.count == 1 else []
-    follow_ups = {root.moves[choice]: account.follow_ups(root, choice, recommended) for choice in explained}
+    explained = [
+        choice for choice in ranking[:_EXPLAINED] if question.count == 1 and root.branches.get(choice)
+    ]
+    tasks = [
+        (
+            root.states[choice].path,
+            [(b.scenarios, _tied(b, len(root.scenarios), first.recommend)) for b in root.branches[choice]],
+        )
+        for choice in explained
+    ]
+    follow_ups = {
+        root.moves[choice]: account.follow_ups(root, choice, next_moves)
+        for choice, next_moves in zip(
+            explained, share_out(work.executor, _next_moves, (game,), tasks), strict=True
+        )
+    }
 
     node, choice = root, best
     while len(node.states[choice].path) < question.count and node.branches.get(choice):
@@ -66,23 +85,23 @@ def look_ahead(question: Question) -> Choice | None:
     return Choice(plan, [root.moves[k] for k in ranking], follow_ups, account.tree(tree, planned, best))
 
 
-def _recommended(candidates: Candidates, node: DecisionNode[Position], rule: str) -> int:
-    """Under "best", of the moves within one standard error of the best, that which gains most per credit now.
+def _next_moves(game: Game, task: tuple[Sequence[int], Sequence[tuple[Ints, list[int]]]]) -> list[int]:
+    return game.most_telling(*task)
+
+
+def _tied(node: Node, all_scenarios: int, rule: str) -> list[int]:
+    """The rule's move. Under "best", all those within one standard error of it.
 
     After a result few moves have been played out, so those that the best would buy later count as tied too.
     """
     scores = RECOMMENDATIONS[rule](node)
     best = int(scores.argmax())
-    space, path = candidates.space, node.states[best].path[:-1]
+    if rule != "best":
+        return [node.moves[best]]
     slack = node.standard_errors(best) + _NEGLIGIBLE * min(abs(scores[best]), 1)
     if len(node.states[best].rest) > 1:
         slack += _UNSEEN * np.maximum(node.values - node.first_values, 0)
     is_tied = scores >= scores[best] - slack
-    if len(node.scenarios) < space.criterion.scenario_count:
+    if len(node.scenarios) < all_scenarios:
         is_tied |= np.isin(node.moves, node.states[best].rest)
-    if rule != "best" or len(tied := np.flatnonzero(is_tied)) == 1:
-        return best
-    moves = [node.moves[k] for k in tied]
-    losses = space.criterion.losses([(), *((move,) for move in moves)], path, node.scenarios).mean(axis=2)
-    gains = space.criterion.aim.value(losses[:, 1:], losses[:, :1])
-    return int(tied[space.per_credit(gains, [space.budget(path).price(move) for move in moves]).argmax()])
+    return [node.moves[k] for k in np.flatnonzero(is_tied)]

@@ -9,7 +9,8 @@ results that this truth gives, until it leaves the tree. That is where the tree 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
@@ -17,10 +18,12 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.design.policies.selection import TREE_POLICIES, Statistics
+from engine.design.tasks import share_out
 from engine.workers.executor import Executor
 
 State = TypeVar("State")
-_MOST_AT_ONCE = 16  # nodes that grow in parallel; they cannot see each other's values
+# Nodes that grow in parallel cannot see each other's values. So they are a few, or a small part of the tree.
+_FEWEST_AT_ONCE, _GROWTH = 16, 6
 _WIDENING = 0.7  # below the root, a decision tries this times √walks of its moves
 
 
@@ -52,21 +55,22 @@ class DecisionNode(Statistics, Generic[State]):
     those of the decision above. A choice that has been expanded has `branches`."""
 
     def __init__(self, rules: Rules[State], expansion: Expansion[State], above: Ints, places: Ints) -> None:
-        self._rules, self.places, self.scenarios = rules, places, above[places]
+        self.places, self.scenarios = places, above[places]
+        self.truths = frozenset(self.scenarios.tolist())
         losses = expansion.losses[:, :, places]
         order = np.argsort(-rules.value(losses.mean(axis=2)), kind="stable")
         self.moves, self.states = [expansion.moves[k] for k in order], [expansion.states[k] for k in order]
         self.losses = losses[:, order]
         self.branches: dict[int, list[DecisionNode[State]]] = {}
         super().__init__(len(order))
-        self._revalue()
+        self._revalue(rules)
         self.first_values = self.values  # before any result was played out
 
-    def _revalue(self) -> None:
+    def _revalue(self, rules: Rules[State]) -> None:
         count, totals = len(self.scenarios), self.losses.sum(axis=2)
-        self.values = self._rules.value(totals / count)
+        self.values = rules.value(totals / count)
         # [choice, scenario]: the value to all the other scenarios.
-        self.jackknife = self._rules.value((totals[..., None] - self.losses) / max(count - 1, 1))
+        self.jackknife = rules.value((totals[..., None] - self.losses) / max(count - 1, 1))
         self.variances = self.jackknife.var(axis=1) * count**2
 
     def standard_errors(self, choice: int) -> Floats:
@@ -79,10 +83,11 @@ class DecisionNode(Statistics, Generic[State]):
         left_out = self.losses[:, self.jackknife.argmax(axis=0), np.arange(len(self.scenarios))]
         return (self.losses[:, self.values.argmax()] + left_out) / 2
 
-    def back_up(self, choice: int) -> None:
-        for branch in self.branches[choice]:
-            self.losses[:, choice, branch.places] = branch.expected_losses()
-        self._revalue()
+    def back_up(self, rules: Rules[State], choices: Iterable[int]) -> None:
+        for choice in choices:
+            for branch in self.branches[choice]:
+                self.losses[:, choice, branch.places] = branch.expected_losses()
+        self._revalue(rules)
 
 
 Trail = list[tuple[DecisionNode[State], int]]
@@ -96,25 +101,32 @@ class Tree(Generic[State]):
         everyone = np.arange(scenarios)
         self.root = DecisionNode(rules, rules.expand(rules.start, everyone), everyone, everyone)
         self._baseline = self.root.moves.index(baseline) if baseline in self.root.moves else None
-        self.nodes, self.depth = 1 + len(self.root.moves), 1
+        self.nodes, self.depth, self._expanded = 1 + len(self.root.moves), 1, 0
 
     def grow(self, most_walks: int, rng: np.random.Generator, executor: Executor) -> None:
         """Walks until enough nodes wait to be expanded, and expands them in parallel."""
         waiting: list[Trail[State]] = []
-        for _ in range(min(most_walks, 2 * _MOST_AT_ONCE + self.root.walks // 8)):
+        at_once = max(_FEWEST_AT_ONCE, self._expanded // _GROWTH)
+        for _ in range(min(most_walks, 2 * _FEWEST_AT_ONCE + self.root.walks // _GROWTH)):
             trail = self._walk(int(rng.integers(len(self.root.scenarios))), rng)
             node, choice = trail[-1]
             if choice not in node.branches and (len(trail) == 1 or node.visits[choice] > 1):
                 node.branches[choice] = []
                 if self._rules.moves(node.states[choice]):
                     waiting.append(trail)
-            if len(waiting) == _MOST_AT_ONCE:
+            # Every first move is tried whatever the others are worth, so they all go at once.
+            if len(waiting) >= at_once and self.root.tried == len(self.root.moves):
                 break
         tasks = [(node.states[choice], node.scenarios) for *_, (node, choice) in waiting]
-        for trail, found in zip(
-            waiting, executor.map(_expand, (self._rules,), tasks, threads=True), strict=True
+        for trail, branches in zip(
+            waiting, share_out(executor, _branches, (self._rules,), tasks), strict=True
         ):
-            self._attach(trail, found)
+            node, choice = trail[-1]
+            node.branches[choice] = branches
+            self.nodes += sum(1 + len(branch.moves) for branch in branches)
+            self.depth = max(self.depth, len(trail) + 1)
+        self._expanded += len(waiting)
+        self._back_up(waiting)
 
     def _walk(self, truth: int, rng: np.random.Generator) -> Trail[State]:
         trail: Trail[State] = []
@@ -123,7 +135,7 @@ class Tree(Generic[State]):
             choice = self._choose(node, rng)
             node.visit(choice)
             trail.append((node, choice))
-            node = next((b for b in node.branches.get(choice, ()) if truth in b.scenarios), None)
+            node = next((b for b in node.branches.get(choice, ()) if truth in b.truths), None)
         return trail
 
     def _choose(self, node: DecisionNode[State], rng: np.random.Generator) -> int:
@@ -138,16 +150,18 @@ class Tree(Generic[State]):
             return self._baseline
         return choice
 
-    def _attach(self, trail: Sequence[tuple[DecisionNode[State], int]], found: Expansion[State]) -> None:
-        node, choice = trail[-1]
-        node.branches[choice] = [
-            DecisionNode(self._rules, found, node.scenarios, group) for group in found.groups
-        ]
-        self.nodes += len(found.groups) * (1 + len(found.moves))
-        self.depth = max(self.depth, len(trail) + 1)
-        for above, taken in reversed(trail):
-            above.back_up(taken)
+    def _back_up(self, trails: Sequence[Trail[State]]) -> None:
+        """Each node once, the deepest first."""
+        for depth in reversed(range(max(map(len, trails), default=0))):
+            changed: dict[DecisionNode[State], set[int]] = defaultdict(set)
+            for node, choice in (trail[depth] for trail in trails if depth < len(trail)):
+                changed[node].add(choice)
+            for node, choices in changed.items():
+                node.back_up(self._rules, choices)
 
 
-def _expand(rules: Rules[State], task: tuple[State, Ints]) -> Expansion[State]:
-    return rules.expand(*task)
+def _branches(rules: Rules[State], task: tuple[State, Ints]) -> list[DecisionNode[State]]:
+    """The decisions that follow a move, one for each group of like results."""
+    state, scenarios = task
+    expansion = rules.expand(state, scenarios)
+    return [DecisionNode(rules, expansion, scenarios, group) for group in expansion.groups]
