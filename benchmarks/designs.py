@@ -1,13 +1,11 @@
 """The tree against greedy buying by the same criterion on the small bundled campaigns, seed by seed.
 
-The variable SEEDS in the environment sets a smaller study.
+`benchmarks.study` says how to shrink or resume it.
 """
-
-import os
 
 import numpy as np
 
-from benchmarks.study import Trial, ratio, ratios, run_all
+from benchmarks.study import Trial, ratio, ratios, run_all, seed_count
 from campaigns.catalogue import locate
 from engine.record.settings import Settings
 
@@ -16,7 +14,7 @@ CAMPAIGNS = ("range_finding", "pathway", "cep", "drug_chain", "pharmacokinetics"
 
 
 def measure(quick: bool) -> str:
-    seeds = range(FIRST_SEED, FIRST_SEED + (1 if quick else int(os.environ.get("SEEDS", 24))))
+    seeds = range(FIRST_SEED, FIRST_SEED + seed_count(24, quick))
     campaigns = CAMPAIGNS[: 2 if quick else None]
     found = run_all(
         {
@@ -28,8 +26,11 @@ def measure(quick: bool) -> str:
         }
     )
 
+    if not (done := min(map(len, found.values()))):
+        raise SystemExit("No seed is done yet.")
+
     def row(name: str) -> str:
-        greedy, tree = found[name, "greedy"], found[name, "mcts"]
+        greedy, tree = found[name, "greedy"][:done], found[name, "mcts"][:done]
         spreads = ratio(*([outcome.spread for outcome in each] for each in (greedy, tree)))
         pairs = list(zip(greedy, tree, strict=True))
         first = np.mean([one.bought[:1] != other.bought[:1] for one, other in pairs])
@@ -39,7 +40,7 @@ def measure(quick: bool) -> str:
     rows = "\n".join(map(row, campaigns))
     return f"""## The tree against greedy buying
 
-Greedy buying's errors over the tree's, on {len(seeds)} paired seeds with {MEMBERS} members (geometric means with 95%
+Greedy buying's errors over the tree's, on {done} paired seeds with {MEMBERS} members (geometric means with 95%
 intervals). Above 1 the tree wins; an interval that holds 1 is a tie. The members' spread is the D_param to expect.
 
 | Campaign | D_param | D_pred | The members' spread | First purchase differs | Any purchase differs |

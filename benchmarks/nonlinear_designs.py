@@ -1,5 +1,9 @@
-"""Whole campaigns on oscillating, bistable and ultrasensitive networks, with truths drawn from the prior."""
+"""Whole campaigns on oscillating, bistable and ultrasensitive networks, with truths drawn from the prior.
 
+`benchmarks.study` says how to shrink or resume it, and how to compare with version 0.1.0.
+"""
+
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.exact_designs import by_decile
-from benchmarks.study import Trial, coverage, ratio, run_all
+from benchmarks.study import Trial, coverage, ratio, run_all, seed_count
 from engine.record.settings import Settings
 
 FIRST_SEED, MEMBERS, PURCHASES = 3_000, 400, 4
@@ -73,7 +77,8 @@ def write_campaign(folder: Path, network: str, seed: int) -> Path:
 
 
 def measure(quick: bool) -> str:
-    seeds, groups = range(FIRST_SEED, FIRST_SEED + (1 if quick else 12)), {}
+    seeds, groups = range(FIRST_SEED, FIRST_SEED + seed_count(24, quick)), {}
+    buyers = ["search", "Fisher", "truth", *["release"] * ("RELEASE" in os.environ)]
     with tempfile.TemporaryDirectory() as folder:
         for network in NETWORKS:
             trials = [
@@ -83,29 +88,40 @@ def measure(quick: bool) -> str:
                 )
                 for seed in seeds
             ]
-            groups[network, "tree"] = trials
-            groups[network, "Fisher"] = [replace(trial, by_fisher=True) for trial in trials]
+            groups |= {
+                (network, buyer): [replace(trial, buyer=buyer) for trial in trials] for buyer in buyers
+            }
         found = run_all(groups)
-    for policy in ("tree", "Fisher"):
-        found["all", policy] = [outcome for network in NETWORKS for outcome in found[network, policy]]
+    if not (done := min(map(len, found.values()))):
+        raise SystemExit("No seed is done yet.")
+    found = {key: outcomes[:done] for key, outcomes in found.items()}
+    for buyer in buyers:
+        found["all", buyer] = [outcome for network in NETWORKS for outcome in found[network, buyer]]
 
     def row(network: str) -> str:
-        ours, theirs = found[network, "tree"], found[network, "Fisher"]
+        errors = {buyer: [o.scores[0] for o in found[network, buyer]] for buyer in buyers}
+        spreads = {buyer: [o.spread for o in found[network, buyer]] for buyer in buyers}
         cells = (
-            ratio([o.scores[0] for o in ours], [o.scores[0] for o in theirs]),
-            ratio([o.spread for o in ours], [o.spread for o in theirs]),
+            ratio(errors["search"], errors["release"]) if "release" in buyers else "not measured",
+            ratio(errors["search"], errors["Fisher"]),
+            ratio(spreads["search"], spreads["Fisher"]),
+            ratio(spreads["truth"], spreads["Fisher"]),
         )
-        return f"| {network} | {' | '.join(cells)} | {coverage(ours)} |"
+        return f"| {network} | {' | '.join(cells)} | {coverage(found[network, 'search'])} |"
 
-    rows, gains = "\n".join(map(row, [*NETWORKS, "all"])), [g for o in found["all", "tree"] for g in o.gains]
+    rows, gains = (
+        "\n".join(map(row, [*NETWORKS, "all"])),
+        [g for o in found["all", "search"] for g in o.gains],
+    )
     return f"""## Designs on nonlinear networks
 
-Networks with 6 to 9 unknowns, {PURCHASES} purchases, {MEMBERS} members and {len(seeds)} truths each from the prior. The tree's
-errors are divided by those of greedy buying by the Fisher value, with the same sampler, truth by truth (geometric
-means with 95% intervals; target 0.5 or less). The members' spread is the error to expect, and has less luck in it.
+Networks with 6 to 9 unknowns, {PURCHASES} purchases, {MEMBERS} members and {done} truths each from the prior. The tree's errors are divided,
+truth by truth, by those of version 0.1.0 (`RELEASE` names its folder) and of greedy buying by the Fisher value with today's sampler
+(geometric means with 95% intervals; target 0.5 or less). The members' spread is the error to expect, and has less luck in it.
+To show what there is to gain, the last ratio is that of a buyer who knows the truth, and takes the set with the least linear error there.
 
-| Network | D_param | The members' spread | 90% intervals hold |
-|---|---|---|---|
+| Network | D_param, over 0.1.0's | D_param, over Fisher's | Spread, over Fisher's | Spread knowing the truth, over Fisher's | 90% intervals hold |
+|---|---|---|---|---|---|
 {rows}
 
 The gain shown against the share of the members' spread that then went, over the tree's {len(gains)} purchases:

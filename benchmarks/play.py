@@ -1,12 +1,16 @@
 """Plays a simulated campaign in this process, without a journal, for studies over many seeds."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+import numpy as np
 
 from engine.design.advise import advise
 from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import DesignSpace, fill
-from engine.design.criteria.aim import Aim
+from engine.design.criteria.aim import PARAM, Aim
+from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.valuation import Valuation
 from engine.design.situation import Rival, Situation
 from engine.fit.belief import Belief
@@ -17,6 +21,7 @@ from engine.lab.simulated import SimulatedLab
 from engine.problem.binding import to_data_set
 from engine.problem.campaign import Campaign
 from engine.problem.menu import find_experiment
+from engine.problem.problem import Experiment
 from engine.record.money import total
 from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
@@ -42,7 +47,29 @@ def fisher_greedy(rivals, situation, settings, seed, work) -> dict | None:
         return None
     criterion = Valuation(rivals, Aim(settings().reward), seed, work.executor).linear(experiments)
     plan = fill(DesignSpace(criterion, list(map(menu.offer, experiments)), situation.left, most=1))
-    chosen = [experiments[move] for move in plan]
+    return _bought([experiments[move] for move in plan], menu)
+
+
+def knowing_the_truth(campaign: Campaign):
+    """A reference in place of `advise`, for a small menu of like prices: the set with the least linear
+    D_param at the truth. No real policy knows so much."""
+
+    def advise(rivals, situation, settings, seed, work) -> dict | None:
+        [rival], menu = rivals, OpenMenu(campaign.problem, situation)
+        if not (experiments := menu.within(None)[0]):
+            return None
+        truth = np.array([[campaign.simulated.truth[name] for name in rival.belief.names]])
+        told = replace(rival, belief=Belief.of_members(rival.belief.names, truth, rival.belief.accuracy))
+        criterion = Valuation([told], Aim(), seed, work.executor).linear(experiments, GROUP)
+        sets = list(combinations(range(len(experiments)), int(situation.left // experiments[0].price)))
+        return _bought(
+            [experiments[move] for move in sets[criterion.losses(sets)[PARAM, :, 0].argmin()]], menu
+        )
+
+    return advise
+
+
+def _bought(chosen: list[Experiment], menu: OpenMenu) -> dict:
     return {
         "chosen": [{"experiment": e.id, "price": menu.prices.price(e), "gain_param": 0.0} for e in chosen]
     }

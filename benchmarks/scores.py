@@ -1,12 +1,11 @@
 """DREAM7's scores over many seeds at the default settings, beside the baselines, and on truths and networks
-that are not its own. It takes hours; the variable SEEDS in the environment sets a smaller study."""
+that are not its own. It takes hours; `benchmarks.study` says how to shrink, stop and resume it."""
 
-import os
 import tempfile
 from pathlib import Path
 
 from benchmarks.networks import write_network
-from benchmarks.study import Trial, coverage, medians, ratios, run_all
+from benchmarks.study import Trial, coverage, medians, ratios, run_all, seed_count
 from campaigns.catalogue import locate
 from engine.record.settings import Settings
 
@@ -14,7 +13,7 @@ FIRST_SEED = 1_000
 
 
 def measure(quick: bool) -> str:
-    seeds = 1 if quick else int(os.environ.get("SEEDS", 48))
+    seeds = seed_count(48, quick)
     baselines, others, dream7 = seeds // 2, seeds // 6, locate("dream7")
 
     def settings(number: int, policy: str) -> Settings:
@@ -31,7 +30,11 @@ def measure(quick: bool) -> str:
             groups[f"networks {policy}"] = [
                 Trial(path, settings(k, policy)) for k, path in enumerate(networks)
             ]
-        found = run_all(groups)
+        # The target is the tree's, so its seeds come first.
+        found = run_all({"mcts": groups.pop("mcts")}) | run_all(groups)
+    others = min(
+        len(found[f"{kind} {policy}"]) for kind in ("truths", "networks") for policy in ("mcts", "random")
+    )
 
     titles = {"mcts": "Tree", "greedy": "Greedy gain per credit", "random": "Random"}
     rows = "\n".join(
@@ -56,7 +59,7 @@ and time grids come from the R package pauwels2014 and the DREAM6 winners' write
     if not others:
         return text
     moved, generated = (
-        ratios(found[f"{kind} random"], found[f"{kind} mcts"]) for kind in ("truths", "networks")
+        ratios(found[f"{kind} random"][:others], found[f"{kind} mcts"]) for kind in ("truths", "networks")
     )
     return f"""{text}
 Errors of random buying over the tree's, seed by seed (geometric means with 95% intervals):

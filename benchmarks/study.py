@@ -1,17 +1,39 @@
-"""Many simulated campaigns side by side, and the statistics to compare them."""
+"""Many simulated campaigns side by side, and the statistics to compare them.
 
+Each campaign's outcome is kept as it comes, so a study that was stopped goes on. In the environment:
+
+| Variable | Meaning |
+|---|---|
+| SEEDS | A smaller study. |
+| OUTCOMES | The folder for the outcomes. By default a temporary one, named after the program's source. |
+| MINUTES | After so many no campaign is begun, and those that are done are summarised. 0 only summarises. |
+| RELEASE | The folder that has the source of version 0.1.0, to compare with. |
+"""
+
+import hashlib
+import json
+import math
 import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.play import fisher_greedy, play
-from engine.problem.campaign import load_campaign
+from benchmarks.play import fisher_greedy, knowing_the_truth, play
+from engine.design.advise import advise
+from engine.problem.campaign import Campaign, load_campaign
 from engine.record.settings import Settings
 from engine.workers.cores import usable_cores
+
+_BEGAN = time.time()
 
 
 @dataclass(frozen=True)
@@ -19,20 +41,22 @@ class Trial:
     campaign: Path
     settings: Settings
     truth_decades: float = 0.0  # the truth is moved by up to this much, by the seed
-    by_fisher: bool = False  # buy greedily by the linear value alone
+    buyer: str = "search"  # or "Fisher", "truth" or "release"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    scores: tuple[float, float]  # D_param and D_pred
+    scores: Sequence[float]  # D_param and D_pred
     covered: list[bool]
-    spread: float  # the members' D_param at the end
-    gains: list[tuple[float, float]]  # shown and realised, for purchases made one at a time
+    spread: float | None  # the members' D_param at the end
+    gains: list[Sequence[float]]  # shown and realised, for purchases made one at a time
     bought: list[str]
 
 
 def _outcome(trial: Trial) -> Outcome:
     campaign = load_campaign(trial.campaign)
+    if trial.buyer == "release":
+        return _of_release(trial, campaign)
     if trial.truth_decades:
         rng, truth = np.random.default_rng(trial.settings.seed), campaign.simulated.truth
         factors = 10 ** rng.uniform(-trial.truth_decades, trial.truth_decades, len(truth))
@@ -43,16 +67,71 @@ def _outcome(trial: Trial) -> Outcome:
             for unknown, factor in zip(campaign.problem.unknowns, factors, strict=True)
         }
         campaign = replace(campaign, simulated=replace(campaign.simulated, truth=moved))
-    played = play(campaign, trial.settings, *[fisher_greedy] * trial.by_fisher)
-    realised = 1 - np.divide(played.spreads[1:], played.spreads[:-1])
-    gains = list(zip(played.shown, realised.tolist(), strict=True)) if trial.settings.batch == 1 else []
-    return Outcome((played.d_param, played.d_pred), played.covered, played.spreads[-1], gains, played.bought)
+    buyers = {"search": advise, "Fisher": fisher_greedy, "truth": knowing_the_truth(campaign)}
+    played = play(campaign, trial.settings, buyers[trial.buyer])
+    gains = []
+    if trial.buyer == "search" and trial.settings.batch == 1:
+        realised = 1 - np.divide(played.spreads[1:], played.spreads[:-1])
+        gains = list(zip(played.shown, realised.tolist(), strict=True))
+    covered = list(map(bool, played.covered))
+    return Outcome((played.d_param, played.d_pred), covered, played.spreads[-1], gains, played.bought)
+
+
+def _of_release(trial: Trial, campaign: Campaign) -> Outcome:
+    """By its own command, with its own sampler and search."""
+    settings, truth = trial.settings, campaign.simulated.truth
+    options = f"--seed {settings.seed} --version-space {settings.version_space or 'auto'} --workers 1"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "edentui", "run", str(trial.campaign), "--json", *options.split()]
+        environment = os.environ | {"PYTHONPATH": str(Path(os.environ["RELEASE"]).resolve())}
+        ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+    result = json.loads(ran.stdout)
+    covered = [low <= truth[name] <= high for name, (low, high) in result["interval90"].items()]
+    scores = result["scores"]["d_param"], result["scores"]["d_pred"]
+    return Outcome(scores, covered, None, [], [each["id"] for each in result["experiments"]])
+
+
+def _play_and_keep(trial: Trial, path: Path, deadline: float) -> None:
+    if time.time() < deadline:
+        path.with_suffix(".part").write_text(json.dumps(asdict(_outcome(trial))))
+        path.with_suffix(".part").rename(path)
+
+
+def _folder_for_outcomes() -> Path:
+    if "OUTCOMES" in os.environ:
+        return Path(os.environ["OUTCOMES"])
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
+    for path in sorted([*root.glob("engine/**/*.py"), *root.glob("benchmarks/*.py")]):
+        digest.update(path.read_bytes())
+    return Path(tempfile.gettempdir(), f"eden-outcomes-{digest.hexdigest()[:8]}")
 
 
 def run_all(groups: dict[object, list[Trial]]) -> dict[object, list[Outcome]]:
+    """The groups advance together. Each gets its outcomes up to the first that is missing."""
+    folder, deadline = _folder_for_outcomes(), _BEGAN + 60 * float(os.environ.get("MINUTES", math.inf))
+    folder.mkdir(parents=True, exist_ok=True)
+    print(f"Outcomes are kept in {folder}.", file=sys.stderr)
+
+    def kept_at(trial: Trial) -> Path:
+        about = trial.campaign.read_text(), trial.settings, trial.truth_decades, trial.buyer
+        return folder / f"{hashlib.sha256(repr(about).encode()).hexdigest()[:16]}.json"
+
+    turns = sorted(((k, trial) for own in groups.values() for k, trial in enumerate(own)), key=lambda t: t[0])
+    missing = [trial for _, trial in turns if not kept_at(trial).exists()]
     with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
-        started = {key: [pool.submit(_outcome, trial) for trial in trials] for key, trials in groups.items()}
-        return {key: [each.result() for each in futures] for key, futures in started.items()}
+        started = [pool.submit(_play_and_keep, trial, kept_at(trial), deadline) for trial in missing]
+    for each in started:
+        each.result()  # a campaign that failed is raised only now, so that the others are kept
+    return {
+        key: [
+            Outcome(**json.loads(path.read_text())) for path in takewhile(Path.exists, map(kept_at, trials))
+        ]
+        for key, trials in groups.items()
+    }
+
+
+def seed_count(usual: int, quick: bool) -> int:
+    return 1 if quick else int(os.environ.get("SEEDS", usual))
 
 
 def _bootstrapped(values: np.ndarray, statistic: Callable[..., np.ndarray], digits: str) -> str:
@@ -69,7 +148,7 @@ def medians(outcomes: Sequence[Outcome]) -> str:
 
 def ratio(above: Sequence[float | None], below: Sequence[float | None]) -> str:
     """The geometric mean of the ratios seed by seed, with its 95% interval."""
-    if None in above:
+    if not (above and below) or None in [*above, *below]:
         return "-"
     logs = np.log([top / bottom for top, bottom in zip(above, below, strict=False)])
     return _bootstrapped(logs, lambda x, axis: np.exp(x.mean(axis)), ".2f")

@@ -10,18 +10,21 @@ from engine.design.criteria.criterion import losses_of
 from engine.design.criteria.particles import Particles
 from engine.design.criteria.results import noise_scale, sources
 from engine.design.criteria.valuation import Valuation
+from engine.design.tasks import share_out
 from engine.problem.observation import Series
 from engine.problem.problem import Experiment
 
-_PARTICLES = 256
+_PARTICLES, _FEWER_PARTICLES = 256, 128
+_MANY_UNKNOWNS = 20  # with more, solves are dear and a single reading explains little anyway
 _TIMES = 8  # of each series
-_CURVES_PER_TASK = 128
+_CURVES_PER_TASK = 64
 
 
 def contrast_scores(valuation: Valuation, experiments: Sequence[Experiment]) -> Floats:
     """[ranking, experiment]. The first ranking is by the aim. The second counts all unknowns alike, for a
     pilot need tell nothing of the targets. The third is how far the results vary, in whatever pattern."""
-    particles, rivals = valuation.particles(_PARTICLES, _PARTICLES), range(len(valuation.rivals))
+    count = _FEWER_PARTICLES if valuation.size > _MANY_UNKNOWNS else _PARTICLES
+    particles, rivals = valuation.particles(count, count), range(len(valuation.rivals))
     curves = {
         each[0]: each
         for experiment in experiments
@@ -30,7 +33,7 @@ def contrast_scores(valuation: Valuation, experiments: Sequence[Experiment]) -> 
     }
     listed, starts = list(curves.values()), range(0, len(curves), _CURVES_PER_TASK)
     tasks = [(listed[k : k + _CURVES_PER_TASK], (*valuation.seed, k)) for k in starts]
-    found = valuation.executor.map(_explained, (particles,), tasks, threads=True)
+    found = share_out(valuation.executor, _explained, (particles,), tasks)
     of_curve = dict(zip(curves, (row for part in found for row in part), strict=True))
     nothing = np.zeros(particles.features.shape[1] + 1)
     best = np.array([np.max([of_curve.get(s, nothing) for s in e.series], axis=0) for e in experiments])
