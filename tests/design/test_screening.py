@@ -1,5 +1,7 @@
 """The sieves, on a menu whose best plan is known, and the same advice from any workers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -73,3 +75,19 @@ def test_worker_processes_give_the_same_advice(campaign, rival_of):
 
     with open_executor(2) as pool:
         assert advice(pool) == advice(InProcess())
+
+
+def test_a_long_menu_is_sifted_for_rivals_of_which_one_has_nothing_to_learn(campaign_from, rival_of):
+    doses = "\n".join(f"dose{k} = {{ price = 0, set.u = {k / 100} }}" for k in range(1, 121))
+    menu = f"""budget = 1
+    noise = {{ absolute = 1 }}
+    observables.y = "u * a"
+    assays.one = {{ price = 1, observe = ["y"], times = [1] }}
+    [perturbations]
+    {doses}"""
+    model = "x' = -x; x = 1; u = 1; a = 0"
+    free = rival_of(campaign_from(model, f"parameters.a.bounds = [1, 3]\n{menu}"), "free", 0.5)
+    known = campaign_from(model, f"parameters.x.bounds = [1, 3]\n{menu}")
+    fixed = rival_of(replace(known, problem=replace(known.problem, unknowns=(), targets=())), "fixed", 0.5, 1)
+    advice = advise([free, fixed], Situation(1), Settings, (0,), Work(InProcess()))
+    assert int(advice["chosen"][0]["experiment"].removeprefix("dose").removesuffix("/one")) > 100

@@ -5,7 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from engine.arrays import Floats
+
 _ROUNDING = 1e-12
+_NEXT_TO_FREE = (
+    1e-9  # of the money: what a free move counts as costing, so that free ones rank by their gains
+)
+
+
+def per_credit(gains: Floats, prices: Floats | Sequence[float], money: float) -> Floats:
+    return gains / np.maximum(prices, _NEXT_TO_FREE * money + 1e-100)
+
+
+def times_affordable(price: float, money: float, most: int) -> int:
+    return int(min(most, money / price + 1e-9)) if price > 0 else most
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Floats
+from engine.design.candidates.triage import with_few_times
 from engine.design.criteria.criterion import losses_of
 from engine.design.criteria.particles import Particles
 from engine.design.criteria.results import noise_scale, sources
@@ -16,7 +17,6 @@ from engine.problem.problem import Experiment
 
 _PARTICLES, _FEWER_PARTICLES = 256, 128
 _MANY_UNKNOWNS = 20  # with more, solves are dear and a single reading explains little anyway
-_TIMES = 8  # of each series
 _CURVES_PER_TASK = 64
 
 
@@ -51,7 +51,7 @@ def _explained(particles: Particles, task: tuple[list[tuple[Series, ...]], tuple
     """[curve, feature]: the largest squared correlation with any one reading. A last column has the largest
     share of a reading's variance that is not noise."""
     curves, seed = task
-    thinned = [[_thinned(series) for series in own] for own in zip(*curves, strict=True)]
+    thinned = [[with_few_times(series) for series in own] for own in zip(*curves, strict=True)]
     readers = sources(particles, thinned, np.random.default_rng(seed))
     means = np.nan_to_num(noise_scale(readers)(np.vstack([reader.moments()[0] for reader in readers])))
     means -= means.mean(axis=0)
@@ -60,7 +60,3 @@ def _explained(particles: Particles, task: tuple[list[tuple[Series, ...]], tuple
     shares = np.column_stack([covariances**2, signal]) / (signal + 1)[:, None]
     starts = np.cumsum([0, *(len(series.times) for series in thinned[0][:-1])])
     return np.maximum.reduceat(np.nan_to_num(shares), starts)
-
-
-def _thinned(series: Series) -> Series:
-    return replace(series, times=series.times[::-1][:: 1 + len(series.times) // _TIMES])

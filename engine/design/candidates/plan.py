@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.design.candidates.budget import Spending, StockedQuote
+from engine.design.candidates.budget import Spending, StockedQuote, per_credit
 from engine.design.criteria.criterion import Criterion
 from engine.design.tasks import share_out
 from engine.workers.executor import Executor
@@ -53,7 +53,7 @@ class DesignSpace:
         return self.per_credit(rewards[0] - rewards[1:], self.refunds(bought, moves))
 
     def per_credit(self, gains: Floats, prices: Sequence[float]) -> Floats:
-        return gains / np.maximum(prices, 1e-9 * self.money + 1e-100)
+        return per_credit(gains, prices, self.money)
 
     def refunds(self, bought: Sequence[int], moves: Sequence[int]) -> list[float]:
         """For giving back each of these moves alone."""

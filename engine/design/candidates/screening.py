@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.design import effort
+from engine.design.candidates.budget import per_credit, times_affordable
 from engine.design.candidates.contrasts import contrast_scores
 from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, by_turns, fill, ranked
@@ -43,8 +44,8 @@ def shortlist(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experi
         if len(kept) > (room := max(count, menu.situation.count)):
             kept = [kept[move] for move in sieve(valuation, menu, kept, room)]
 
-    prices = np.array([budget.price(move) for move in range(len(experiments))])
-    scores = contrast_scores(valuation, experiments) / np.maximum(prices, 1e-9 * prices.max() + 1e-100)
+    prices = [budget.price(move) for move in range(len(experiments))]
+    scores = per_credit(contrast_scores(valuation, experiments), prices, menu.situation.left)
     others = (
         experiments[move] for move in by_turns(list(map(ranked, scores))) if experiments[move] not in kept
     )
@@ -53,10 +54,10 @@ def shortlist(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experi
 
 def candidates(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment]) -> Candidates:
     offers, left = list(map(menu.offer, experiments)), menu.situation.left
-    repeats = [int(min(offer.stock, left / (offer.price + 1e-100) + 1e-9)) for offer in offers]
+    repeats = [times_affordable(offer.price, left, offer.stock) for offer in offers]
     simulated = valuation.simulated(experiments, repeats)
     smooth = _space(simulated.matched, menu, experiments)
-    planned = min(smooth.most, round(left / (np.median([offer.price for offer in offers]) + 1e-100)))
+    planned = times_affordable(float(np.median([offer.price for offer in offers])), left, smooth.most)
     plan = best_plan(smooth, effort.exchange_trials(valuation.size, planned), valuation.executor)
     space = _space(simplest(simulated, [*((move,) for move in smooth.moves), plan]), menu, experiments)
     if space.criterion is simulated:

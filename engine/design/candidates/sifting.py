@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design import effort
-from engine.design.candidates.budget import StockedQuote
+from engine.design.candidates.budget import StockedQuote, per_credit
 from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, by_turns, fill, ranked
 from engine.design.candidates.triage import with_variety
@@ -44,7 +44,7 @@ def long_list(
         found = share_out(valuation.executor, _gains_now_and_later, (linear, pack(later.precision)), tasks)
         gains[:, np.concatenate(moves)] += np.hstack(found)
     rankings = []
-    for worths in (gains / np.maximum(prices, 1e-9 * prices.max() + 1e-100)).tolist():
+    for worths in per_credit(gains, prices, menu.situation.left).tolist():
         pairs = zip(blocks.parts, worths, strict=True)
         rankings.append(with_variety([dict.fromkeys(own, worth / len(own)) for own, worth in pairs], count))
     return sorted(by_turns(rankings)[:count])

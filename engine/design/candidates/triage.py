@@ -9,10 +9,11 @@ import numpy as np
 from scipy import linalg
 
 from engine.arrays import Floats
-from engine.design.candidates.budget import Spending
+from engine.design.candidates.budget import Spending, per_credit
 from engine.design.criteria.blocks import Block, in_tasks, split_into_blocks
 from engine.design.criteria.linearisation import Linearisation
 from engine.design.tasks import share_out
+from engine.problem.observation import Series
 from engine.problem.problem import Experiment
 from engine.workers.executor import Executor
 
@@ -26,10 +27,9 @@ def triage(
     """Those whose blocks gain most per credit."""
     blocks = split_into_blocks(linear, experiments)
     rewards = _rough_rewards(linear, blocks.blocks, executor).tolist()
-    worths = [
-        {part: rewards[part] / (budget.price(move) + 1e-100) for part in parts}
-        for move, parts in enumerate(blocks.parts)
-    ]
+    scales = per_credit(np.ones(1), list(map(budget.price, range(len(experiments)))), budget.left).tolist()
+    pairs = zip(blocks.parts, scales, strict=True)
+    worths = [{part: rewards[part] * scale for part in parts} for parts, scale in pairs]
     return sorted(with_variety(worths, count))
 
 
@@ -53,6 +53,11 @@ def with_variety(worths: Sequence[Mapping[int, float]], count: int) -> list[int]
     return kept
 
 
+def with_few_times(series: Series) -> Series:
+    """Evenly from the last, for a rough value."""
+    return replace(series, times=series.times[::-1][:: 1 + len(series.times) // _TIMES])
+
+
 def _rough_rewards(linear: Linearisation, blocks: Sequence[Block], executor: Executor) -> Floats:
     fresh = np.linalg.inv(linear.fresh_precision)
     covariance = np.array([linalg.block_diag(each, fresh) for each in np.linalg.inv(linear.precision)])
@@ -63,9 +68,7 @@ def _rough_rewards(linear: Linearisation, blocks: Sequence[Block], executor: Exe
 
 def _value_each(linear: Linearisation, covariance: Floats, aims: Floats, blocks: Sequence[Block]) -> Floats:
     """Woodbury's identity gives the variance that a few rows remove without a matrix of the full size."""
-    thinned = {
-        s: replace(s, times=s.times[::-1][:: 1 + len(s.times) // _TIMES]) for block in blocks for s in block
-    }
+    thinned = {series: with_few_times(series) for block in blocks for series in block}
     rows = linear.rows(list(thinned.values()))
     weights = np.pad(linear.target_weights, (0, covariance.shape[1] - len(linear.unknowns)))
     nothing = np.zeros(len(covariance))

@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats
+from engine.design.candidates.budget import per_credit, times_affordable
 from engine.design.candidates.menu import OpenMenu
+from engine.design.candidates.plan import by_turns, ranked
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.valuation import Valuation
 from engine.design.tuning.attempt import (
@@ -129,11 +131,8 @@ class Tuner:
     ) -> list[Experiment]:
         """By turns, the best for its price and the best at any price."""
         costs = np.array([self._menu.prices.price(experiment) for experiment in experiments])
-        rankings = [
-            np.argsort(-np.array(gains) / each, kind="stable")
-            for each in (costs + 1e-9 * costs.max() + 1e-100, 1)
-        ]
-        return [experiments[k] for k in dict.fromkeys(np.array(rankings).T.ravel().tolist())][:count]
+        worths = per_credit(np.array(gains), costs, self._menu.situation.left)
+        return [experiments[k] for k in by_turns([ranked(worths), ranked(gains)])][:count]
 
     def _goals(self, family: Experiment, money: float) -> list[TuningGoal]:
         """The best single purchase, the best for its price, and the best few together."""
@@ -142,7 +141,7 @@ class Tuner:
         goals = [TuningGoal(money - setups)]
         if self._priced(family).price_formula is not None:
             goals.append(TuningGoal(money - setups, per_price=True))
-        affordable = min(offer.stock, int((situation.left - setups) / (offer.price + 1e-100) + 1e-9))
+        affordable = times_affordable(offer.price, situation.left - setups, offer.stock)
         wanted = min(affordable, max(situation.count, _PLANNED))
         copies = min(wanted, _MOST_COPIES, _MOST_NUMBERS // sum(setting.size for setting in family.free))
         if copies > 1:
