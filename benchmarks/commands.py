@@ -75,7 +75,7 @@ def _pauses(path: Path, count: int) -> list[float]:
         kill_engine(path)
 
 
-def _lengthen(source: Path, path: Path, rounds: int) -> None:
+def lengthen(source: Path, path: Path, rounds: int) -> None:
     """Repeats the records of the source's first round."""
     run = RunDirectory(shutil.copytree(source, path))
     journal = run.journal()
@@ -110,7 +110,7 @@ def measure(quick: bool) -> str:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         pauses = _pauses(scratch / "dream7", repeats)
-        _lengthen(scratch / "dream7", scratch / "long", 500)
+        lengthen(scratch / "dream7", scratch / "long", 500)
 
         def median(*arguments: object) -> float:
             return statistics.median(_seconds(lambda: eden(*arguments)) for _ in range(repeats))

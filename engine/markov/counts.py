@@ -63,7 +63,10 @@ def _until(periods: list[Period], time: float) -> list[Period]:
 def _count(start: Floats, spans: list[Period], individuals: int, rng: np.random.Generator) -> Ints:
     if individuals * (1 + sum(duration * process.pace for duration, process in spans)) > MOST_JUMPS:
         for duration, process in spans:
-            (start,) = forward.probabilities(process, start, np.array([duration]))
+            if duration == np.inf:  # a count at the steady state
+                start = stationary(process, start)
+            else:
+                (start,) = forward.probabilities(process, start, np.array([duration]))
         return rng.multinomial(individuals, start)
     states = place(start, individuals, rng)
     for duration, process in spans:

@@ -80,3 +80,10 @@ def test_counts_follow_the_protocol(monkeypatch, most_jumps):
     for row, is_open in zip(drawn, [0.75, 0.75, 0.75 * np.exp(-1)], strict=True):
         assert row.sum() == 40_000
         assert_drawn_from(row, np.array([1 - is_open, is_open]))
+
+
+def test_a_count_at_the_steady_state_is_of_the_stationary_distribution():
+    chain = read_chain([("from", "to", "rate"), ("shut", "open", "a"), ("open", "shut", "b")])
+    values, rng = {"a": 3, "b": 1, "shut": 1}, np.random.default_rng(1)
+    (drawn,) = counts.draw_counts(chain, values, Protocol(), np.array([np.inf]), 40_000, rng)
+    assert_drawn_from(drawn, np.array([0.25, 0.75]))

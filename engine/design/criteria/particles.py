@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from engine.arrays import Bools, Floats, Ints
 from engine.design.criteria.coordinates import lasting_unknowns
@@ -105,6 +104,8 @@ def _too_near(points: Floats, centres: Ints) -> Bools:
     Of independent points in d dimensions, the number within r grows as r^d. Two ranks well beyond any copies
     give d, and with it the radius within which next to none should lie.
     """
+    from scipy.spatial.distance import cdist  # slow to import, and seldom needed
+
     standard = points / (points.std(axis=0) + 1e-300)
     distances = cdist(standard[centres], standard)
     rank = len(points) // 16

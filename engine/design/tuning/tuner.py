@@ -38,7 +38,7 @@ _PARTICLES = 192
 _LARGE_MODEL = 16  # unknowns
 _MEMBERS, _MEMBERS_OF_A_LARGE_MODEL = (2 * GROUP, 8 * GROUP), (GROUP, 2 * GROUP)  # to explore, and to finish
 _PLANNED, _MOST_COPIES, _MOST_NUMBERS = 3, 12, 48  # purchases of one family that are chosen together
-_MOST_RESTARTS = 12
+_RESTART_WORK = 1200  # restarts times the square of the numbers
 _MOST_EXPLAINED = 12
 _COMPLEMENTS = 3  # places in a batch for which other families are tuned again
 
@@ -207,9 +207,12 @@ class Tuner:
 
 
 def _restarts(family: Experiment) -> int:
-    """More, the more numbers there are beside the times: each adds local optima."""
+    """More, the more numbers there are beside the times: each adds local optima.
+
+    Past a dozen, fewer again. A pass tries each number, and each adds a step to every solve.
+    """
     numbers = sum(setting.size for setting in family.free if setting.kind != "times")
-    return min(1 + 2 * numbers // 3, _MOST_RESTARTS)
+    return 1 + min(2 * numbers // 3, _RESTART_WORK // max(numbers, 1) ** 2)
 
 
 def tuning_seconds(menu: Sequence[Experiment]) -> float:
