@@ -3,14 +3,23 @@
 `benchmarks.study` says how to shrink or resume it.
 """
 
+from operator import attrgetter
+
 import numpy as np
 
-from benchmarks.study import Trial, ratio, ratios, run_all, seed_count
+from benchmarks.study import Outcome, Trial, ratio, ratios, run_all, seed_count
 from campaigns.catalogue import locate
+from engine.design.criteria.aim import PREDICTION_WEIGHT
 from engine.record.settings import Settings
 
 FIRST_SEED, MEMBERS = 2_000, 400
 CAMPAIGNS = ("range_finding", "pathway", "cep", "drug_chain", "pharmacokinetics", "promoter", "signalling")
+
+
+def _aimed_at(outcome: Outcome) -> float:
+    """What the default reward makes small, on the scale of one error."""
+    both = outcome.spread * (outcome.spread_pred or outcome.spread) ** PREDICTION_WEIGHT
+    return both ** (1 / (1 + PREDICTION_WEIGHT))
 
 
 def measure(quick: bool) -> str:
@@ -31,19 +40,23 @@ def measure(quick: bool) -> str:
 
     def row(name: str) -> str:
         greedy, tree = found[name, "greedy"][:done], found[name, "mcts"][:done]
-        spreads = ratio(*([outcome.spread for outcome in each] for each in (greedy, tree)))
+        expected = " | ".join(
+            ratio(*(list(map(error, each)) for each in (greedy, tree)))
+            for error in (attrgetter("spread"), attrgetter("spread_pred"), _aimed_at)
+        )
         pairs = list(zip(greedy, tree, strict=True))
         first = np.mean([one.bought[:1] != other.bought[:1] for one, other in pairs])
         whole = np.mean([sorted(one.bought) != sorted(other.bought) for one, other in pairs])
-        return f"| {name} | {ratios(greedy, tree)} | {spreads} | {first:.0%} | {whole:.0%} |"
+        return f"| {name} | {ratios(greedy, tree)} | {expected} | {first:.0%} | {whole:.0%} |"
 
     rows = "\n".join(map(row, campaigns))
     return f"""## The tree against greedy buying
 
 Greedy buying's errors over the tree's, on {done} paired seeds with {MEMBERS} members (geometric means with 95%
-intervals). Above 1 the tree wins; an interval that holds 1 is a tie. The members' spread is the D_param to expect.
+intervals). Above 1 the tree wins; an interval that holds 1 is a tie. The expected errors are the members' spreads at the end, which
+have less luck in them. "Both" is their geometric mean with the reward's weights, which is what both policies aim at.
 
-| Campaign | D_param | D_pred | The members' spread | First purchase differs | Any purchase differs |
-|---|---|---|---|---|---|
+| Campaign | D_param | D_pred | Expected D_param | Expected D_pred | Both | First purchase differs | Any purchase differs |
+|---|---|---|---|---|---|---|---|
 {rows}
 """  # noqa: E501

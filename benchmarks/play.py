@@ -36,6 +36,7 @@ class Played:
     posterior: Posterior
     belief: Belief
     spreads: list[float]  # the members' D_param about their mean, after each fit
+    spread_pred: float | None  # their D_pred about their mean, at the end
     shown: list[float]  # the gain that was promised for each purchase
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -112,6 +113,6 @@ def play(campaign: Campaign, settings: Settings, advise=advise) -> Played:
     intervals, truth = summarised.summary["interval90"], campaign.simulated.truth
     open_targets = [name for name in problem.targets if name not in posterior.space.revealed]
     covered = [intervals[name][0] <= truth[name] <= intervals[name][1] for name in open_targets]
-    return Played(
-        bought, scores["d_param"], scores["d_pred"], covered, posterior, belief, spreads, shown, seconds
-    )
+    band = summarised.summary["spread_pred"]
+    errors, spread_pred = (scores["d_param"], scores["d_pred"]), band and band["mean"]
+    return Played(bought, *errors, covered, posterior, belief, spreads, spread_pred, shown, seconds)

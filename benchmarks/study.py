@@ -49,6 +49,7 @@ class Outcome:
     scores: Sequence[float]  # D_param and D_pred
     covered: list[bool]
     spread: float | None  # the members' D_param at the end
+    spread_pred: float | None  # and their D_pred
     gains: list[Sequence[float]]  # shown and realised, for purchases made one at a time
     bought: list[str]
 
@@ -73,8 +74,8 @@ def _outcome(trial: Trial) -> Outcome:
     if trial.buyer == "search" and trial.settings.batch == 1:
         realised = 1 - np.divide(played.spreads[1:], played.spreads[:-1])
         gains = list(zip(played.shown, realised.tolist(), strict=True))
-    covered = list(map(bool, played.covered))
-    return Outcome((played.d_param, played.d_pred), covered, played.spreads[-1], gains, played.bought)
+    covered, spreads = list(map(bool, played.covered)), (played.spreads[-1], played.spread_pred)
+    return Outcome((played.d_param, played.d_pred), covered, *spreads, gains, played.bought)
 
 
 def _of_release(trial: Trial, campaign: Campaign) -> Outcome:
@@ -88,7 +89,7 @@ def _of_release(trial: Trial, campaign: Campaign) -> Outcome:
     result = json.loads(ran.stdout)
     covered = [low <= truth[name] <= high for name, (low, high) in result["interval90"].items()]
     scores = result["scores"]["d_param"], result["scores"]["d_pred"]
-    return Outcome(scores, covered, None, [], [each["id"] for each in result["experiments"]])
+    return Outcome(scores, covered, None, None, [], [each["id"] for each in result["experiments"]])
 
 
 def _play_and_keep(trial: Trial, path: Path, deadline: float) -> None:
