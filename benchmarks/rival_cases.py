@@ -35,7 +35,7 @@ class Case:
     prices: Floats
     noise: dict[str, float]  # by observable
     start: int  # experiments that are drawn at random, and are free
-    budget: float
+    published: tuple[float, ...] | None = None  # true values for every model; else they come from its prior
 
     def id_of(self, experiment: int) -> str:
         return f"e{experiment}/read{experiment}"
@@ -56,7 +56,7 @@ class Case:
         for k, (row, price) in enumerate(zip(self.settings, self.prices, strict=True)):
             values = ", ".join(f"{name} = {value}" for name, value in zip(self.inputs, row, strict=False))
             lines.append(f"[perturbations.e{k}]\nprice = 0\nset = {{ {values} }}")
-            lines.append(f'[assays.read{k}]\nprice = {price}\nonly = ["e{k}"]\nrepeat = 20')
+            lines.append(f'[assays.read{k}]\nprice = {price}\nonly = ["e{k}"]\nrepeat = 40')
             lines.append(f"observe = {list(self.noise)}\ntimes = [{self.time_of(k)}]")
         (folder / "campaign.toml").write_text("\n".join(lines))
         return folder / "campaign.toml"
@@ -95,7 +95,8 @@ BUZZI_FERRARIS = Case(
     np.ones(len(_CONCENTRATIONS)),
     {"y1": 0.35**0.5, "y2": 0.0023**0.5},
     start=5,
-    budget=8,
+    # Over most of the wide priors the rivals coincide, or the signal is under the noise.
+    published=(0.1, 0.01, 0.1, 0.01),
 )
 
 
@@ -135,7 +136,6 @@ DECAY = Case(
     _BY_DOSE_AND_TIME,
     {"A": 0.03},
     start=1,
-    budget=15,
 )
 _CHAIN = "A = 1; B = 0; k1 = 1; k2 = 1; back = {}; A' = back * B - k1 * A; B' = k1 * A - (k2 + back) * B"
 CHAIN = Case(
@@ -155,6 +155,5 @@ CHAIN = Case(
     _BY_DOSE_AND_TIME,
     {"B": 0.015},
     start=1,
-    budget=15,
 )
 CASES = (BUZZI_FERRARIS, DECAY, CHAIN)

@@ -8,7 +8,7 @@ import numpy as np
 
 import edentui
 from benchmarks.rival_cases import CASES, Case
-from benchmarks.rivals import draw, hand_in, lab
+from benchmarks.rivals import BUDGET, draw, hand_in, lab
 
 
 def round_seconds(case: Case, models: list[str], trial: int) -> float:
@@ -16,7 +16,7 @@ def round_seconds(case: Case, models: list[str], trial: int) -> float:
     _, means, start = draw(case, trial)
     measure = lab(case, means, trial)
     with tempfile.TemporaryDirectory() as scratch:
-        campaign = edentui.load_campaign(case.write(Path(scratch), case.budget, "both", models))
+        campaign = edentui.load_campaign(case.write(Path(scratch), BUDGET, "both", models))
         with campaign.start(Path(scratch, "run"), seed=trial, workers=1) as study:
             for experiment in start:
                 hand_in(study, case, experiment, measure, cost=0)

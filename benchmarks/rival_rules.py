@@ -20,50 +20,64 @@ class Particles:
         self._case, self._model, self._rng = case, model, rng
         self._widths = np.array(list(case.noise.values()))
         self._logs = rng.uniform(*model.log_bounds, (_PARTICLES, len(model.bounds)))
-        self._experiments, self._results, self.log_evidence = [], [], 0.0
+        self._log_weights, self.log_evidence = np.full(_PARTICLES, -np.log(_PARTICLES)), 0.0
+        # By experiment, the number of results and their sum. One that is being tempered in counts in part.
+        self._counts = np.zeros(len(case.settings))
+        self._sums = np.zeros((len(case.settings), len(self._widths)))
 
-    def means(self):
-        return self._model.means(np.exp(self._logs), self._case.settings)
+    def moments(self, noise):
+        """By experiment, the mean and the covariance of a result."""
+        means, weights = self._model.means(np.exp(self._logs), self._case.settings), np.exp(self._log_weights)
+        mean = np.tensordot(weights, means, 1)
+        offsets = (means - mean).transpose(1, 2, 0)
+        return mean, (offsets * weights) @ offsets.transpose(0, 2, 1) + noise
+
+    def _squares(self, logs, experiments, results):
+        """[particle, experiment]"""
+        means = self._model.means(np.exp(logs), self._case.settings[experiments])
+        return (((means - results) / self._widths) ** 2).sum(axis=2)
 
     def _log_likelihoods(self, logs):
-        """[particle, result], less a constant that all models share."""
-        means = self._model.means(np.exp(logs), self._case.settings[self._experiments])
-        return -0.5 * (((means - self._results) / self._widths) ** 2).sum(axis=2)
+        """Less a constant."""
+        read = np.flatnonzero(self._counts)
+        counts = self._counts[read]
+        return -0.5 * self._squares(logs, read, self._sums[read] / counts[:, None]) @ counts
 
     def add(self, experiment: int, result) -> None:
-        self._experiments.append(experiment)
-        self._results.append(result)
-        powers = np.append(np.ones(len(self._results) - 1), 0.0)
-        while powers[-1] < 1:
-            latest, step = self._log_likelihoods(self._logs)[:, -1], 1 - powers[-1]
-            while 1 / np.sum(special.softmax(step * latest) ** 2) < _PARTICLES / 3:
+        left = 1.0
+        while left:
+            latest, step = -0.5 * self._squares(self._logs, [experiment], result)[:, 0], left
+            while _effective(self._log_weights + step * latest) < _PARTICLES / 3:
                 step /= 1.5
-            powers[-1] = min(powers[-1] + step + 1e-15, 1)
-            self.log_evidence += special.logsumexp(step * latest) - np.log(_PARTICLES)
-            self._logs = self._rng.choice(self._logs, _PARTICLES, p=special.softmax(step * latest))
-            self._move(powers)
+            gained = np.logaddexp.reduce(self._log_weights + step * latest)
+            self._log_weights += step * latest - gained
+            self.log_evidence += gained
+            self._counts[experiment] += step
+            self._sums[experiment] += step * result
+            left -= step
+            if left or _effective(self._log_weights) < _PARTICLES / 2:
+                self._renew()
 
-    def _move(self, powers) -> None:
-        """By differences of other particles, on several scales (ter Braak 2006)."""
+    def _renew(self) -> None:
+        """Resamples, and moves by differences of other particles, on several scales (ter Braak 2006)."""
         rng, (low, high) = self._rng, self._model.log_bounds
-        now = self._log_likelihoods(self._logs) @ powers
+        self._logs = rng.choice(self._logs, _PARTICLES, p=np.exp(self._log_weights))
+        self._log_weights[:] = -np.log(_PARTICLES)
+        now = self._log_likelihoods(self._logs)
         for _ in range(_MOVES):
             scales = 10 ** rng.uniform(-1.2, 0, (_PARTICLES, 1))
             one, other = rng.integers(_PARTICLES, size=(2, _PARTICLES))
             tried = self._logs + scales * (self._logs[one] - self._logs[other])
             tried += 1e-6 * rng.standard_normal(tried.shape)
-            then = self._log_likelihoods(tried) @ powers
-            taken = ((tried > low) & (tried < high)).all(axis=1) & (
-                np.log(rng.random(_PARTICLES)) < then - now
-            )
+            then = self._log_likelihoods(tried)
+            inside = ((tried > low) & (tried < high)).all(axis=1)
+            taken = inside & (np.log(rng.random(_PARTICLES)) < then - now)
             self._logs[taken], now[taken] = tried[taken], then[taken]
 
 
-def _moments(particles: Particles, noise):
-    """By experiment, the mean and the covariance of a result."""
-    means = particles.means()
-    offsets = means - means.mean(axis=0)
-    return means.mean(axis=0), np.einsum("nei,nej->eij", offsets, offsets) / len(means) + noise
+def _effective(log_weights) -> float:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights.sum() ** 2 / (weights @ weights)
 
 
 def _trace(matrices):
@@ -95,7 +109,7 @@ def buzzi_ferraris(moments, probabilities, noise):
 RULES: dict[str, Callable | None] = {"random": None, "Box–Hill": box_hill, "Buzzi-Ferraris": buzzi_ferraris}
 
 
-def play(case: Case, rule: Callable | None, start, measure, seed) -> tuple[str | None, float]:
+def play(case: Case, rule: Callable | None, budget: float, start, measure, seed) -> tuple[str | None, float]:
     """The model that passes 0.99, if any does, and the money spent. A rule's score counts per credit."""
     rng, noise = np.random.default_rng(seed), np.diag(np.square(list(case.noise.values())))
     models, spent, buying = [Particles(case, model, rng) for model in case.models.values()], 0.0, list(start)
@@ -109,7 +123,7 @@ def play(case: Case, rule: Callable | None, start, measure, seed) -> tuple[str |
                 else:
                     particles.log_evidence = -np.inf
         probabilities = special.softmax([each.log_evidence for each in models])
-        affordable = case.prices <= case.budget - spent + 1e-9
+        affordable = case.prices <= budget - spent + 1e-9
         if probabilities.max() >= 0.99:
             return list(case.models)[probabilities.argmax()], spent
         if not affordable.any():
@@ -117,6 +131,6 @@ def play(case: Case, rule: Callable | None, start, measure, seed) -> tuple[str |
         if rule is None:
             scores = rng.random(len(case.prices))
         else:
-            scores = rule([_moments(each, noise) for each in models], probabilities, noise) / case.prices
+            scores = rule([each.moments(noise) for each in models], probabilities, noise) / case.prices
         buying = [int(np.where(affordable, scores, -np.inf).argmax())]
         spent += case.prices[buying[0]]

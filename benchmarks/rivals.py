@@ -1,13 +1,16 @@
 """Telling rival models apart: how often the verdict is right, what it costs, and when none is true.
 
-The variable SEEDS in the environment sets the truths for each case. The targets need 100: about 45 minutes.
+It takes about half an hour. In the environment, SEEDS sets the truths for each case, and KEEP names a file
+for each run's result, from which a study that was stopped goes on.
 """
 
+import json
 import logging
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +21,11 @@ from benchmarks.rival_cases import CASES, Case
 from benchmarks.rival_rules import RULES, play
 from engine.arrays import Floats
 
-TRUTHS, FULL_SIZE = 5, 100  # for each case: unless SEEDS is set, and for the targets
+TRUTHS = 100  # for each case
+BUDGET, _OUTSIDERS_BUDGET = 40.0, 15.0
+OURS, BOTH, NONE = "EDEN+", 'EDEN+, `aim = "both"`', "none of these"
+AIMS = {OURS: "model", BOTH: "both"}
+_FIRST_SEED = 10_000  # the method was developed on lower ones
 MEMBERS, WALKS = 400, 100
 _WIDTHS_OFF = 3.0
 
@@ -38,9 +45,10 @@ def lab(case: Case, means: Floats, trial: int) -> Callable[[int], Floats]:
 
 
 def draw(case: Case, trial: int) -> tuple[str, Floats, list[int]]:
-    """The true model, by turns; its means, with values from the prior; and the free experiments."""
+    """The true model, by turns; its means; and the free experiments."""
     rng, name = np.random.default_rng([trial, 7]), list(case.models)[trial % len(case.models)]
     values = np.exp(rng.uniform(*case.models[name].log_bounds))
+    values = np.array(case.published) if case.published else values
     start = rng.choice(len(case.settings), case.start, replace=False).tolist()
     return name, case.models[name].means(values[None], case.settings)[0], start
 
@@ -50,31 +58,33 @@ def hand_in(study: edentui.Study, case: Case, experiment: int, measure: Callable
     study.tell(case.id_of(experiment), {"time": [case.time_of(experiment)], **readings}, **options)
 
 
-def run(case: Case, means: Floats, start: list[int], trial: int, aim: str) -> dict:
+def run(case: Case, means: Floats, start: list[int], trial: int, aim: str, budget: float) -> Iterator[dict]:
+    """The campaign's result after each fit."""
     measure = lab(case, means, trial)
     with tempfile.TemporaryDirectory() as scratch:
-        campaign = edentui.load_campaign(case.write(Path(scratch), case.budget, aim))
+        campaign = edentui.load_campaign(case.write(Path(scratch), budget, aim))
         with campaign.start(
             Path(scratch, "run"), seed=trial, workers=1, version_space=MEMBERS, walks=WALKS
         ) as study:
             for experiment in start:
                 hand_in(study, case, experiment, measure, cost=0)
+            yield study.result()
             while proposal := study.ask():
                 hand_in(study, case, int(proposal.experiment.partition("/read")[2]), measure)
-            return study.result()
+                yield study.result()
 
 
-def decide(case: Case, trial: int) -> dict[str, tuple[bool | None, float]]:
-    """By policy: whether its verdict is right, and the money that it took. With no verdict, the budget."""
+def decide(case: Case, policy: str, trial: int) -> tuple[bool | None, float]:
+    """Whether the policy's verdict is right, and the money that it took. With no verdict, the budget."""
     truth, means, start = draw(case, trial)
-    result = run(case, means, start, trial, "model")
-    settled = result["decision"]["model"] if result["decision"]["state"] == "settled" else None
-    found = {"EDEN+": (settled, result["spent"])}
-    found |= {name: play(case, rule, start, lab(case, means, trial), trial) for name, rule in RULES.items()}
-    return {
-        name: (model == truth, spent) if model else (None, case.budget)
-        for name, (model, spent) in found.items()
-    }
+    if policy in RULES:
+        model, spent = play(case, RULES[policy], BUDGET, start, lab(case, means, trial), trial)
+        return (model == truth, spent) if model else (None, BUDGET)
+    with closing(run(case, means, start, trial, AIMS[policy], BUDGET)) as results:
+        for result in results:
+            if result["decision"]["state"] == "settled":
+                return result["decision"]["model"] == truth, result["spent"]
+    return None, BUDGET
 
 
 def widths_off(case: Case, means: Floats) -> float:
@@ -101,47 +111,66 @@ def says_none(case: Case, trial: int) -> bool:
     size = optimize.brentq(
         lambda size: widths_off(case, means + size * wave) - _WIDTHS_OFF, 0, 300, xtol=0.05
     )
-    return run(case, means + size * wave, start, trial, "both")["decision"]["state"] == "none"
+    *_, last = run(case, means + size * wave, start, trial, "both", _OUTSIDERS_BUDGET)
+    return last["decision"]["state"] == "none"
 
 
-def write_up(decided: dict[str, list[dict]], said: dict[str, list[bool]]) -> str:
-    rows = []
-    for title, trials in decided.items():
-        for policy in trials[0]:
-            verdicts = [trial[policy][0] for trial in trials if trial[policy][0] is not None]
-            money, ours = (np.array([trial[name][1] for trial in trials]) for name in (policy, "EDEN+"))
-            error = np.std(money - ours, ddof=1) / np.sqrt(len(trials))
-            more = f"{np.mean(money - ours):+.2f} ± {error:.2f}" if policy != "EDEN+" else ""
-            case = f"{title}, {len(trials)} truths" if policy == "EDEN+" else ""
-            rows.append(
-                f"| {case} | {policy} | {sum(verdicts)} of {len(verdicts)} | {money.mean():.2f} | {more} |\n"
-            )
-    too_few = f"\nThese few truths cannot show a target to be met. `SEEDS={FULL_SIZE}` plays enough."
-    is_small = any(len(trials) < FULL_SIZE for trials in decided.values())
-    outsiders = "".join(f"| {title} | {sum(each)} of {len(each)} |\n" for title, each in said.items())
+class Kept:
+    """Each run's result, written to a file as it comes. A run that the file has is not played again."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        lines = file.read_text().splitlines() if file.exists() else []
+        self._results = {tuple(key): result for key, result in map(json.loads, lines)}
+
+    def result(self, case: Case, what: str, trial: int):
+        key = case.title, what, _FIRST_SEED + trial
+        if key not in self._results:
+            self._results[key] = says_none(case, key[2]) if what == NONE else decide(case, what, key[2])
+            with self._file.open("a") as file:
+                print(json.dumps([key, self._results[key]]), file=file)
+        return self._results[key]
+
+
+def _row(kept: Kept, case: Case, policy: str, truths: int) -> str:
+    theirs, ours = ([kept.result(case, name, k) for k in range(truths)] for name in (policy, OURS))
+    verdicts = [is_right for is_right, _ in theirs if is_right is not None]
+    money, our_money = (np.array([spent for _, spent in each]) for each in (theirs, ours))
+    share = our_money.sum() / money.sum()
+    error = np.std(our_money - share * money, ddof=1) / np.sqrt(truths) / money.mean()  # the delta method
+    compared = "" if policy == OURS else f"{share:.2f} ± {error:.2f}"
+    cells = case.title * (policy == OURS), policy, truths, f"{sum(verdicts)} of {len(verdicts)}"
+    return f"| {' | '.join(map(str, cells))} | {money.mean():.2f} | {compared} |\n"
+
+
+def write_up(kept: Kept, sizes: dict[str, int]) -> str:
+    rows = [_row(kept, case, what, size) for case in CASES for what, size in sizes.items() if what != NONE]
+    said = [sum(kept.result(case, NONE, trial) for trial in range(sizes[NONE])) for case in CASES]
+    outsiders = [f"| {case.title} | {n} of {sizes[NONE]} |\n" for case, n in zip(CASES, said, strict=True)]
     return f"""## Rival models
 
-The truths take the rivals by turns, with values from their priors. All policies get the same free results
-and the same noise. EDEN+ has `aim = "model"`, {MEMBERS} members and {WALKS} walks. The other three run on a
-sampler and closed forms of their own, and rank by score per credit. A run with no verdict at 0.99 counts as
-its whole budget. The targets are 97 right verdicts in 100, half of random buying's money, and less than
-either rule's.
+The truths take the rivals by turns. Buzzi-Ferraris's have the published values and five random points to
+start; the others have values from their priors and one point. All policies get the same free results and the
+same noise. EDEN+ has `aim = "model"`, {MEMBERS} members and {WALKS} walks. Random buying and the two rules
+run on a sampler and closed forms of their own, and the rules rank by score per credit. A run with no verdict
+at 0.99 counts as its whole budget of {BUDGET:g}. The last column is EDEN+'s money over the row's, on the same
+truths, with its standard error. The targets are 97 right verdicts in 100, 0.5 against random buying, and
+under 1 against either rule.
 
-| Case | Policy | Right verdicts | Mean money | More than EDEN+ |
-|---|---|--:|--:|--:|
+| Case | Policy | Truths | Right verdicts | Mean money | EDEN+ spends |
+|---|---|--:|--:|--:|--:|
 {"".join(rows)}
 Below, the truth is none of the rivals: over the whole menu, the best of them is off by {_WIDTHS_OFF:g}
-noise widths as a root mean square. The aim is `"both"`. The target is 9 in 10.
+noise widths as a root mean square. The aim is `"both"`, and the budget {_OUTSIDERS_BUDGET:g}. The target is 9
+in 10.
 
 | Case | Ends with "none of these" |
 |---|--:|
-{outsiders}{too_few if is_small else ""}"""
+{"".join(outsiders)}"""
 
 
 def measure(quick: bool) -> str:
     truths = 2 if quick else int(os.environ.get("SEEDS", TRUTHS))
-    outsiders = 1 if quick else max(2, truths // 10)
-    return write_up(
-        {case.title: [decide(case, trial) for trial in range(truths)] for case in CASES},
-        {case.title: [says_none(case, trial) for trial in range(outsiders)] for case in CASES},
-    )
+    sizes = dict.fromkeys([OURS, *RULES], truths) | {BOTH: max(2, truths // 5), NONE: max(1, truths // 10)}
+    with tempfile.TemporaryDirectory() as scratch:
+        return write_up(Kept(Path(os.environ.get("KEEP", f"{scratch}/results.jsonl"))), sizes)
