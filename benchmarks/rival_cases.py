@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import antimony
 import numpy as np
 
 from engine.arrays import Floats
@@ -46,9 +48,9 @@ class Case:
     def write(self, folder: Path, budget: float, aim: str, models: list[str] | None = None) -> Path:
         lines = [f'budget = {budget}\naim = "{aim}"\n[models]']
         for name in models or self.models:
-            (folder / f"{name}.ant").write_text(self.models[name].text)
+            (folder / f"{name}.xml").write_text(_as_sbml(self.models[name].text))
             priors = ", ".join(f"{k} = {{ bounds = {list(b)} }}" for k, b in self.models[name].bounds.items())
-            lines.append(f'{name} = {{ file = "{name}.ant", parameters = {{ {priors} }} }}')
+            lines.append(f'{name} = {{ file = "{name}.xml", parameters = {{ {priors} }} }}')
         lines += [
             "[observables]",
             *(f"{y} = {{ noise = {{ absolute = {sd} }} }}" for y, sd in self.noise.items()),
@@ -60,6 +62,13 @@ class Case:
             lines.append(f"observe = {list(self.noise)}\ntimes = [{self.time_of(k)}]")
         (folder / "campaign.toml").write_text("\n".join(lines))
         return folder / "campaign.toml"
+
+
+@cache
+def _as_sbml(text: str) -> str:
+    """Once, and not for each of hundreds of campaigns."""
+    antimony.loadAntimonyString(text)
+    return antimony.getSBMLString(antimony.getMainModuleName())
 
 
 def _kinetics(first: str, second: str, denominators: Callable[..., tuple[Floats, Floats]]) -> Model:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.design.candidates.menu import OpenMenu
+from engine.design.candidates.plan import MOST_PLANNED
 from engine.design.candidates.screening import candidates, shortlist
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.coordinates import lasting_unknowns
@@ -14,6 +15,7 @@ from engine.design.options import options
 from engine.design.policies.baselines import as_drawn, at_random, greedy
 from engine.design.policies.look_ahead import look_ahead
 from engine.design.policies.policy import Policy, Question
+from engine.design.policies.verdict import verdict_first
 from engine.design.situation import Rival, Situation
 from engine.design.stopping import reason_to_stop
 from engine.design.tuning.orderable import Orderable
@@ -23,6 +25,7 @@ from engine.record.settings import Settings
 from engine.workers.executor import Work
 
 POLICIES: dict[str, Policy] = {"mcts": look_ahead, "greedy": greedy, "random": as_drawn}
+_FEW = 3  # purchases in the plan where only a verdict is wanted: that seldom takes all the money
 
 
 def advise(
@@ -55,13 +58,19 @@ def advise(
         notes = [*_budget_notes(now.step_budget, step_budget), *orderable.notes]
         if not experiments:
             return Advice(chosen=[], runners_up=[], tree=None, notes=notes, stop=None) if notes else None
-        found = candidates(valuation, menu, experiments)
+        found = candidates(valuation, menu, experiments, MOST_PLANNED if valuation.aim.learning else _FEW)
         if now.policy != "random" and (stop := reason_to_stop(valuation, menu, found, now.least_gain)):
             if step_budget == situation.left:
                 return Advice(chosen=[], runners_up=[], tree=None, notes=orderable.notes, stop=stop)
             too_small.add(now.step_budget)
         elif settings().step_budget == now.step_budget:
-            choice = POLICIES[now.policy](Question(found, situation.count, step_budget, settings, seed, work))
+            question = Question(found, situation.count, step_budget, settings, seed, work)
+            if now.policy == "mcts" and valuation.aim.decide_at and len(live) > 1:
+                choice = verdict_first(
+                    question, [rival.probability for rival in live], valuation.aim.decide_at
+                )
+            else:
+                choice = POLICIES[now.policy](question)
     if not choice.plan:
         return None
     chosen, runners_up = options(found, menu, choice, max(now.horizon - 1, 1))

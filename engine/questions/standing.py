@@ -15,6 +15,7 @@ from engine.problem.problem import Experiment, Problem
 from engine.record.events import Chosen
 from engine.record.settings import Settings
 from engine.rivals.advice import aim_of
+from engine.rivals.verdict import has_passed
 from engine.workers.executor import Executor
 
 
@@ -70,4 +71,4 @@ class Standing:
 def is_decided(rivals: Sequence[Rival], campaign: Campaign) -> bool:
     """Whether the campaign has no more need to tell its models apart."""
     rivalry = campaign.rivalry
-    return rivalry is None or rivalry.aim == "parameters" or rivals[0].probability >= rivalry.decide_at
+    return rivalry is None or rivalry.aim == "parameters" or has_passed(rivals, rivalry.decide_at)

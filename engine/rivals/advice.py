@@ -12,7 +12,8 @@ from engine.record.models import chance
 from engine.record.reports import Advice
 from engine.record.settings import Settings
 from engine.rivals.contrasts import contrasts
-from engine.rivals.verdict import decision, is_untested
+from engine.rivals.odds import nearest_rival
+from engine.rivals.verdict import decision, has_passed, is_firm, is_untested
 from engine.workers.executor import Work
 
 _DOUBT_FIRST = 3.0  # the weight of the doubt between models, for as long as that is not settled
@@ -23,11 +24,13 @@ _MOST_DRAWN = 8  # of a batch's proposals
 def aim_of(rivals: Sequence[Rival], rivalry: Rivalry | None) -> Aim:
     if rivalry is None or len(rivals) == 1:
         return Aim()
-    if rivalry.aim == "model":
-        return Aim(learning=0.0)
     if rivalry.aim == "parameters":
         return Aim(models=0.0)
-    return Aim(models=_DOUBT_FIRST if rivals[0].probability < rivalry.decide_at else 1.0)
+    if not has_passed(rivals, rivalry.decide_at):
+        weights = Aim(learning=0.0) if rivalry.aim == "model" else Aim(models=_DOUBT_FIRST)
+        return replace(weights, decide_at=rivalry.decide_at)
+    # What a leader that has not converged lacks is data on its own unknowns.
+    return Aim(learning=0.0) if rivalry.aim == "model" and is_firm(rivals, rivalry.decide_at) else Aim()
 
 
 def advise_rivals(
@@ -42,14 +45,12 @@ def advise_rivals(
     aim, leader = aim or aim_of(rivals, rivalry), rivals[0]
     if rivalry is None:
         return advise(rivals, situation, settings, seed, work, aim)
-    if leader.probability >= rivalry.decide_at and rivalry.aim == "model":
+    if rivalry.aim == "model" and is_firm(rivals, rivalry.decide_at):
         return Advice(chosen=[], runners_up=[], tree=None, notes=[_why_it_ends(rivals, rivalry)], stop=None)
-    if leader.probability < rivalry.decide_at:
-        rivals = [
-            leader,
-            replace(rivals[1], probability=max(rivals[1].probability, _LEAST_DOUBT)),
-            *rivals[2:],
-        ]
+    if is_open := not has_passed(rivals, rivalry.decide_at):
+        nearest = nearest_rival(rivals)
+        raised = replace(nearest, probability=max(nearest.probability, _LEAST_DOUBT))
+        rivals = [raised if rival is nearest else rival for rival in rivals]
     advice = None
     if rivalry.aim == "both" and is_untested(leader) and settings().policy != "random":
         # The best design for a model repeats a few points, and so could never show that model to be wrong.
@@ -67,7 +68,7 @@ def advise_rivals(
     for option in advice["chosen"][:_MOST_DRAWN] if advice else ():
         experiment = find_experiment(leader.posterior.problem, option["experiment"], option.get("settings"))
         option["contrasts"] = contrasts(rivals, experiment)
-    if advice and advice.get("stop") and leader.probability < rivalry.decide_at and aim.models:
+    if advice and advice.get("stop") and is_open and aim.models:
         advice["notes"].append("Nothing that can still be bought would tell the models apart.")
     return advice
 

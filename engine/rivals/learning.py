@@ -20,11 +20,12 @@ from engine.problem.rivals.rivalry import Rivalry
 from engine.record.models import LIVE
 from engine.record.settings import Settings
 from engine.rivals.lack_of_fit import with_lack_of_fit
-from engine.rivals.odds import weighed
-from engine.rivals.verdict import fits
+from engine.rivals.odds import nearest_rival, weighed
+from engine.rivals.verdict import fits, has_passed
 from engine.workers.executor import Work
 
 _THOROUGH = Effort(evidence_error=0.025)  # two such errors move a probability by less than 0.01
+_DECIDING = Effort(evidence_error=0.01)
 _SPARING, _SPARING_MEMBERS = Effort(share=0.1), 200
 
 
@@ -57,6 +58,7 @@ class _Round:
     ) -> None:
         self._posteriors, self._weights, self._previous = posteriors, rivalry.weights, previous
         self._settings, self._seed, self._work = settings, seed, work
+        self._rivalry = rivalry
         self._in_the_running = 1 - rivalry.decide_at
         self._beaten = min(LIVE, self._in_the_running / 10)
         self._beliefs: dict[str, Belief] = {}
@@ -67,7 +69,7 @@ class _Round:
         before = weighed(self._posteriors, self._previous, self._weights) if known else []
         spared = [rival.name for rival in before if rival.probability < self._beaten]
         for name in (name for name in self._posteriors if name not in spared):
-            self._fit(name, sparing=False)
+            self._fit(name, _THOROUGH)
 
         self._deny_needless_drift()
 
@@ -76,20 +78,37 @@ class _Round:
         # What the leader newly fails at, a beaten model may explain as it is stated.
         noise = None if _needs_more(leader.belief.noise, earlier) else leader.belief.noise
         for name in spared:
-            self._fit(name, sparing=True, noise=noise)
+            self._fit(name, _SPARING, noise)
         while back := [r.name for r in self._ranked() if r.name in spared and r.probability >= self._beaten]:
             spared.remove(back[0])
-            self._fit(back[0], sparing=False)
+            self._fit(back[0], _THOROUGH)
         self._deny_needless_drift()
 
         leader, *others = self._ranked()
         for rival in others:
             is_rescued = _needs_more(rival.belief.noise, leader.belief.noise)
             if _drifting(leader) - _drifting(rival):
-                self._fit(rival.name, rival.name in spared, leader.belief.noise)
+                self._fit(rival.name, _SPARING if rival.name in spared else _THOROUGH, leader.belief.noise)
             elif is_rescued and rival.probability < self._in_the_running:
-                self._fit(rival.name, rival.probability < self._beaten, leader.belief.noise)
+                self._fit(rival.name, self._effort_for(rival), leader.belief.noise)
+        self._firm_up()
         return self._ranked()
+
+    def _firm_up(self) -> None:
+        """Where only the computing stands between the leader and a verdict, more of it is cheaper than a
+        result. Each fit goes on from where it stopped."""
+        rivals, decide_at = self._ranked(), self._rivalry.decide_at
+        if rivals[0].probability < decide_at:
+            return
+        if not has_passed(rivals, decide_at):
+            unsure = [rivals[0], nearest_rival(rivals)]
+            unsure = [rival for rival in unsure if rival.belief.is_unconverged] or unsure
+        else:
+            unsure = [rivals[0]] if self._rivalry.aim == "model" and rivals[0].belief.is_unconverged else []
+        for rival in unsure:
+            name, noise = rival.name, rival.belief.noise
+            self._fit(name, _THOROUGH if rival.belief.is_unconverged else _DECIDING, noise)
+            self._beliefs[name] = replace(self._beliefs[name], noise=noise)  # with all that it had found
 
     def _deny_needless_drift(self) -> None:
         """A smooth misfit is likelier under drift than noise of the stated size is, and could win by it."""
@@ -97,14 +116,17 @@ class _Round:
         for rival in self._ranked():
             steady = (each for each in fitting if _drifting(rival) - _drifting(each))
             if witness := next(steady, None):
-                self._fit(rival.name, rival.probability < self._beaten, witness.belief.noise)
+                self._fit(rival.name, self._effort_for(rival), witness.belief.noise)
 
     def _ranked(self) -> list[Rival]:
         return weighed(self._posteriors, self._beliefs, self._weights)
 
-    def _fit(self, name: str, sparing: bool, noise: Allowances | None = None) -> None:
+    def _effort_for(self, rival: Rival) -> Effort:
+        return _SPARING if rival.probability < self._beaten else _THOROUGH
+
+    def _fit(self, name: str, effort: Effort, noise: Allowances | None = None) -> None:
         settings, self._fits = self._settings, self._fits + 1
-        if sparing:
+        if effort is _SPARING:
             members = min(settings.version_space or _SPARING_MEMBERS, _SPARING_MEMBERS)
             settings = replace(settings, version_space=members)
         work = replace(self._work, report=lambda progress: self._work.report({**progress, "model": name}))
@@ -114,7 +136,7 @@ class _Round:
             settings,
             (*self._seed, zlib.crc32(name.encode()), self._fits),
             work,
-            _SPARING if sparing else _THOROUGH,
+            effort,
             noise,
         )
         self._beliefs[name] = with_lack_of_fit(self._posteriors[name], belief)

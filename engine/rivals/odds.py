@@ -18,6 +18,9 @@ _IMPOSSIBLE = -1e300  # the log-evidence of a model that cannot be solved
 _EDGE = 0.05  # of a flat prior's width: the strip whose members show the likelihood at a bound
 _LEAST_PRECISION = 0.15  # in the prior's units; the members' own scatter can feign less
 _ERROR_POINTS = 512
+_HUGE_ERROR = 100.0  # so that a model that cannot be solved stays out of the running
+_MARGIN = 2.0  # standard errors
+_UNMIXED_ERROR = math.log(100) / _MARGIN  # unmixed chains may have seen a hundredth of the evidence
 
 
 def weighed(
@@ -50,9 +53,29 @@ def log_evidence(posterior: Posterior, belief: Belief) -> float:
 
 def probability_errors(rivals: Sequence[Rival]) -> Floats:
     """The spread of the probabilities as each log-evidence varies by its Monte Carlo error."""
-    errors = np.nan_to_num([rival.belief.log_evidence_error or 0.0 for rival in rivals], posinf=1e3)
-    shifts = errors * np.random.default_rng(0).standard_normal((_ERROR_POINTS, len(rivals)))
+    shifts = _errors(rivals) * np.random.default_rng(0).standard_normal((_ERROR_POINTS, len(rivals)))
     return special.softmax(_log_probabilities(rivals) + shifts, axis=1).std(axis=0)
+
+
+def least_probability(rivals: Sequence[Rival]) -> float:
+    """The leader's, with the log-odds of each rival against it raised by twice their Monte Carlo error."""
+    return float(_at_worst(rivals)[0])
+
+
+def nearest_rival(rivals: Sequence[Rival]) -> Rival:
+    """The one that stands most in the way of a verdict."""
+    return rivals[1 + int(_at_worst(rivals)[1:].argmax())]
+
+
+def _at_worst(rivals: Sequence[Rival]) -> Floats:
+    # An unconverged fit's own estimate of its error cannot be trusted.
+    errors = np.maximum(_errors(rivals), [_UNMIXED_ERROR * rival.belief.is_unconverged for rival in rivals])
+    margins = np.append(0, _MARGIN * np.hypot(errors[1:], errors[0]))
+    return special.softmax(_log_probabilities(rivals) + margins)
+
+
+def _errors(rivals: Sequence[Rival]) -> Floats:
+    return np.fmin([rival.belief.log_evidence_error or 0.0 for rival in rivals], _HUGE_ERROR)
 
 
 def winners_under_wider_priors(rivals: Sequence[Rival]) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from scipy import special
 from engine.design.situation import Rival
 from engine.fit.likelihood.allowances import SLIP_CHANCE
 from engine.record.models import Decision, chance, where_it_fails
-from engine.rivals.odds import winners_under_wider_priors
+from engine.rivals.odds import least_probability, nearest_rival, winners_under_wider_priors
 
 _TOO_MANY_SLIPS = 0.01  # the chance of so many, below which they are the model's fault
 _SPARE_POINTS = 8  # with so many, residuals of 3 noise widths are a misfit 9 times in 10 or more
@@ -35,8 +35,8 @@ def decision(rivals: Sequence[Rival], decide_at: float) -> Decision:
         lines += [f"{rival.name} {_failure(rival)}." for rival in rivals if not fits(rival)]
     elif leader.probability < decide_at:
         lines = [f"The model is not settled: {named} leads, and it takes {decide_at:g}."]
-    elif leader.belief.is_unconverged:
-        lines = [f"The model is not settled: {named} leads, but its fit has not converged."]
+    elif not is_firm(rivals, decide_at):
+        lines = [f"The model is not settled: {named} leads, but {_why_not_firm(rivals)}."]
     else:
         found["state"] = "settled"
         lines = [f"Among these models, the data settle on {named}."] if len(rivals) > 1 else []
@@ -44,6 +44,24 @@ def decision(rivals: Sequence[Rival], decide_at: float) -> Decision:
             lines.append("There are too few different readings to show whether it too is wrong.")
     found["explanation"] = [*lines, *_on_wider_priors(wider)]
     return found
+
+
+def has_passed(rivals: Sequence[Rival], decide_at: float) -> bool:
+    """Whether the leader is above `decide_at` by more than the error of the computing."""
+    return least_probability(rivals) >= decide_at
+
+
+def is_firm(rivals: Sequence[Rival], decide_at: float) -> bool:
+    return has_passed(rivals, decide_at) and not rivals[0].belief.is_unconverged
+
+
+def _why_not_firm(rivals: Sequence[Rival]) -> str:
+    remedy = "`eden refine` may settle it with no new result"
+    if rivals[0].belief.is_unconverged:
+        return f"its fit has not converged. {remedy}"
+    if (nearest := nearest_rival(rivals)).belief.is_unconverged:
+        return f"the fit of {nearest.name} has not converged. {remedy}"
+    return f"its Monte Carlo error reaches down to {least_probability(rivals):.5g}"
 
 
 def reading_count(rival: Rival) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.design.candidates.triage import with_few_times
+from engine.design.criteria.aim import Aim
 from engine.design.criteria.criterion import losses_of
 from engine.design.criteria.particles import Particles
 from engine.design.criteria.results import noise_scale, sources
@@ -22,7 +23,8 @@ _CURVES_PER_TASK = 64
 
 def contrast_scores(valuation: Valuation, experiments: Sequence[Experiment]) -> Floats:
     """[ranking, experiment]. The first ranking is by the aim. The second counts all unknowns alike, for a
-    pilot need tell nothing of the targets. The third is how far the results vary, in whatever pattern."""
+    pilot need tell nothing of the targets. The third is how far the results vary, in whatever pattern. The
+    last is by the doubt between models alone."""
     count = _FEWER_PARTICLES if valuation.size > _MANY_UNKNOWNS else _PARTICLES
     particles, rivals = valuation.particles(count, count), range(len(valuation.rivals))
     curves = {
@@ -43,7 +45,8 @@ def contrast_scores(valuation: Valuation, experiments: Sequence[Experiment]) -> 
     after = losses_of((((1 - explained) * variances) @ particles.summing)[..., None], weights)
     now = losses_of((variances @ particles.summing)[None, :, None], weights)
     aim = replace(valuation.aim, reward="log") if valuation.aim.reward == "information" else valuation.aim
-    return np.array([aim.value(after, now)[:, 0], explained[:, : len(weights)].sum(axis=1), variety])
+    by_aim, by_doubt = (each.value(after, now)[:, 0] for each in (aim, Aim(learning=0.0)))
+    return np.array([by_aim, explained[:, : len(weights)].sum(axis=1), variety, by_doubt])
 
 
 @np.errstate(all="ignore")

@@ -41,7 +41,8 @@ class Aim:
     """For goals, `targets` and `predictions` take the place of D_param and D_pred: they weigh, by name, the
     unknowns' variances as searched and the predictions' squared relative errors.
 
-    `models` weighs the doubt between models, and `learning` all the rest.
+    `models` weighs the doubt between models, and `learning` all the rest. `decide_at` is the probability
+    that a model has yet to pass, where a verdict is wanted first.
     """
 
     reward: str = "log"
@@ -49,6 +50,7 @@ class Aim:
     predictions: Mapping[str, float] | None = None
     models: float = 1.0
     learning: float = 1.0
+    decide_at: float | None = None
 
     @property
     def losses(self) -> list[int]:

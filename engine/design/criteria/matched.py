@@ -12,7 +12,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.design.criteria.aim import shares
-from engine.design.criteria.criterion import INFORMATION_ON_ALL, Change, Criterion
+from engine.design.criteria.criterion import INFORMATION_ON_ALL, MODEL_ROW, Change, Criterion
 from engine.design.criteria.linear import LinearCriterion
 from engine.design.criteria.particles import Particles
 from engine.design.criteria.regression import TargetRegression
@@ -59,6 +59,10 @@ class MatchedCriterion(Criterion):
                 0.5 * (np.log(factors[:, targets]) @ self._have[targets])[:, None]
             )
         return found if scenarios is None else found[..., scenarios]
+
+    def doubt_left(self, changes: Sequence[Change]) -> Floats:
+        """The share of the doubt between models. Slopes cannot see that, so it is the regression's alone."""
+        return _choice_left(self._regression.shares(changes)[:, MODEL_ROW])
 
     def _within(self, changes: Sequence[Change], held: Change) -> Floats:
         """The errors within one explanation."""

@@ -19,6 +19,8 @@ from engine.problem.observation import Series
 
 Table = NDArray[np.float32]
 _COMPONENTS = 12  # of a result, for regression and for branching; the likelihood uses every reading
+_SPREAD_COMPONENTS = 4  # of the spread between a cohort's subjects
+_LEAST_VARIANCE = 0.01  # of the noise's: counts can all be equal
 _LEAST_LOG_RATIO = -1e30  # sums of these stay finite in single precision
 _MOST_SUBJECTS = 32  # of a cohort, that are simulated for its mean
 
@@ -144,29 +146,46 @@ def simulate(particles: Particles, task: tuple[Sequence[Sequence[Series]], int, 
     count = min(curves[0][0].subjects, _MOST_SUBJECTS)
     has_scale = not any(map(_has_free_scale, particles.posteriors, curves))
     reweights = has_scale and count == 1
-    # The linear value sees no doubt between models, so that is judged by the mean over the cohort.
+    # The linear value sees no doubt between models, so that is judged by the cohort's mean and spread.
     averages = has_scale and count > 1 and len(readers) > 1
     if not reweights:
-        log_ratios = [np.full_like(log_ratios[0], _LEAST_LOG_RATIO)]
+        log_ratios = [np.full_like(log_ratios[0], _LEAST_LOG_RATIO)] * repeats
 
     scale = noise_scale(readers)
     scaled = np.nan_to_num(scale(first), posinf=0, neginf=0)
     if averages:
-        for _ in range(1, count):
-            drawn = [
-                each.of_another_subject(rng).draw(rng)
-                for each in readers
-                if isinstance(each, SimulatedReadings)
-            ]
-            scaled += np.nan_to_num(scale(np.vstack(drawn)), posinf=0, neginf=0)
-        scaled /= count**0.5  # in the widths of the mean's noise
+        scaled, spreads = _over_a_cohort(readers, scale, scaled, count, rng)
     scaled -= scaled.mean(axis=0)
     lead, name = _lead(curves[0], scaled)
     leading = np.nan_to_num(first[scenarios][:, lead].mean(axis=1))
     components = _principal(scaled, rng)
+    if averages:
+        components = np.hstack([components, _principal(spreads, rng)[:, :_SPREAD_COMPONENTS]])
     # A result that neither reweights nor is regressed on is judged by the linear value alone.
     regression = regression_information(particles, components * (reweights or averages))
     return Results(log_ratios, components[scenarios], leading, name, regression)
+
+
+def _over_a_cohort(
+    readers: Sequence[SimulatedReadings | Revealed],
+    scale: NoiseScale,
+    first: Floats,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """[particle, reading] each, from the `first` subject's scaled readings and those of the others: their
+    mean, and the logarithm of their variance, centred. Both are in the widths of their own noise."""
+    total, squares = np.zeros((2, *first.shape))
+    noisy = [reader for reader in readers if isinstance(reader, SimulatedReadings)]
+    for _ in range(1, count):
+        drawn = np.vstack([reader.of_another_subject(rng).draw(rng) for reader in noisy])
+        offsets = np.nan_to_num(scale(drawn), posinf=0, neginf=0) - first
+        total += offsets
+        squares += offsets**2
+    variances = (squares - total**2 / count) / (count - 1)
+    # The logarithm of a normal sample's variance has a variance of about 2 / (n - 1).
+    spreads = np.log(np.clip(variances, _LEAST_VARIANCE, 1e300)) * ((count - 1) / 2) ** 0.5
+    return (first + total / count) * count**0.5, spreads - spreads.mean(axis=0)
 
 
 def _lead(curves: Sequence[Series], scaled: Floats) -> tuple[list[int], str]:

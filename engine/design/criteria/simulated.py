@@ -48,10 +48,11 @@ class SimulatedCriterion(Criterion):
         )
         self.matched, self.results, self.particles = matched, results, particles
         self._simulated_repeats = np.array([len(each.log_ratios) for each in results])
-        self._base = np.zeros((self.scenario_count, len(particles)), np.float32)
+        # [scenario, particle]: the log-ratios before any move, from the pending results.
+        self.base = np.zeros((self.scenario_count, len(particles)), np.float32)
         for each in pending:
-            self._base += each.log_ratios[0]
-        self._base[particles.kin()] = -np.inf  # the truth is kept apart, and its kin are left out
+            self.base += each.log_ratios[0]
+        self.base[particles.kin()] = -np.inf  # the truth is kept apart, and its kin are left out
         have, features = particles.have, particles.features
         self._sizes = features.std(axis=0) + 1e-150
         standard = features / self._sizes
@@ -65,7 +66,7 @@ class SimulatedCriterion(Criterion):
     def leaving_out(self, particles: Bools) -> "SimulatedCriterion":
         """With no weight for these, but in the scenarios whose truths they are."""
         other = copy.copy(self)
-        other._base = np.where(particles, np.float32(-np.inf), self._base)
+        other.base = np.where(particles, np.float32(-np.inf), self.base)
         return other
 
     def errors(self, changes: Sequence[Change], held: Change = (), scenarios: Ints | None = None) -> Floats:
@@ -89,7 +90,7 @@ class SimulatedCriterion(Criterion):
         horizons = np.maximum(self._alias_reach(linear.transpose(0, 2, 1)), _NEGLIGIBLE)
         found, waiting, size = linear.copy(), [], 0
         everything = np.arange(len(counts)), np.arange(len(chosen))
-        cases = self._open_cases(self._base[chosen], 0 * counts[0], *everything, counts, chosen, horizons)
+        cases = self._open_cases(self.base[chosen], 0 * counts[0], *everything, counts, chosen, horizons)
         for case in chain(cases, [None]):
             if case:
                 waiting.append(case)

@@ -34,7 +34,8 @@ def look_ahead(question: Question) -> Choice | None:
     if not game.moves(game.start):
         return Choice([], [])
     greedy = int(game.worth_now.argmax()) if first.recommend == "best" else None
-    tree = Tree(game, space.criterion.scenario_count, first.tree_policy, greedy)
+    baseline = question.openings[0] if question.openings else greedy
+    tree = Tree(game, space.criterion.scenario_count, first.tree_policy, baseline)
     account = TreeAccount(candidates, first.recommend)
     usual = effort.default_walks(len(space.criterion.quantities.names), len(space.offers))
     reported = time.monotonic()
@@ -51,7 +52,8 @@ def look_ahead(question: Question) -> Choice | None:
             work.report(Progress(phase="searching", fraction=tree.root.walks / planned, tree=report))
 
     def recommended(node: Node) -> int:
-        tied = _tied(node, space.criterion.scenario_count, first.recommend)
+        among = question.openings if node is tree.root else ()
+        tied = _tied(node, space.criterion.scenario_count, first.recommend, among)
         if len(tied) > 1:
             tied = game.most_telling(node.states[0].path[:-1], [(node.scenarios, tied)])
         return node.moves.index(tied[0])
@@ -89,12 +91,14 @@ def _next_moves(game: Game, task: tuple[Sequence[int], Sequence[tuple[Ints, list
     return game.most_telling(*task)
 
 
-def _tied(node: Node, all_scenarios: int, rule: str) -> list[int]:
-    """The rule's move. Under "best", all those within one standard error of it.
+def _tied(node: Node, all_scenarios: int, rule: str, among: Sequence[int] = ()) -> list[int]:
+    """The rule's move, `among` these if there are any. Under "best", all those within one standard error.
 
     After a result few moves have been played out, so those that the best would buy later count as tied too.
     """
     scores = RECOMMENDATIONS[rule](node)
+    if (is_allowed := np.isin(node.moves, among)).any():
+        scores = np.where(is_allowed, scores, -np.inf)
     best = int(scores.argmax())
     if rule != "best":
         return [node.moves[best]]

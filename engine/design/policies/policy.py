@@ -12,7 +12,10 @@ from engine.workers.executor import Work
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """`count` experiments are wanted at once. `settings` gives those in force, which may change meanwhile."""
+    """`count` experiments are wanted at once. `settings` gives those in force, which may change meanwhile.
+
+    If there are `openings`, the first purchase is to be one of those moves.
+    """
 
     candidates: Candidates
     count: int
@@ -20,6 +23,7 @@ class Question:
     settings: Callable[[], Settings]
     seed: Sequence[int]
     work: Work
+    openings: Sequence[int] = ()
 
 
 @dataclass(frozen=True, eq=False)
