@@ -9,24 +9,31 @@ from campaigns.catalogue import locate
 from engine.arrays import Floats
 from engine.errors import InputError
 from engine.files import PETAB_SUFFIXES
+from engine.fit.accuracy import needs_small_states
 from engine.fit.posterior import Posterior
 from engine.problem.keys import require
 from engine.problem.rivals.rivalry import Rivalry
 from engine.record.events import SOLE_MODEL
 from engine.solve.runs import Accuracy
 
+_USUAL_ATOL = 1e-10
+
 
 def load_likelihood(
-    source: str | Path, *, model: str | None = None, rtol: float = 1e-6, atol: float = 1e-10
+    source: str | Path, *, model: str | None = None, rtol: float = 1e-6, atol: float | None = None
 ) -> "Likelihood":
-    """Of a PEtab problem, or of the data that a campaign starts with. Among rivals, name the `model`."""
-    if not (0 < rtol < 1 and 0 < atol < np.inf):
+    """Of a PEtab problem, or of the data that a campaign starts with. Among rivals, name the `model`.
+
+    With no `atol`, states are followed however small they get, if a fit of the problem would do so.
+    """
+    if not (0 < rtol < 1 and (atol is None or 0 < atol < np.inf)):
         raise InputError("rtol must be between 0 and 1, and atol must be positive.")
     posteriors, _ = load_posteriors(source, 0, model)
     if len(posteriors) > 1:
         raise InputError(f"{source} has rival models. Give `model` as one of {', '.join(posteriors)}.")
     [posterior] = posteriors.values()
-    return Likelihood(posterior, Accuracy(rtol, atol))
+    relative = atol is None and needs_small_states(posterior)
+    return Likelihood(posterior, Accuracy(rtol, atol or _USUAL_ATOL, relative=relative))
 
 
 class Likelihood:

@@ -2,9 +2,9 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from engine.model import load
 from engine.model.expr import evaluate
 from engine.model.model import Model as SymbolicModel
 from engine.model.protocol import Protocol
-from engine.solve.runs import PRECISE, Accuracy
+from engine.solve.runs import PRECISE, Accuracy, Solution
 from engine.solve.simulator import Request, Simulator
 from engine.solve.solver import Plan
 from engine.workers.cores import usable_cores
@@ -65,13 +65,15 @@ class Model:
         rtol: float = 1e-6,
         atol: float | None = None,
         max_steps: int = PRECISE.max_steps,
+        check: bool = True,
     ) -> Floats:
         """Values as [time, observed formula], from a start at time 0. The time inf is the steady state.
 
         `observe` defaults to `variables`. `parameters` sets constants and initial values. With arrays of n
         values among them the answer is [n, time, formula], and a failed solve is NaN; a single failed solve
         raises SolveError. Each state is followed to `rtol` of its own size, however small, unless `atol`
-        gives a size under which it does not matter.
+        gives a size under which it does not matter. A solve whose errors the model magnifies is repeated more
+        finely, and fails if no two agree, as in chaos. Without `check` you get the first, right or not.
         """
         grid = _times(times)
         texts = self.variables if observe is None else _texts(observe)
@@ -81,16 +83,14 @@ class Model:
         )
         is_batch = np.ndarray in map(type, columns.values())
         plan = _plan(self._model, tuple(columns), texts, grid.tobytes(), not is_batch)
+        solve = partial(plan.vouched if check else plan.integrate, accuracy=accuracy, retry=True)
         if is_batch:
             vectors = np.column_stack(np.broadcast_arrays(*columns.values()))
-            return (
-                _solve_batch(plan, vectors, accuracy)
-                .reshape(len(vectors), len(texts), len(grid))
-                .swapaxes(1, 2)
-            )
-        solution = plan.solve(np.array([[*columns.values()]]), accuracy, retry=True)
+            values = _solve_batch(solve, vectors, plan.positions)
+            return values.reshape(len(vectors), len(texts), len(grid)).swapaxes(1, 2)
+        solution = solve(np.array([[*columns.values()]]))
         if plan.positions and not math.isnan(solution.failed_at[0, 0]):
-            raise SolveError(_failure(self.name, solution.failed_at[0, 0], grid))
+            raise SolveError(_failure(self.name, solution, grid))
         return solution.values.reshape(len(texts), len(grid)).T
 
     def _columns(self, parameters: Mapping[str, ArrayLike]) -> Columns:
@@ -178,25 +178,27 @@ def _accuracy(rtol: float, atol: float | None, max_steps: int) -> Accuracy:
     return Accuracy(rtol, atol or rtol / 1000, int(max_steps), relative=atol is None)
 
 
-def _solve_batch(plan: Plan, vectors: Floats, accuracy: Accuracy) -> Floats:
+def _solve_batch(solve: Callable[[Floats], Solution], vectors: Floats, positions: int) -> Floats:
     if len(vectors) <= _CHUNK:
-        return plan.solve(vectors, accuracy, retry=True).values
-    values = np.empty((len(vectors), plan.positions))
+        return solve(vectors).values
+    values = np.empty((len(vectors), positions))
 
     def solve_chunk(first: int) -> None:
         rows = slice(first, first + _CHUNK)
-        values[rows] = plan.solve(vectors[rows], accuracy, retry=True).values
+        values[rows] = solve(vectors[rows]).values
 
     with ThreadPoolExecutor(usable_cores()) as threads:
         list(threads.map(solve_chunk, range(0, len(vectors), _CHUNK)))
     return values
 
 
-def _failure(name: str, time: float, times: Floats) -> str:
+def _failure(name: str, solution: Solution, times: Floats) -> str:
+    time = solution.failed_at[0, 0]
+    if solution.doubts:
+        return f"the solve of '{name}' failed at time {time:.6g}: {solution.doubts[0]}"
     if time >= times[times < math.inf].max(initial=0) and math.inf in times:
         return f"the solve of '{name}' failed at time {time:.6g}, without reaching a steady state"
     return (
         f"the solve of '{name}' failed at time {time:.6g}: the solution blows up or is undefined there, "
-        "a state grows back from under 1e-280, an observed difference is lost in rounding error, "
         "or it needs more steps than are allowed"
     )

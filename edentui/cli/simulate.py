@@ -21,6 +21,9 @@ from engine.errors import InputError
 @click.option("--rtol", type=float, default=1e-8, show_default=True, help="Relative tolerance.")
 @click.option("--atol", type=float, help="Absolute tolerance. Default: none; every state is followed down.")
 @click.option("--max-steps", type=int, default=1_000_000, show_default=True, help="Steps before giving up.")
+@click.option(
+    "--no-check", is_flag=True, help="Print a solve that cannot be vouched for, such as a chaotic one."
+)
 def simulate(
     path: Path,
     times: str,
@@ -30,6 +33,7 @@ def simulate(
     rtol: float,
     atol: float | None,
     max_steps: int,
+    no_check: bool,
 ) -> None:
     """Simulate a model from time 0 and print CSV.
 
@@ -45,7 +49,9 @@ def simulate(
     formulas = [formula for text in observe for formula in split_formulas(text)] or list(model.variables)
     if not formulas:
         raise InputError(f"{path}: nothing in this model changes in time. Name what to print with --observe.")
-    curves = model.simulate(grid, formulas, parameters=values, rtol=rtol, atol=atol, max_steps=max_steps)
+    curves = model.simulate(
+        grid, formulas, parameters=values, rtol=rtol, atol=atol, max_steps=max_steps, check=not no_check
+    )
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["time", *(guard_formula(printable(formula)) for formula in formulas)])
     writer.writerows([time, *row.tolist()] for time, row in zip(grid, curves, strict=True))

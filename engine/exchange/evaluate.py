@@ -27,6 +27,8 @@ def evaluate_nominal(petab: PetabProblem) -> AtNominal:
     if missing := [unknown.name for unknown in problem.unknowns if unknown.name not in petab.nominal]:
         raise InputError(f"{petab.files[0]}: the parameter table has no nominalValue for '{missing[0]}'.")
     found = Posterior(problem, problem.data).evaluate(petab.nominal)
+    if found.doubt:
+        raise SolveError(f"{petab.files[0]}: at the nominal values the solve fails: {found.doubt}.")
     if not math.isfinite(found.llh):
         raise SolveError(f"{petab.files[0]}: at the nominal values, {_fault(petab, found.simulations)}.")
     log_prior = {

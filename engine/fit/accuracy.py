@@ -8,10 +8,13 @@ from functools import cache
 import numpy as np
 
 from engine.arrays import Bools, Floats
+from engine.errors import SolveError
+from engine.fit.likelihood.observer import Observer
 from engine.fit.posterior import Posterior
 from engine.model.expr import ZERO
 from engine.problem.observation import Series
 from engine.problem.scores import prediction_variance
+from engine.solve.growth import can_multiply
 from engine.solve.runs import PRECISE, WORK_PER_SECOND, Accuracy
 from engine.solve.simulator import Request
 from engine.solve.solver import Plan
@@ -30,6 +33,8 @@ _FEWEST_PROBES, _MOST_PROBES = 8, 256  # draws from the prior
 _PROBING_SECONDS = 0.03  # counted, for the draws beyond the fewest
 _UNNOTICED = 0.02  # summed squares of the solver's error, in noise widths
 _UNNOTICED_EACH = 1e-4  # their mean, for a curve that has not been read
+_HARMFUL = 0.5  # the same sum, from which a member's likelihood counts as wrong
+_VOUCHED_MEMBERS, _FEW = 32, 0.05  # so many are checked, and this share of them may be wrong
 
 
 def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy | None = None) -> Accuracy:
@@ -37,15 +42,45 @@ def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy 
 
     With no `loosest`, from an earlier call, the whole prior is probed for states that grow back.
     """
-    observer = posterior.observer
 
     def unnoticed(rough: Floats, exact: Floats, accuracy: Accuracy) -> Bools:
-        errors, widths, _ = observer.details(exact)
-        return (((rough - exact)[:, : observer.size] * widths) ** 2 / (1 + errors)).sum(axis=1) < _UNNOTICED
+        return _in_noise_widths(posterior.observer, rough, exact) < _UNNOTICED
 
-    vectors = posterior.space.vectors(points)
-    loosest = _minding_small_states(observer.plan, vectors, loosest or _for_the_prior(posterior))
-    return _climb(observer.plan, vectors, unnoticed, loosest)
+    plan, vectors = posterior.observer.plan, posterior.space.vectors(points)
+    loosest = loosest or replace(LADDER[0], relative=needs_small_states(posterior))
+    return _climb(plan, vectors, unnoticed, _minding_small_states(plan, vectors, loosest))
+
+
+def vouched_accuracy(observer: Observer, members: Floats, own: Accuracy) -> Accuracy:
+    """A fit's `own` accuracy if it holds at its members, or else a finer one that does.
+
+    It was chosen before they were known, from a few points.
+    """
+    plan, vectors = observer.plan, members[:: max(len(members) // _VOUCHED_MEMBERS, 1)]
+    exact = plan.vouched(vectors, replace(PRECISE, rtol=max(own.rtol / 100, PRECISE.rtol)), retry=False)
+    if len(exact.doubts) > _FEW * len(vectors):
+        raise SolveError(f"Where the model fits the data, {next(iter(exact.doubts.values()))}.")
+    solvable = np.isfinite(exact.values).all(axis=1)
+    for accuracy in (own, *(rung for rung in _from(own) if rung != own)):
+        rough = plan.solve(vectors[solvable], accuracy).values
+        is_off = ~(_in_noise_widths(observer, rough, exact.values[solvable]) < _HARMFUL)
+        if is_off.sum() <= _FEW * len(is_off):
+            return accuracy
+    raise SolveError(
+        "Where the model fits the data, no tolerance makes the solver's error less than the noise."
+    )
+
+
+def _in_noise_widths(observer: Observer, rough: Floats, exact: Floats) -> Floats:
+    """The summed squares of the solver's error."""
+    errors, widths, _ = observer.details(exact)
+    with np.errstate(all="ignore"):
+        return (((rough - exact)[:, : observer.size] * widths) ** 2 / (1 + errors)).sum(axis=1)
+
+
+def _from(loosest: Accuracy) -> list[Accuracy]:
+    """The accuracies that are at least as fine, the cheapest first."""
+    return [rung for rung in _BY_COST if rung.rtol <= loosest.rtol and rung.floor <= loosest.floor]
 
 
 def accuracy_for_curves(
@@ -84,9 +119,7 @@ def _climb(
     def exact_to(rtol: float) -> Floats:
         return plan.solve(vectors, replace(PRECISE, rtol=rtol, max_steps=100_000)).values
 
-    for accuracy in _BY_COST:
-        if accuracy.rtol > loosest.rtol or accuracy.floor > loosest.floor:
-            continue
+    for accuracy in _from(loosest):
         exact = exact_to(max(10.0 ** round(math.log10(accuracy.rtol) - 2.3), PRECISE.rtol))
         with np.errstate(all="ignore"):
             fine = unnoticed(plan.solve(vectors, accuracy).values, exact, accuracy)
@@ -96,17 +129,23 @@ def _climb(
     return _BY_COST[-1]
 
 
-def _for_the_prior(posterior: Posterior) -> Accuracy:
-    """Probes as many draws as are cheap. Half of the later ones are corners, where rates are extreme."""
+def needs_small_states(posterior: Posterior) -> bool:
+    """Whether a fixed floor could mislead, anywhere in the prior.
+
+    States that can multiply are known by their equations. For a large factor on a small state, as many draws
+    are probed as are cheap. Half of the later ones are corners, where rates are extreme.
+    """
     plan, space, rng = posterior.observer.plan, posterior.space, np.random.default_rng(0)
-    is_gross, work = _gross_errors(plan, space.vectors(space.prior.sample(rng, _FEWEST_PROBES)), LADDER[0])
+    draws = space.prior.sample(rng, _MOST_PROBES)
+    corners = np.where(rng.random(draws.shape) < 0.5, draws.min(axis=0), draws.max(axis=0))
+    if can_multiply(plan, space.vectors(rng.permutation(np.concatenate([draws, corners]))), rng):
+        return True
+    is_gross, work = _gross_errors(plan, space.vectors(draws[-_FEWEST_PROBES:]), LADDER[0])
     more = min(int(_FEWEST_PROBES * _PROBING_SECONDS * WORK_PER_SECOND / (work + 1)), _MOST_PROBES)
     if not is_gross and more >= _FEWEST_PROBES:
-        draws = space.prior.sample(rng, _MOST_PROBES)
-        corners = np.where(rng.random(draws.shape) < 0.5, draws.min(axis=0), draws.max(axis=0))
         probes = np.concatenate([draws[: more // 2], np.unique(corners[: more // 2], axis=0)])
         is_gross, _ = _gross_errors(plan, space.vectors(probes), LADDER[0])
-    return replace(LADDER[0], relative=is_gross)
+    return is_gross
 
 
 def _minding_small_states(plan: Plan, vectors: Floats, loosest: Accuracy) -> Accuracy:
@@ -124,4 +163,4 @@ def _gross_errors(plan: Plan, vectors: Floats, fixed: Accuracy) -> tuple[bool, f
     gross = 0.1 * size + 1e-3 * size.max(axis=1, keepdims=True, initial=0) + 1e3 * fixed.atol
     with np.errstate(invalid="ignore"):
         is_wrong = np.isfinite(exact.values) & ~(np.abs(rough.values - exact.values) <= gross)
-    return bool(is_wrong[np.isnan(rough.failed_at).all(axis=1)].any()), rough.work + exact.work
+    return bool(is_wrong[rough.is_solved].any()), rough.work + exact.work

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.accuracy import LADDER
+from engine.fit.accuracy import LADDER, vouched_accuracy
 from engine.fit.belief import Belief, Lineage
 from engine.fit.effort import (
     PAPER_MEMBERS,
@@ -124,6 +124,12 @@ def believe(
                 posterior, cost, goal, np.vstack([known, far]), None, (*seed, 2), work.executor, watch
             )
             found = again if _holds_more(again, found) else found
+    accuracy = vouched_accuracy(
+        posterior.observer, space.vectors(found.draws.pooled.points), posterior.accuracy
+    )
+    if accuracy != posterior.accuracy:  # the solver's errors have shaped this sample
+        finer = replace(settled, posterior=posterior.tuned(accuracy))
+        return believe(finer, cost, searched, None, settings, seed, work, effort)
     optima = _with_the_samplers_best(posterior, settled.optima, found)
     best = best_fit(posterior, optima.points)
     test = LambdaTest.around(posterior, optima.points[0], settings.threshold)

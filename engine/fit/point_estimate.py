@@ -3,6 +3,7 @@
 import math
 import time
 
+from engine.fit.accuracy import vouched_accuracy
 from engine.fit.likelihood.settle import Settled, settle
 from engine.fit.optimise.best_fit import BestFit, best_fit
 from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
@@ -28,6 +29,8 @@ class PointSearch:
         while not self._advance(_SEARCH_SHARE * allowed):
             pass
         posterior, found = self.search.objective.posterior, self.search.best
+        best = posterior.space.vectors(found.points[:1])
+        posterior = posterior.tuned(vouched_accuracy(posterior.observer, best, posterior.accuracy))
         settled = settle(
             posterior, found, (self._seed, 1), self._work, self._started + _SETTLING_SHARE * allowed
         )

@@ -20,7 +20,7 @@ from engine.fit.space import Space
 from engine.problem.day_gains import allowing_for_days
 from engine.problem.observation import DataSet, Series
 from engine.problem.problem import Problem
-from engine.solve.runs import PRECISE, Accuracy, Solution
+from engine.solve.runs import Accuracy, Solution, precise_for
 from engine.workers.executor import checkpoint
 
 _CHUNK_NUMBERS = 2**20  # a chunk's solution stays in the processor's cache
@@ -32,6 +32,7 @@ class Evaluation:
     llh: float
     chi2: float
     simulations: Floats
+    doubt: str | None  # why a solve could not be vouched for
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,11 +153,14 @@ class Posterior:
         cost, gradient, _ = stated._linearise(vectors, accuracy, "exact", curved=False)
         return cost + stated.constant, gradient
 
-    def evaluate(self, values: Mapping[str, float], accuracy: Accuracy = PRECISE) -> Evaluation:
+    def evaluate(self, values: Mapping[str, float], accuracy: Accuracy | None = None) -> Evaluation:
         """Simulations are in the order of the data, and NaN where a solve failed."""
         observer = self._stated.observer
         vector = np.array([[values[name] for name in self.names]], float)
-        solved = observer.plan.solve(vector, accuracy, retry=True).values
+        solution = observer.plan.vouched(
+            vector, accuracy or precise_for(len(self.forward.simulator.system.states))
+        )
+        solved = solution.values
         errors, _, residuals = (each[0] for each in observer.details(solved, "exact"))
         simulations = [np.full(sum(len(m.values) for m in each.measured), np.nan) for each in self.data]
         chi2 = 0.0
@@ -164,7 +168,8 @@ class Posterior:
             simulations[stretch.owner][stretch.numbers] = solved[0, own]
             chi2 += (errors[own] if stretch.censored else residuals[own] ** 2).sum()
         cost = observer.totals(solved, len(self.data), "exact")[0].sum() + self._stated.constants.sum()
-        return Evaluation(-float(cost), float(chi2), np.concatenate([np.empty(0), *simulations]))
+        simulated = np.concatenate([np.empty(0), *simulations])
+        return Evaluation(-float(cost), float(chi2), simulated, solution.doubts.get(0))
 
     def _totals(self, vectors: Floats, accuracy: Accuracy, view: View) -> Floats:
         totals = np.empty((2, len(vectors), len(self.data)))

@@ -42,6 +42,8 @@ def _solve(problem: Problem, truth: Mapping[str, float | Floats], parts: Sequenc
     given = np.stack(np.broadcast_arrays(*(truth[unknown.name] for unknown in problem.unknowns)), axis=-1)
     vectors = np.atleast_2d(given)
     plan = simulator.plan([Request(s.protocol, formula, s.times) for s, formula in parts], vectors.shape[1])
-    values = plan.solve(vectors, _FINE, retry=True).values
+    solution = plan.vouched(vectors, _FINE)
+    for doubt in solution.doubts.values():
+        raise SolveError(f"With the true values the solve fails: {doubt}.")
     ends = np.cumsum([len(series.times) for series, _ in parts])
-    return np.split(values.reshape(*given.shape[:-1], -1), ends[:-1], axis=-1)
+    return np.split(solution.values.reshape(*given.shape[:-1], -1), ends[:-1], axis=-1)

@@ -99,4 +99,4 @@ def _solved(forward: Forward, problem: Problem, vectors: Floats, work: Work) -> 
 
 
 def _values(forward: Forward, requests: Sequence[Request], vectors: Floats) -> Floats:
-    return forward.simulator.plan(requests, vectors.shape[1]).solve(vectors, _ACCURACY).values
+    return forward.simulator.plan(requests, vectors.shape[1]).vouched(vectors, _ACCURACY, retry=False).values

@@ -81,7 +81,7 @@ class Driver:
         if crossings:
             crossings.shorten_states()
             arrives |= crossings.found
-        self.scales.keep_books(step, accepted, is_read)
+        self.scales.keep_books(step, accepted, is_read, arrives)
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
         self.method.accept(accepted)
@@ -105,24 +105,28 @@ class Driver:
         """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
         lanes, small = self.lanes, self.lanes.rows.small
         sums = [Var(0.0, step.h.type) for _ in range(self.method.state_terms)]
-        dips = Var(0, BOOL * lanes.count)
+        dips, sinks = Var(0, BOOL * lanes.count), Var(0, BOOL * lanes.count)
         self.scales.prepare(step)
-        rtol = self.rtol * lanes.strictness
+        rtol = self.scales.rtol * lanes.strictness
         with loop(lanes.n) as i:
             size = maximum(abs(step.end[i]), abs(step.start[i]))
             lanes.rows.scale[i] = scale = self.scales.floor(i) + rtol * size
             # The second term makes an overflow NaN, where it would have had no error at all.
             self.method.add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
             dips.set(dips | _dips(step, i))
+            sinks.set(sinks | ((abs(step.end[i]) < self.scales.near_floor) & (size > 0.0)))
+        lanes.has_sunk[0] = select(sinks & (sums[0] <= lanes.n), 1.0, lanes.has_sunk[0])
         with when(any_lane(dips & running & (sums[0] <= lanes.n))):
             overshoots = self._stop_at_zero(step, running & (sums[0] <= lanes.n))
             sums[0].set(select(overshoots, sums[0] + _OVERSHOT * lanes.n, sums[0]))
+        if isinstance(self.method, Implicit) and lanes.variant.relative:
+            sums[0].set(select(self.method.hides_growth(), sums[0] + _OVERSHOT * lanes.n, sums[0]))
         pulse_row = lanes.model.pulse_row
         with when(pulse_row >= 0), when(any_lane(running & lanes.rows.constants[pulse_row].differs(0.0))):
             call(lanes.model.leaps, lanes.rows.constants, step.end, step.start, small)
             sums[0].set(select(small[0] > 0.0, sums[0] + _OVERSHOT * lanes.n, sums[0]))
         with when(lanes.model.outside_domain.differs(0)):
-            small[0], small[1] = self.scales.highest_floor(), self.rtol
+            small[0], small[1] = self.scales.highest_floor(), self.scales.rtol
             call(lanes.model.outside_domain, lanes.rows.constants, step.end, small, small.at(2))
             sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
         return [total * (1.0 / lanes.n) for total in sums]

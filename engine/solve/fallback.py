@@ -29,13 +29,20 @@ class Fallback:
         return self._solve_work * (1 + 5 * len(self._used) * gradients)
 
     def solve(
-        self, schedule: Schedule, run: ModelRun, vector: Floats, accuracy: Accuracy, gradients: Floats | None
+        self,
+        schedule: Schedule,
+        run: ModelRun,
+        vector: Floats,
+        accuracy: Accuracy,
+        gradients: Floats | None,
+        is_twin: bool,
     ) -> tuple[Floats, float]:
         """The readings and the time of a failure. Fills the run's positions in `gradients`."""
 
         def readings(at: Floats, accuracy: Accuracy) -> tuple[Floats, float]:
             checkpoint()
-            return solve_reference(self._system, schedule, at[run.columns], run.times, run.readouts, accuracy)
+            own = at[run.columns]
+            return solve_reference(self._system, schedule, own, run.times, run.readouts, accuracy, is_twin)
 
         values, failed_at = readings(vector, accuracy)
         if gradients is None or not math.isnan(failed_at):

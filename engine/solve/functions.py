@@ -23,10 +23,10 @@ from engine.model.expr import TIME, ZERO, Expr, symbol, symbols_in, walk
 from engine.model.protocol import INPUT
 from engine.model.system import System
 from engine.solve.events import flags
+from engine.solve.runs import LARGE
 from engine.solve.switches import on_entry
 
 _TOGETHER = 32  # outputs whose instructions may be mixed
-_LARGE = 200  # states
 _MOST_ZEROS = 200  # among the outputs, that are stored one by one
 # Instructions in one function. LLVM's time grows faster than that, but parts cannot share results.
 _PART, _DEAR_PART = 600, 4_000
@@ -82,7 +82,7 @@ class FunctionWriter:
     def __init__(self, system: System, lanes: int) -> None:
         self.lanes = lanes
         # One solve of a large model takes less time than compiling it well.
-        listing.get().is_hurried = lanes < LANES and len(system.states) >= _LARGE
+        listing.get().is_hurried = lanes < LANES and len(system.states) >= LARGE
         self.states = [symbol(name) for name in system.states]
         self.directions = unknowns_in(dynamics_of(system), system)
         # Two vectors at once cost less than two in turn, unless the second is empty.

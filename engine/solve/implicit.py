@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import BOOL, INT, Operand, Value, any_lane, maximum, minimum, select
-from engine.solve.lanes import SLOTS, Lanes, StepArrays, copy
+from engine.solve.lanes import SLOTS, Lanes, StepArrays, copy, is_tiny
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate, weighted
 from engine.solve.tableaus import GAMMA, RODAS
@@ -14,8 +14,9 @@ from engine.solve.tableaus import GAMMA, RODAS
 _SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
 _LONGEST_UNIT = 1e9  # where even the fastest rate constant is under 1, its inverse is the unit, up to this
 _CREEP = 1e-13  # of a state: a change in one step that is well clear of rounding error
-_NOISE = 10.0  # so many floors, or tolerances, may be the solver's own doing
-_NUDGE = 1e-6  # of a state, to measure its own rate constant
+_NOISE = 10.0  # so many floors may be the solver's own doing
+_NUDGE = 1e-6  # of a state, to measure the flux through it
+_ROUNDING = 2e-15  # of that flux
 _STEADY_SEARCH = (1e3, 1e20)  # the least and the most time that it takes
 _IDLE_BREAKS = 100  # that change nothing; then the rest will not either, as with a repeated dose of zero
 
@@ -34,6 +35,7 @@ class Implicit(Method):
         self._factors = lanes.rows.matrix.at(lanes.n)
         self._theta = lanes.variable(lanes.h.type)  # where the interpolant is checked; 1 if nowhere
         self._fastest = lanes.variable(lanes.h.type)  # rate constant, by the Jacobian's pivots
+        self._is_negative = Var(0, BOOL * lanes.count)  # of the determinant
 
     def _rates(self, stage: int) -> Buffer:
         return self.lanes.rates(stage if self.lanes.variant.gradients else 0)
@@ -50,10 +52,13 @@ class Implicit(Method):
         shift = (1 / GAMMA) / h
         place, done = Var(0, INT), Var(0, INT)
         self._fastest.set(1 / _LONGEST_UNIT)
+        self._is_negative.set(0)
         with loop(lanes.n) as pivot:
             self._fastest.set(maximum(self._fastest, abs(factors[place])))
             beside, below = table.pivot_shapes[2 * pivot], table.pivot_shapes[2 * pivot + 1]
             factors[place] = inverse = 1.0 / (factors[place] + shift)
+            if lanes.variant.relative:
+                self._is_negative.set(self._is_negative ^ (inverse < 0.0))
             row, column = factors.at(place + 1), factors.at(place + 1 + beside)
             with loop(below) as i:
                 column[i] = multiplier = column[i] * inverse
@@ -61,6 +66,13 @@ class Implicit(Method):
                     factors[table.update_targets[done + j]] -= multiplier * row[j]
                 done.set(done + beside)
             place.set(place + 1 + beside + below)
+
+    def hides_growth(self) -> Value:
+        """A step far longer than an instability's time damps it. Then det(1 / (hγ) - J) is negative.
+
+        Only twins mind, and not at a steady state, which may well be an unstable one that is met exactly.
+        """
+        return self._is_negative & self.lanes.is_twin & (self.lanes.stop < math.inf)
 
     def _take_stages(
         self, step: StepArrays, finish: Callable[[int, Buffer], None], drift: Buffer | None
@@ -185,12 +197,15 @@ class Implicit(Method):
         steady = searching & at_rest & (waited >= _STEADY_SEARCH[0])
         if lanes.variant.relative:
             steady &= ~self._creeps(h, steady)
+            with when(any_lane(steady & lanes.has_tiny_state.differs(0))), loop(lanes.n) as i:
+                # What only a twin's trickle keeps up is zero in the limit.
+                lanes.state[i] = select(steady & lanes.is_twin & is_tiny(lanes.state[i]), 0.0, lanes.state[i])
         lanes.state[lanes.n] = select(steady, math.inf, lanes.time)
         hopeless = searching & (unbroken > _STEADY_SEARCH[1])
         return select(steady, Status.ARRIVED, select(hopeless, Status.FAILED, status))
 
     def _creeps(self, h: Value, looking: Value) -> Value:
-        """Whether a state moves slowly only because its own rate constant is small, and so has far to go."""
+        """Whether a state has moved by more than the rounding error of its rate explains, however slowly."""
         lanes, rows = self.lanes, self.lanes.rows
         creeps = Var(0, BOOL * lanes.count)
         rates, nudged_rates = rows.probes, rows.probes.at(lanes.model.rate_rows)
@@ -198,13 +213,12 @@ class Implicit(Method):
             copy(lanes.n + 1, lanes.state, rows.nudged)
             lanes.evaluate(rows.nudged, rates)
             with loop(lanes.n) as i:
-                state, pace = lanes.state[i], abs(rates[i])
-                moves = looking & (pace * h > _CREEP * abs(state) + _NOISE * rows.floor[i])
+                state = lanes.state[i]
+                moves = looking & (rows.change[i] > _CREEP * abs(state) + _NOISE * rows.floor[i])
                 with when(any_lane(moves)):
                     rows.nudged[i] = state * (1.0 + _NUDGE)
                     lanes.evaluate(rows.nudged, nudged_rates)
                     rows.nudged[i] = state
-                    # The way that is left is the pace over the rate constant.
-                    constant = abs((nudged_rates[i] - rates[i]) / (state * _NUDGE))
-                    creeps.set(creeps | (moves & (pace > _NOISE * constant * rows.scale[i])))
+                    flux = abs(nudged_rates[i] - rates[i]) / _NUDGE
+                    creeps.set(creeps | (moves & (rows.change[i] > _ROUNDING * flux * h)))
         return creeps.get()

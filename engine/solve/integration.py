@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Bools, Floats
 from engine.kernel.build import Library, address_of, aligned_zeros
 from engine.kernel.host import LANES
 from engine.kernel.tables import Packed
@@ -64,7 +64,8 @@ class _Stage:
         tallies, steps = task.tallies, 0
         workspace = scratch("workspace", self._workspace)
         tables = self._packed[0].address, self._packed[1].address, runs.address
-        batch = (*task.arrays, address_of(workspace), task.rtol, task.atol, task.max_steps, self._allowance)
+        numbers = task.rtol, task.atol, task.max_steps, self._allowance, task.paired
+        batch = (*task.arrays, address_of(workspace), *numbers)
         tallies[CountOf.NEXT_JOB] = 0
         while tallies[CountOf.NEXT_JOB] < task.statuses.size:
             checkpoint()
@@ -85,7 +86,9 @@ class _Task:
         samples: Floats,
         tangents: Floats,
         reached: Floats,
+        paired: bool,
     ) -> None:
+        self.paired = paired
         self.rtol, self.atol, self.relative = accuracy.rtol, accuracy.atol, accuracy.relative
         self.max_steps = min(accuracy.max_steps, sys.maxsize)
         self.statuses, self.saved, self.tallies = np.zeros(reached.shape, np.int64), saved, _Tallies()
@@ -140,17 +143,28 @@ class Integration:
         samples: Floats,
         tangents: Floats,
         reached: Floats,
+        has_sunk: Bools,
+        paired: bool,
     ) -> float:
-        """Fills the samples, their tangents and the times of failures, or GIVEN_UP. Gives the work done."""
+        """Fills the samples, their tangents, the times of failures (or GIVEN_UP) and `has_sunk`.
+
+        Gives the work done.
+        """
         saved = scratch("saved", reached.size * self.saved_size)
-        task, shrink = _Task(vectors, accuracy, saved, samples, tangents, reached), _FIRST_SHRINK
+        task, shrink = _Task(vectors, accuracy, saved, samples, tangents, reached, paired), _FIRST_SHRINK
         statuses, tallies = task.statuses, task.tallies
         work = self._run_new(timetable, task)
         while tallies[Status.DOUBTED]:
-            statuses[statuses == Status.DOUBTED], tallies[Status.DOUBTED] = Status.NEW, 0
+            is_doubted = statuses == Status.DOUBTED
+            statuses[is_doubted[::2].repeat(2, axis=0) if paired else is_doubted] = Status.NEW
+            tallies[Status.DOUBTED] = 0
             task.atol, shrink = max(task.atol * shrink, LEAST), shrink**2
             work += self._run_new(timetable, task)
-        if tallies[Status.DONE] + tallies[Status.FAILED] < reached.size:
+        if tallies[Status.SUNK]:
+            has_sunk[:] = (statuses == Status.SUNK).any(axis=1)
+        if tallies[Status.GIVEN_UP] or (
+            tallies[Status.STIFF] and not self._stage(True, False, task.relative)
+        ):
             reached[(statuses == Status.GIVEN_UP) | (statuses == Status.STIFF)] = GIVEN_UP
         return work
 

@@ -65,14 +65,27 @@ class Holder:
         self.become(Status.BEGUN)
 
     def end_job(self) -> None:
-        job, status = self.lanes.job[self.lane], self.status
+        job, has_sunk = self.lanes.job[self.lane], self.lanes.has_sunk.lane(self.lane)[0].differs(0.0)
+        status = select(self.status.equals(Status.DONE) & has_sunk, Status.SUNK, self.status)
         self.batch.statuses[job] = status
         self.batch.reached[job] = select(status.equals(Status.FAILED), self.now, math.nan)
         self.batch.tallies[status] += 1
         if not self.lanes.variant.implicit:
             with when(status.equals(Status.STIFF)):
                 self.exchange(save=True)
+        if self.lanes.variant.relative:
+            with when(
+                status.equals(Status.DOUBTED) & ((self.lanes.vector[self.lane] & 1) < self.batch.paired)
+            ):
+                self._call_off(job + self.runs.runs)
         self.become(Status.FREE)
+
+    def _call_off(self, twin: Value) -> None:
+        lanes = self.lanes
+        self.batch.statuses[twin] = Status.DOUBTED
+        lanes.status.set(
+            select(lanes.job.equals(twin) & lanes.status.equals(Status.RUNNING), Status.DOUBTED, lanes.status)
+        )
 
     def exchange(self, save: bool) -> None:
         """Moves the lane's progress to or from its job's record."""
@@ -110,6 +123,7 @@ class Holder:
         lanes.chatter[lane], lanes.calm[lane] = 0, 0
         lanes.horizon[lane] = runs.end[runs.first_period[run + 1] - 1]
         if lanes.variant.relative:
+            lanes.has_tiny_state[lane] = 0
             with loop(lanes.n) as i:
                 lanes.rows.exponent.lane(lane)[i] = math.inf
         if lanes.variant.implicit:

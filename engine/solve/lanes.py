@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from engine.kernel.flow import FLOATS, INTS, call, loop
+from engine.kernel.flow import FLOATS, INTS, call, loop, when
 from engine.kernel.memory import PER_LINE, Buffer, Var
-from engine.kernel.values import FLOAT, INT, Operand, Type, Value, lane_numbers
+from engine.kernel.values import FLOAT, INT, Operand, Type, Value, any_lane, lane_numbers, select
+from engine.solve import twins
 from engine.solve.layout import Status, Variant
 
 SLOTS = 9  # for the stages of either method
@@ -30,15 +31,18 @@ class Batch(NamedTuple):
     atol: Any
     max_steps: Any
     allowance: Any  # steps after which no new job is begun
+    paired: Any  # 1 if each odd vector is the twin of the one before it, as twins.py has it
 
 
-BATCH = Batch(FLOATS, INT, INT, INTS, FLOATS, FLOATS, FLOATS, FLOATS, INTS, FLOATS, FLOAT, FLOAT, INT, INT)
+BATCH = Batch(
+    FLOATS, INT, INT, INTS, FLOATS, FLOATS, FLOATS, FLOATS, INTS, FLOATS, FLOAT, FLOAT, INT, INT, INT
+)
 SAVED_HEAD = 4  # period, sample, steps and step size
 
 
 def state_rows(model: Any, variant: Variant) -> Any:
-    """The states, the time and the events' flags; then `Lanes.last_cycle`, and perhaps `Lanes.books`."""
-    return 2 * (model.states + 1 + model.event_count) + model.states * (2 * variant.relative)
+    """The states, the time and the events' flags; then `Lanes.last_cycle`, `has_sunk` and perhaps `books`."""
+    return 2 * (model.states + 1 + model.event_count) + 1 + model.states * (2 * variant.relative)
 
 
 def saved_size(model: Any, variant: Variant) -> Any:
@@ -63,7 +67,7 @@ def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, i
         "mapped": model.map_rows,
     }
     if variant.relative:
-        wide |= {"floor": n, "rounding": n, "exponent": n, "first_rates": n}
+        wide |= {"floor": n, "rounding": n, "exponent": n, "first_rates": n, "change": n}
     if variant.single:
         wide["single_rates"] = SLOTS * model.rate_rows
     if variant.implicit:
@@ -119,15 +123,17 @@ class Lanes:
             setattr(self.rows, name, free.rows(width))
             free = free.at(rows * width)
         self.state: Buffer = self.rows.state
-        # The states as the last cycle ended, and the count of cycles. Then two rows a state for scales.py.
+        # The states as the last cycle ended, and the count of cycles.
         self.last_cycle = self.state.at(self.n + 1 + 2 * model.event_count)
-        self.books = self.last_cycle.at(self.n + 1)
+        self.has_sunk = self.last_cycle.at(self.n + 1)  # one row: whether a state has come near its floor
+        self.books = self.has_sunk.at(1)  # two rows a state, for scales.py
         self.status = self.variable(INT, Status.FREE)
         self.job, self.vector, self.run, self.period = (self.variable(INT) for _ in range(4))
         self.sample, self.steps = self.variable(INT), self.variable(INT)
         self.segment_start, self.stop, self.horizon = (self.variable(FLOAT) for _ in range(3))
         self.sample_time = self.variable(FLOAT)
         self.strictness = self.variable(FLOAT, 1.0)  # a factor on the tolerances
+        self.has_tiny_state = self.variable(INT)  # only ever in a twin
         self.h = self.variable(FLOAT)  # zero until the segment's first step is chosen
         self.last_error, self.stiffness = self.variable(FLOAT), self.variable(FLOAT)
         self.rejections, self.chatter = self.variable(INT), self.variable(INT)  # in a row
@@ -140,11 +146,23 @@ class Lanes:
     def time(self) -> Value:
         return self.state[self.n]
 
+    @property
+    def is_twin(self) -> Value:
+        return (self.vector & self.batch.paired).differs(0)
+
+    @property
+    def looseness(self) -> Value:
+        return select(self.is_twin, twins.LOOSER, 1.0)
+
     def rates(self, stage: int) -> Buffer:
         return self.rows.rates.at(stage * self.model.rate_rows)
 
     def evaluate(self, point: Buffer, out: Buffer) -> None:
         call(self.model.rates, self.rows.constants, point, point, out)
+        if self.variant.relative:
+            trickles = self.has_tiny_state.differs(0)
+            with when(any_lane(trickles)), loop(self.n) as i:
+                out[i] += select(trickles & is_tiny(point[i]), twins.TRICKLE, 0.0)
 
     def keep_dense(self, state: Value, coefficients: list[Value]) -> None:
         for place, coefficient in enumerate(coefficients):
@@ -175,6 +193,10 @@ class Lanes:
                 own.prefetch(place + directions + first)
 
         return keep
+
+
+def is_tiny(state: Value) -> Value:
+    return (abs(state) < twins.TINY) & state.differs(0.0)
 
 
 def copy(count: Operand, source: Buffer, target: Buffer) -> None:

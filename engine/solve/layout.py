@@ -15,13 +15,14 @@ class Status(IntEnum):
     FAILED = 2
     GIVEN_UP = 3  # left to the reference solver
     DOUBTED = 4  # to be solved again with a smaller atol
-    DONE = 5
-    FREE = 6
-    ARRIVED = 7  # at the end of a segment
-    BEGUN = 8  # at a moment whose events and samples are still to come
-    ENTERING = 9  # about to start a segment
-    RUNNING = 10
-    IDLE = 11
+    SUNK = 5  # done, but a state came near its floor
+    DONE = 6
+    FREE = 7
+    ARRIVED = 8  # at the end of a segment
+    BEGUN = 9  # at a moment whose events and samples are still to come
+    ENTERING = 10  # about to start a segment
+    RUNNING = 11
+    IDLE = 12
 
 
 class CountOf(IntEnum):

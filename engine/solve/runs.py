@@ -1,16 +1,17 @@
 """What a solver is asked for, and what it answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from engine.arrays import Floats, Ints
+import numpy as np
 
-LEAST = (
-    1e-280  # a state that falls lower has underflowed; its rates and errors need the decades that are left
-)
-REGROWTH = 300.0  # e-folds of growth that might bring such a state back into view
+from engine.arrays import Bools, Floats, Ints
+
+LEAST = 1e-280  # a lower state has underflowed: its rates and errors need the decades that are left
+SINKING = 1e3  # floors: a state that comes so near its floor may have become noise
 AGES = 1e10  # after so long a search for a steady state, a tail like 1 / t is left to `atol`
 OFF_POLE = 1e-30  # where a state starts if its rate is infinite at zero
 JUST_AFTER = 1e-60, 1e-40  # the start if a rate has no value at time 0, and a time to compare it with
+LARGE = 200  # states
 WORK_PER_SECOND = 2e10  # of Solution.work, on one recent core with its lanes full; roughly
 
 
@@ -50,7 +51,12 @@ class Accuracy:
 PRECISE = Accuracy(rtol=1e-9, atol=1e-12, max_steps=1_000_000, relative=True)  # for values that are reported
 
 
-@dataclass(frozen=True, eq=False)
+def precise_for(states: int) -> Accuracy:
+    """In a large model, the last two digits of its rarest states would take most of the time."""
+    return PRECISE if states < LARGE else replace(PRECISE, rtol=1e-7)
+
+
+@dataclass(eq=False)
 class Solution:
     """A failed solve is NaN at all of its run's positions, and touches nothing else."""
 
@@ -58,3 +64,10 @@ class Solution:
     gradients: Floats | None  # [vector, position, column]
     failed_at: Floats  # [vector, run]: the time reached, or NaN where the solve succeeded
     work: float  # counted floating-point operations, roughly; the same on every run
+    has_sunk: Bools  # [vector]: whether a state may have come near `Accuracy.floor`
+    doubts: dict[int, str] = field(default_factory=dict)  # by vector, why it could not be vouched for
+
+    @property
+    def is_solved(self) -> Bools:
+        """By vector: whether all its runs are."""
+        return np.asarray(np.isnan(self.failed_at).all(axis=1))

@@ -9,18 +9,18 @@ import math
 from engine.kernel import maths
 from engine.kernel.flow import loop, when
 from engine.kernel.memory import Var
-from engine.kernel.values import BOOL, FLOAT, Value, any_lane, maximum, minimum, select
+from engine.kernel.values import BOOL, FLOAT, Operand, Value, any_lane, maximum, minimum, select
+from engine.solve import twins
 from engine.solve.explicit import Explicit
 from engine.solve.implicit import Implicit
-from engine.solve.lanes import Lanes, StepArrays, copy
+from engine.solve.lanes import Lanes, StepArrays, copy, is_tiny
 from engine.solve.layout import Status
-from engine.solve.runs import AGES, LEAST, REGROWTH
+from engine.solve.runs import AGES, LEAST, SINKING
 
 _INSTANT = 2e-13  # of the time: the clock can hardly tell a shorter step
 _YOUNGEST = 1e-9  # of the time: any sooner after a switch, the clock's rounding distorts a growth's exponent
 _FORGIVEN = 10.0  # tolerances of debt
 _ACCELERATION = 3.0  # a rise in the exponent of a state's growth that a power of time would not show
-_UNDERFLOWED = -1.0  # in place of a debt
 
 
 class FixedScales:
@@ -29,8 +29,13 @@ class FixedScales:
     def __init__(self, lanes: Lanes, method: Explicit | Implicit) -> None:
         self.lanes, self.method = lanes, method
         self.atol = lanes.batch.atol
+        self.near_floor: Operand = SINKING * self.atol
         # In these lanes a step's end was moved, so the rates that it left are out of date.
         self.moved = Var(0, BOOL * lanes.count)
+
+    @property
+    def rtol(self) -> Value:
+        return self.lanes.batch.rtol
 
     def begin(self) -> None:
         """Called when the rates at the start of a step are known."""
@@ -45,7 +50,7 @@ class FixedScales:
     def highest_floor(self) -> Value:
         return self.atol
 
-    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value) -> None:
+    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value, arrives: Value) -> None:
         """Called before the states move to the end of the step."""
 
     def verdict(self, status: Value) -> Value:
@@ -65,7 +70,12 @@ class RelativeScales(FixedScales):
         self._debt = lanes.books
         self._peak = self._debt.at(lanes.n)
         self._highest = lanes.variable(FLOAT)
-        self._in_debt, self._in_doubt, self._regrows = (Var(0, BOOL * lanes.count) for _ in range(3))
+        self._in_debt, self._in_doubt = (Var(0, BOOL * lanes.count) for _ in range(2))
+        self.near_floor = SINKING * LEAST
+
+    @property
+    def rtol(self) -> Value:
+        return self.lanes.batch.rtol * self.lanes.looseness
 
     def begin(self) -> None:
         super().begin()
@@ -82,7 +92,7 @@ class RelativeScales(FixedScales):
             rows.rounding[i] = rounding = 2.0 * abs(rows.rounding[i]) + least
             borrows = self._borrows(step, i)
             # A state that reaches zero at a finite time, or leaves it, can only do so by a leap.
-            leap = lanes.batch.rtol * self._peak[i] + select(borrows, abs(step.end[i]), 0.0)
+            leap = self.rtol * self._peak[i] + select(borrows, abs(step.end[i]), 0.0)
             rows.floor[i] = floor = rounding + select(borrows, self.atol, 0.0) + select(is_instant, leap, 0.0)
             self._highest.set(maximum(self._highest, floor))
 
@@ -91,8 +101,7 @@ class RelativeScales(FixedScales):
         lanes, rows = self.lanes, self.lanes.rows
         nudged, change = rows.nudged, rows.probes
         with loop(lanes.n) as i:
-            # Unequal nudges of either sign, so that they do not cancel as well.
-            nudged[i] = step.start[i] * (1.0 + (i * 7 % 17 - 8.5) * 2e-16)
+            nudged[i] = step.start[i] * twins.last_bits(i)
         nudged[lanes.n] = lanes.time * (1.0 + 4e-16)
         lanes.evaluate(nudged, change)
         with loop(lanes.n) as i:
@@ -114,26 +123,27 @@ class RelativeScales(FixedScales):
     def highest_floor(self) -> Value:
         return self._highest.get()
 
-    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value) -> None:
+    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value, arrives: Value) -> None:
         lanes = self.lanes
-        borrowed, has_underflowed = Var(0, BOOL * lanes.count), Var(0, BOOL * lanes.count)
+        borrowed, has_tiny_state = Var(0, BOOL * lanes.count), Var(0, BOOL * lanes.count)
+        # At the end of a segment a nudge could undo the crossing of a threshold.
+        nudge = select(lanes.is_twin & ~arrives, twins.nudge(lanes.steps), 1.0)
         with loop(lanes.n) as i:
-            size = abs(step.end[i])
+            size, change = abs(step.end[i]), abs(step.end[i] - step.start[i])
+            lanes.rows.change[i] = change
             self._peak[i] = select(accepted, maximum(self._peak[i], size), self._peak[i])
             borrowed.set(borrowed | self._uses_loan(step, i))
+            has_tiny_state.set(has_tiny_state | is_tiny(size))
             underflows = accepted & (size < LEAST) & (size < abs(step.start[i])) & size.differs(0.0)
-            step.end[i] = select(underflows, 0.0, step.end[i])
-            self._debt[i] = select(underflows, _UNDERFLOWED, self._debt[i])
+            step.end[i] = select(underflows, 0.0, step.end[i] * select(change > 0.0, nudge, 1.0))
+            self._debt[i] = select(underflows, 0.0, self._debt[i])
             self.moved.set(self.moved | underflows)
-            has_underflowed.set(has_underflowed | (self._debt[i] < 0.0))
-        for flag in (self._in_debt, self._in_doubt, self._regrows):
-            flag.set(0)
+        lanes.has_tiny_state.set(has_tiny_state & lanes.is_twin)
+        self._in_debt.set(0)
+        self._in_doubt.set(0)
         with when(any_lane(accepted & borrowed)):
             self._update_debts(step, accepted)
         self._in_doubt.set(self._in_doubt | (self._in_debt & is_read))
-        is_due = (lanes.steps % 16).equals(0) | (step.h * 50.0 > lanes.horizon - lanes.time)
-        with when(any_lane(accepted & has_underflowed & is_due)):
-            self._look_for_regrowth(step, accepted & is_due)
 
     def _update_debts(self, step: StepArrays, accepted: Value) -> None:
         lanes, rows = self.lanes, self.lanes.rows
@@ -143,8 +153,8 @@ class RelativeScales(FixedScales):
         with loop(lanes.n) as i:
             size, before = abs(step.end[i]), self._debt[i]
             borrows = accepted & self._uses_loan(step, i)
-            owed = maximum(before, 0.0) + abs(self.method.terms(step, i)[0])
-            owes = borrows & (owed > _FORGIVEN * (lanes.batch.rtol * size + rows.rounding[i]))
+            owed = before + abs(self.method.terms(step, i)[0])
+            owes = borrows & (owed > _FORGIVEN * (self.rtol * size + rows.rounding[i]))
             self._debt[i] = select(borrows, select(owes, owed, 0.0), before)
             self._in_debt.set(self._in_debt | owes)
             # The k of a growth like t^k falls as time goes on, but that of an exponential rises.
@@ -155,21 +165,7 @@ class RelativeScales(FixedScales):
             least = select(is_known, minimum(least, exponent), math.inf)
             rows.exponent[i] = select(accepted, least, rows.exponent[i])
 
-    def _look_for_regrowth(self, step: StepArrays, looking: Value) -> None:
-        """A state that has underflowed is zero, which is wrong if it would multiply back into view."""
-        lanes, rows = self.lanes, self.lanes.rows
-        without, with_trace = rows.probes, rows.probes.at(lanes.model.rate_rows)
-        copy(lanes.n + 1, step.end, rows.nudged)
-        lanes.evaluate(rows.nudged, without)
-        with loop(lanes.n) as i, when(any_lane(looking & (self._debt[i] < 0.0))):
-            rows.nudged[i] = trace = self._peak[i] * 1e-30
-            lanes.evaluate(rows.nudged, with_trace)
-            rows.nudged[i] = step.end[i]
-            e_folds = (with_trace[i] - without[i]) / trace * (lanes.horizon - lanes.time)
-            is_gone = looking & (self._debt[i] < 0.0) & step.end[i].equals(0.0)
-            self._regrows.set(self._regrows | (is_gone & (e_folds > REGROWTH)))
-
     def verdict(self, status: Value) -> Value:
         in_doubt = self._in_doubt | (self._in_debt & status.equals(Status.ARRIVED))
-        status = select(in_doubt & (self.atol > LEAST), Status.DOUBTED, status)
-        return select(self._regrows, Status.FAILED, status)
+        # A twin is solved again whenever its own solve is.
+        return select(in_doubt & (self.atol > LEAST) & ~self.lanes.is_twin, Status.DOUBTED, status)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from engine.arrays import Bools, Floats
 from engine.kernel.build import Kernel, address_of
 from engine.kernel.tables import Packed
+from engine.model.expr import Expr
 from engine.model.system import Schedule, System
-from engine.solve.cancellation import Cancellation, cancelling_readouts
 from engine.solve.distances import with_distances
 from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
@@ -22,6 +22,7 @@ from engine.solve.readouts import read_out, shapes_of
 from engine.solve.runs import Accuracy, ModelRun, Solution
 from engine.solve.switches import failing_on_nan
 from engine.solve.timetable import Timetable
+from engine.solve.vouching import Voucher
 
 _CHUNK_FLOATS = 2**20  # of intermediate results at a time
 _FEWEST_JOBS = 64  # in a chunk, to keep the lanes full
@@ -33,16 +34,22 @@ class Solver:
 
     def __init__(self, system: System, schedules: Sequence[Schedule], alone: bool = False) -> None:
         self._alone = alone
-        self._given, self.system, self.schedules = system, failing_on_nan(with_distances(system)), schedules
+        self.given, self.system, self.schedules = system, failing_on_nan(with_distances(system)), schedules
         self.is_compiled = can_compile(system)
-        self.shapes, self.cancelling = shapes_of(system), cancelling_readouts(system)
+        self.shapes = shapes_of(system)
         self._integrations: dict[bool, Integration] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Solver, (self._given, self.schedules, self._alone)
+        return Solver, (self.given, self.schedules, self._alone)
 
     def plan(self, runs: Sequence[ModelRun], positions: int, by_unknown: bool = False) -> Plan:
         return Plan(self, runs, positions, by_unknown)
+
+    def reading(self, readouts: Sequence[Expr], schedules: Sequence[Schedule]) -> Solver:
+        """Of the same equations, and so with the same integrators."""
+        other = Solver(replace(self.given, readouts=tuple(readouts)), schedules, self._alone)
+        other._integrations = self._integrations
+        return other
 
     def integration(self, gradients: bool) -> Integration:
         if gradients not in self._integrations:
@@ -66,13 +73,12 @@ class Plan:
             solver.system, solver.schedules, solver.shapes, runs, positions, by_unknown
         )
         self._width = int(self._timetable.columns.max(initial=-1)) + 1
-        self._unread = np.setdiff1d(np.arange(positions), self._timetable.readings.position)
-        self._cancellation = Cancellation(*solver.cancelling, runs, positions)
         self._routes: dict[bool, _Route] = {}
         # The kernels check no index.
         filled = self._timetable.readings.position
         if ((filled < 0) | (filled >= positions)).any() or (self._timetable.columns < 0).any():
             raise IndexError("a run's position or column is out of range")
+        self._unread = np.flatnonzero(np.bincount(filled, minlength=positions) == 0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.solver, self.runs, self.positions, self._by_unknown)
@@ -80,17 +86,29 @@ class Plan:
     def solve(
         self, vectors: Floats, accuracy: Accuracy = _USUAL, gradients: bool = False, retry: bool = False
     ) -> Solution:
-        """With `retry`, what the compiled methods fail gets a second, slow try by the reference solver."""
-        vectors = np.ascontiguousarray(vectors, np.float64)
-        solution = self._solve_once(vectors, accuracy, gradients, retry)
-        if not (accuracy.relative and self._cancellation.is_possible):
-            return solution
-        again = partial(self._solve_once, gradients=gradients, retry=False)
-        work = solution.work + self._cancellation.refine(solution, again, vectors, accuracy)
-        self._blank_failures(solution)
-        return replace(solution, work=work)
+        """Holds the error of each step to the accuracy. `vouched` also checks what the errors come to.
 
-    def _solve_once(self, vectors: Floats, accuracy: Accuracy, gradients: bool, retry: bool) -> Solution:
+        With `retry`, what the compiled methods fail gets a second, slow try by the reference solver.
+        """
+        solution = self.integrate(vectors, accuracy, gradients, retry)
+        if accuracy.relative and solution.has_sunk.any():
+            self._voucher.refuse_underflow(solution, vectors, accuracy)
+        return solution
+
+    def vouched(self, vectors: Floats, accuracy: Accuracy, retry: bool = True) -> Solution:
+        """For values that are reported: each is right, or its run has failed. See vouching.py."""
+        return self._voucher.solve(vectors, accuracy, retry)
+
+    def integrate(
+        self,
+        vectors: Floats,
+        accuracy: Accuracy,
+        gradients: bool = False,
+        retry: bool = False,
+        paired: bool = False,
+    ) -> Solution:
+        """With no check at all. If they are `paired`, each odd vector is solved as a twin."""
+        vectors = np.ascontiguousarray(vectors, np.float64)
         count, width = vectors.shape
         if width < self._width:
             raise IndexError(f"the runs read {self._width} columns, but the vectors have {width}")
@@ -100,17 +118,20 @@ class Plan:
         values, failed_at = np.empty((count, self.positions)), np.empty((count, len(self.runs)))
         slopes = allocate((count, self.positions, width)) if gradients else None
         failed_at.fill(np.nan if route else GIVEN_UP)
-        work = route.solve(vectors, accuracy, values, slopes, failed_at) if route else 0.0
-        solution = Solution(values, slopes, failed_at, work)
+        solution = Solution(values, slopes, failed_at, 0.0, np.zeros(count, bool))
+        if route:
+            solution.work = route.solve(vectors, accuracy, solution, paired)
         if np.count_nonzero(failed_at == failed_at):  # not NaN
             left = ~np.isnan(failed_at) if retry else failed_at == GIVEN_UP
-            solution = replace(
-                solution, work=work + self._solve_by_reference(vectors, accuracy, solution, left)
-            )
-            self._blank_failures(solution)
+            self._solve_by_reference(vectors, accuracy, solution, left, paired)
+            self.blank_failures(solution)
         if len(self._unread):
             _blank(solution, np.s_[:, self._unread])
         return solution
+
+    @cached_property
+    def _voucher(self) -> Voucher:
+        return Voucher(self)
 
     def _route(self, gradients: bool) -> _Route:
         if gradients not in self._routes:
@@ -118,20 +139,24 @@ class Plan:
         return self._routes[gradients]
 
     def _solve_by_reference(
-        self, vectors: Floats, accuracy: Accuracy, solution: Solution, jobs: Bools
-    ) -> float:
-        for row, number in np.argwhere(jobs):
-            run = self.runs[number]
+        self, vectors: Floats, accuracy: Accuracy, solution: Solution, jobs: Bools, paired: bool
+    ) -> None:
+        for row, number in np.argwhere(jobs).tolist():
+            is_twin = paired and row % 2 == 1
+            if is_twin and not np.isnan(solution.failed_at[row - 1, number]):
+                continue  # there is nothing to check
+            run, fallback = self.runs[number], self.solver.fallback
             own, vector = run, vectors[row]
             if self._by_unknown:
                 own, vector = replace(run, columns=np.arange(len(run.columns))), vector[run.columns]
             gradients = None if solution.gradients is None else solution.gradients[row]
-            solution.values[row, run.positions], solution.failed_at[row, number] = self.solver.fallback.solve(
-                self.solver.schedules[run.schedule], own, vector, accuracy, gradients
+            solution.values[row, run.positions], solution.failed_at[row, number] = fallback.solve(
+                self.solver.schedules[run.schedule], own, vector, accuracy, gradients, is_twin
             )
-        return jobs.sum() * self.solver.fallback.work(solution.gradients is not None) if jobs.any() else 0.0
+            solution.has_sunk[row] = True  # the reference does not tell
+            solution.work += fallback.work(gradients is not None)
 
-    def _blank_failures(self, solution: Solution) -> None:
+    def blank_failures(self, solution: Solution) -> None:
         failed = ~np.isnan(solution.failed_at)
         for number in np.flatnonzero(failed.any(axis=0)).tolist():
             _blank(solution, np.ix_(failed[:, number], self.runs[number].positions))
@@ -141,6 +166,11 @@ def _blank(solution: Solution, places: Any) -> None:
     solution.values[places] = np.nan
     if solution.gradients is not None:
         solution.gradients[places] = np.nan
+
+
+def _rows_of(solution: Solution, rows: slice) -> Solution:
+    gradients = None if solution.gradients is None else solution.gradients[rows]
+    return Solution(solution.values[rows], gradients, solution.failed_at[rows], 0.0, solution.has_sunk[rows])
 
 
 class _Route:
@@ -155,6 +185,7 @@ class _Route:
         self._in_order = bool((self._columns == np.arange(self._directions)).all())
         floats = timetable.runs.slots * (1 + self._directions) + runs * integration.saved_size
         self._chunk = max(_CHUNK_FLOATS // (floats + 1), _FEWEST_JOBS // (runs + 1) + 1)
+        self._chunk += self._chunk % 2  # twins stay together
 
     def is_direct(self, width: int) -> bool:
         """Whether the samples and their tangents are the answer as they stand."""
@@ -166,18 +197,12 @@ class _Route:
     def _read_out(self) -> Kernel:
         return read_out.compile(self._timetable.shapes, self._gradients)
 
-    def solve(
-        self, vectors: Floats, accuracy: Accuracy, values: Floats, slopes: Floats | None, failed_at: Floats
-    ) -> float:
-        """Fills the last three, and gives the work done."""
+    def solve(self, vectors: Floats, accuracy: Accuracy, solution: Solution, paired: bool) -> float:
+        """Fills the solution, and gives the work done."""
         if len(vectors) > self._chunk:
             chunks = (slice(first, first + self._chunk) for first in range(0, len(vectors), self._chunk))
-            return sum(
-                self.solve(
-                    vectors[c], accuracy, values[c], None if slopes is None else slopes[c], failed_at[c]
-                )
-                for c in chunks
-            )
+            return sum(self.solve(vectors[c], accuracy, _rows_of(solution, c), paired) for c in chunks)
+        values, slopes = solution.values, solution.gradients
         table, (count, width) = self._timetable.runs, vectors.shape
         gradients, gradient_width = (values, 0) if slopes is None else (slopes, slopes.shape[2])
         is_direct = self.is_direct(gradient_width)
@@ -185,7 +210,8 @@ class _Route:
         tangents = gradients if is_direct else scratch("tangents", count * table.slots * self._directions)
         work = 10.0 * values.size * (1 + self._directions)
         if table.read_count and count:
-            work += self._integration.run(self._timetable, vectors, accuracy, samples, tangents, failed_at)
+            written = samples, tangents, solution.failed_at, solution.has_sunk
+            work += self._integration.run(self._timetable, vectors, accuracy, *written, paired)
         if not is_direct:
             self._read_out.unchecked(
                 *(self._readings.address, count, address_of(vectors), width),

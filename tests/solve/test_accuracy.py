@@ -16,6 +16,7 @@ from engine.solve.reference import cvode, solve_reference
 from engine.solve.runs import Accuracy
 
 RTOL = 1e-6
+TOLERANCE = 100 * RTOL
 RELATIVE = Accuracy(RTOL, 1e-8, relative=True)
 STIFF = "; fast' = 1e7 * (cos(time) - fast); fast = 0"  # sends a model to the implicit method
 PATHS = ["explicit", "implicit", "cvode", "scipy"]
@@ -33,11 +34,6 @@ def solve(case, monkeypatch):
         return solve_reference(system, schedule, made.vector, run.times, run.readouts, accuracy)[0]
 
     return on
-
-
-def tolerance(path):
-    """The errors of a multistep method add up over many decades."""
-    return RTOL * (100 if path in ("explicit", "implicit") else 2000)
 
 
 DRUG = "x' = (0.8 - 3 * C / (C + 1)) * x; C' = -0.1 * C; C = 50; x = 1e6"
@@ -72,13 +68,13 @@ def test_small_states_are_followed_wherever_they_matter(solve, name, path):
     text, observe, times, expected = SMALL_VALUES[name]
     if path == "implicit" and math.inf in times:
         path = "explicit"  # the stiff state never settles, and a steady state is implicit anyway
-    assert solve(path, text, observe, times) == pytest.approx(expected, rel=tolerance(path), abs=0)
+    assert solve(path, text, observe, times) == pytest.approx(expected, rel=TOLERANCE, abs=0)
 
 
 @pytest.mark.parametrize("path", PATHS[:3])
-def test_regrowth_from_below_the_smallest_number_fails_but_extinction_does_not(solve, path):
-    assert np.isnan(solve(path, "x' = piecewise(-100, time < 10, 100) * x; x = 1", "x", [20])).all()
-    assert solve(path, "x' = piecewise(-100, time < 10, 1) * x; x = 1", "x", [20]).tolist() == [0]
+def test_a_tail_is_followed_at_the_finest_tolerances_too(solve, path):
+    finest = Accuracy(1e-11, 1e-14, relative=True)
+    assert solve(path, "x' = -x; x = 1", "ln(x)", [70], finest) == pytest.approx([-70], rel=1e-8)
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -93,7 +89,7 @@ def test_regrowth_from_below_the_smallest_number_fails_but_extinction_does_not(s
 )
 def test_what_has_no_relative_accuracy_is_still_solved(solve, text, times, expected, path):
     path = "explicit" if path == "implicit" and math.inf in times else path
-    assert solve(path, text, "x", times) == pytest.approx(expected, rel=tolerance(path), abs=1e-9)
+    assert solve(path, text, "x", times) == pytest.approx(expected, rel=TOLERANCE, abs=1e-9)
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -174,7 +170,7 @@ def weibull(b, age):
     ],
 )
 def test_an_infinite_rate_with_a_finite_integral_is_solved(solve, text, expected, accuracy, path):
-    assert solve(path, text, "G", [1, 30], accuracy) == pytest.approx(expected, rel=tolerance(path))
+    assert solve(path, text, "G", [1, 30], accuracy) == pytest.approx(expected, rel=TOLERANCE)
 
 
 @pytest.mark.parametrize("path", PATHS[:3])
@@ -212,7 +208,7 @@ def test_gradients_follow_a_state_down_and_back(case, stiff):
 def test_a_dose_starts_a_chain_late_and_again(solve, path):
     doses = Protocol(steps=tuple(Step(t, (Change("x0", "add", number(1)),)) for t in (1000, 1100)))
     values = solve(path, CHAIN.replace("x0 = 1", "x0 = 0"), "x12", [1000.5, 1100.5], protocol=doses)
-    assert values == pytest.approx([poisson.pmf(12, 0.5)] * 2, tolerance(path), abs=0)
+    assert values == pytest.approx([poisson.pmf(12, 0.5)] * 2, TOLERANCE, abs=0)
 
 
 @pytest.mark.parametrize("path", PATHS[:3])
@@ -250,7 +246,7 @@ def test_a_steady_state_comes_after_the_longest_lag(solve, path):
 @pytest.mark.parametrize("strength", [1, 5])
 def test_a_share_that_nears_its_limit_comes_back(solve, strength, rate, path):
     selected = f"y' = piecewise(s, time < 10, -s) * {rate}; y = 1.5; K = 3; s = {strength}"
-    assert solve(path, selected, "y", [20]) == pytest.approx([1.5], rel=tolerance(path))
+    assert solve(path, selected, "y", [20]) == pytest.approx([1.5], rel=TOLERANCE)
 
 
 @pytest.mark.parametrize("path", PATHS[:3])
@@ -260,7 +256,7 @@ def test_a_share_that_nears_its_limit_comes_back(solve, strength, rate, path):
 def test_a_step_keeps_the_distance_from_a_limit_unless_it_moves_either(solve, target, value, expected, path):
     step = Protocol(steps=(Step(10, (Change(target, "set", number(value)),)),))
     selected = "y' = s * c * y * (1 - y / K); y = 0.5; K = 1; s = 5; c' = 1 - c; c = 1"
-    assert solve(path, selected, "y", [20], protocol=step) == pytest.approx([expected], rel=tolerance(path))
+    assert solve(path, selected, "y", [20], protocol=step) == pytest.approx([expected], rel=TOLERANCE)
 
 
 def test_gradients_pass_through_the_distance_from_a_limit(case):
@@ -273,27 +269,29 @@ n' = g * n * (1 - n / top)
 a = a0; b = 0; x = a0; n = n0; a0 = 1; n0 = 1; top = 1; gain = 1; k = 1; out = 1; g = 1; T = 1"""
 
 
-def test_closed_forms_hold_over_thirty_decades(case):
+@pytest.mark.parametrize(("by_reference", "examples"), [(False, 150), (True, 25)])
+def test_closed_forms_hold_over_thirty_decades(case, by_reference, examples):
     """Amounts, gains, depths of decay and the unit of time vary apart, and one rate makes it stiff."""
     decades = st.floats(-15, 15).map(lambda power: 10**power)
     cases = {}
 
-    @settings(max_examples=150, deadline=None, derandomize=True)
+    @settings(max_examples=examples, deadline=None, derandomize=True)
     @given(decades, decades, st.sampled_from([1e-15, 1e-6, 1, 1e15]), st.floats(0.1, 69), st.floats(0.3, 7))
     def check(a0, gain, unit, depth, stiffness):
         t = np.array([0.01, 0.3, 1, 2]) * unit
         if unit not in cases:
-            cases[unit] = case(SCALED, "a;b;x;n", t)
+            cases[unit] = case(SCALED, "a;b;x;n", t, compiled=not by_reference)
+            cases[unit].plan.solver.is_compiled = not by_reference
         k = g = depth / unit
         m, n0 = k * 10**stiffness, gain * math.exp(-depth)
         given = {"a0": a0, "n0": n0, "top": gain, "gain": gain, "k": k, "out": m, "g": g, "T": unit}
-        found = cases[unit].plan.solve(np.array([[given[name] for name in cases[unit].names]]), RELATIVE)
+        found = cases[unit].plan.integrate(np.array([[given[name] for name in cases[unit].names]]), RELATIVE)
         exact = [
             a0 * np.exp(-k * t),
             a0 * gain * k / (m - k) * (np.exp(-k * t) - np.exp(-m * t)),
             a0 * np.exp(g * (np.abs(t - unit) - unit)),
             gain / (1 + (gain / n0 - 1) * np.exp(-g * t)),
         ]
-        np.testing.assert_allclose(found.values[0], np.ravel(exact), rtol=100 * RTOL)
+        np.testing.assert_allclose(found.values[0], np.ravel(exact), rtol=TOLERANCE)
 
     check()

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 import edentui as eden
 from edentui.cli.main import eden as command
 from engine.exchange.evaluate import evaluate_nominal
-from engine.fit.accuracy import sufficient_accuracy
+from engine.fit import accuracy
+from engine.fit.accuracy import LADDER, sufficient_accuracy, vouched_accuracy
 from engine.fit.posterior import Posterior
 from engine.lab.truth import true_values
 from engine.problem.petab.load import load_petab
@@ -98,16 +99,7 @@ def test_a_fit_of_a_tail():
 
 
 def test_a_fit_of_regrowth(write):
-    campaign = """
-        model = "model.ant"
-        budget = 1
-        data = [{ file = "d.csv", perturbation = "wild_type" }]
-        parameters.kill = { bounds = [0.5, 20] }
-        noise = { absolute = 0.05 }
-        assays.a = { price = 1, observe = ["x"], times = [20] }
-    """
-    model = "x' = piecewise(-kill, time < 10, 6) * x; x = 1; kill = 1"
-    assert fit(write(campaign, model, d="time,x\n20,1\n")) == pytest.approx({"kill": 6}, rel=1e-3)
+    assert fit(write(ONE_READING, REGROWING, d="time,x\n20,1\n")) == pytest.approx({"kill": 6}, rel=1e-3)
 
 
 @pytest.mark.parametrize("most", [2.5, 3, 4])
@@ -127,3 +119,33 @@ def test_a_fit_of_regrowth_in_a_corner_of_the_prior(write, most):
     problem = eden.load_campaign(write(campaign, model, d=data))._loaded.problem
     posterior = Posterior(problem, problem.data)
     assert sufficient_accuracy(posterior, posterior.space.prior.centre[None]).relative
+
+
+REGROWING = "x' = piecewise(-kill, time < 10, 6) * x; x = 1; kill = 1"
+ONE_READING = """
+    model = "model.ant"
+    budget = 1
+    data = [{ file = "d.csv", perturbation = "wild_type" }]
+    parameters.kill = { bounds = [0.5, 20] }
+    noise = { absolute = 0.05 }
+    assays.a = { price = 1, observe = ["x"], times = [20] }
+"""
+
+
+def test_a_fit_whose_accuracy_fails_at_its_members_samples_again(write, monkeypatch):
+    monkeypatch.setattr(accuracy, "needs_small_states", lambda posterior: False)
+    monkeypatch.setattr(accuracy, "_climb", lambda *_: LADDER[0])
+    path = write(ONE_READING, REGROWING, d=f"time,x\n0.1,{math.exp(-0.6)}\n20,1\n")
+    assert fit(path) == pytest.approx({"kill": 6}, rel=1e-3)
+
+
+def test_a_likelihood_follows_small_states_with_no_option_set(write):
+    likelihood = eden.load_likelihood(write(ONE_READING, REGROWING, d="time,x\n20,1\n"))
+    assert likelihood.nllh([6]) == pytest.approx(math.log(0.05 * math.sqrt(2 * math.pi)), abs=1e-4)
+
+
+def test_members_that_cannot_be_vouched_for_fail_the_fit(write):
+    path = write(ONE_READING, REGROWING.replace("6)", "90)"), d="time,x\n20,1\n")
+    problem = eden.load_campaign(path)._loaded.problem
+    with pytest.raises(eden.SolveError, match=r"Where the model fits the data.*fallen under"):
+        vouched_accuracy(Posterior(problem, problem.data).observer, np.array([[90.0]]), LADDER[0])

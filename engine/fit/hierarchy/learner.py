@@ -8,7 +8,7 @@ from scipy import special
 
 from engine.arrays import Floats
 from engine.errors import SolveError
-from engine.fit.accuracy import LADDER
+from engine.fit.accuracy import LADDER, vouched_accuracy
 from engine.fit.belief import Belief
 from engine.fit.effort import EFFECTIVE_MEMBERS, Cost, Effort, default_members
 from engine.fit.hierarchy.climb import Mode, climb
@@ -21,7 +21,7 @@ from engine.fit.posterior import Posterior
 from engine.problem.subjects import subject_names
 from engine.record.reports import Diagnostics, FitProgress, Progress
 from engine.record.settings import Settings
-from engine.solve.runs import WORK_PER_SECOND
+from engine.solve.runs import WORK_PER_SECOND, Accuracy
 from engine.workers.executor import Work
 
 _SEARCHED_SUBJECTS, _SEARCH = 16, (2, 20.0)  # idle epochs and counted seconds
@@ -31,6 +31,7 @@ _WORTH_SAMPLING = 8.0  # a mode whose cost is higher by more has no weight
 _SAME_MODE = 5.0  # in standard deviations of the posterior
 _JUDGINGS = 8
 _MOST_SECONDS, _ITERATIONS = 600.0, (300, 3_000)  # counted; the least and the most that a chain is allowed
+_VOUCHED_MEMBERS = 4  # each is a solve of every subject
 _NLLH_ESTIMATES = 16
 _KEPT_SUBJECT_MEMBERS = 256
 
@@ -42,11 +43,12 @@ def learn_population(
     seed: Sequence[int],
     work: Work,
     effort: Effort,
+    accuracy: Accuracy | None = None,
 ) -> Belief:
     rng = np.random.default_rng([*seed, 0])
     subjects = Subjects(posterior.problem, posterior.data, LADDER[1])
     subjects, starts, fit = _pooled_starts(posterior, subjects, previous, (*seed, 1), work)
-    subjects, modes = _modes(posterior, subjects, starts, (*seed, 2), work)
+    subjects, modes = _modes(posterior, subjects.changed(accuracy), starts, (*seed, 2), work)
     goal = _goal(subjects, modes[0], settings, effort)
     fit["planned_members"] = goal.members
 
@@ -62,6 +64,9 @@ def learn_population(
     weights = special.softmax(evidences)
     leading = samples[weights.argmax()]
     points, own = _members(samples, weights, goal.members, rng)
+    checked = subjects.vectors(points[:_VOUCHED_MEMBERS], own[:, :_VOUCHED_MEMBERS])
+    if (accuracy := vouched_accuracy(subjects.observer, checked, subjects.accuracy)) != subjects.accuracy:
+        return learn_population(posterior, previous, settings, seed, work, effort, accuracy)
     centre = leading.points.mean(axis=(0, 1))
     best = climb(subjects, centre, rng, leading.sites.own)
     at_best = np.tile(best.average, (_NLLH_ESTIMATES, 1))

@@ -11,6 +11,7 @@ from engine.arrays import Floats, Ints
 from engine.errors import SolveError
 from engine.model.expr import TIME, ZERO, evaluate, symbol, symbols_in
 from engine.model.system import Schedule, System
+from engine.solve import twins
 from engine.solve.cycles import CYCLES_AHEAD, MOST_CYCLES, must_settle
 from engine.solve.reference.code import Program
 from engine.solve.reference.cvode import silence, sparsity_of
@@ -36,13 +37,13 @@ def solve_reference(
     times: Floats,
     readouts: Ints,
     accuracy: Accuracy,
+    is_twin: bool = False,
 ) -> tuple[Floats, float]:
     """Readout `readouts[r]` at `times[r]`, and NaN; or all NaN, and the time at which the solve failed."""
     distinct, places = np.unique(times, return_inverse=True)
+    unknowns = np.asarray(unknown_values, float).tolist()
     with silence():
-        simulation = _Simulation(
-            _code(system), np.asarray(unknown_values, float).tolist(), distinct, accuracy
-        )
+        simulation = _Simulation(_code(system), unknowns, distinct, accuracy, is_twin)
         try:
             simulation.follow(schedule, _settling(system, readouts) if schedule.cycle_periods else [])
         except SolveError:
@@ -78,19 +79,20 @@ _code = lru_cache(maxsize=8)(_Code)
 
 
 class _Simulation:
-    def __init__(self, code: _Code, unknowns: list[float], times: Floats, accuracy: Accuracy) -> None:
+    def __init__(
+        self, code: _Code, unknowns: list[float], times: Floats, accuracy: Accuracy, is_twin: bool
+    ) -> None:
         self.time = 0.0
         self.points = np.empty((len(times), code.width))  # at each reading: time, constants and states
         self._code, self._unknowns, self._accuracy = code, unknowns, accuracy
         self._unread: list[float] = times[::-1].tolist()
-        self._events, self._stepper = Events(code.events), Stepper(accuracy, code.sparsity, len(code.moving))
+        self._events = Events(code.events)
+        self._stepper = Stepper(accuracy, code.sparsity, len(code.moving), is_twin)
         self._constants: list[float] = []
         self._state: list[float] = []
         self._stretch: SmoothStretch
         self._steps = 0
-        self._lowest = self._highest = np.zeros(
-            code.states
-        )  # of each state, in the latest span of a steady search
+        self._lowest = self._highest = np.zeros(code.states)  # in the latest span of a steady search
 
     def follow(self, schedule: Schedule, settles: list[bool]) -> None:
         if schedule.cycle_periods:
@@ -201,6 +203,8 @@ class _Simulation:
             change = np.nanmax((self._highest - self._lowest) / tolerances, initial=0)
             is_growing = change > 2 * last_change and duration < _SLOWEST_DRIFT
             if duration >= _SOONEST_STEADY and change <= _STEADY_TOLERANCES and not is_growing:
+                # What only a twin's trickle keeps up is zero in the limit.
+                self._state = [0.0 if abs(state) < twins.TINY else state for state in self._state]
                 return self._await_switches()
             last_change = change
         raise SolveError("there is no steady state")

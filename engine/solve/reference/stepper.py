@@ -2,11 +2,13 @@
 
 import math
 import sys
+from dataclasses import replace
 
 import numpy as np
 
 from engine.arrays import Bools, Floats
 from engine.errors import SolveError
+from engine.solve import twins
 from engine.solve.reference import cvode
 from engine.solve.reference.dynamics import SmoothStretch
 from engine.solve.reference.floors import Floors
@@ -16,22 +18,39 @@ _SHORTEST = 8 * sys.float_info.epsilon  # relative to the time; a shorter span i
 _MOST_STALLED = 60  # steps in a row that hardly move the clock
 _AGEING = 30.0  # the growth in the time since a singularity after which the method starts afresh
 _INSTANT = 1e-12  # of the time: a state that would run out so soon has done so
+# Over many decades, the errors of a multistep method add up to far more than those of the compiled ones.
+_STRICTER, _FINEST_RTOL = 100.0, 1e-13
+_STEPS_A_LOOK = 32  # at the rounding error
+_LONGEST_UNNUDGED = 1 / 16  # of a twin's span. Each nudge costs a fresh start.
+
+
+def _with_trickle(rates: cvode.Rates) -> cvode.Rates:
+    def trickling(time: float, state: Floats) -> list[float]:
+        return (rates(time, state) + twins.TRICKLE * ((np.abs(state) < twins.TINY) & (state != 0))).tolist()
+
+    return trickling
 
 
 class Stepper:
     """Root finding is not CVODE's own, which sees only a change of sign between a step's ends."""
 
-    def __init__(self, accuracy: Accuracy, sparsity: Bools | None, size: int) -> None:
-        self._rtol, self._sparsity = accuracy.rtol, sparsity
+    def __init__(self, accuracy: Accuracy, sparsity: Bools | None, size: int, is_twin: bool) -> None:
+        if accuracy.relative:
+            rtol = max(accuracy.rtol / _STRICTER, min(accuracy.rtol, _FINEST_RTOL))
+            accuracy = replace(accuracy, rtol=rtol * (twins.LOOSER if is_twin else 1))
+        self._rtol, self._sparsity, self._is_twin = accuracy.rtol, sparsity, is_twin
+        self._steps = self._nudges = 0
         self.floors = Floors(accuracy, size)
         self._method: cvode.Cvode | cvode.ScipyBdf | None = None
         self._stalled = 0
 
     def restart(self, time: float, state: list[float], stretch: SmoothStretch) -> None:
-        self.time, self._rates, self._leaps = time, stretch.rates, stretch.leaps
+        self.time, self._leaps = time, stretch.leaps
+        self._rates = _with_trickle(stretch.rates) if self._is_twin else stretch.rates
         self._is_singular, self._age = stretch.dynamics.may_be_singular, 0.0
         self._limit = time  # after a step is taken back, no step passes its middle
         self._state, self._is_running = np.array(state, float), False
+        self._nudged, self._began = self._state, time
         if time == 0 and state and not np.isfinite(self._rates(time, self._state)).all():
             soon, later = (np.abs(self._rates(each, self._state)) * each for each in JUST_AFTER)
             if np.isfinite(soon).all() and (soon <= 1e-3 * later).all():  # as in poles.py
@@ -44,6 +63,8 @@ class Stepper:
             self._is_singular, self._method = True, None
 
     def step(self, end: float) -> None:
+        if self._is_twin and self.time >= self._limit:
+            self._nudge(end)
         time, state = self.time, self._state
         self._step(min(end, self._limit) if time < self._limit else end)
         while self._leaps([time, *state], [self.time, *self._state]) or self._overshoots_zero(state):
@@ -52,6 +73,14 @@ class Stepper:
             self._step(self._limit)
         if self.floors.are_relative:
             self._follow_small_states(state, end)
+
+    def _nudge(self, end: float) -> None:
+        """Of the states that have moved since the last nudge. It also sets the time of the next."""
+        self._nudges += 1
+        self._state = self._nudged = self._state * np.where(
+            self._state == self._nudged, 1.0, twins.nudge(self._nudges)
+        )
+        self._limit, self._must_start = self.time + _LONGEST_UNNUDGED * (end - self._began), True
 
     def _overshoots_zero(self, before: Floats) -> bool:
         """Whether a state is still falling below zero, though at zero it would have stopped.
@@ -78,8 +107,10 @@ class Stepper:
         is_falling = (after != 0) & (fall > self._rtol * np.abs(before))
         runs_out = is_falling & (np.abs(after) * self._length < fall * _INSTANT * abs(self.time))
         self._put_at_zero(underflows | runs_out)
-        self.floors.refuse_regrowth(self._rates, self.time, self._state, underflows, end)
         if self.floors.are_too_high(before, after, self._elapsed / (end - self._origin)):
+            self._must_start = True
+        self._steps += 1
+        if self._steps % _STEPS_A_LOOK == 0 and self.floors.are_too_low(self._rates, self.time, self._state):
             self._must_start = True
 
     def _put_at_zero(self, which: Bools) -> None:

@@ -1,0 +1,95 @@
+"""Values on which no two solves agree, though either is right."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from engine.arrays import Bools, Floats
+from engine.model.definitions import depending_on, reachable
+from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
+from engine.model.system import System
+from engine.solve.runs import Accuracy, ModelRun
+
+if TYPE_CHECKING:
+    from engine.solve.solver import Plan
+
+_MOMENT = 1e-9  # of the time
+_NOISE = 1e-10  # of a state's size: what the rounding errors of a long solve may come to
+_GLANCES = 17  # times at which the states' sizes are taken
+
+
+class Excuses:
+    """A value may be read at the very moment of an event or of a zero; or its terms may cancel to nothing."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, solver = plan, plan.solver
+        starts = [
+            solver.schedules[run.schedule].starts[np.isfinite(solver.schedules[run.schedule].starts)][0]
+            for run in plan.runs
+        ]
+        self._before, self._after = (
+            solver.plan(
+                [_shifted(run, shift, start) for run, start in zip(plan.runs, starts, strict=True)],
+                plan.positions,
+            )
+            for shift in (-_MOMENT, _MOMENT)
+        )
+        states = [symbol(name) for name in solver.given.states]
+        readouts, size = np.arange(len(states)).repeat(_GLANCES), len(states) * _GLANCES
+        glances = []
+        for number, (run, start) in enumerate(zip(plan.runs, starts, strict=True)):
+            times = np.linspace(start, run.times[np.isfinite(run.times)].max(initial=start), _GLANCES)
+            positions = np.arange(size) + number * size
+            glances.append(
+                ModelRun(run.schedule, run.columns, np.tile(times, len(states)), readouts, positions)
+            )
+        self._states = solver.reading(states, solver.schedules).plan(glances, len(glances) * size)
+
+    def apply(
+        self, vectors: Floats, one: Floats, other: Floats, accuracy: Accuracy, tolerance: float, retry: bool
+    ) -> Bools:
+        """Where the difference between two solves' values is excused."""
+        sides = [
+            plan.integrate(vectors, accuracy, retry=retry).values for plan in (self._before, self._after)
+        ]
+        low, high = np.minimum(*sides), np.maximum(*sides)
+        with np.errstate(invalid="ignore"):
+            margin = tolerance * np.maximum(-low, high)
+            is_between = (low - margin <= np.minimum(one, other)) & (np.maximum(one, other) <= high + margin)
+            is_noise = np.abs(one - other) <= self._noise(vectors, accuracy, retry)
+        return (is_between & np.isfinite(margin)) | is_noise
+
+    def _noise(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> Floats:
+        system, runs = self._plan.solver.given, self._plan.runs
+        states = self._states.integrate(vectors, accuracy, retry=retry).values
+        sizes = np.abs(states).reshape(len(vectors), len(runs), len(system.states), _GLANCES).max(axis=3)
+        noise = np.zeros((len(vectors), self._plan.positions))
+        for readout in np.unique(np.concatenate([run.readouts for run in runs])):
+            sources = _sources(system.readouts[readout], system)
+            own = sizes[:, :, [name in sources for name in system.states]]
+            largest = own.max(axis=2, initial=float(TIME.name in sources))  # an input's size is taken as 1
+            for number, run in enumerate(runs):
+                noise[:, run.positions[run.readouts == readout]] = _NOISE * largest[:, [number]]
+        return noise
+
+
+def _shifted(run: ModelRun, shift: float, start: float) -> ModelRun:
+    return replace(run, times=np.maximum(run.times * (1 + shift * np.sign(run.times)), start))
+
+
+def _sources(readout: Expr, system: System) -> set[str]:
+    """What a readout is made of, however indirectly. None of it excuses one that is steep at zero."""
+    of_states = depending_on([symbol(name) for name in system.states], [readout])
+    for node in walk([readout]):
+        if node.op in ("log", "div") and node.args[-1] in of_states:
+            return set()
+        if (
+            node.op == "pow"
+            and node in of_states
+            and not (node.args[1].is_number and node.args[1].value >= 1)
+        ):
+            return set()
+    return reachable(symbols_in([readout]), dict(zip(system.states, system.rates, strict=True)))
