@@ -20,7 +20,11 @@ Path = tuple[str, ...]
 
 def _why_no_tree(view: View) -> str:
     policy = view.state.settings.policy
-    return "No search yet." if policy == "mcts" else f"The {policy} policy grows no tree."
+    if policy != "mcts":
+        return f"The {policy} policy grows no tree."
+    if view.summary and "decision" in view.summary and any(search.offers for search in view.state.searches):
+        return 'With aim = "model" no tree is grown: the search takes the fastest way to a verdict.'
+    return "No search yet."
 
 
 class SearchFigures(Panel):

@@ -7,7 +7,7 @@ import numpy as np
 
 from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import MOST_PLANNED
-from engine.design.candidates.screening import candidates, shortlist
+from engine.design.candidates.screening import Candidates, candidates, shortlist
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.coordinates import lasting_unknowns
 from engine.design.criteria.valuation import Valuation
@@ -19,13 +19,14 @@ from engine.design.policies.verdict import verdict_first
 from engine.design.situation import Rival, Situation
 from engine.design.stopping import reason_to_stop
 from engine.design.tuning.orderable import Orderable
+from engine.problem.problem import Experiment
 from engine.record.models import LIVE
-from engine.record.reports import Advice, Progress
+from engine.record.reports import Advice, Progress, StopReport
 from engine.record.settings import Settings
 from engine.workers.executor import Work
 
 POLICIES: dict[str, Policy] = {"mcts": look_ahead, "greedy": greedy, "random": as_drawn}
-_FEW = 3  # purchases in the plan where only a verdict is wanted: that seldom takes all the money
+_SHORT_PLAN = 3  # purchases
 
 
 def advise(
@@ -58,8 +59,8 @@ def advise(
         notes = [*_budget_notes(now.step_budget, step_budget), *orderable.notes]
         if not experiments:
             return Advice(chosen=[], runners_up=[], tree=None, notes=notes, stop=None) if notes else None
-        found = candidates(valuation, menu, experiments, MOST_PLANNED if valuation.aim.learning else _FEW)
-        if now.policy != "random" and (stop := reason_to_stop(valuation, menu, found, now.least_gain)):
+        found, stop = _weighed(valuation, menu, experiments, now)
+        if stop:
             if step_budget == situation.left:
                 return Advice(chosen=[], runners_up=[], tree=None, notes=orderable.notes, stop=stop)
             too_small.add(now.step_budget)
@@ -75,7 +76,22 @@ def advise(
         return None
     chosen, runners_up = options(found, menu, choice, max(now.horizon - 1, 1))
     orderable.explain(chosen, experiments)
-    return Advice(chosen=chosen, runners_up=runners_up, tree=choice.tree, notes=notes, stop=None)
+    return Advice(
+        chosen=chosen, runners_up=runners_up, tree=choice.tree, notes=[*notes, *choice.notes], stop=None
+    )
+
+
+def _weighed(
+    valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment], settings: Settings
+) -> tuple[Candidates, StopReport | None]:
+    """A verdict alone needs no plan for all the money, unless a short one seems to gain next to nothing."""
+    for most in (MOST_PLANNED,) if valuation.aim.learning else (_SHORT_PLAN, MOST_PLANNED):
+        found = candidates(valuation, menu, experiments, most)
+        if settings.policy == "random":
+            return found, None
+        if not (stop := reason_to_stop(valuation, menu, found, settings.least_gain)):
+            break
+    return found, stop
 
 
 def _budget_notes(asked: float | None, used: float) -> list[str]:

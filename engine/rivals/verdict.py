@@ -16,7 +16,8 @@ _MOST_NAMED = 4
 
 def decision(rivals: Sequence[Rival], decide_at: float) -> Decision:
     leader, named = rivals[0], f"{rivals[0].name} ({chance(rivals[0].probability)})"
-    wider = winners_under_wider_priors(rivals)
+    # With no data, every evidence is 1 under any prior, and the lead is by the weights or by chance.
+    wider = winners_under_wider_priors(rivals) if leader.posterior.data else {}
     found = Decision(state="open", model=leader.name, decide_at=decide_at, wider_priors=wider, explanation=[])
     contender = next((rival for rival in rivals if rival.probability > 1 - decide_at and fits(rival)), None)
     if contender and not fits(leader):

@@ -63,6 +63,16 @@ def test_the_status_gives_each_model_and_what_it_expects(run):
     assert any(line.startswith("Rivals") and "feedforward" in line for line in lines)
 
 
+async def test_the_search_page_says_why_a_verdict_grows_no_tree(tmp_path, dashboard):
+    file = shutil.copytree(locate("adaptation").parent, tmp_path / "files") / "campaign.toml"
+    file.write_text(f'aim = "model"\n{file.read_text()}')
+    with edentui.load_campaign(file).start(tmp_path / "run", seed=1, workers=1, version_space=100) as study:
+        study.proposals()
+    async with dashboard(RunDirectory(tmp_path / "run"), (110, 40)) as operator:
+        await operator.press("2")
+        await operator.sees("no tree is grown")
+
+
 async def test_a_campaign_with_one_model_has_no_such_page(simulated, dashboard):
     async with dashboard(simulated.run) as operator:
         await operator.press("8")

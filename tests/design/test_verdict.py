@@ -95,6 +95,22 @@ def test_a_long_menu_keeps_what_tells_the_models_apart(rivals_of, aim):
     assert bought(rivals_of(menu + assay("tells", "8 * shift", price=4.2)), aim) == ["tells"]
 
 
+def test_the_family_that_tells_is_tuned_though_many_others_teach_more(rivals_of):
+    """Its signal peaks at time 3, and is lost in the noise elsewhere."""
+    menu = "".join(assay(f"learns{k}", f"{k + 2} * log10(a) * x") for k in range(5))
+    menu += assay("tells", "5 * shift * exp(-(time - 3)^2)")
+    menu = menu.replace("times = [0], repeat = 9", "times = { start = 0, stop = 8 }, choose_times = 1")
+    [chosen] = bought(rivals_of(menu), VERDICT)
+    assert float(chosen.removeprefix("tells@")) == pytest.approx(3, abs=0.2)
+
+
+def test_a_verdict_out_of_reach_is_said_to_be(rivals_of):
+    for size, is_said in (0.3, True), (1, False):
+        rivals = rivals_of(assay("tells", f"{size} * shift"))
+        advice = advise(rivals, Situation(20), Settings, (1,), Work(InProcess()), VERDICT)
+        assert any("would not settle" in note for note in advice["notes"]) == is_said
+
+
 def test_models_that_differ_only_in_a_spread_are_told_apart(campaign_from, rival_of):
     text = """budget = 100
     noise = {{ absolute = 0.05 }}

@@ -89,6 +89,11 @@ def test_a_slip_that_no_model_explains_counts_against_none(bench):
     assert [each["value"] for each in result["outliers"]] == [9.3]
 
 
+def test_with_no_data_no_lead_is_said_to_rest_on_the_priors(bench):
+    with bench.start(("data = [", "# data = ["), version_space=100) as study:
+        assert study.result()["decision"]["wider_priors"] == {}
+
+
 def test_a_winner_that_does_not_fit_is_not_settled(bench, curves):
     times = np.linspace(0.25, 6, 16)
     bench.measure(times, curves["plateau"](times, 3, 0.8) + 0.45 * np.sin(2 * times))

@@ -37,6 +37,7 @@ class Choice:
     ranking: list[int]
     follow_ups: dict[int, list[FollowUp]] = field(default_factory=dict)
     tree: TreeReport | None = None
+    notes: Sequence[str] = ()
 
 
 class Policy(Protocol):

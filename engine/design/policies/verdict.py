@@ -21,6 +21,7 @@ from engine.workers.executor import checkpoint
 
 _MOST_PLACES = 8  # of a batch; so many results together are too sharp for the particles
 _NEARLY_AS_FAST = 0.8  # of the best rate: about as near as the scenarios can tell
+_OUT_OF_REACH = "At the rate of the best experiment now, the money left would not settle which model it is."
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +54,18 @@ class VerdictSearch:
         while len(plan) < min(self._question.count, _MOST_PLACES) and (more := self._openings(plan)):
             plan += more[0].moves
         rest = replace(self._space, criterion=self._simulated.matched, most=self._question.count)
-        return Choice(fill(rest, plan), [opening.moves[0] for opening in first])
+        notes = [] if self._is_in_reach(first[0]) else [_OUT_OF_REACH]
+        return Choice(fill(rest, plan), [opening.moves[0] for opening in first], notes=notes)
 
     def fastest(self) -> list[int]:
         """The first moves that lose little time, the best first. None do if the money would not last."""
         openings = self._openings([])
-        if not openings or openings[0].rate * self._space.money < self._distance.now:
+        if not openings or not self._is_in_reach(openings[0]):
             return []
         return [each.moves[0] for each in openings if each.rate >= _NEARLY_AS_FAST * openings[0].rate]
+
+    def _is_in_reach(self, best: Opening) -> bool:
+        return best.rate * self._space.money >= self._distance.now
 
     def _openings(self, held: Sequence[int]) -> list[Opening]:
         """For each first move that leads anywhere, the best first. `held` are bought in any case."""

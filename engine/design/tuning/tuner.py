@@ -87,7 +87,10 @@ class Tuner:
         found: list[Experiment] = []
         leaders = families
         if len(families) > _MOST_IN_FULL:
-            finds = self._run([(each, self._goals(each, money)[0]) for each in families], QUICK)
+            # Slopes say nothing of the doubt between models.
+            in_doubt = self._valuation.aim.decide_at is not None
+            goals = [replace(self._goals(each, money)[0], by_regression=in_doubt) for each in families]
+            finds = self._run(list(zip(families, goals, strict=True)), QUICK)
             leaders = self._best(families, [find.score for find in finds], _MOST_IN_FULL)
             found += self._made([find for find in finds if find.family not in {each.id for each in leaders}])
         found += self._in_full(leaders, money)
@@ -103,12 +106,10 @@ class Tuner:
         curved = {find.family for find in finds if has_rivals or not find.is_linear}
         others, starts = [], []
         for (family, goal), find in zip(wanted, finds, strict=True):
-            if family.id in curved:
+            if family.id in curved and not goal.by_regression:
                 others.append((family, replace(goal, by_regression=True)))
                 starts.append(find.design if find.purchases else None)
-        regressed = self._made(self._run(others, FULL, starts))
-        self._by_regression |= {experiment.id for experiment in regressed}
-        return self._made(finds) + regressed
+        return self._made(finds + self._run(others, FULL, starts))
 
     def _complements(
         self, families: Sequence[Experiment], found: Sequence[Experiment], money: float
@@ -124,6 +125,7 @@ class Tuner:
             later = Tuner(valuation, self._menu, self._models)
             finds = later._run([(family, self._goals(family, money)[0]) for family in families], FULL)
             more += self._made(finds)
+            self._by_regression |= later._by_regression
         return more
 
     def _best(
@@ -147,7 +149,7 @@ class Tuner:
         if copies > 1:
             each = min(money - setups, (situation.left - setups) / wanted)
             goals.append(TuningGoal(each * copies, copies, wanted / copies))
-        return goals
+        return [replace(goal, by_regression=not self._valuation.aim.learning) for goal in goals]
 
     def _priced(self, family: Experiment) -> Experiment:
         """A price that was set by hand holds at any settings."""
@@ -166,7 +168,7 @@ class Tuner:
         """For each, the best of a few searches."""
         attempts, owners = [], []
         for place, (family, goal) in enumerate(wanted):
-            is_first = effort is FULL and goal == TuningGoal(goal.money)
+            is_first = effort is FULL and not starts and goal.copies == 1 and not goal.per_price
             for restart in range(_restarts(family) if is_first else 1):
                 seed = (*self._valuation.seed, zlib.crc32(family.id.encode()), place, restart)
                 attempts.append(
@@ -184,7 +186,10 @@ class Tuner:
             )
             for place in range(len(wanted))
         ]
-        return executor.map(finish, shared, tasks)
+        finds = executor.map(finish, shared, tasks)
+        regressed = [find for find, (_, goal) in zip(finds, wanted, strict=True) if goal.by_regression]
+        self._by_regression |= {experiment.id for experiment in self._made(regressed)}
+        return finds
 
     def _made(self, finds: Sequence[Find]) -> list[Experiment]:
         problem = self._valuation.problem
