@@ -12,7 +12,7 @@ import numpy as np
 from engine.arrays import Floats
 
 PARAM, PRED, MODEL, ENTROPY = range(4)
-PREDICTION_WEIGHT = 0.6  # against D_param's 1, as released: predictions follow from the parameters in part
+PREDICTION_WEIGHT = 0.6  # against D_param's 1. A convention: it was picked from 0.25 to 1 on DREAM7
 _LEAST_SHARE = 1e-6  # an exact reading must not be worth infinitely much
 _SETTLED_DOUBT = 0.02  # what is left when one model has a probability of 0.99
 
