@@ -22,7 +22,8 @@ from benchmarks.rival_rules import RULES, play
 from engine.arrays import Floats
 
 TRUTHS = 100  # for each case
-BUDGET, _OUTSIDERS_BUDGET = 40.0, 15.0
+_FEWER = 10  # runs for each case with both aims, and with a truth that is no rival
+BUDGET = 40.0
 OURS, BOTH, NONE = "EDEN+", 'EDEN+, `aim = "both"`', "none of these"
 AIMS = {OURS: "model", BOTH: "both"}
 _FIRST_SEED = 10_000  # the method was developed on lower ones
@@ -74,17 +75,20 @@ def run(case: Case, means: Floats, start: list[int], trial: int, aim: str, budge
                 yield study.result()
 
 
-def decide(case: Case, policy: str, trial: int) -> tuple[bool | None, float]:
-    """Whether the policy's verdict is right, and the money that it took. With no verdict, the budget."""
+def decide(case: Case, policy: str, trial: int) -> tuple[bool | None, float, bool]:
+    """Whether the policy's verdict is right; the money that it took, or with no verdict the budget; and
+    whether "none of these" was wrongly said on the way."""
     truth, means, start = draw(case, trial)
     if policy in RULES:
         model, spent = play(case, RULES[policy], BUDGET, start, lab(case, means, trial), trial)
-        return (model == truth, spent) if model else (None, BUDGET)
+        return (model == truth, spent, False) if model else (None, BUDGET, False)
+    alarmed = False
     with closing(run(case, means, start, trial, AIMS[policy], BUDGET)) as results:
         for result in results:
+            alarmed |= result["decision"]["state"] == "none"
             if result["decision"]["state"] == "settled":
-                return result["decision"]["model"] == truth, result["spent"]
-    return None, BUDGET
+                return result["decision"]["model"] == truth, result["spent"], alarmed
+    return None, BUDGET, alarmed
 
 
 def widths_off(case: Case, means: Floats) -> float:
@@ -102,8 +106,9 @@ def widths_off(case: Case, means: Floats) -> float:
     return best
 
 
-def says_none(case: Case, trial: int) -> bool:
-    """The truth is a rival's with a smooth wave over the settings, just large enough."""
+def says_none(case: Case, trial: int) -> float | None:
+    """The money spent when it is first said, if ever. The truth is a rival's with a smooth wave over the
+    settings, just large enough."""
     _, means, start = draw(case, trial)
     rng, logs = np.random.default_rng([trial, 8]), np.log(case.settings)
     angles = (logs / logs.std(axis=0)) @ rng.normal(size=(2, len(case.noise))) + rng.uniform(0, 2 * np.pi)
@@ -111,8 +116,8 @@ def says_none(case: Case, trial: int) -> bool:
     size = optimize.brentq(
         lambda size: widths_off(case, means + size * wave) - _WIDTHS_OFF, 0, 300, xtol=0.05
     )
-    *_, last = run(case, means + size * wave, start, trial, "both", _OUTSIDERS_BUDGET)
-    return last["decision"]["state"] == "none"
+    with closing(run(case, means + size * wave, start, trial, "both", BUDGET)) as results:
+        return next((each["spent"] for each in results if each["decision"]["state"] == "none"), None)
 
 
 class Kept:
@@ -134,8 +139,8 @@ class Kept:
 
 def _row(kept: Kept, case: Case, policy: str, truths: int) -> str:
     theirs, ours = ([kept.result(case, name, k) for k in range(truths)] for name in (policy, OURS))
-    verdicts = [is_right for is_right, _ in theirs if is_right is not None]
-    money, our_money = (np.array([spent for _, spent in each]) for each in (theirs, ours))
+    verdicts = [is_right for is_right, *_ in theirs if is_right is not None]
+    money, our_money = (np.array([spent for _, spent, _ in each]) for each in (theirs, ours))
     share = our_money.sum() / money.sum()
     error = np.std(our_money - share * money, ddof=1) / np.sqrt(truths) / money.mean()  # the delta method
     compared = "" if policy == OURS else f"{share:.2f} ± {error:.2f}"
@@ -143,10 +148,17 @@ def _row(kept: Kept, case: Case, policy: str, truths: int) -> str:
     return f"| {' | '.join(map(str, cells))} | {money.mean():.2f} | {compared} |\n"
 
 
+def _outsiders_row(kept: Kept, case: Case, sizes: dict[str, int]) -> str:
+    found = (kept.result(case, NONE, trial) for trial in range(sizes[NONE]))
+    money = [spent for spent in found if spent is not None]
+    alarms = [kept.result(case, ours, trial)[2] for ours in AIMS for trial in range(sizes[ours])]
+    said, wrongly = f"{len(money)} of {sizes[NONE]}", f"{sum(alarms)} of {len(alarms)}"
+    return f"| {case.title} | {said} | {np.mean(money):.1f} | {wrongly} |\n"
+
+
 def write_up(kept: Kept, sizes: dict[str, int]) -> str:
     rows = [_row(kept, case, what, size) for case in CASES for what, size in sizes.items() if what != NONE]
-    said = [sum(kept.result(case, NONE, trial) for trial in range(sizes[NONE])) for case in CASES]
-    outsiders = [f"| {case.title} | {n} of {sizes[NONE]} |\n" for case, n in zip(CASES, said, strict=True)]
+    outsiders = [_outsiders_row(kept, case, sizes) for case in CASES]
     return f"""## Rival models
 
 The truths take the rivals by turns. Buzzi-Ferraris's have the published values and five random points to
@@ -161,16 +173,17 @@ under 1 against either rule.
 |---|---|--:|--:|--:|--:|
 {"".join(rows)}
 Below, the truth is none of the rivals: over the whole menu, the best of them is off by {_WIDTHS_OFF:g}
-noise widths as a root mean square. The aim is `"both"`, and the budget {_OUTSIDERS_BUDGET:g}. The target is 9
-in 10.
+noise widths as a root mean square. The aim is `"both"`, and a run ends when "none of these" is first said.
+The target is 9 in 10. The last column counts EDEN+'s runs above, where a rival is true, that said it in any
+round.
 
-| Case | Ends with "none of these" |
-|---|--:|
+| Case | Said | Mean money by then | Said wrongly |
+|---|--:|--:|--:|
 {"".join(outsiders)}"""
 
 
 def measure(quick: bool) -> str:
     truths = 2 if quick else int(os.environ.get("SEEDS", TRUTHS))
-    sizes = dict.fromkeys([OURS, *RULES], truths) | {BOTH: max(2, truths // 5), NONE: max(1, truths // 10)}
+    sizes = dict.fromkeys([OURS, *RULES], truths) | {BOTH: min(truths, _FEWER), NONE: min(truths, _FEWER)}
     with tempfile.TemporaryDirectory() as scratch:
         return write_up(Kept(Path(os.environ.get("KEEP", f"{scratch}/results.jsonl"))), sizes)
