@@ -62,7 +62,7 @@ def _steps(case: Case, folder: Path) -> dict[str, float]:
     def command(name: str, *words: object) -> None:
         step(name, lambda: _command(name, path, *words))
 
-    settings = {"seed": 1, "workers": 1, "version_space": case.members, "walks": 100}
+    settings = {"seed": 1, "workers": 1, "version_space": case.members, "walks": 100, "least_gain": 0}
     with step("start", lambda: edentui.load_campaign(campaign).start(path, **settings)) as study:
         step("tell", lambda: study.tell(case.experiment, file, **case.options))
         step("fit", study.result)
@@ -87,6 +87,8 @@ def _timed(case: Case) -> dict[str, float]:
 
 
 def _cell(small: float, large: float) -> str:
+    if large < 5 * _TICK:
+        return "0.0"  # too short for a ratio
     growth = large / max(small, _TICK)
     return f"{large:.1f} ({growth:.0f}×)" if growth <= TARGET else f"**{large:.1f} ({growth:.0f}×)**"
 
