@@ -1,5 +1,6 @@
 """The form that solvers take: one set of equations for all protocols, which differ only in numbers."""
 
+import math
 from dataclasses import dataclass
 
 from engine.arrays import Floats
@@ -63,3 +64,8 @@ class Schedule:
     settings: Floats
     read_after_steps: bool = False
     cycle_periods: int = 0
+
+    @property
+    def first_time(self) -> float:
+        """When the clock starts, after any pre-equilibration."""
+        return float(self.starts[int(self.starts[0] == -math.inf)])

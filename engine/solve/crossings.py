@@ -1,8 +1,12 @@
 """Finds where in a step a watched condition first changes."""
 
+from collections.abc import Callable
+from functools import partial
+
 from engine.kernel.flow import call, loop, when, while_loop
-from engine.kernel.memory import Var
+from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import BOOL, Value, any_lane, maximum, minimum, select
+from engine.solve import twins
 from engine.solve.lanes import Lanes, StepArrays
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate
@@ -20,6 +24,9 @@ class Crossings:
             with loop(lanes.n) as i:
                 lanes.keep_dense(i, method.dense(step, i))
             self._search(accepted)
+            if lanes.variant.relative:
+                with when(any_lane(self.found & lanes.is_twin) & (lanes.model.event_count > 0)):
+                    self._look_for_creeping()
             early = self.found & (self.fraction < 1.0)
             step.end[lanes.n] = select(
                 early, minimum(self._time(self.fraction), step.end[lanes.n]), step.end[lanes.n]
@@ -30,6 +37,31 @@ class Crossings:
     def verdict(self, status: Value) -> Value:
         """A state that slides along a switch is left to the reference solver."""
         return select(self.lanes.chatter > _MOST_CHATTER, Status.GIVEN_UP, status)
+
+    def _look_for_creeping(self) -> None:
+        """Whether a twin was within its error of a threshold for all of a long step, and then crossed it."""
+        lanes, count = self.lanes, self.lanes.model.margin_count
+        start, crossed, shifted = (self._margins(k) for k in range(3))
+        self._measure(0, lanes.time, lambda i: self.step.start[i])
+        self._measure(1, self._time(self.fraction.get()), lambda i: self._state(self.fraction.get(), i))
+        rtol = lanes.batch.rtol * twins.LOOSER
+        self._measure(2, lanes.time, lambda i: self.step.start[i] * (1.0 + twins.error_share(i, rtol)))
+        age = lanes.time - lanes.segment_start
+        looking = self.found & lanes.is_twin & (age > 0.0) & (self.step.h > twins.LONG_STEP * age)
+        with loop(count) as k:
+            is_near = abs(start[k]) < abs(shifted[k] - start[k])
+            creeps = looking & is_near & (start[k] * crossed[k] <= 0.0) & start[k].differs(crossed[k])
+            lanes.misses_event.set(select(creeps, 1, lanes.misses_event))
+
+    def _margins(self, place: int) -> Buffer:
+        return self.lanes.rows.margins.at(place * self.lanes.model.margin_count)
+
+    def _measure(self, place: int, time: Value, state: Callable[[Value], Value]) -> None:
+        lanes, point = self.lanes, self.lanes.rows.point
+        with loop(lanes.n) as i:
+            point[i] = state(i)
+        point[lanes.n] = time
+        call(lanes.model.margins, lanes.rows.constants, point, point, self._margins(place))
 
     def _time(self, theta: Value) -> Value:
         return self.lanes.time + theta * self.step.h
@@ -57,16 +89,7 @@ class Crossings:
     def _is_clear(self, thetas: list[Value]) -> Value:
         lanes, rows = self.lanes, self.lanes.rows
         for k, theta in enumerate(thetas):
-            with loop(lanes.n) as i:
-                rows.point[i] = self._state(theta, i)
-            rows.point[lanes.n] = self._time(theta)
-            call(
-                lanes.model.margins,
-                rows.constants,
-                rows.point,
-                rows.point,
-                rows.margins.at(k * lanes.model.margin_count),
-            )
+            self._measure(k, self._time(theta), partial(self._state, theta))
         call(lanes.model.may_change, rows.constants, rows.point, rows.margins, rows.small)
         return rows.small[0].equals(0.0)
 

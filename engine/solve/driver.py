@@ -15,6 +15,7 @@ from engine.kernel.values import (
     Value,
     across_lanes,
     any_lane,
+    constant,
     maximum,
     minimum,
     select,
@@ -26,6 +27,7 @@ from engine.solve.lanes import BATCH, Batch, Lanes, StepArrays
 from engine.solve.layout import CountOf, MatrixTable, ModelTable, RunTable, Status, Variant
 from engine.solve.methods import interpolate
 from engine.solve.poles import leave_poles
+from engine.solve.runs import Hazard
 from engine.solve.scales import FixedScales, RelativeScales
 from engine.solve.segments import Attendant
 from engine.solve.tangents import follow_with_tangents
@@ -81,7 +83,8 @@ class Driver:
         if crossings:
             crossings.shorten_states()
             arrives |= crossings.found
-        self.scales.keep_books(step, accepted, is_read, arrives)
+        is_cut = crossings.found if crossings else constant(0, BOOL * lanes.count)
+        self.scales.keep_books(step, accepted, is_read, is_cut)
         with loop(lanes.n + 1) as i:
             lanes.state[i] = select(accepted, step.end[i], lanes.state[i])
         self.method.accept(accepted)
@@ -115,7 +118,7 @@ class Driver:
             self.method.add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
             dips.set(dips | _dips(step, i))
             sinks.set(sinks | ((abs(step.end[i]) < self.scales.near_floor) & (size > 0.0)))
-        lanes.has_sunk[0] = select(sinks & (sums[0] <= lanes.n), 1.0, lanes.has_sunk[0])
+        lanes.note(Hazard.SUNK, sinks & (sums[0] <= lanes.n))
         with when(any_lane(dips & running & (sums[0] <= lanes.n))):
             overshoots = self._stop_at_zero(step, running & (sums[0] <= lanes.n))
             sums[0].set(select(overshoots, sums[0] + _OVERSHOT * lanes.n, sums[0]))

@@ -26,10 +26,7 @@ class Excuses:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, solver = plan, plan.solver
-        starts = [
-            solver.schedules[run.schedule].starts[np.isfinite(solver.schedules[run.schedule].starts)][0]
-            for run in plan.runs
-        ]
+        starts = [solver.schedules[run.schedule].first_time for run in plan.runs]
         self._before, self._after = (
             solver.plan(
                 [_shifted(run, shift, start) for run, start in zip(plan.runs, starts, strict=True)],

@@ -51,7 +51,7 @@ def _circumstances(plan: Plan, vectors: Floats, rng: np.random.Generator) -> tup
     for vector, number in zip(vectors, rng.integers(len(plan.runs), size=len(vectors)), strict=True):
         run = plan.runs[number]
         schedule = plan.solver.schedules[run.schedule]
-        start = schedule.starts[np.isfinite(schedule.starts)][0]
+        start = schedule.first_time
         end = run.times[np.isfinite(run.times)].max(initial=start)
         settings = schedule.settings[rng.integers(len(schedule.settings))]
         rows.append([*vector[run.columns], *settings, rng.uniform(start, end)])

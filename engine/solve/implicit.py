@@ -9,6 +9,7 @@ from engine.kernel.values import BOOL, INT, Operand, Value, any_lane, maximum, m
 from engine.solve.lanes import SLOTS, Lanes, StepArrays, copy, is_tiny
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate, weighted
+from engine.solve.runs import STRAIN, Hazard
 from engine.solve.tableaus import GAMMA, RODAS
 
 _SLOWEST_PACE = 1e-11  # a state that changes by a smaller fraction in unit time may be steady
@@ -196,6 +197,7 @@ class Implicit(Method):
         waited = select(lanes.calm > _IDLE_BREAKS, lanes.time, unbroken)
         steady = searching & at_rest & (waited >= _STEADY_SEARCH[0])
         if lanes.variant.relative:
+            lanes.note(Hazard.STRAINED, accepted & (h * self._fastest > STRAIN) & (lanes.stop < math.inf))
             steady &= ~self._creeps(h, steady)
             with when(any_lane(steady & lanes.has_tiny_state.differs(0))), loop(lanes.n) as i:
                 # What only a twin's trickle keeps up is zero in the limit.

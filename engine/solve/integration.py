@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Bools, Floats
+from engine.arrays import Floats, Ints
 from engine.kernel.build import Library, address_of, aligned_zeros
 from engine.kernel.host import LANES
 from engine.kernel.tables import Packed
@@ -143,10 +143,10 @@ class Integration:
         samples: Floats,
         tangents: Floats,
         reached: Floats,
-        has_sunk: Bools,
+        hazards: Ints,
         paired: bool,
     ) -> float:
-        """Fills the samples, their tangents, the times of failures (or GIVEN_UP) and `has_sunk`.
+        """Fills the samples, their tangents, the times of failures (or GIVEN_UP) and the hazards.
 
         Gives the work done.
         """
@@ -160,8 +160,8 @@ class Integration:
             tallies[Status.DOUBTED] = 0
             task.atol, shrink = max(task.atol * shrink, LEAST), shrink**2
             work += self._run_new(timetable, task)
-        if tallies[Status.SUNK]:
-            has_sunk[:] = (statuses == Status.SUNK).any(axis=1)
+        if tallies[Status.SUNK] or tallies[Status.STRAINED]:
+            hazards[:] = np.where(statuses >= Status.STRAINED, Status.DONE - statuses, 0).max(axis=1)
         if tallies[Status.GIVEN_UP] or (
             tallies[Status.STIFF] and not self._stage(True, False, task.relative)
         ):

@@ -4,7 +4,7 @@ import math
 
 from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import Value, minimum, select
+from engine.kernel.values import INT, Value, minimum, select
 from engine.solve.lanes import SAVED_HEAD, Lanes, copy, saved_size, state_rows
 from engine.solve.layout import CountOf, Status
 
@@ -65,8 +65,8 @@ class Holder:
         self.become(Status.BEGUN)
 
     def end_job(self) -> None:
-        job, has_sunk = self.lanes.job[self.lane], self.lanes.has_sunk.lane(self.lane)[0].differs(0.0)
-        status = select(self.status.equals(Status.DONE) & has_sunk, Status.SUNK, self.status)
+        job, hazard = self.lanes.job[self.lane], self.lanes.hazard.lane(self.lane)[0].to(INT)
+        status = select(self.status.equals(Status.DONE), Status.DONE - hazard, self.status)
         self.batch.statuses[job] = status
         self.batch.reached[job] = select(status.equals(Status.FAILED), self.now, math.nan)
         self.batch.tallies[status] += 1
@@ -123,7 +123,7 @@ class Holder:
         lanes.chatter[lane], lanes.calm[lane] = 0, 0
         lanes.horizon[lane] = runs.end[runs.first_period[run + 1] - 1]
         if lanes.variant.relative:
-            lanes.has_tiny_state[lane] = 0
+            lanes.has_tiny_state[lane], lanes.misses_event[lane] = 0, 0
             with loop(lanes.n) as i:
                 lanes.rows.exponent.lane(lane)[i] = math.inf
         if lanes.variant.implicit:

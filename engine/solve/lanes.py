@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from engine.kernel.flow import FLOATS, INTS, call, loop, when
 from engine.kernel.memory import PER_LINE, Buffer, Var
-from engine.kernel.values import FLOAT, INT, Operand, Type, Value, any_lane, lane_numbers, select
+from engine.kernel.values import FLOAT, INT, Operand, Type, Value, any_lane, lane_numbers, maximum, select
 from engine.solve import twins
 from engine.solve.layout import Status, Variant
+from engine.solve.runs import Hazard
 
 SLOTS = 9  # for the stages of either method
 
@@ -41,7 +42,7 @@ SAVED_HEAD = 4  # period, sample, steps and step size
 
 
 def state_rows(model: Any, variant: Variant) -> Any:
-    """The states, the time and the events' flags; then `Lanes.last_cycle`, `has_sunk` and perhaps `books`."""
+    """The states, the time and the events' flags; then `Lanes.last_cycle`, `hazard` and perhaps `books`."""
     return 2 * (model.states + 1 + model.event_count) + 1 + model.states * (2 * variant.relative)
 
 
@@ -125,8 +126,8 @@ class Lanes:
         self.state: Buffer = self.rows.state
         # The states as the last cycle ended, and the count of cycles.
         self.last_cycle = self.state.at(self.n + 1 + 2 * model.event_count)
-        self.has_sunk = self.last_cycle.at(self.n + 1)  # one row: whether a state has come near its floor
-        self.books = self.has_sunk.at(1)  # two rows a state, for scales.py
+        self.hazard = self.last_cycle.at(self.n + 1)  # one row: the greatest that the job has met
+        self.books = self.hazard.at(1)  # two rows a state, for scales.py
         self.status = self.variable(INT, Status.FREE)
         self.job, self.vector, self.run, self.period = (self.variable(INT) for _ in range(4))
         self.sample, self.steps = self.variable(INT), self.variable(INT)
@@ -134,6 +135,7 @@ class Lanes:
         self.sample_time = self.variable(FLOAT)
         self.strictness = self.variable(FLOAT, 1.0)  # a factor on the tolerances
         self.has_tiny_state = self.variable(INT)  # only ever in a twin
+        self.misses_event = self.variable(INT)  # likewise: at the threshold that it has just crossed
         self.h = self.variable(FLOAT)  # zero until the segment's first step is chosen
         self.last_error, self.stiffness = self.variable(FLOAT), self.variable(FLOAT)
         self.rejections, self.chatter = self.variable(INT), self.variable(INT)  # in a row
@@ -153,6 +155,9 @@ class Lanes:
     @property
     def looseness(self) -> Value:
         return select(self.is_twin, twins.LOOSER, 1.0)
+
+    def note(self, hazard: Hazard, where: Value) -> None:
+        self.hazard[0] = maximum(self.hazard[0], select(where, float(hazard), 0.0))
 
     def rates(self, stage: int) -> Buffer:
         return self.rows.rates.at(stage * self.model.rate_rows)

@@ -15,14 +15,15 @@ class Status(IntEnum):
     FAILED = 2
     GIVEN_UP = 3  # left to the reference solver
     DOUBTED = 4  # to be solved again with a smaller atol
-    SUNK = 5  # done, but a state came near its floor
-    DONE = 6
-    FREE = 7
-    ARRIVED = 8  # at the end of a segment
-    BEGUN = 9  # at a moment whose events and samples are still to come
-    ENTERING = 10  # about to start a segment
-    RUNNING = 11
-    IDLE = 12
+    STRAINED = 5  # done, but with that Hazard
+    SUNK = 6  # likewise
+    DONE = 7
+    FREE = 8
+    ARRIVED = 9  # at the end of a segment
+    BEGUN = 10  # at a moment whose events and samples are still to come
+    ENTERING = 11  # about to start a segment
+    RUNNING = 12
+    IDLE = 13
 
 
 class CountOf(IntEnum):

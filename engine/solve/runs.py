@@ -1,6 +1,7 @@
 """What a solver is asked for, and what it answers."""
 
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from engine.arrays import Bools, Floats, Ints
 
 LEAST = 1e-280  # a lower state has underflowed: its rates and errors need the decades that are left
 SINKING = 1e3  # floors: a state that comes so near its floor may have become noise
+STRAIN = 1e10  # times of the fastest process: over so long, the last bits of its rate add up
 AGES = 1e10  # after so long a search for a steady state, a tail like 1 / t is left to `atol`
 OFF_POLE = 1e-30  # where a state starts if its rate is infinite at zero
 JUST_AFTER = 1e-60, 1e-40  # the start if a rate has no value at time 0, and a time to compare it with
@@ -56,6 +58,14 @@ def precise_for(states: int) -> Accuracy:
     return PRECISE if states < LARGE else replace(PRECISE, rtol=1e-7)
 
 
+class Hazard(IntEnum):
+    """What a solve has met that error control cannot see. Each counts as the lesser ones too."""
+
+    NONE = 0
+    SUNK = 1  # a state has come near `Accuracy.floor`
+    STRAINED = 2  # a step was so long, beside the fastest process, that a rate's last bits may matter
+
+
 @dataclass(eq=False)
 class Solution:
     """A failed solve is NaN at all of its run's positions, and touches nothing else."""
@@ -64,7 +74,7 @@ class Solution:
     gradients: Floats | None  # [vector, position, column]
     failed_at: Floats  # [vector, run]: the time reached, or NaN where the solve succeeded
     work: float  # counted floating-point operations, roughly; the same on every run
-    has_sunk: Bools  # [vector]: whether a state may have come near `Accuracy.floor`
+    hazards: Ints  # [vector]: the greatest Hazard
     doubts: dict[int, str] = field(default_factory=dict)  # by vector, why it could not be vouched for
 
     @property

@@ -50,7 +50,7 @@ class FixedScales:
     def highest_floor(self) -> Value:
         return self.atol
 
-    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value, arrives: Value) -> None:
+    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value, is_cut: Value) -> None:
         """Called before the states move to the end of the step."""
 
     def verdict(self, status: Value) -> Value:
@@ -123,11 +123,11 @@ class RelativeScales(FixedScales):
     def highest_floor(self) -> Value:
         return self._highest.get()
 
-    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value, arrives: Value) -> None:
+    def keep_books(self, step: StepArrays, accepted: Value, is_read: Value, is_cut: Value) -> None:
         lanes = self.lanes
         borrowed, has_tiny_state = Var(0, BOOL * lanes.count), Var(0, BOOL * lanes.count)
-        # At the end of a segment a nudge could undo the crossing of a threshold.
-        nudge = select(lanes.is_twin & ~arrives, twins.nudge(lanes.steps), 1.0)
+        # Where a step is cut at a threshold, a nudge could undo the crossing.
+        nudge = select(lanes.is_twin & ~is_cut, twins.nudge(lanes.steps), 1.0)
         with loop(lanes.n) as i:
             size, change = abs(step.end[i]), abs(step.end[i] - step.start[i])
             lanes.rows.change[i] = change
@@ -135,7 +135,8 @@ class RelativeScales(FixedScales):
             borrowed.set(borrowed | self._uses_loan(step, i))
             has_tiny_state.set(has_tiny_state | is_tiny(size))
             underflows = accepted & (size < LEAST) & (size < abs(step.start[i])) & size.differs(0.0)
-            step.end[i] = select(underflows, 0.0, step.end[i] * select(change > 0.0, nudge, 1.0))
+            moves = (change > 0.0) | lanes.rows.first_rates[i].differs(0.0)  # if only by less than a bit
+            step.end[i] = select(underflows, 0.0, step.end[i] * select(moves, nudge, 1.0))
             self._debt[i] = select(underflows, 0.0, self._debt[i])
             self.moved.set(self.moved | underflows)
         lanes.has_tiny_state.set(has_tiny_state & lanes.is_twin)

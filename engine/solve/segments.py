@@ -95,6 +95,8 @@ class Attendant(Holder):
         lanes, lane = self.lanes, self.lane
         if lanes.variant.switches:
             self._fire(self.model.triggers_after)
+        if lanes.variant.relative:
+            lanes.misses_event[lane] = 0
         self._switch(fire=False)
         end = self.runs.end[lanes.period[lane]]
         stop = minimum(end, lanes.rows.constants.lane(lane)[0])
@@ -118,6 +120,8 @@ class Attendant(Holder):
             self.call_scalar(triggers, self.mapped)
             copy(2 * self.model.event_count, self.mapped.at(2), self.state.at(lanes.n + 1))
             fires, clash = self.mapped[0].differs(0.0), self.mapped[1].differs(0.0)
+            if lanes.variant.relative:
+                fires &= lanes.misses_event[lane].equals(0)
             lanes.steps[lane] += fires
             endless = fires & (lanes.steps[lane] > self.batch.max_steps)
             self.become(select(clash, Status.GIVEN_UP, select(endless, Status.FAILED, self.status)))

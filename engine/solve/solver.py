@@ -19,7 +19,7 @@ from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
 from engine.solve.integration import GIVEN_UP, Integration, scratch
 from engine.solve.readouts import read_out, shapes_of
-from engine.solve.runs import Accuracy, ModelRun, Solution
+from engine.solve.runs import Accuracy, Hazard, ModelRun, Solution
 from engine.solve.switches import failing_on_nan
 from engine.solve.timetable import Timetable
 from engine.solve.vouching import Voucher
@@ -91,7 +91,7 @@ class Plan:
         With `retry`, what the compiled methods fail gets a second, slow try by the reference solver.
         """
         solution = self.integrate(vectors, accuracy, gradients, retry)
-        if accuracy.relative and solution.has_sunk.any():
+        if accuracy.relative and solution.hazards.any():
             self._voucher.refuse_underflow(solution, vectors, accuracy)
         return solution
 
@@ -118,7 +118,7 @@ class Plan:
         values, failed_at = np.empty((count, self.positions)), np.empty((count, len(self.runs)))
         slopes = allocate((count, self.positions, width)) if gradients else None
         failed_at.fill(np.nan if route else GIVEN_UP)
-        solution = Solution(values, slopes, failed_at, 0.0, np.zeros(count, bool))
+        solution = Solution(values, slopes, failed_at, 0.0, np.zeros(count, np.int64))
         if route:
             solution.work = route.solve(vectors, accuracy, solution, paired)
         if np.count_nonzero(failed_at == failed_at):  # not NaN
@@ -153,7 +153,7 @@ class Plan:
             solution.values[row, run.positions], solution.failed_at[row, number] = fallback.solve(
                 self.solver.schedules[run.schedule], own, vector, accuracy, gradients, is_twin
             )
-            solution.has_sunk[row] = True  # the reference does not tell
+            solution.hazards[row] = max(Hazard)  # the reference does not tell
             solution.work += fallback.work(gradients is not None)
 
     def blank_failures(self, solution: Solution) -> None:
@@ -170,7 +170,7 @@ def _blank(solution: Solution, places: Any) -> None:
 
 def _rows_of(solution: Solution, rows: slice) -> Solution:
     gradients = None if solution.gradients is None else solution.gradients[rows]
-    return Solution(solution.values[rows], gradients, solution.failed_at[rows], 0.0, solution.has_sunk[rows])
+    return Solution(solution.values[rows], gradients, solution.failed_at[rows], 0.0, solution.hazards[rows])
 
 
 class _Route:
@@ -210,7 +210,7 @@ class _Route:
         tangents = gradients if is_direct else scratch("tangents", count * table.slots * self._directions)
         work = 10.0 * values.size * (1 + self._directions)
         if table.read_count and count:
-            written = samples, tangents, solution.failed_at, solution.has_sunk
+            written = samples, tangents, solution.failed_at, solution.hazards
             work += self._integration.run(self._timetable, vectors, accuracy, *written, paired)
         if not is_direct:
             self._read_out.unchecked(

@@ -24,7 +24,7 @@ def _offsets(counts: Sequence[int] | Ints) -> Ints:
 
 def _periods_of(schedule: Schedule, times: Floats) -> Ints:
     starts = schedule.starts
-    after_steps = schedule.read_after_steps | (times <= starts[np.isfinite(starts)][0])
+    after_steps = schedule.read_after_steps | (times <= schedule.first_time)
     return np.where(after_steps, starts.searchsorted(times, "right"), starts.searchsorted(times, "left")) - 1
 
 

@@ -17,7 +17,7 @@ from engine.arrays import Bools, Floats, Ints
 from engine.solve import twins
 from engine.solve.balance import Balance
 from engine.solve.excuses import Excuses
-from engine.solve.runs import Accuracy, Solution
+from engine.solve.runs import Accuracy, Hazard, Solution
 
 if TYPE_CHECKING:
     from engine.solve.solver import Plan
@@ -27,6 +27,7 @@ _CLOSE_ENOUGH = 1e-5  # a share of the value that always does
 _LAST_RESORT = 1e-4  # one that does where no tolerance gives better
 _STRICTER = 10.0  # once they have differed, the errors may not be in proportion to the tolerances
 _LOOSEST, _FINER, _FINEST = 1e-4, 1e-3, 1e-14  # the widest rtol, the factor for a new try, and the least rtol
+_FOR_EXCUSES = 1e-11  # an rtol that times an event to a moment
 _MORE_STEPS = 4  # for a finer solve by a method of order 5
 _TAIL = 1e-7  # of a curve's height: the least size that a value is judged by
 _NOTHING = 1e-150  # so small a value may as well be zero
@@ -36,13 +37,13 @@ DISAGREEMENT = (
     "its errors are magnified so much that no two tolerances give the same value. The model may be chaotic, "
     "a difference may be lost in rounding error, or a state may matter after it has fallen under 1e-250"
 )
-UNSTEADY = "a process is too slow, beside the fast ones, to be followed to its steady state"
+TOO_SLOW = "a process that matters is too slow, beside the fast ones, to be followed"
 
 
 class Voucher:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._balance = Balance.of(plan)
+        self._balance = Balance(plan)
 
     def solve(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> Solution:
         if accuracy.relative:
@@ -56,7 +57,7 @@ class Voucher:
 
     def refuse_underflow(self, solution: Solution, vectors: Floats, accuracy: Accuracy) -> None:
         """Fails the runs whose values depend on a state that has underflowed."""
-        rows = np.flatnonzero(solution.has_sunk & solution.is_solved)
+        rows = np.flatnonzero(solution.hazards * solution.is_solved)
         checked = self._with_twins(vectors[rows], accuracy, False, 0.0)
         solution.work += checked.work
         for row, doubt in checked.doubts.items():
@@ -66,7 +67,7 @@ class Voucher:
     def _with_floor(self, vectors: Floats, accuracy: Accuracy, retry: bool, slack: float) -> Solution:
         """The quick way through a batch: a rough solve checks it only where a state nears the floor."""
         solution = self._plan.integrate(vectors, accuracy, retry=retry)
-        rows, relative = np.flatnonzero(solution.has_sunk), replace(accuracy, relative=True)
+        rows, relative = np.flatnonzero(solution.hazards), replace(accuracy, relative=True)
         if len(rows):
             rtol = min(accuracy.rtol, _LOOSEST)
             rough = self._plan.solve(vectors[rows], replace(relative, rtol=rtol * twins.LOOSER))
@@ -92,14 +93,18 @@ class Voucher:
             rows = ~is_close.all(axis=1)
             differs[rows] = self._differences(solution.values[rows], of_twins[rows], tolerance, slack)
             self._refine(solution, of_twins, differs, vectors, accuracy, retry, slack)
-        if self._balance:
-            self._fail(solution, self._balance.unsteady(vectors, accuracy, retry), UNSTEADY)
+        if self._balance.has_steady_states:
+            self._fail(solution, self._balance.unsteady(vectors, accuracy, retry), TOO_SLOW)
+        if Hazard.STRAINED in solution.hazards.tolist():
+            rows, lost = solution.hazards == Hazard.STRAINED, np.zeros_like(is_close)
+            lost[rows] = self._balance.lost_in_rounding(vectors[rows], accuracy, retry)
+            self._fail(solution, lost, TOO_SLOW)
         return solution
 
     def _pairs(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> tuple[Solution, Floats]:
         """The solution, and its twins' values."""
         both = self._plan.integrate(vectors.repeat(2, axis=0), accuracy, retry=retry, paired=True)
-        own = Solution(both.values[::2], None, both.failed_at[::2], both.work, both.has_sunk[::2])
+        own = Solution(both.values[::2], None, both.failed_at[::2], both.work, both.hazards[::2])
         return own, both.values[1::2]
 
     def _refine(
@@ -135,6 +140,7 @@ class Voucher:
             tolerance = max(tolerance, _LAST_RESORT)
             differs[rows] = self._differences(*pair, tolerance, slack) & differs[rows]
             if differs.any():
+                finer = replace(accuracy, rtol=min(accuracy.rtol, _FOR_EXCUSES))
                 differs[rows] &= ~self._excuses.apply(vectors[rows], *pair, finer, tolerance, retry)
             self._fail(solution, differs, DISAGREEMENT)
 

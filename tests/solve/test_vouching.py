@@ -48,9 +48,12 @@ def leaking(exchange, leak):
 
 MENDED = {
     "a magnified difference": (late(1e7, 18), "x", [40], [1e7 * math.exp(-18)]),
+    "a threshold near a limit": (
+        "y' = 1 - y; y = 0; z = 0; at (y > 1 - 1e-6): z = time", "z", [100], [math.log(1e6)],
+    ),
     "a long oscillation": ("x' = y; y' = -x; x = 1; y = 0", "x", [700], [math.cos(700)]),
     "a leak from a pool": (leaking(1, 1e-12) + "; c' = 1e-12 * a; c = 0", "c", [math.inf], [1]),
-}
+}  # fmt: skip
 ORDINARY = {
     "a decay to nothing": ("x' = -x; y' = x; x = 1; y = 0", "x;y", [1000], [0, 1]),
     "extinction": ("x' = piecewise(-100, time < 10, 1) * x; x = 1", "x", [20], [0]),
@@ -76,6 +79,9 @@ REFUSED = {
     "a limit that events set": (
         "y' = 5 * tanh(10 - time) * y * (1 - y); y = 0.1; at (time > 1e-9): y = 0.5", "y", [20],
     ),
+    "an increment under the last bit": ("x' = 1e-20; x = 1; y' = 1e20 * (x - 1); y = 0", "y", [2]),
+    "a threshold that is never quite reached": ("y' = 1 - y; y = 0; z = 0; at (y >= 1): z = 1", "z", [100]),
+    "a leak over a very long time": (leaking(1e6, 1e-12), "a", [2e12]),
     "a leak lost in rounding": (leaking(1e6, 1e-13), "a", [math.inf]),
     "a process too slow to see": ("x' = 1e-22 * (2 - x); x = 1; y' = x - y; y = 0", "y", [math.inf]),
 }  # fmt: skip

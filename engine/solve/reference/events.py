@@ -34,6 +34,14 @@ class Events:
         self._was_true = [event.initially_true for event in code.events]
         self._ties = random.Random(0)  # SBML settles equal priorities by lot; a solve must still repeat
 
+    def miss_if_near(self, fixed: Sequence[float], now: list[float], earlier: list[list[float]]) -> None:
+        """For a twin: an event that is due `now` does not fire if it would have at an `earlier` point."""
+        triggers = self._code.triggers.bind(fixed)
+        is_near = np.all(
+            [np.array(triggers(now), bool), np.any([triggers(p) for p in earlier], axis=0)], axis=0
+        )
+        self._was_true = (is_near | np.array(self._was_true, bool)).tolist()
+
     def fire(self, fixed: Sequence[float], time: float, state: list[float]) -> bool:
         """Changes `state` by the events triggered now and those that they trigger. Says if any fired."""
         code, waiting = self._code, list[tuple[int, list[float] | None]]()

@@ -86,7 +86,7 @@ class _Simulation:
         self.points = np.empty((len(times), code.width))  # at each reading: time, constants and states
         self._code, self._unknowns, self._accuracy = code, unknowns, accuracy
         self._unread: list[float] = times[::-1].tolist()
-        self._events = Events(code.events)
+        self._events, self._is_twin = Events(code.events), is_twin
         self._stepper = Stepper(accuracy, code.sparsity, len(code.moving), is_twin)
         self._constants: list[float] = []
         self._state: list[float] = []
@@ -168,7 +168,7 @@ class _Simulation:
                 preferred = [] if self._fire() else self._stretch.following(point)
 
     def _run_to_switch(self, end: float, is_read: bool) -> None:
-        stepper, switch = self._stepper, None
+        stepper, switch, begin = self._stepper, None, self.time
         while switch is None and self.time < end:
             self._steps += 1
             if self._steps > self._accuracy.max_steps:
@@ -177,12 +177,25 @@ class _Simulation:
                 checkpoint()
             stepper.step(end)
             switch = self._stretch.watch.first_change(self.time, stepper.time, stepper.state_at)
+            if switch is not None and self._is_twin and self.time > begin:
+                self._miss_creeping_events(switch, self.time - begin)
             self.time = stepper.time if switch is None else switch
             while is_read and self._unread and self._unread[-1] < self.time:
                 self._record(self._unread[-1], self._state_at(self._unread[-1]))
             if not is_read:
                 self._widen(self._state_at(self.time))
         self._state = self._state_at(self.time)
+
+    def _miss_creeping_events(self, switch: float, age: float) -> None:
+        """Those whose thresholds were within the states' errors already at the start of a long step."""
+        if self._stepper.time - self.time > twins.LONG_STEP * age:
+            state = np.array(self._state_at(self.time))
+            errors = np.zeros(len(state))
+            errors[self._code.moving] = twins.error_share(
+                np.arange(len(self._code.moving)), self._stepper.rtol
+            )
+            earlier = [[self.time, *(state * (1 + sign * errors))] for sign in (-1, 1)]
+            self._events.miss_if_near(self._constants, [switch, *self._state_at(switch)], earlier)
 
     def _widen(self, state: list[float]) -> None:
         self._lowest, self._highest = np.minimum(self._lowest, state), np.maximum(self._highest, state)

@@ -38,7 +38,7 @@ class Stepper:
         if accuracy.relative:
             rtol = max(accuracy.rtol / _STRICTER, min(accuracy.rtol, _FINEST_RTOL))
             accuracy = replace(accuracy, rtol=rtol * (twins.LOOSER if is_twin else 1))
-        self._rtol, self._sparsity, self._is_twin = accuracy.rtol, sparsity, is_twin
+        self.rtol, self._sparsity, self._is_twin = accuracy.rtol, sparsity, is_twin
         self._steps = self._nudges = 0
         self.floors = Floors(accuracy, size)
         self._method: cvode.Cvode | cvode.ScipyBdf | None = None
@@ -59,7 +59,7 @@ class Stepper:
             0.0 in state
             and (at_pole := (self._state == 0) & np.isposinf(self._rates(self.time, self._state))).any()
         ):
-            self._state[at_pole], self.floors.values[at_pole] = OFF_POLE, OFF_POLE * self._rtol
+            self._state[at_pole], self.floors.values[at_pole] = OFF_POLE, OFF_POLE * self.rtol
             self._is_singular, self._method = True, None
 
     def step(self, end: float) -> None:
@@ -75,11 +75,12 @@ class Stepper:
             self._follow_small_states(state, end)
 
     def _nudge(self, end: float) -> None:
-        """Of the states that have moved since the last nudge. It also sets the time of the next."""
+        """Of the states that move, if only by less than a bit. It also sets the time of the next."""
         self._nudges += 1
-        self._state = self._nudged = self._state * np.where(
-            self._state == self._nudged, 1.0, twins.nudge(self._nudges)
-        )
+        moves = (self._state != self._nudged) | (np.array(self._rates(self.time, self._state)) != 0)
+        # Not at once, which could undo the crossing of a threshold.
+        moves &= self.time > self._began
+        self._state = self._nudged = self._state * np.where(moves, twins.nudge(self._nudges), 1.0)
         self._limit, self._must_start = self.time + _LONGEST_UNNUDGED * (end - self._began), True
 
     def _overshoots_zero(self, before: Floats) -> bool:
@@ -104,7 +105,7 @@ class Stepper:
         self.floors.note(after, self._length)
         underflows = (fall > 0) & (after != 0) & (np.abs(after) < LEAST)
         # Over a very short step, the solver's own error would look like a headlong fall.
-        is_falling = (after != 0) & (fall > self._rtol * np.abs(before))
+        is_falling = (after != 0) & (fall > self.rtol * np.abs(before))
         runs_out = is_falling & (np.abs(after) * self._length < fall * _INSTANT * abs(self.time))
         self._put_at_zero(underflows | runs_out)
         if self.floors.are_too_high(before, after, self._elapsed / (end - self._origin)):
@@ -121,9 +122,9 @@ class Stepper:
         origin, rates, state = self.time, self._rates, self._state
         if self._method is None or self.floors.are_relative:
             self.floors.renew(rates, origin, state, end - origin)
-            self._method = cvode.Method(self._rtol, self.floors.values, self._sparsity)
+            self._method = cvode.Method(self.rtol, self.floors.values, self._sparsity)
         # Left alone, CVODE takes no first step under 1e-14 of the span, which a steep start needs.
-        speed = np.abs(rates(origin, state)) / (self.floors.values + self._rtol * np.abs(state))
+        speed = np.abs(rates(origin, state)) / (self.floors.values + self.rtol * np.abs(state))
         aim = min((end - origin) * self.floors.first_share, 1e6 / np.max(speed, initial=1e-300))
         self._method.start(lambda time, x: rates(origin + time, x), state, max(aim, 1e-290), end - origin)
         self._origin, self._end, self._elapsed, self._is_running, self._must_start = (
