@@ -13,7 +13,7 @@ PAPER_MEMBERS = 5_000
 FEWEST_MEMBERS = 500
 EFFECTIVE_MEMBERS = 400  # they put the ends of a 90% interval right to about 1% of the posterior
 _MEMBER_STEPS, _MEMBERS_SECONDS = 10, 30.0  # that part one member from the next; for all of them
-_USUAL_STEPS = 40  # of a chain, for each unknown
+_USUAL_STEPS, _FRESH_STEPS = 40, 60  # of a chain, for each unknown; the least, if it starts afresh
 # The bound on a fit's sampling, in evaluations and in seconds: 2 or 15 minutes on two cores, with the search.
 _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
 _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_100.0
@@ -76,6 +76,7 @@ class Goal:
     effective: float  # members, of the worst unknown
     evidence_error: float
     chains: int
+    fewest_steps: int  # of a chain
     seconds: float  # it gives up here
     spare_seconds: float  # until here it goes on, though it has converged
 
@@ -98,6 +99,10 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         effective=effective,
         evidence_error=effort.evidence_error,
         chains=_chains(cost, members, effective),
+        # Chains agree well before they have found the narrow ways out of where a fresh start left them.
+        fewest_steps=0
+        if warm or unknowns <= _DENSELY_DRAWN
+        else round(min(share, 1) * _FRESH_STEPS * unknowns),
         seconds=min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds),
         spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )

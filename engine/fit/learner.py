@@ -1,6 +1,6 @@
 """One round's fit: the search for optima, the noise as the residuals show it, and then the version space."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,6 +34,7 @@ from engine.fit.profiles import far_optima, profile
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.sample import Sample, sample
 from engine.fit.sampler.starts import Earlier
+from engine.fit.sampler.tempering import Start
 from engine.fit.transport.approximation import separate_modes
 from engine.fit.version_space import Members, central_estimate, choose_members
 from engine.record.reports import Diagnostics, FitProgress, Progress
@@ -46,6 +47,7 @@ _STORED_OPTIMA = 16
 _COLD, _WARM = (4, 200.0), (2, 30.0)
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
 _CHECKED_MEMBERS = 8
+_SECOND_TRY = 0.25  # the least share of the bound on sampling that taking in another mode may use
 _NOTABLE_FAILING = 0.05
 _GOOD_OPTIMUM = 3.0  # in log-density, under the best
 _OUTLYING = 0.25  # prior standard deviations beyond a 90% interval; a flat prior's bound is 0.17 beyond
@@ -79,7 +81,8 @@ def learn(
         known = first_guesses(posterior)
     search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
     search.advance(0.2)
-    if not (previous and search.confirmed and search.seconds_of_work > _WARM_LEAST_SECONDS):
+    is_pressed = effort.share < 1 or search.seconds_of_work > _WARM_LEAST_SECONDS
+    if not (previous and search.confirmed and is_pressed):
         patience, seconds = _WARM if previous else _COLD
         search.persist(patience, seconds * min(effort.share, 1))
     if noise is None:
@@ -120,10 +123,14 @@ def believe(
     if earlier is None and found.diagnostics["converged"] and worth_scouting(cost, goal):
         far = far_optima(posterior, known, work)
         if _any_outlying(posterior, far, found):
-            again = sample(
-                posterior, cost, goal, np.vstack([known, far]), None, (*seed, 2), work.executor, watch
-            )
-            found = again if _holds_more(again, found) else found
+            known, found = np.vstack([known, far]), replace(found, lacks_a_mode=True)
+    if found.lacks_a_mode:
+        rest = replace(goal, seconds=max(goal.seconds - found.seconds, _SECOND_TRY * goal.seconds))
+        start = Start(tuple(range(len(posterior.data))), found.draws.pooled.points, found.log_evidence)
+        so_far = Earlier(start.points, same=False, narrowed=True, start=start)
+        again = sample(posterior, cost, rest, known, so_far, (*seed, 2), work.executor, watch)
+        if again.diagnostics["converged"] or _holds_more(again, found):
+            found = replace(again, seconds=found.seconds + again.seconds)
     accuracy = vouched_accuracy(
         posterior.observer, space.vectors(found.draws.pooled.points), posterior.accuracy
     )
@@ -161,7 +168,10 @@ def believe(
         fit=fit,
         notes=[*failure_notes(posterior, members.points, rng), *_size_notes(settings, goal, members)],
         lineage=Lineage(
-            members.chains.tolist(), posterior.fingerprints, _check(posterior, vectors), found.seconds
+            members.chains.tolist(),
+            posterior.fingerprints,
+            _check(posterior, vectors, range(len(posterior.data))),
+            found.seconds,
         ),
     )
 
@@ -177,15 +187,23 @@ def _earlier(posterior: Posterior, previous: Belief, rng: np.random.Generator) -
     if len(previous.members) < 4 * len(posterior.space.free) or not (lineage and lineage.fingerprints):
         return None  # too few to learn a shape from, or just the prior
     points = _adopted(posterior, previous, previous.members[np.argsort(lineage.chains, kind="stable")], rng)
-    same = (previous.names, lineage.fingerprints) == (tuple(posterior.names), posterior.fingerprints)
-    same = same and bool(np.allclose(lineage.costs, _check(posterior, previous.members), rtol=0, atol=0.5))
-    return Earlier(points, same, narrowed=set(lineage.fingerprints) <= set(posterior.fingerprints))
+    if not set(lineage.fingerprints) <= set(posterior.fingerprints):
+        return Earlier(points, same=False, narrowed=False)
+    known = tuple(k for k, each in enumerate(posterior.fingerprints) if each in lineage.fingerprints)
+    unchanged = previous.names == tuple(posterior.names) and np.allclose(
+        lineage.costs, _check(posterior, previous.members, known), rtol=0, atol=0.5
+    )
+    start = None
+    if unchanged and previous.log_evidence is not None and not previous.is_unconverged:
+        start = Start(known, points, previous.log_evidence)
+    return Earlier(points, unchanged and len(known) == len(posterior.data), True, start)
 
 
-def _check(posterior: Posterior, members: Floats) -> list[float]:
-    """The first members' costs, which change with the model or the prior."""
+def _check(posterior: Posterior, members: Floats, data_sets: Iterable[int]) -> list[float]:
+    """The first members' costs on these data sets, which change with the model or the prior."""
     points, prior = posterior.space.points(members[:_CHECKED_MEMBERS]), posterior.space.prior
-    return (posterior.cost(points) + prior.cost(points) + prior.log_normaliser).tolist()
+    costs = (posterior.cost_by_data_set(points) - posterior.constants)[:, list(data_sets)].sum(axis=1)
+    return (costs + prior.cost(points) + prior.log_normaliser).tolist()
 
 
 def _any_outlying(posterior: Posterior, points: Floats, found: Sample) -> bool:

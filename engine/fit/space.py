@@ -39,6 +39,14 @@ class Space:
         self._log = np.array([unknown.log for unknown in self.free_unknowns], bool)
         self._bounds = np.array([(u.lower, u.upper) for u in self.free_unknowns]).reshape(-1, 2).T
         self._population = problem.population
+        # By the coordinate of each result's deviation, that of its spread, where that is unknown.
+        places = {unknown.name: place for place, unknown in enumerate(self.free_unknowns)}
+        spreads = {v.name: places[v.spread_name] for v in problem.variations if v.spread_name in places}
+        self.spread_of = {
+            place: spreads[unknown.deviation_of]
+            for place, unknown in enumerate(self.free_unknowns)
+            if unknown.per_result and unknown.deviation_of in spreads
+        }
         self.target_weights = np.array(
             [
                 error_scale(u) ** -2 / len(problem.targets) if u.name in problem.targets else 0
@@ -102,6 +110,15 @@ class Space:
         for column, unknown in enumerate(self.of_problem):
             if unknown.name in self._by_subject:
                 values[:, column] = even_deviations(len(values), rng)
+        return values
+
+    def for_new_experiments(self, vectors: Floats) -> Floats:
+        """As `for_new_subjects`, and each has its own draw of whatever differs from result to result."""
+        values, rng = self.for_new_subjects(vectors), np.random.default_rng(1)
+        fresh = [(k, unknown) for k, unknown in enumerate(self.of_problem) if unknown.per_result]
+        for (column, unknown), drawn in zip(fresh, self.fresh_prior.sample(rng, len(values)).T, strict=True):
+            if unknown.name not in self._by_subject:
+                values[:, column] = 10**drawn if unknown.log else drawn
         return values
 
 

@@ -10,7 +10,7 @@ from benchmarks.play import play
 from engine.design.advise import advise
 from engine.design.situation import Rival, Situation
 from engine.design.tuning.layout import DesignLayout
-from engine.design.tuning.safety import ModelMembers, margin_at_risk, verdicts
+from engine.design.tuning.safety import ModelMembers, margin_at_risk, members_of, verdicts
 from engine.design.tuning.search import sample
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
@@ -153,6 +153,18 @@ def test_a_peak_just_after_a_bolus_at_a_chosen_time_is_seen(campaign_from):
     members = ModelMembers(problem, np.array([[2, 50.0, volume] for volume in np.linspace(9, 11, 100)]))
     (verdict,) = verdicts([members], find_experiment(problem, "run/blood", {"dose": 200, "start": 1.2345}))
     assert verdict.share == 0.5
+
+
+def test_the_risk_allows_for_what_differs_from_result_to_result(campaign_from):
+    """The volume is 10 on a typical day, and under 10 / 1.35 on 16% of them."""
+    sections = DOSING.replace("median = 10, log10_sd = 0.15", 'value = 10, between = "result", sd = 0.3')
+    bolus = DOSE.replace("gut", "x")
+    problem = campaign_from(DRUG, f'constraints.toxic = "plasma < 13.5"\n{sections}{bolus}').problem
+    posterior = Posterior(problem, [])
+    belief = learn(posterior, None, SMALL, (0,), Work(InProcess()))
+    members = members_of([Rival("", 1.0, posterior, belief)])
+    (verdict,) = verdicts(members, find_experiment(problem, "run/blood", {"dose": 100}))
+    assert verdict.share == pytest.approx(0.16, abs=0.04) and verdict.margin < 0
 
 
 def test_the_risk_is_that_of_a_new_member():

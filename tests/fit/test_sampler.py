@@ -19,7 +19,7 @@ from engine.fit.sampler.resampling import effective_count, systematic
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
 from engine.fit.sampler.tasks import chains_by_task
-from engine.fit.sampler.tempering import next_rise, temper
+from engine.fit.sampler.tempering import from_prior, next_rise, temper
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.training import fit_map
 from engine.model.expr import apply, number
@@ -63,9 +63,7 @@ def test_each_move_alone_leaves_the_posterior_as_it_is_though_it_is_tuned_to_ano
     shares = np.zeros(ARM_EDGES[-1])
     shares[ARM_EDGES[move] : ARM_EDGES[move + 1]] = 1 / len(MOVES[move].arms)
     starts = target.evaluate(exact[:6_000])[0]
-    ends = run_sweep(posterior, Sweep(1.0, None, mover.geometry, shares, 1, 40), (starts, (1,)))[0].points[
-        :, 0
-    ]
+    ends = run_sweep(posterior, Sweep(1.0, (), mover.geometry, shares, 1, 40), (starts, (1,)))[0].points[:, 0]
     assert (ends != starts.points).any(axis=1).mean() > 0.8
     assert stats.ks_2samp(ends, exact[6_000:]).statistic.max() < 0.025
 
@@ -74,7 +72,8 @@ def test_tempering_gives_a_gaussian_posterior_and_its_evidence(curve_fit):
     unknowns = [Unknown(name, -99, 99, False, Density("norm", (), 0, 1)) for name in "ab"]
     readings = [0, 1], [0.5, 1.5]
     posterior = curve_fit(lambda t, a, b: a + b * t, unknowns, Noise(absolute=number(0.01)), readings)
-    tempered = temper(mover_for(posterior), None, 10.0, lambda beta: None)
+    mover = mover_for(posterior)
+    tempered = temper(mover, from_prior(mover), 10.0, lambda beta: None)
     exact = stats.multivariate_normal([0, 0], [[1, 1], [1, 2]] + 1e-4 * np.eye(2)).logpdf(readings[1])
     assert tempered.log_evidence == pytest.approx([exact] * 2, abs=0.35)
     assert tempered.draws.pooled.points.std(axis=0) == pytest.approx([0.01, 0.01414], rel=0.1)

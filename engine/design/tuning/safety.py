@@ -147,7 +147,7 @@ def members_of(rivals: Sequence[Rival]) -> list[ModelMembers]:
     return [
         ModelMembers(
             rival.posterior.problem,
-            rival.posterior.space.for_new_subjects(rival.belief.members[:WATCHED_MEMBERS]),
+            rival.posterior.space.for_new_experiments(rival.belief.members[:WATCHED_MEMBERS]),
             rival.probability / sum(each.probability for each in rivals),
         )
         for rival in rivals

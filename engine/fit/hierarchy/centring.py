@@ -12,21 +12,13 @@ from engine.arrays import Floats
 from engine.fit.prior import Prior
 from engine.fit.space import Space
 from engine.fit.transport.triangular import TriangularMap
-from engine.problem.problem import Problem
 
 _LATE = 10.0  # on a product's prior width, so that a map takes it after its spread, and follows the funnel
 
 
 class Centring:
-    def __init__(self, problem: Problem, space: Space) -> None:
-        free = [unknown.name for unknown in space.free_unknowns]
-        spreads = {v.name: v.spread_name for v in problem.variations if v.spread_name in free}
-        copies = {
-            k: free.index(spreads[unknown.deviation_of])
-            for k, unknown in enumerate(space.free_unknowns)
-            if unknown.per_result and unknown.deviation_of in spreads
-        }
-        self._columns, self._spreads = np.array([*copies], int), np.array([*copies.values()], int)
+    def __init__(self, space: Space) -> None:
+        self._columns, self._spreads = np.array([*space.spread_of.items()], int).reshape(-1, 2).T
         self._space = space
 
     def _factors(self, points: Floats) -> Floats:

@@ -54,7 +54,7 @@ class Subjects:
             pooled.forward,
             accuracy,
         )
-        self.centring = Centring(problem, self.space)
+        self.centring = Centring(self.space)
         self.allowances: Allowances = {}
         self._widening = 1.0
         named = measured_subjects(data)

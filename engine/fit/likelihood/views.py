@@ -1,11 +1,12 @@
 """The forms in which a likelihood is used, and the compiled code for each."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
 from engine.fit.likelihood.sums import StretchSums
-from engine.model.expr import ZERO, Expr, apply, symbol
+from engine.model.expr import ZERO, Expr, apply, substitute, symbol, walk
 from engine.noise.kind import INPUTS, Kind, Terms
 
 # "exact" is the likelihood.
@@ -45,7 +46,27 @@ def terms_of(form: Form, view: View) -> Terms:
 @cache
 def sums_of(form: Form, view: View) -> StretchSums:
     terms = terms_of(form, view)
-    return StretchSums([terms.cost, terms.error], INPUTS)
+    formulas = [terms.cost, terms.error]
+    return StretchSums(formulas if view == "exact" else _quicker(formulas), INPUTS)
+
+
+def _quicker(formulas: list[Expr]) -> list[Expr]:
+    """Without the roots that are only squared again or logged, and with logarithms right to 1e-11."""
+    changes: dict[Expr, Expr] = {}
+    for node in walk(formulas):
+        if node.op == "log":
+            inner = node.args[0]
+            factor, inner = (0.5, inner.args[0]) if inner.op == "sqrt" else (1.0, inner)
+            changes[node] = factor * math.log(2) * apply("log2", *substitute([inner], changes))
+        elif (
+            node.op == "mul"
+            and (z := node.args[0]) is node.args[1]
+            and z.op == "div"
+            and z.args[1].op == "sqrt"
+        ):
+            above, below = substitute([z.args[0], z.args[1].args[0]], changes)
+            changes[node] = above * above / below
+    return substitute(formulas, changes)
 
 
 @cache

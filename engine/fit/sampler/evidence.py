@@ -11,29 +11,27 @@ from scipy import optimize, special
 from engine.arrays import Floats
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.state import Draws, Target
+from engine.fit.transport.approximation import Approximation
 
-_FEWEST_DRAWS, _MOST_DRAWS, _SECONDS = 1_000, 8_000, 0.03  # from each approximation
+_FEWEST_DRAWS, _MOST_DRAWS, _SECONDS = 2_000, 16_000, 0.06  # from the approximation
 _MOST_EFFORT = 16
 _LINEAR_ERROR = 0.4  # past this, the two samples hardly overlap and the formula for the error fails
 
 
-def log_evidence(mover: Mover, draws: Draws, effort: float = 1.0) -> tuple[float, float]:
-    """With its standard error. Each half is compared with an approximation that only the other has shaped.
+def log_evidence(
+    mover: Mover, approximation: Approximation, draws: Draws, effort: float
+) -> tuple[float, float]:
+    """With its standard error. The `draws` must be later than those that shaped the approximation.
 
     `effort` multiplies the fresh draws, whose error no longer chain would lessen.
     """
-    count = int(
-        min(effort, _MOST_EFFORT) * np.clip(_SECONDS / mover.cost.evaluation, _FEWEST_DRAWS, _MOST_DRAWS)
-    )
-    estimates = []
-    for own, other in (draws.halves, draws.halves[::-1]):
-        approximation = mover.approximate(other.pooled.points)
-        at_own = approximation.cost(own.pooled.points).reshape(own.costs.shape) - own.costs
-        points = approximation.sample(mover.rng, count, mover.size)
-        fresh = mover.evaluate(Target(mover.posterior, 0.0, approximation), points)
-        usable = np.isfinite(fresh.reference_costs)
-        estimates.append(bridge(at_own, np.where(usable, fresh.reference_costs, 0) - fresh.costs))
-    (first, first_error), (second, second_error) = estimates
+    count = np.clip(_SECONDS / mover.cost.evaluation, _FEWEST_DRAWS, _MOST_DRAWS)
+    points = approximation.sample(mover.rng, int(min(effort, _MOST_EFFORT) * count), mover.size)
+    fresh = mover.evaluate(Target(mover.posterior, 0.0, approximation), points)
+    at_fresh = np.where(np.isfinite(fresh.reference_costs), fresh.reference_costs, 0) - fresh.costs
+    at_draws = approximation.cost(draws.pooled.points).reshape(draws.costs.shape) - draws.costs
+    halves = zip(np.array_split(at_draws, 2), np.array_split(at_fresh, 2), strict=True)
+    (first, first_error), (second, second_error) = (bridge(*half) for half in halves)
     return (first + second) / 2, max(math.hypot(first_error, second_error), abs(first - second)) / 2
 
 

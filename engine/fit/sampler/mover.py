@@ -11,9 +11,10 @@ from engine.arrays import Floats
 from engine.fit.effort import Cost
 from engine.fit.posterior import Posterior, Quadratic
 from engine.fit.sampler.diagnostics import persistence
-from engine.fit.sampler.moves import CROSSOVER_ARMS, RIDGE_ARMS, Geometry
+from engine.fit.sampler.gains import GainRidges
+from engine.fit.sampler.moves import CROSSOVER_ARMS, FIRST_ARMS, RIDGE_ARMS, Geometry
 from engine.fit.sampler.ridges import find_ridges
-from engine.fit.sampler.state import Draws, Target, joined
+from engine.fit.sampler.state import Draws, Reference, Target, joined
 from engine.fit.sampler.step import Sweep, Tally, run_sweep
 from engine.fit.sampler.tasks import STEP_SECONDS, chains_by_task, points_by_task
 from engine.fit.transport.approximation import Approximation, most_draws
@@ -29,8 +30,8 @@ _MEMORY = 0.5  # of an arm's record, from one sweep to the next
 _EMPHASIS = (0.4, 6.0)
 _UNDERRATED = 1.0  # in log-density
 _MOST_NEGLECTED, _NEGLECTED_WEIGHT = 40, (5e-4, 0.05)
-# Nominal seconds: of a proposal, for each unknown; of a fit, for each draw and unknown.
-_PROPOSAL, _FITTING = 5e-8, 1.5e-6
+# Nominal seconds for each unknown: of a proposal; of each further map in it; and of each draw in a fit.
+_PROPOSAL, _EACH_MAP, _FITTING = 5e-8, 2e-8, 1.5e-6
 
 
 class Mover:
@@ -48,13 +49,17 @@ class Mover:
 
         self._each = cost.evaluation + _PROPOSAL * size
         self._solves = len(posterior.observer.plan.runs)
-        self._groups = chains_by_task(chains, self._each, self._solves)
-        self.step_seconds = chains * self._each + len(self._groups) * STEP_SECONDS
         self.fitting_seconds = _FITTING * most_draws(size) * size * (1 + size / 200)
         self._record, self._emphasis = Tally.empty(), np.ones(size)
+        self._record.jumps[FIRST_ARMS] = 1e-3  # until they have a record of their own
         self.known_modes: Sequence[TriangularMap] = []  # around the optima
         self._last_maps: Sequence[TriangularMap] = []
+        self._maps = 1
         self.geometry: Geometry
+
+    def step_seconds(self, chains: int) -> float:
+        tasks = len(chains_by_task(chains, self._each, self._solves))
+        return chains * (self._each + _EACH_MAP * self.size * (self._maps - 1)) + tasks * STEP_SECONDS
 
     def evaluate(self, target: Target, points: Floats) -> Draws:
         tasks = points_by_task(points, self._each, self._solves)
@@ -69,20 +74,22 @@ class Mover:
         self.seconds += len(points) * self.cost.linearisation
         return Quadratic(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def approximate(self, points: Floats) -> Approximation:
-        self.seconds += self.fitting_seconds * min(1, len(points) / most_draws(self.size))
-        return Approximation.fit(points, self.posterior.space.prior, self.executor)
+    def approximate(self, points: Floats, detail: int = 1) -> Approximation:
+        self.seconds += self.fitting_seconds * min(detail, len(points) / most_draws(self.size))
+        return Approximation.fit(points, self.posterior.space.prior, self.executor, detail)
 
-    def tune(self, target: Target, points: Floats) -> None:
+    def tune(self, target: Target, points: Floats, detail: int = 1) -> None:
         """`points` are draws from the target, with those of one chain together."""
         sd = np.maximum(points.std(axis=0), 1e-12 * self.posterior.space.prior.sd)
         others = points[self.rng.integers(len(points), size=_OTHERS)]
         anchors = others[:_ANCHORS]
         curvatures = target.beta * self.quadratic(anchors).curvature
         ridges = find_ridges(self.posterior.space, anchors, curvatures, sd, self._emphasis, self.rng)
-        approximation = self._with_neglected_modes(target, self.approximate(points), others)
-        self._last_maps = approximation.maps if len(approximation.maps) > 1 else []
-        self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis)
+        approximation = self._with_neglected_modes(target, self.approximate(points, detail), others)
+        self._last_maps = approximation.maps if approximation.has_gaps else []
+        self._maps = len(approximation.maps)
+        gains = GainRidges.of(self.posterior.space, points)
+        self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis, gains)
 
     @np.errstate(invalid="ignore")  # a centre on a bound has no density, and its map is passed over
     def _with_neglected_modes(self, target: Target, fitted: Approximation, draws: Floats) -> Approximation:
@@ -104,7 +111,7 @@ class Mover:
             if fitted.cost(centres[[k]])[0] - costs[k] > unusual + _UNDERRATED:
                 weight = math.exp(min(log_weights[k], math.log(_NEGLECTED_WEIGHT[1])))
                 weights = np.append(fitted.weights, weight) / (1 + weight)
-                fitted, room = Approximation([*fitted.maps, maps[k]], weights), room - 1
+                fitted, room = Approximation([*fitted.maps, maps[k]], weights, True), room - 1
         return fitted
 
     def stress_slow_unknowns(self, points: Floats) -> None:
@@ -116,8 +123,8 @@ class Mover:
 
     def sweep(self, target: Target, chains: Draws, draws: int, spacing: int) -> Draws:
         sweep = Sweep(target.beta, target.reference, self.geometry, self._shares(), draws, spacing)
-        number = next(self._numbers)
-        tasks = [(chains[rows], (*self._seed, number, k)) for k, rows in enumerate(self._groups)]
+        number, groups = next(self._numbers), chains_by_task(len(chains.costs), self._each, self._solves)
+        tasks = [(chains[rows], (*self._seed, number, k)) for k, rows in enumerate(groups)]
         parts, tallies = zip(*self.executor.map(run_sweep, (self.posterior, sweep), tasks), strict=True)
 
         tally = sum(tallies, Tally.empty())
@@ -125,18 +132,18 @@ class Mover:
         self.jump = max(float(tally.jumps.sum() / tally.tries.sum()), 1e-9)
         self.acceptance = float(tally.accepted / tally.tries.sum())
         self.evaluations += tally.evaluations
-        self.seconds += draws * spacing * self.step_seconds
+        self.seconds += draws * spacing * self.step_seconds(len(chains.costs))
         return joined(parts)
 
     def _shares(self) -> Floats:
         """Arms are tried by the cube of the distance that a try has moved them: mostly the best few."""
         gains = (self._record.jumps / (self._record.tries + 1)) ** 3 + 1e-100
-        crossing = _CROSSING_OVER * (len(self.geometry.approximation.maps) > 1)
+        crossing = _CROSSING_OVER * self.geometry.approximation.has_gaps
         shares = (1 - _EXPLORING - _ALONG_RIDGES - crossing) * gains / gains.sum() + _EXPLORING / len(gains)
         shares[CROSSOVER_ARMS] += crossing / len(shares[CROSSOVER_ARMS])
         shares[RIDGE_ARMS] += _ALONG_RIDGES / len(shares[RIDGE_ARMS])
         return shares
 
 
-def _evaluate(posterior: Posterior, beta: float, reference: Approximation | None, points: Floats) -> Draws:
+def _evaluate(posterior: Posterior, beta: float, reference: Reference, points: Floats) -> Draws:
     return Target(posterior, beta, reference).evaluate(points)[0]

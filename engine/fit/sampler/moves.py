@@ -11,10 +11,13 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.fit.prior import LN10
+from engine.fit.sampler.gains import GainRidges
 from engine.fit.sampler.ridges import Ridges
 from engine.fit.transport.approximation import Approximation
 
 _MODE_SWAPS = 0.15  # the share of latent moves that also draw a mode afresh
+_ALONG_GAINS = 0.5  # the share of ridge moves, where results have gains of unknown spread
+_LONGEST_ALONG_GAINS = 1.5  # in standard deviations of the prior
 _APART = 5.0  # in standard deviations within a mode
 
 
@@ -27,6 +30,7 @@ class Geometry:
     others: Floats  # some earlier draws
     sd: Floats
     emphasis: Floats  # by unknown, about 1: more for those that mix slowly
+    gains: GainRidges | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,14 @@ def ridge_move(
     proposed = points.copy()
     proposed[chains, columns] = values + shifts
     # A shift of a natural value stretches its logarithm by old / new.
-    return proposed, np.where(natural, -growth[:, 1:].sum(axis=1), 0.0)
+    log_ratio = np.where(natural, -growth[:, 1:].sum(axis=1), 0.0)
+    if geometry.gains:
+        along = rng.random(len(points)) < _ALONG_GAINS
+        proposed[along] = geometry.gains.propose(
+            points[along], np.minimum(length[along], _LONGEST_ALONG_GAINS), rng
+        )
+        log_ratio[along] = 0
+    return proposed, log_ratio
 
 
 def difference_move(
@@ -118,3 +129,4 @@ MOVES = (
 )
 ARM_EDGES: Ints = np.cumsum([0, *(len(move.arms) for move in MOVES)])
 RIDGE_ARMS, CROSSOVER_ARMS = slice(ARM_EDGES[1], ARM_EDGES[2]), slice(ARM_EDGES[3], ARM_EDGES[4])
+FIRST_ARMS: Ints = np.flatnonzero(MOVES[0].arms[:, 1] == 1)  # fresh latent draws, which usually pay best

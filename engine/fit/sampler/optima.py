@@ -15,9 +15,11 @@ from engine.fit.transport.triangular import TriangularMap
 
 DOUBT = 3.0  # rough log-evidences are divided by this before they share out the chains
 _NEGLIGIBLE = 7.0  # in log-evidence
-_FAR = 4.5  # a latent coordinate that no draw has
+_FAR = 3.4  # a latent coordinate that no draw has: five widths out, as a map's tails are stretched
 _MAPS_TIMES_UNKNOWNS, _FEWEST_MAPS = 256, 4  # of the weightiest, for the moves
-_CHECKING_DRAWS = 512
+_CHECKING_DRAWS, _TRIAL_DRAWS = 512, 32
+_DAMPINGS = (0.0, *(10.0**k for k in range(1, 9)))
+_ROUGHNESS = 30.0  # the cost over an optimum's that its draws may have, for each unknown: a Gaussian's is 0.5
 
 
 class Optima:
@@ -35,8 +37,22 @@ class Optima:
 
         kept = np.argsort(-masses)[: np.sum(masses > masses.max() - mover.size - _NEGLIGIBLE)]
         self._points, self._costs, self._masses = points[kept], costs[kept], masses[kept]
-        self._precisions = precisions[kept]
+        self._precisions = precisions[kept] + self._damping(precisions[kept[0]]) * np.diag(prior.sd**-2)
         self.maps = self._maps(range(min(len(kept), max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size))))
+
+    def _damping(self, precision: Floats) -> float:
+        """In prior precisions: what keeps draws around the first optimum from flying off its bent ridges."""
+        mover, prior = self._mover, self._mover.posterior.space.prior
+        latent = mover.rng.standard_normal((_TRIAL_DRAWS, mover.size))
+        for damping in _DAMPINGS:
+            damped = precision + damping * np.diag(prior.sd**-2)
+            points = TriangularMap.gaussian(self._points[0], damped, prior.lower, prior.upper).from_latent(
+                latent
+            )[0]
+            costs = mover.evaluate(Target(mover.posterior), points).costs
+            if np.quantile(costs, 0.25, method="lower") < self._costs[0] + _ROUGHNESS * (mover.size + 5):
+                return damping
+        return 0.0  # it lies at the edge of what can be solved
 
     def _maps(self, rows: Iterable[int]) -> list[TriangularMap]:
         prior = self._mover.posterior.space.prior

@@ -12,7 +12,7 @@ from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.optima import DOUBT, Optima
 from engine.fit.sampler.resampling import normalised, systematic
 from engine.fit.sampler.state import Draws, Target, joined
-from engine.fit.sampler.tempering import Tempered, temper
+from engine.fit.sampler.tempering import Start, Tempered, from_approximation, from_prior, temper
 
 _FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
 _LEAST_SHARE = 0.05  # fewer chains would not get a map of their own
@@ -25,6 +25,7 @@ class Earlier:
     points: Floats
     same: bool  # they are from this very posterior
     narrowed: bool  # it has only gained data since, so it lies within them
+    start: Start | None = None  # if they are exactly the posterior of some of its data sets
 
 
 def first_draws(
@@ -34,13 +35,16 @@ def first_draws(
     if earlier and earlier.same and (resumed := _resumed(mover, earlier.points, known)):
         return resumed
 
-    found = [temper(mover, mover.approximate(earlier.points), seconds, report)] if earlier else []
+    found = []
+    if earlier:
+        start = earlier.start or from_approximation(mover, mover.approximate(earlier.points))
+        found.append(temper(mover, start, seconds, report))
     if not (earlier and found[0] and (earlier.narrowed or mover.size > _FEW_UNKNOWNS)):
-        found.append(temper(mover, None, seconds, report))
+        found.append(temper(mover, from_prior(mover), seconds, report, needed=not known.maps))
     runs = [run for run in found if run]
     best = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
     reference = known.missed(_pooled(mover, runs) if runs else None, best)
-    if reference and (seeded := temper(mover, reference, seconds, report)):
+    if reference and (seeded := temper(mover, from_approximation(mover, reference), seconds, report)):
         runs.append(seeded)
     mover.known_modes = known.maps
     if not runs:

@@ -50,13 +50,17 @@ def joined(parts: Sequence[Draws], axis: int = 0) -> Draws:
     )
 
 
+# Where tempering starts: an approximation, or the posterior of just these data sets. () is the prior.
+Reference = Approximation | tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
-    """The density  reference^(1 − beta) · posterior^beta.  With no `reference`, that is the prior."""
+    """The density  reference^(1 − beta) · posterior^beta."""
 
     posterior: Posterior
     beta: float = 1.0
-    reference: Approximation | None = None
+    reference: Reference = ()
 
     def evaluate(self, points: Floats) -> tuple[Draws, int]:
         """With the number of points that had to be solved."""
@@ -65,9 +69,12 @@ class Target:
         costs, reference_costs = np.full(len(points), np.inf), np.zeros(len(points))
         own = points[inside]
         prior_costs = prior.cost(own) + prior.log_normaliser
-        costs[inside] = prior_costs + self.posterior.cost(own) + self.posterior.constant
-        if self.beta < 1:
-            reference_costs[inside] = self.reference.cost(own) if self.reference else prior_costs
+        data_costs = self.posterior.cost_by_data_set(own)
+        costs[inside] = prior_costs + data_costs.sum(axis=1)
+        if self.beta < 1 and isinstance(self.reference, Approximation):
+            reference_costs[inside] = self.reference.cost(own)
+        elif self.beta < 1:
+            reference_costs[inside] = prior_costs + data_costs[:, list(self.reference)].sum(axis=1)
         return Draws(points, costs, reference_costs), len(inside)
 
     def cost(self, draws: Draws) -> Floats:

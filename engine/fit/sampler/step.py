@@ -7,8 +7,8 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.posterior import Posterior
 from engine.fit.sampler.moves import ARM_EDGES, MOVES, Geometry
-from engine.fit.sampler.state import Draws, Target, joined
-from engine.fit.transport.approximation import Approximation
+from engine.fit.sampler.resampling import systematic
+from engine.fit.sampler.state import Draws, Reference, Target, joined
 from engine.workers.executor import checkpoint
 
 
@@ -17,11 +17,15 @@ class Sweep:
     """What all chains do next: `draws` times `spacing` steps, with each arm tried by its share."""
 
     beta: float
-    reference: Approximation | None
+    reference: Reference
     geometry: Geometry
     shares: Floats
     draws: int
     spacing: int
+
+    @property
+    def steps(self) -> int:
+        return self.draws * self.spacing
 
 
 @dataclass(eq=False)
@@ -43,8 +47,9 @@ def run_sweep(posterior: Posterior, sweep: Sweep, task: tuple[Draws, tuple[int, 
     """The task is where some chains are, and their seed."""
     chains, rng = task[0], np.random.default_rng(task[1])
     target, tally, kept = Target(posterior, sweep.beta, sweep.reference), Tally.empty(), []
-    move_shares = np.add.reduceat(sweep.shares, ARM_EDGES[:-1])
-    for moves in rng.choice(len(MOVES), (sweep.draws, sweep.spacing), p=move_shares):
+    # Even a short sweep has each move by its share.
+    in_turn = systematic(np.log(np.add.reduceat(sweep.shares, ARM_EDGES[:-1]) + 1e-300), sweep.steps, rng)
+    for moves in rng.permutation(in_turn).reshape(sweep.draws, sweep.spacing):
         for move in moves:
             checkpoint()
             chains = step(target, sweep, move, chains, rng, tally)

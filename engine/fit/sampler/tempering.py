@@ -1,6 +1,7 @@
-"""Tempered sequential Monte Carlo, from a density that can be drawn from to the posterior.
+"""Tempered sequential Monte Carlo, from a density that there are draws from to the posterior.
 
-At each stage every state of every chain is weighed, not just the last (Dau and Chopin 2022).
+The particles are many times the chains that follow them: a map that is fitted to few is far off, and they
+would shrink onto it. Each is weighed at two of its states (Dau and Chopin 2022).
 """
 
 import math
@@ -13,56 +14,77 @@ from scipy import special
 from engine.arrays import Floats
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.resampling import effective_count, systematic
-from engine.fit.sampler.state import Draws, Target, joined
+from engine.fit.sampler.state import Draws, Reference, Target, joined
 from engine.fit.transport.approximation import Approximation
 
-DRAWS_EACH = 16  # of a chain at each stage
+_PARTICLES_PER_CHAIN, _STATES_EACH = 8, 2
+DRAWS_PER_CHAIN = _PARTICLES_PER_CHAIN * _STATES_EACH
 # The share of the draws that count, in effect, from one stage to the next: from the prior, where modes are
-# still to form; from an approximation; and once the work is spent.
-_KEPT_SHARE, _WARM_SHARE, _HURRIED_SHARE = 0.3, 0.15, 0.03
-_USUAL_STAGES = 25
-_STAGE_JUMP = 1.2  # summed squared steps of a stage, in units of the spread: 2 would be a fresh draw
+# still to form; from nearer by; and once the work is spent.
+_KEPT_SHARE, _WARM_SHARE, _HURRIED_SHARE = 0.3, 0.2, 0.03
+_USUAL_STAGES, _WARM_STAGES = 25, 10
+_STAGE_JUMP = 1.0  # summed squared steps of a stage, in units of the spread: 2 would be a fresh draw
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
 
 @dataclass(frozen=True, eq=False)
+class Start:
+    """Points from the reference, with relatives together, and the logarithm of its integral."""
+
+    reference: Reference
+    points: Floats
+    log_evidence: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
 class Tempered:
-    draws: Draws  # from the posterior, by chain
+    draws: Draws  # from the posterior, as [chain, draw]
     log_evidence: Floats  # by each half, roughly
 
 
+def from_prior(mover: Mover) -> Start:
+    each = np.clip(_FIRST_SECONDS / mover.step_seconds(mover.chains), DRAWS_PER_CHAIN, _MOST_FIRST_DRAWS)
+    return Start((), mover.posterior.space.prior.sample(mover.rng, mover.chains * int(each)))
+
+
+def from_approximation(mover: Mover, approximation: Approximation) -> Start:
+    return Start(approximation, approximation.sample(mover.rng, mover.chains * DRAWS_PER_CHAIN, mover.size))
+
+
 def temper(
-    mover: Mover, reference: Approximation | None, seconds: float, report: Callable[[float], None]
+    mover: Mover, start: Start, seconds: float, report: Callable[[float], None], needed: bool = True
 ) -> Tempered | None:
-    """From the prior, if there is no `reference`. Gives nothing if no draw from it can be solved."""
-    target, limit = Target(mover.posterior, 0.0, reference), mover.seconds + seconds
-    draws, log_evidence = _first_draws(mover, target), np.zeros(2)
-    most_steps = seconds / _USUAL_STAGES / mover.step_seconds
+    """Gives nothing if no point of the start can be solved.
+
+    After `seconds` it hurries, or if it is not `needed` gives up: hurried particles end far from any fit.
+    """
+    target, limit = Target(mover.posterior, 0.0, start.reference), mover.seconds + seconds
+    draws, log_evidence = mover.evaluate(target, start.points), np.full(2, start.log_evidence)
+    particles = _PARTICLES_PER_CHAIN * mover.chains
+    most_steps = (
+        seconds / (_WARM_STAGES if start.reference else _USUAL_STAGES) / mover.step_seconds(particles)
+    )
     while target.beta < 1:
-        halves = [half.pooled for half in draws.halves]
-        excesses = [_excess(half) for half in halves]
+        excesses = [_excess(half) for half in draws.halves]
         if not all(np.isfinite(excess).any() for excess in excesses):
             return None
         hurried, left = mover.seconds > limit, 1 - target.beta
-        wanted = (
-            (_HURRIED_SHARE if hurried else _WARM_SHARE if reference else _KEPT_SHARE)
-            * DRAWS_EACH
-            * mover.chains
-            / 2
-        )
-        rise = min(next_rise(excess, left, wanted) for excess in excesses)
+        if hurried and not needed:
+            return None
+        share = _HURRIED_SHARE if hurried else _WARM_SHARE if start.reference else _KEPT_SHARE
+        rise = min(next_rise(excess, left, share * particles * _STATES_EACH / 2) for excess in excesses)
         if mover.seconds > limit + seconds:
             rise = left
         target = replace(target, beta=1.0 if rise == left else target.beta + rise)
         log_weights = [-rise * excess for excess in excesses]
         log_evidence += [special.logsumexp(each) - math.log(len(each)) for each in log_weights]
 
-        mover.tune(target, _resampled(halves, log_weights, DRAWS_EACH * mover.chains, mover.rng).points)
-        starts = _resampled(halves, log_weights, mover.chains, mover.rng)
+        mover.tune(target, _resampled(draws, log_weights, _STATES_EACH * particles, mover.rng).points)
+        starts = _resampled(draws, log_weights, particles, mover.rng)
         steps = 0 if hurried else min(_STAGE_JUMP / mover.jump, most_steps)
-        draws = mover.sweep(target, starts, DRAWS_EACH, max(1, round(steps / DRAWS_EACH)))
+        draws = mover.sweep(target, starts, _STATES_EACH, max(2, round(steps / _STATES_EACH))).pooled
         report(target.beta)
-    return Tempered(draws, log_evidence)
+    return Tempered(draws.in_chains(mover.chains), log_evidence)
 
 
 def next_rise(excess: Floats, most: float, wanted: float) -> float:
@@ -84,15 +106,6 @@ def _excess(draws: Draws) -> Floats:
     return np.subtract(draws.costs, draws.reference_costs, out=np.full(len(usable), np.inf), where=usable)
 
 
-def _first_draws(mover: Mover, target: Target) -> Draws:
-    if target.reference:
-        points = target.reference.sample(mover.rng, mover.chains * DRAWS_EACH, mover.size)
-    else:
-        each = np.clip(_FIRST_SECONDS / mover.step_seconds, DRAWS_EACH, _MOST_FIRST_DRAWS)
-        points = mover.posterior.space.prior.sample(mover.rng, mover.chains * int(each))
-    return mover.evaluate(target, points).in_chains(mover.chains)
-
-
-def _resampled(halves: list[Draws], log_weights: list[Floats], count: int, rng: np.random.Generator) -> Draws:
-    pairs = zip(halves, log_weights, strict=True)
+def _resampled(draws: Draws, log_weights: list[Floats], count: int, rng: np.random.Generator) -> Draws:
+    pairs = zip(draws.halves, log_weights, strict=True)
     return joined([half[systematic(weights, count // 2, rng)] for half, weights in pairs])

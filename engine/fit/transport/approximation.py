@@ -1,20 +1,23 @@
-"""A density that stands in for a posterior: a mixture with a triangular map for each separate mode."""
+"""A density that stands in for a posterior: a mixture with a triangular map for each mode or regime."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.fit.prior import Prior
-from engine.fit.transport.training import fit_map
-from engine.fit.transport.triangular import TriangularMap
+from engine.fit.transport.regimes import split_regimes
+from engine.fit.transport.training import fit_maps
+from engine.fit.transport.triangular import MapStack, TriangularMap
 from engine.workers.executor import Executor
 
 _DRAWS, _DRAWS_TIMES_UNKNOWNS = 3_000, 12_000  # more are hardly worth their time in a fit
 _MOST_MODES = 48
+_REGIMES_PER_DETAIL = 3
 _FEWEST_DRAWS = 12  # of a mode
 _CLEAR_GAP = 2.0  # times the room that the nearest draws on either side take up
 
@@ -23,14 +26,24 @@ _CLEAR_GAP = 2.0  # times the room that the nearest draws on either side take up
 class Approximation:
     maps: Sequence[TriangularMap]
     weights: Floats
+    has_gaps: bool = False  # whether empty space parts some of its draws from the others
 
     @classmethod
-    def fit(cls, draws: Floats, prior: Prior, executor: Executor) -> Approximation:
-        """`draws` lie inside the bounds, and those of one chain lie together."""
-        draws = draws[np.linspace(0, len(draws) - 1, min(len(draws), most_draws(draws.shape[1]))).astype(int)]
+    def fit(cls, draws: Floats, prior: Prior, executor: Executor, detail: int = 1) -> Approximation:
+        """`draws` lie inside the bounds, and those of one chain lie together.
+
+        With a `detail` over 1 it looks at so many times the draws, and splits its modes into regimes.
+        """
+        count = min(len(draws), detail * most_draws(draws.shape[1]))
+        draws = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
         modes = separate_modes(draws)
-        maps = [fit_map(draws[rows], prior, executor) for rows in modes]
-        return cls(maps, np.array([len(rows) for rows in modes]) / len(draws))
+        parts = split_regimes(draws, modes, _REGIMES_PER_DETAIL * detail) if detail > 1 else modes
+        maps = fit_maps([draws[rows] for rows in parts], prior, executor)
+        return cls(maps, np.array([len(rows) for rows in parts]) / sum(map(len, parts)), len(modes) > 1)
+
+    @cached_property
+    def _stack(self) -> MapStack:
+        return MapStack(self.maps)
 
     def cost(self, points: Floats) -> Floats:
         """The negative log-density, which is normalised."""
@@ -44,17 +57,17 @@ class Approximation:
 
     def to_latent(self, points: Floats) -> tuple[Floats, Floats]:
         """By mode: each point's latent vector, and the logarithm of the mode's weight times its density."""
-        latents, log_densities = zip(*(each.to_latent(points) for each in self.maps), strict=True)
-        return np.array(latents), np.array(log_densities) + np.log(self.weights)[:, None]
+        latents, log_densities = self._stack.to_latent(points)
+        return latents, log_densities + np.log(self.weights)[:, None]
 
     def from_latent(self, modes: Ints, latent: Floats) -> tuple[Floats, Floats]:
         """The points, and their costs."""
         if len(self.maps) == 1:
             points, log_density = self.maps[0].from_latent(latent)
             return points, -log_density
-        points = np.empty_like(latent)
-        for mode in np.unique(modes):
-            points[modes == mode] = self.maps[mode].from_latent(latent[modes == mode])[0]
+        points, order = np.empty_like(latent), np.argsort(modes, kind="stable")
+        spans = np.searchsorted(modes[order], np.arange(len(self.maps) + 1))
+        points[order] = self._stack.from_latent(spans, latent[order])[0]
         return points, self.cost(points)
 
 

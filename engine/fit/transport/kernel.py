@@ -1,4 +1,4 @@
-"""Applies a triangular map, in either direction, to a point in each lane.
+"""Applies triangular maps, in either direction, to a point in each lane.
 
 It must go unknown by unknown, which in NumPy would cost more than the solves that it saves.
 """
@@ -14,11 +14,13 @@ from engine.kernel.values import FLOAT, INT, Value, constant, lane_numbers, maxi
 _SPACING = float(layout.LATENT_KNOTS[1] - layout.LATENT_KNOTS[0])
 
 
-@kernel(INT, INT, INTS, FLOATS, INTS, INTS, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS, optimise=False)
-def apply_map(
+@kernel(INT, INT, INT, INTS, INTS, FLOATS, INTS, INTS, FLOATS, FLOATS, FLOATS, FLOATS, FLOATS, optimise=False)
+def apply_maps(
     to_latent: bool,
     count: Value,
     size: Value,
+    maps: Value,
+    spans: Buffer,
     order: Buffer,
     rows: Buffer,
     edges: Buffer,
@@ -26,10 +28,14 @@ def apply_map(
     coefficients: Buffer,
     scratch: Buffer,
     given: Buffer,
-    answer: Buffer,
-    log_stretch: Buffer,
+    answers: Buffer,
+    costs: Buffer,
 ) -> None:
-    """`given` and `answer` are [unknown, point]. `log_stretch` gets log |∂point / ∂latent|."""
+    """`given` is [unknown, point], and `costs` get each point's negative log-density less a constant.
+
+    Towards the latent side every map takes every point, and has answers and costs of its own.
+    From it, each map takes only the points between two neighbouring `spans`.
+    """
     bases = scratch.rows(LANES)
     bases[0] = 1.0
 
@@ -42,33 +48,52 @@ def apply_map(
             total.set(total + product)
         return total.get()
 
-    with loop(0, count, LANES) as first:
-        inside, total = lane_numbers(LANES) < count - first, Var(0.0, FLOAT * LANES)
-        with loop(size) as place:
-            row, at = rows.at(layout.ROW * place), order[place] * count + first
-            mean = regression(2 * place)
-            log_scale = maximum(regression(2 * place + 1), row[layout.LEAST_LOG_SCALE])
-            scale = exp(minimum(log_scale, row[layout.MOST_LOG_SCALE]))
-            if to_latent:
-                value = (given.load(at, LANES, inside) - row[layout.CENTRE]) / row[layout.SD]
-                above, below = _clearances(row, value)
-                residual = (value + row[layout.SOFTNESS] * log(above / below) - mean) / scale
-                latent_knot, knot, slope = _segment(row, residual, by_residual=True)
-                answer.store(at, latent_knot + (residual - knot) / slope, inside)
-            else:
-                latent = given.load(at, LANES, inside)
-                latent_knot, knot, slope = _segment(row, latent, by_residual=False)
-                value = _within_bounds(row, mean + scale * (knot + (latent - latent_knot) * slope))
-                above, below = _clearances(row, value)
-                answer.store(at, row[layout.CENTRE] + row[layout.SD] * value, inside)
-            total.set(total + log(row[layout.SD] * scale * slope / (1.0 / above + 1.0 / below - 1.0)))
+    with loop(maps) as which:
+        answer, cost = (
+            (answers.at(which * size * count), costs.at(which * count)) if to_latent else (answers, costs)
+        )
+        end = count if to_latent else spans[which + 1]
+        with loop(0 if to_latent else spans[which], end, LANES) as first:
+            inside, total = lane_numbers(LANES) < end - first, Var(0.0, FLOAT * LANES)
+            with loop(size) as place:
+                number = which * size + place
+                row, at = rows.at(layout.ROW * number), order[number] * count + first
+                mean = regression(2 * number)
+                log_scale = maximum(regression(2 * number + 1), row[layout.LEAST_LOG_SCALE])
+                scale = exp(minimum(log_scale, row[layout.MOST_LOG_SCALE]))
+                step = _forwards if to_latent else _backwards
+                value, latent, stretch = step(row, given.load(at, LANES, inside), mean, scale)
+                answer.store(at, latent if to_latent else row[layout.CENTRE] + row[layout.SD] * value, inside)
+                total.set(total + 0.5 * latent * latent + log(row[layout.SD] * stretch))
+                _set_bases(bases.at(1 + layout.BASES_EACH * place), row, value)
+            cost.store(first, total.get(), inside)
 
-            own = bases.at(1 + layout.BASES_EACH * place)
-            own[0] = value
-            for k, side in enumerate(layout.HINGE_SIDES):
-                past = side * (value - row[layout.HINGES + k])
-                own[1 + k] = past + sqrt(past * past + layout.ROUNDING)
-        log_stretch.store(first, total.get(), inside)
+
+def _forwards(row: Buffer, given: Value, mean: Value, scale: Value) -> tuple[Value, Value, Value]:
+    """From one unknown of a point: its standardised value, its latent one, and ∂value / ∂latent."""
+    value = (given - row[layout.CENTRE]) / row[layout.SD]
+    above, below = _clearances(row, value)
+    residual = (value + row[layout.SOFTNESS] * log(above / below) - mean) / scale
+    latent_knot, knot, slope = _segment(row, residual, by_residual=True)
+    return value, latent_knot + (residual - knot) / slope, scale * slope * _bend_slope(above, below)
+
+
+def _backwards(row: Buffer, latent: Value, mean: Value, scale: Value) -> tuple[Value, Value, Value]:
+    """The same from the latent value."""
+    latent_knot, knot, slope = _segment(row, latent, by_residual=False)
+    value = _within_bounds(row, mean + scale * (knot + (latent - latent_knot) * slope))
+    return value, latent, scale * slope * _bend_slope(*_clearances(row, value))
+
+
+def _set_bases(own: Buffer, row: Buffer, value: Value) -> None:
+    own[0] = value
+    for k, side in enumerate(layout.HINGE_SIDES):
+        past = side * (value - row[layout.HINGES + k])
+        own[1 + k] = past + sqrt(past * past + layout.ROUNDING)
+
+
+def _bend_slope(above: Value, below: Value) -> Value:
+    return above * below / (above + below - above * below)
 
 
 def _clearances(row: Buffer, value: Value) -> tuple[Value, Value]:

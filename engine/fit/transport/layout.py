@@ -11,7 +11,7 @@ BASES_EACH = 1 + len(HINGE_SIDES)
 FACTORS = 3  # a term is the product of so many bases
 
 # A residual's distribution is given by its values where a standard normal has these.
-LATENT_KNOTS = np.linspace(-3.0, 3.0, 13)
+LATENT_KNOTS = np.linspace(-3.5, 3.5, 15)
 
 # One unknown's row of numbers. All but the first two are in standardised units.
 CENTRE, SD, LOWER, UPPER, SOFTNESS, LEAST_LOG_SCALE, MOST_LOG_SCALE, HINGES = range(8)

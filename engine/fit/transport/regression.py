@@ -14,9 +14,10 @@ from engine.arrays import Floats, Ints
 from engine.fit.transport import layout
 
 STRETCHES = 48
-_T_TO_STAY, _T_TO_ENTER = 3.2, 4.0  # the best of many candidates must clear a higher bar
+_T_TO_STAY, _T_TO_ENTER = 3.0, 4.0  # the best of many candidates must clear a higher bar
 _LEAST_GAIN = 0.01  # of the squared residuals
-_MOST_LOSS = 0.25  # when weak terms are dropped: two that are nearly alike each seem weak
+_MOST_LOSS = 0.05  # when weak terms are dropped: two that are nearly alike each seem weak
+_FOLDS, _MOST_OVERFIT = 6, 4.0
 _SHORTLIST, _ENTERING_TOGETHER = 32, 6
 _DRAWS_PER_TERM = 12
 
@@ -46,27 +47,51 @@ def by_stretch(values: Floats) -> Floats:
     return np.add.reduceat(values, np.unique(np.arange(STRETCHES) * count // STRETCHES), axis=-1)
 
 
+class _Folds:
+    """Least squares that is judged on draws which it has not seen: each fold is left out in turn."""
+
+    def __init__(self, features: Floats, values: Floats) -> None:
+        rows = np.vstack([features, values])
+        self._grams = np.array([part @ part.T for part in np.array_split(rows, _FOLDS, axis=1)])
+        self.gram = self._grams.sum(axis=0)  # with the values last
+
+    def squares(self, kept: Ints) -> tuple[float, float]:
+        """The summed squared residuals with these features: as fitted, and as left out."""
+        rows = np.append(kept, -1)
+        own = self._grams[:, rows[:, None], rows]
+        judged = np.concatenate([own.sum(axis=0, keepdims=True), own])
+        fitted = judged[0] - judged
+        fitted[0] = judged[0]
+        coefficients = np.linalg.solve(_steadied(fitted[:, :-1, :-1]), fitted[:, :-1, -1:])[..., 0]
+        errors = np.column_stack([coefficients, -np.ones(len(judged))])
+        squares = np.einsum("fi,fij,fj->f", errors, judged, errors).clip(min=0)
+        rounding = 1e-14 * self.gram[-1, -1] + 1e-300
+        return squares[0] + rounding, squares[1:].sum() + rounding
+
+
 def significant_linear_terms(bases: Floats, values: Floats) -> Ints:
-    """Backward elimination, by halves."""
+    """Backward elimination, by halves. It stops where draws that were left out would be predicted worse."""
     terms = linear_terms((len(bases) - 1) // layout.BASES_EACH)
     if len(values) < 4 * len(terms):
         return terms[:1]
     features = bases[terms[:, -1]]
-    gram, kept = features @ features.T, np.arange(len(terms))
-    allowed, accepted = np.inf, kept
+    folds, kept = _Folds(features, values), np.arange(len(terms))
+    least, accepted = folds.squares(kept[:1])[1], kept[:1]
     for share in (0.5, 0.6, 1.0, 0.0):
-        own, inverse = features[kept], np.linalg.inv(_steadied(gram[np.ix_(kept, kept)]))
-        coefficients = inverse @ (own @ values)
-        residuals = values - coefficients @ own
-        if residuals @ residuals > allowed:
+        fitted, unseen = folds.squares(kept)
+        if unseen < (1 + _MOST_LOSS) * least and unseen < _MOST_OVERFIT * fitted:
+            least, accepted = min(least, unseen), kept
+        if not share:
             break
-        allowed, accepted = (1 + _MOST_LOSS) * float(residuals @ residuals), kept
-        t = np.abs(coefficients) / (np.linalg.norm(inverse @ by_stretch(own * residuals), axis=1) + 1e-300)
+        own, inverse = features[kept], np.linalg.inv(_steadied(folds.gram[np.ix_(kept, kept)]))
+        coefficients = inverse @ folds.gram[kept, -1]
+        errors = np.linalg.norm(inverse @ by_stretch(own * (values - coefficients @ own)), axis=1)
+        # Residuals are too small by as much as the fit has followed the noise.
+        t = np.abs(coefficients) / (errors * np.sqrt(unseen / fitted) + 1e-300)
         t[0] = np.inf
-        weakest = np.argsort(t)[: round(share * np.sum(t < _T_TO_STAY))]
-        if share and not (t < _T_TO_STAY).any():
+        if not (t < _T_TO_STAY).any():
             break
-        kept = np.delete(kept, weakest)
+        kept = np.delete(kept, np.argsort(t)[: round(share * np.sum(t < _T_TO_STAY))])
     return terms[accepted]
 
 
@@ -93,6 +118,14 @@ def stepwise(
             return Regression(terms, coefficients)
         terms = np.concatenate([terms, shortlist[entering]])
         features = np.concatenate([features, candidates[entering]])
+
+
+def overfit(bases: Floats, terms: Ints, residuals: Floats, weights: Floats) -> float:
+    """How many times larger the squared residuals would be for draws that the regression has not seen."""
+    fitted, unseen = _Folds(_products(bases, terms) * weights, residuals * weights).squares(
+        np.arange(len(terms))
+    )
+    return float(np.clip(unseen / fitted, 1, _MOST_OVERFIT))
 
 
 def _shortlist(terms: Ints, features: Floats, screen: np.ndarray, residuals: Floats, weights: Floats) -> Ints:
@@ -134,4 +167,5 @@ def _products(bases: Floats, terms: Ints) -> Floats:
 
 def _steadied(gram: Floats) -> Floats:
     """Draws that repeat can make terms equal."""
-    return gram + np.diag(1e-13 * np.diag(gram) + 1e-100)
+    unit = np.eye(gram.shape[-1])
+    return gram * (1 + 1e-13 * unit) + 1e-100 * unit

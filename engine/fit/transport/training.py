@@ -1,6 +1,7 @@
 """Fits a triangular map to draws. Each unknown's conditional is a regression of its own."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,31 +10,48 @@ from scipy import linalg, special
 from engine.arrays import Floats, Ints
 from engine.fit.prior import Prior
 from engine.fit.transport import layout
-from engine.fit.transport.regression import by_stretch, linear_terms, significant_linear_terms, stepwise
+from engine.fit.transport.regression import (
+    by_stretch,
+    linear_terms,
+    overfit,
+    significant_linear_terms,
+    stepwise,
+)
 from engine.fit.transport.triangular import Conditional, TriangularMap, new_row
 from engine.workers.executor import Executor, checkpoint
 
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
 _UNKNOWNS_PER_TASK, _FEW_UNKNOWNS = 4, 12  # a map of few is fitted sooner than it is sent
 _NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
-# A map fits its own draws too well, and chains would shrink onto it. So it is widened by a tenth, or with
-# many unknowns by what costs half a nat in all.
-_WIDENING, _WIDENING_IN_ALL = 0.1, 0.7
+# A map fits its own draws too well, and chains would shrink onto it. So it is widened by as much as
+# cross-validation shows, and by a tenth more, or with many unknowns by what costs an eighth of a nat in all.
+_WIDENING, _WIDENING_IN_ALL = 0.1, 0.35
+_TAIL_STRETCH = 5.0  # beyond three widths, so that a chain out on a horn is not held there by a tiny density
 _SHARES = special.ndtr(layout.LATENT_KNOTS)
 
 
 def fit_map(draws: Floats, prior: Prior, executor: Executor) -> TriangularMap:
     """`draws` lie inside the bounds, and those of one chain lie together."""
-    training, size = _Training(draws, prior), draws.shape[1]
-    if size <= _FEW_UNKNOWNS:
-        return TriangularMap(training.order, _conditionals(training, range(size)))
+    return fit_maps([draws], prior, executor)[0]
+
+
+def fit_maps(samples: Sequence[Floats], prior: Prior, executor: Executor) -> list[TriangularMap]:
+    trainings, size = [_Training(draws, prior) for draws in samples], samples[0].shape[1]
+    if size * len(samples) <= _FEW_UNKNOWNS or size <= _UNKNOWNS_PER_TASK:
+        return [TriangularMap(own.order, [own.conditional(k) for k in range(size)]) for own in trainings]
     count = 2 * math.ceil(size / _UNKNOWNS_PER_TASK / 2)
-    parts = executor.map(_conditionals, (training,), [range(k, size, count) for k in range(count)])
-    return TriangularMap(training.order, [parts[place % count][place // count] for place in range(size)])
+    tasks = [(which, range(k, size, count)) for which in range(len(samples)) for k in range(count)]
+    parts = executor.map(_conditionals, (trainings,), tasks)
+    return [
+        TriangularMap(
+            own.order, [parts[which * count + place % count][place // count] for place in range(size)]
+        )
+        for which, own in enumerate(trainings)
+    ]
 
 
-def _conditionals(training: "_Training", places: range) -> list[Conditional]:
-    return [training.conditional(place) for place in places]
+def _conditionals(trainings: Sequence["_Training"], task: tuple[int, range]) -> list[Conditional]:
+    return [trainings[task[0]].conditional(place) for place in task[1]]
 
 
 class _Training:
@@ -83,6 +101,7 @@ class _Training:
             weights = np.exp(log_scales.mean() - log_scales)
         row[[layout.LEAST_LOG_SCALE, layout.MOST_LOG_SCALE]] = log_scales.min(), log_scales.max()
         widening = 1 + min(_WIDENING, _WIDENING_IN_ALL / len(self._rows) ** 0.5)
+        widening *= overfit(bases, mean.terms, residuals, np.exp(-log_scales))
         row[layout.RESIDUALS :] = _residual_knots(residuals / np.exp(log_scales), widening)
         return Conditional(row, mean, log_scale)
 
@@ -116,8 +135,9 @@ def _residual_knots(residuals: Floats, widening: float) -> Floats:
     knots = shrinkage * normal + (1 - shrinkage) * np.quantile(residuals, _SHARES)
     # Draws are few in the tails, and a tail that is too light would trap the chains that reach it.
     steps = np.diff(knots)
-    for outer, inner in ((1, 2), (0, 1), (-2, -3), (-1, -2)):
+    for outer, inner in ((2, 3), (1, 2), (-3, -4), (-2, -3)):
         steps[outer] = max(steps[outer], min(steps[inner], normal[1] - normal[0]))
+    steps[[0, -1]] = _TAIL_STRETCH * steps[[1, -2]]
     rebuilt = np.append(0, np.cumsum(steps))
     middle = len(knots) // 2
     return widening * (rebuilt - rebuilt[middle]) + knots[middle]

@@ -9,13 +9,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.fit.transport import layout
-from engine.fit.transport.kernel import apply_map
+from engine.fit.transport.kernel import apply_maps
 from engine.fit.transport.regression import Regression
 from engine.kernel.build import Kernel
 from engine.kernel.host import LANES
@@ -35,10 +35,10 @@ class Conditional:
 class TriangularMap:
     def __init__(self, order: Ints, conditionals: Sequence[Conditional]) -> None:
         regressions = [each for own in conditionals for each in (own.mean, own.log_scale)]
-        self._tables = (
+        self.tables = (
             order.astype(np.int64),
             np.array([own.row for own in conditionals]),
-            np.cumsum([0, *(len(each.terms) for each in regressions)]),
+            np.array([len(each.terms) for each in regressions]),
             np.concatenate([each.terms for each in regressions]),
             np.concatenate([each.coefficients for each in regressions]),
         )
@@ -60,23 +60,51 @@ class TriangularMap:
             conditionals.append(Conditional(row, mean, Regression.linear(np.zeros(1))))
         return cls(order, conditionals)
 
+    @cached_property
+    def _alone(self) -> MapStack:
+        return MapStack([self])
+
     def to_latent(self, points: Floats) -> tuple[Floats, Floats]:
         """With the log-density at each point."""
-        latent, log_stretch = self._apply(True, points)
-        return latent, _log_density(latent, log_stretch)
+        latents, log_densities = self._alone.to_latent(points)
+        return latents[0], log_densities[0]
 
     def from_latent(self, latent: Floats) -> tuple[Floats, Floats]:
         """With the log-density at each point."""
-        points, log_stretch = self._apply(False, latent)
-        return points, _log_density(latent, log_stretch)
+        return self._alone.from_latent(np.array([0, len(latent)]), latent)
 
-    def _apply(self, to_latent: bool, given: Floats) -> tuple[Floats, Floats]:
-        count, size = given.shape
-        answer, log_stretch = np.empty((size, count)), np.empty(count)
+
+class MapStack:
+    """Several maps in one set of tables, so that one call of the kernel serves them all."""
+
+    def __init__(self, maps: Sequence[TriangularMap]) -> None:
+        columns = zip(*(each.tables for each in maps), strict=True)
+        order, rows, lengths, terms, coefficients = map(np.concatenate, columns)
+        self._count, self._tables = (
+            len(maps),
+            (order, rows, np.append(0, np.cumsum(lengths)), terms, coefficients),
+        )
+
+    def to_latent(self, points: Floats) -> tuple[Floats, Floats]:
+        """By map: each point's latent vector and its log-density."""
+        return self._apply(True, np.zeros(1, np.int64), points)
+
+    def from_latent(self, spans: Ints, latent: Floats) -> tuple[Floats, Floats]:
+        """Map k takes the rows from spans[k] to spans[k + 1]. With each point's log-density under its map."""
+        points, log_densities = self._apply(False, spans, latent)
+        return points[0], log_densities[0]
+
+    def _apply(self, to_latent: bool, spans: Ints, given: Floats) -> tuple[Floats, Floats]:
+        (count, size), layers = given.shape, self._count if to_latent else 1
+        answers, costs = np.empty((layers, size, count)), np.empty((layers, count))
         scratch = np.empty(LANES * layout.linear_base(size))
         by_unknown = np.ascontiguousarray(given.T)
-        _kernel(to_latent)(count, size, *self._tables, scratch, by_unknown, answer, log_stretch)
-        return answer.T, log_stretch
+        _kernel(to_latent)(
+            count, size, self._count, spans, *self._tables, scratch, by_unknown, answers, costs
+        )
+        # On or past a bound there is no latent vector.
+        log_densities = np.where(np.isfinite(costs), -0.5 * size * math.log(2 * math.pi) - costs, -np.inf)
+        return answers.transpose(0, 2, 1), log_densities
 
 
 def new_row(centre: float, sd: float, lower: float, upper: float, width: float) -> Floats:
@@ -89,11 +117,4 @@ def new_row(centre: float, sd: float, lower: float, upper: float, width: float) 
 
 @cache
 def _kernel(to_latent: bool) -> Kernel:
-    return apply_map.compile(to_latent)
-
-
-@np.errstate(invalid="ignore", over="ignore")  # on or past a bound there is no latent vector
-def _log_density(latent: Floats, log_stretch: Floats) -> Floats:
-    squares = np.einsum("ni,ni->n", latent, latent)
-    log_density = -0.5 * (squares + latent.shape[1] * math.log(2 * math.pi)) - log_stretch
-    return np.where(np.isfinite(log_density), log_density, -np.inf)
+    return apply_maps.compile(to_latent)

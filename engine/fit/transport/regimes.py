@@ -1,0 +1,93 @@
+"""Splits draws into regimes: parts of one mode in which the data tie the unknowns together differently.
+
+Where either of two reactions may be the slow one, the posterior is two thin sheets that meet at an edge. One
+map blurs them into a thick slab. A part is cut in two where two Gaussians explain it far better than one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Bools, Floats, Ints
+from engine.workers.executor import checkpoint
+
+_SLICES = 12  # of each unknown's range: the cuts that are tried lie between them
+_DRAWS_PER_UNKNOWN, _FEWEST_DRAWS = 6, 60  # in a regime
+_MOST_JUDGED = 3_000  # draws that a cut is looked for in
+_PRICE = (
+    1.5  # in log-likelihood, of each covariance of a new regime: thrice Akaike's, as draws are correlated
+)
+_FLOOR = 0.04  # draws of the whole part, for each unknown, that a side's covariance is steadied with
+_ROUNDS = 4  # of sorting the draws anew
+
+
+@dataclass(frozen=True, eq=False)
+class _Cut:
+    gain: float
+    upper: Bools
+
+
+def split_regimes(draws: Floats, parts: list[Ints], most: int) -> list[Ints]:
+    """The rows of up to `most` regimes, in their order. The part that gains most by it is cut first."""
+    least = max(_FEWEST_DRAWS, _DRAWS_PER_UNKNOWN * draws.shape[1])
+    rng, parts = np.random.default_rng(0), list(parts)
+    cuts = [_best_cut(draws[rows], least) for rows in parts]
+    while len(parts) < most and max(cut.gain for cut in cuts) > 0:
+        checkpoint()
+        which = int(np.argmax([cut.gain for cut in cuts]))
+        rows, cut = parts.pop(which), cuts.pop(which)
+        upper = _sorted_anew(_whitened(draws[rows]), cut.upper, least, rng)
+        parts += [rows[upper], rows[~upper]]
+        cuts += [_best_cut(draws[own], least) for own in parts[-2:]]
+    return parts
+
+
+def _whitened(points: Floats) -> Floats:
+    standardised = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-300)
+    covariance = standardised.T @ standardised / len(points) + 1e-12 * np.eye(points.shape[1])
+    return standardised @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+
+def _best_cut(points: Floats, least: int) -> _Cut:
+    """Across one unknown. Each side is judged by the Gaussian that fits it best."""
+    best, size = _Cut(0.0, np.zeros(len(points), bool)), points.shape[1]
+    if len(points) < 2 * least:
+        return best
+    stride = -(-len(points) // max(_MOST_JUDGED, 4 * least))
+    judged = points[::stride]
+    rows = np.column_stack([_whitened(judged), np.ones(len(judged))])
+    floor = _FLOOR * size * np.diag(np.append(np.ones(size), 0))
+    for column in range(size):
+        slices = np.argsort(judged[:, column])[: len(rows) // _SLICES * _SLICES].reshape(_SLICES, -1)
+        running = np.cumsum(rows[slices].transpose(0, 2, 1) @ rows[slices], axis=0)
+        sides = np.stack([running[:-1], running[-1] - running[:-1]])  # [side, cut]: sums of products
+        counts = sides[..., -1, -1]
+        log_volumes = 0.5 * np.linalg.slogdet((sides + floor) / counts[..., None, None])[1]
+        price = _PRICE * size**2 / 2 * (1 + size / counts)
+        gains = stride * (counts * (np.log(counts / slices.size) - log_volumes) - price).sum(axis=0)
+        gains[(stride * counts < least).any(axis=0)] = 0
+        upper = points[:, column] > judged[slices[gains.argmax(), -1], column]
+        if gains.max() > best.gain and least <= upper.sum() <= len(upper) - least:
+            best = _Cut(float(gains.max()), upper)
+    return best
+
+
+def _sorted_anew(points: Floats, upper: Bools, least: int, rng: np.random.Generator) -> Bools:
+    """Stochastic expectation-maximisation, so that the two sides overlap as their densities do."""
+    for _ in range(_ROUNDS):
+        odds = _log_density(points, upper) - _log_density(points, ~upper)
+        anew = odds > rng.logistic(size=len(odds))
+        if not least <= anew.sum() <= len(anew) - least:
+            break
+        upper = anew
+    return upper
+
+
+def _log_density(points: Floats, members: Bools) -> Floats:
+    """Under the members' Gaussian, times their number."""
+    offsets, size = points - points[members].mean(axis=0), points.shape[1]
+    root = np.linalg.cholesky(
+        (offsets[members].T @ offsets[members] + _FLOOR * size * np.eye(size)) / members.sum()
+    )
+    scores = offsets @ np.linalg.inv(root).T
+    return np.log(members.sum()) - np.log(np.diag(root)).sum() - 0.5 * np.einsum("ni,ni->n", scores, scores)
