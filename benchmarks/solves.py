@@ -22,7 +22,8 @@ _MODELS = {"dream7": (100, "2×"), "pathway": (20, "ahead"), "cep": (20, "ahead"
 
 
 class Ours:
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, single: bool = False) -> None:
+        self.accuracy = Accuracy(RTOL, ATOL, single=single)
         formulas = [workload.model.formula(name) for name in workload.model.variables]
         self.simulator = Simulator(workload.model, list(workload.truth), [Protocol()], formulas)
         requests = [Request(Protocol(), formula, workload.times) for formula in formulas]
@@ -30,7 +31,7 @@ class Ours:
         self.shape = (-1, len(formulas), len(workload.times))
 
     def solve(self, vectors: Floats) -> Floats:
-        return self.plan.solve(vectors, Accuracy(RTOL, ATOL)).values.reshape(self.shape)
+        return self.plan.solve(vectors, self.accuracy).values.reshape(self.shape)
 
     def reference(self, vectors: Floats) -> Floats:
         (run,), system, (schedule,) = self.plan.runs, self.simulator.system, self.simulator.schedules
@@ -112,15 +113,16 @@ def _dream7_rows(count: int) -> list[str]:
     ]
 
 
-def _heyoka_row(name: str, count: int) -> str:
+def _heyoka_row(name: str, count: int, single: bool = False) -> str:
     end, target = _MODELS[name]
     workload = Workload.of(name, end)
-    ours, vectors = Ours(workload), workload.vectors(count)
+    ours, vectors = Ours(workload, single), workload.vectors(count)
     reference = ours.reference(vectors[:_CHECKED])
     error = float(np.median(errors(ours.solve(vectors), reference)))
     theirs = heyoka_seconds(ours, workload.times, vectors, reference, error)
     seconds = best_seconds(lambda: ours.solve(vectors)) / count
-    return f"| `{name}`, beside heyoka at median error {error:.0e} | {_lead(seconds, theirs)} | {target} |"
+    job = f"`{name}`" + " with stages in single precision, as fits solve it" * single
+    return f"| {job}, beside heyoka at median error {error:.0e} | {_lead(seconds, theirs)} | {target} |"
 
 
 def measure(quick: bool) -> str:
@@ -130,10 +132,11 @@ def measure(quick: bool) -> str:
             "## Batched solves\n",
             f"{count:,} vectors within ±0.3 decades of the truth, every variable at 51 times, rtol {RTOL:g}, "
             "one core. An error is the largest distance from CVODE at rtol 1e-11, as a fraction of the "
-            "curve's height. heyoka runs in batch mode with `fast_math`, at the tolerance that gives our "
-            "error.\n",
+            "curve's height. heyoka runs in batch mode and double precision with `fast_math`, at the "
+            "tolerance that gives our error.\n",
             "| Job | Measured | Target |\n|---|---|---|",
             *_dream7_rows(count),
+            _heyoka_row("dream7", count, single=True),
             *(_heyoka_row(name, count) for name in _MODELS),
         ]
     )

@@ -15,6 +15,7 @@ from engine.model.expr import ZERO
 from engine.problem.observation import Series
 from engine.problem.scores import prediction_variance
 from engine.solve.growth import can_multiply
+from engine.solve.integration import is_small
 from engine.solve.runs import PRECISE, WORK_PER_SECOND, Accuracy
 from engine.solve.simulator import Request
 from engine.solve.solver import Plan
@@ -27,11 +28,22 @@ LADDER = (
     Accuracy(1e-9, 1e-22, 500_000),
 )
 _RELATIVE = [Accuracy(rung.rtol, rung.rtol / 100, 4 * rung.max_steps, relative=True) for rung in LADDER]
-_BY_COST = (*LADDER[:3], *_RELATIVE[:2], LADDER[3], *_RELATIVE[2:])  # roughly
+# For models that are costly to solve: single precision, and a rung that is looser still.
+_SINGLE = [replace(rung, single=True) for rung in (replace(LADDER[0], rtol=1.5e-3), *LADDER[:2])]
+_BY_COST = (
+    *_SINGLE[:2],
+    LADDER[0],
+    _SINGLE[2],
+    *LADDER[1:3],
+    *_RELATIVE[:2],
+    LADDER[3],
+    *_RELATIVE[2:],
+)  # roughly
 _PROBING_RTOL, _PROBING_STEPS = 1e-5, 20_000
 _FEWEST_PROBES, _MOST_PROBES = 8, 256  # draws from the prior
 _PROBING_SECONDS = 0.03  # counted, for the draws beyond the fewest
 _UNNOTICED = 0.02  # summed squares of the solver's error, in noise widths
+_UNNOTICED_LOOSEST = 0.005  # the same at the loosest rung, where errors vary more between points
 _UNNOTICED_EACH = 1e-4  # their mean, for a curve that has not been read
 _HARMFUL = 0.5  # the same sum, from which a member's likelihood counts as wrong
 _VOUCHED_MEMBERS, _FEW = 32, 0.05  # so many are checked, and this share of them may be wrong
@@ -44,10 +56,13 @@ def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy 
     """
 
     def unnoticed(rough: Floats, exact: Floats, accuracy: Accuracy) -> Bools:
-        return _in_noise_widths(posterior.observer, rough, exact) < _UNNOTICED
+        bound = _UNNOTICED_LOOSEST if accuracy == _SINGLE[0] else _UNNOTICED
+        return _in_noise_widths(posterior.observer, rough, exact) < bound
 
     plan, vectors = posterior.observer.plan, posterior.space.vectors(points)
-    loosest = loosest or replace(LADDER[0], relative=needs_small_states(posterior))
+    if loosest is None:
+        first = LADDER[0] if is_small(plan.solver.system) else _SINGLE[0]
+        loosest = replace(first, relative=needs_small_states(posterior))
     return _climb(plan, vectors, unnoticed, _minding_small_states(plan, vectors, loosest))
 
 
@@ -80,7 +95,8 @@ def _in_noise_widths(observer: Observer, rough: Floats, exact: Floats) -> Floats
 
 def _from(loosest: Accuracy) -> list[Accuracy]:
     """The accuracies that are at least as fine, the cheapest first."""
-    return [rung for rung in _BY_COST if rung.rtol <= loosest.rtol and rung.floor <= loosest.floor]
+    finer = [rung for rung in _BY_COST if rung.rtol <= loosest.rtol and rung.floor <= loosest.floor]
+    return [rung for rung in finer if loosest.single or not rung.single]
 
 
 def accuracy_for_curves(
@@ -104,6 +120,7 @@ def accuracy_for_curves(
 
     plan = posterior.forward.simulator.plan(requests, len(posterior.space.of_problem))
     vectors = posterior.space.for_new_result(vectors)
+    loosest = replace(loosest, single=False)  # their gradients are wanted too, and are not judged here
     return _climb(plan, vectors, unnoticed, _minding_small_states(plan, vectors, loosest))
 
 

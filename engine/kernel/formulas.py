@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from engine.arrays import Floats
-from engine.kernel import maths
+from engine.kernel import maths, single
 from engine.kernel.build import kernel
 from engine.kernel.flow import FLOATS, INTS, loop
 from engine.kernel.host import LANES
@@ -17,6 +17,7 @@ from engine.kernel.listing import interleaved
 from engine.kernel.memory import Buffer, buffer_at
 from engine.kernel.values import (
     FLOAT,
+    FLOAT32,
     INT,
     Type,
     Value,
@@ -44,6 +45,8 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
     "min": lambda a, b: select(b.differs(b), b, minimum(a, b)),
     "max": lambda a, b: select(b.differs(b), b, maximum(a, b)),
 }
+_IN_SINGLE = {"exp2": single.exp2, "log2": single.log2, "exp": lambda x: single.exp2(x * (1 / math.log(2)))}
+_ONLY_DOUBLE = (*_FROM_C, "log", "pow", "gamma", "log_ndtr")
 
 
 def is_whole_power(node: Expr) -> bool:
@@ -81,7 +84,8 @@ class Emitter:
             if is_long:
                 levels[depth[node], node.op].append(node)
         for _, level in sorted(levels.items()):
-            groups = -(-len(level) * self._type.lanes // (_STRANDS * LANES))
+            per_vector = 2 * LANES if self._type.kind == FLOAT32.kind else LANES
+            groups = -(-len(level) * self._type.lanes // (_STRANDS * per_vector))
             for group in (level[k::groups] for k in range(groups)):
                 for node in group:
                     self._raw(node.args[0])
@@ -112,8 +116,12 @@ class Emitter:
             return self(digamma_series(node.args[0]))
         if node.op == "pow" and is_whole_power(node):
             return _whole_power(self(node.args[0]), int(node.args[1].value))
-        operation = _COMPARISONS.get(node.op) or _OPERATIONS[node.op]
-        return operation(*(self._values[arg].to(self._type) for arg in node.args))
+        operation, type = _COMPARISONS.get(node.op) or _OPERATIONS[node.op], self._type
+        if type.kind == FLOAT32.kind and node.op in _ONLY_DOUBLE:
+            return operation(*(self._values[arg].to(FLOAT * type.lanes) for arg in node.args)).to(type)
+        if type.kind == FLOAT32.kind:
+            operation = _IN_SINGLE.get(node.op, operation)
+        return operation(*(self._values[arg].to(type) for arg in node.args))
 
 
 def _whole_power(base: Value, exponent: int) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -133,6 +134,8 @@ def _conversion(source: Type, target: Type) -> str:
 
 def constant(number: float, type: Type = FLOAT) -> Value:
     if type.kind == "float":
+        if 0 < abs(number) < math.inf:  # the nearest that it can hold, other than zero and inf
+            number = math.copysign(min(max(abs(number), 2.0**-126), 2.0**127), number)
         (number,) = struct.unpack("f", struct.pack("f", number))
     text = "0x" + struct.pack(">d", number).hex() if type.is_float else str(int(number))
     return Value(type, text if type.lanes == 1 else f"splat ({type.kind} {text})")

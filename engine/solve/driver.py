@@ -15,13 +15,14 @@ from engine.kernel.values import (
     Value,
     across_lanes,
     any_lane,
+    as_value,
     constant,
     maximum,
     minimum,
     select,
 )
 from engine.solve.crossings import Crossings
-from engine.solve.explicit import Explicit
+from engine.solve.explicit import Explicit, SingleExplicit
 from engine.solve.implicit import Implicit
 from engine.solve.lanes import BATCH, Batch, Lanes, StepArrays
 from engine.solve.layout import CountOf, MatrixTable, ModelTable, RunTable, Status, Variant
@@ -40,7 +41,8 @@ _OVERSHOT = 1e4  # the squared error that a step through zero, or over a pulse, 
 def integrator(variant: Variant, model: Buffer, matrix: Buffer, runs: Buffer, *batch: Any) -> None:
     matrix_table = unpack(MatrixTable, matrix) if variant.implicit else None
     lanes = Lanes(variant, unpack(ModelTable, model), matrix_table, unpack(RunTable, runs), Batch(*batch))
-    driver = Driver(lanes, Implicit(lanes) if variant.implicit else Explicit(lanes))
+    method = Implicit if variant.implicit else SingleExplicit if variant.single_states else Explicit
+    driver = Driver(lanes, method(lanes))
     with maths.without_subnormals(), while_loop(lambda: any_lane(lanes.status.differs(Status.IDLE))):
         stopped = lanes.status < Status.RUNNING
         with each_lane(stopped) as lane:
@@ -107,17 +109,21 @@ class Driver:
     def _measure_states(self, step: StepArrays, running: Value) -> list[Value]:
         """The mean squares of the method's terms. The first is the error, and at most 1 is acceptable."""
         lanes, small = self.lanes, self.lanes.rows.small
-        sums = [Var(0.0, step.h.type) for _ in range(self.method.state_terms)]
+        kind = step.stages[0].type  # as precise as the stages are
+        sums = [Var(0.0, kind) for _ in range(self.method.state_terms)]
         dips, sinks = Var(0, BOOL * lanes.count), Var(0, BOOL * lanes.count)
         self.scales.prepare(step)
-        rtol = self.scales.rtol * lanes.strictness
+        rtol = (self.scales.rtol * lanes.strictness).to(kind)
         with loop(lanes.n) as i:
-            size = maximum(abs(step.end[i]), abs(step.start[i]))
-            lanes.rows.scale[i] = scale = self.scales.floor(i) + rtol * size
+            start, end = self.method.ends(step, i)
+            size = maximum(abs(end), abs(start))
+            scale = self.scales.floor(i).to(kind) + rtol * size
+            if lanes.variant.gradients:
+                lanes.rows.scale[i] = scale
             # The second term makes an overflow NaN, where it would have had no error at all.
             self.method.add_terms(sums, step, i, 1.0 / scale + scale * 0.0)
-            dips.set(dips | _dips(step, i))
-            sinks.set(sinks | ((abs(step.end[i]) < self.scales.near_floor) & (size > 0.0)))
+            dips.set(dips | ((start >= 0.0) & (end < 0.0)))
+            sinks.set(sinks | ((abs(end) < as_value(self.scales.near_floor, kind)) & (size > 0.0)))
         lanes.note(Hazard.SUNK, sinks & (sums[0] <= lanes.n))
         with when(any_lane(dips & running & (sums[0] <= lanes.n))):
             overshoots = self._stop_at_zero(step, running & (sums[0] <= lanes.n))
@@ -132,7 +138,7 @@ class Driver:
             small[0], small[1] = self.scales.highest_floor(), self.scales.rtol
             call(lanes.model.outside_domain, lanes.rows.constants, step.end, small, small.at(2))
             sums[0].set(select(small[2].differs(0.0), math.inf, sums[0]))
-        return [total * (1.0 / lanes.n) for total in sums]
+        return [total.to(FLOAT) * (1.0 / lanes.n) for total in sums]
 
     def _stop_at_zero(self, step: StepArrays, is_good: Value) -> Value:
         """Finds states that have gone below zero, though at zero they would have stopped.
@@ -172,7 +178,7 @@ class Driver:
                 coefficients = lanes.kept_dense(runs.sample_state[sample], lane)
                 theta = (runs.sample_time[sample] - start) * rate
                 out.prefetch(runs.sample_slot[sample] + PER_LINE)  # where this curve goes on
-                out[runs.sample_slot[sample]] = interpolate(theta, coefficients)
+                out[runs.sample_slot[sample]] = interpolate(theta.to(coefficients[0].type), coefficients)
                 sample.set(sample + 1)
             lanes.sample[lane], lanes.sample_time[lane] = sample, runs.sample_time[sample]
 

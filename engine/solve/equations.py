@@ -90,7 +90,7 @@ def _shifts(writer: FunctionWriter, freezer: Freezer, rates: Sequence[Expr]) -> 
     return shifts
 
 
-def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
+def _write_model(system: System, lanes: int, gradients: bool, single: bool) -> dict[str, Any]:
     writer = FunctionWriter(system, lanes)
     freezer, rates, triggers = freeze(system)
     leaps, may_leap = leap_over_pulse(rates, writer.states, freezer.is_line)
@@ -118,6 +118,8 @@ def _write_model(system: System, lanes: int, gradients: bool) -> dict[str, Any]:
         writer.vector("leaps", [leaps], at_step_start([*writer.states, TIME]))
     for name, formulas in outputs.items():
         (writer.vector if name == "rates" else writer.scalar)(name, formulas)
+    if single:
+        writer.vector("single_rates", rates, kind=FLOAT32)
     writer.scalar("prepare", list(writer.constants))
     directions = writer.directions if gradients else []
     return {

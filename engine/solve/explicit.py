@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer
 from engine.kernel.values import FLOAT32, Value, maximum, select
-from engine.solve.lanes import StepArrays, copy
+from engine.solve.lanes import Lanes, StepArrays, copy
 from engine.solve.layout import Status
 from engine.solve.methods import Method, weighted
 from engine.solve.tableaus import TSITOURAS
@@ -15,13 +15,14 @@ class Explicit(Method):
     tableau, state_terms, tangent_terms = TSITOURAS, 3, 1
 
     def increment(self, step: StepArrays, weights: Sequence[float], i: Value) -> Value:
-        return step.h * weighted(weights, step.stages, i)
+        return step.h.to(step.stages[0].type) * weighted(weights, step.stages, i)
 
     def dense(self, step: StepArrays, i: Value) -> list[Value]:
         """The cubic with the right slopes at both ends, and a quartic correction."""
-        change = step.end[i] - step.start[i]
-        r2, r4 = step.h * step.stages[0][i] - change, self.increment(step, self.tableau.dense[-1], i)
-        return [step.start[i], change, r2, change - step.h * step.stages[6][i] - r2 - r4, r4]
+        start, end = self.ends(step, i)
+        change, h = end - start, step.h.to(start.type)
+        r2, r4 = h * step.stages[0][i] - change, self.increment(step, self.tableau.dense[-1], i)
+        return [start, change, r2, change - h * step.stages[6][i] - r2 - r4, r4]
 
     def first_rates(self, any_new: Value) -> None:
         with when(any_new):  # otherwise the last step left them
@@ -99,3 +100,55 @@ class Explicit(Method):
         # What single precision fails may only be out of its range.
         second_try = status.equals(Status.FAILED) & (limited | int(lanes.variant.single))
         return select(stiff | second_try, Status.STIFF, status)
+
+
+class SingleExplicit(Explicit):
+    """The stages are in single precision, so a vector holds twice the lanes. States and times stay double."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        super().__init__(lanes)
+        rows, self._type = lanes.rows, FLOAT32 * lanes.count
+        self._constants, self._start, self._point, stages = (
+            each.retyped(self._type)
+            for each in (rows.single_constants, rows.single_start, rows.single_point, rows.single_rates)
+        )
+        self._end = self._point.at(lanes.n + 1)
+        self._stages = [stages.at(k * lanes.n) for k in range(7)]
+
+    def first_rates(self, any_new: Value) -> None:
+        lanes = self.lanes
+        with when(any_new):
+            copy(lanes.n + 1, lanes.state, self._point)
+            call(lanes.model.single_rates, self._constants, self._point, self._point, self._stages[0])
+            copy(lanes.n, self._stages[0], lanes.rates(0))  # to choose a first step
+
+    def step_states(self, h: Value) -> StepArrays:
+        lanes, n = self.lanes, self.lanes.n
+        step = StepArrays(h, lanes.state, self._point, lanes.rows.end, self._stages)
+
+        def evaluate(stage: int, point: Buffer) -> None:
+            point[n] = lanes.time + h * self.tableau.times[stage]
+            call(lanes.model.single_rates, self._constants, point, point, step.stages[stage])
+
+        for stage, weights in enumerate(self.tableau.points[1:-1], 1):
+            with loop(n) as i:
+                if stage == 1:
+                    self._start[i] = step.start[i]
+                self._point[i] = self._start[i] + self.increment(step, weights, i)
+            evaluate(stage, self._point)
+        with loop(n) as i:
+            self._end[i] = step.end[i] = step.start[i] + self.increment(step, self.tableau.points[-1], i)
+        evaluate(6, self._end)
+        return step
+
+    def ends(self, step: StepArrays, i: Value) -> tuple[Value, Value]:
+        return self._start[i], self._end[i]
+
+    def terms(self, step: StepArrays, i: Value) -> list[Value]:
+        error = self.increment(step, self.tableau.error, i)
+        return [error, step.stages[6][i] - step.stages[5][i], self._end[i] - self._point[i]]
+
+    def accept(self, accepted: Value) -> None:
+        first, last = self._stages[0], self._stages[6]
+        with loop(self.lanes.n) as i:
+            first[i] = select(accepted, last[i], first[i])

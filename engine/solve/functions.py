@@ -120,7 +120,9 @@ class FunctionWriter:
 
         self.lengths[name] = in_parts(name, [FLOATS, INTS, FLOATS, FLOATS, FLOATS], enumerate(outputs), begin)
 
-    def vector(self, name: str, outputs: Sequence[Expr], extras: Sequence[Expr] = ()) -> None:
+    def vector(
+        self, name: str, outputs: Sequence[Expr], extras: Sequence[Expr] = (), kind: Type = FLOAT
+    ) -> None:
         is_dear = any(node.op in ("exp", "exp2", "log", "log2") for node in walk(outputs))
         length = _DEAR_PART if is_dear else _PART
         extra_row = {extra: row for row, extra in enumerate(extras)}
@@ -130,7 +132,7 @@ class FunctionWriter:
         rows = rows if clears else list(range(len(outputs)))
 
         def begin(*arrays: Buffer) -> Callable:
-            constants, state, extra, out = (array.rows(self.lanes) for array in arrays)
+            constants, state, extra, out = (array.retyped(kind * self.lanes) for array in arrays)
 
             def given(node: Expr) -> Value | None:
                 if node not in varying:
@@ -139,7 +141,7 @@ class FunctionWriter:
                     return extra[extra_row[node]]
                 return None if node.args else state[self._state_row[node]]
 
-            emit = Emitter(FLOAT * self.lanes, given)
+            emit = Emitter(kind * self.lanes, given)
 
             def write_rows(first: int) -> None:
                 if first == 0 and clears:

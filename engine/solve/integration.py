@@ -26,6 +26,7 @@ from engine.workers.executor import checkpoint
 GIVEN_UP = -np.inf
 # From these tolerances up, the rounding and the range of single precision do sensitivities no harm.
 _SINGLE_RTOL, _SINGLE_ATOL = 1e-5, 1e-14
+_SINGLE_STATES_RTOL = 1e-6  # from here up, its rounding does not hold the steps of states back
 _FIRST_SHRINK = 1e-4  # of atol, for a solve in doubt; each further one is the square of the last
 _LANES_ALONE = 2  # for one solve at a time; wider vectors would only be slower
 _Tallies = ctypes.c_int64 * (CountOf.STEPS + 1)
@@ -89,6 +90,7 @@ class _Task:
         paired: bool,
     ) -> None:
         self.paired = paired
+        self.single = accuracy.single and accuracy.rtol >= _SINGLE_STATES_RTOL and not accuracy.relative
         self.rtol, self.atol, self.relative = accuracy.rtol, accuracy.atol, accuracy.relative
         self.max_steps = min(accuracy.max_steps, sys.maxsize)
         self.statuses, self.saved, self.tallies = np.zeros(reached.shape, np.int64), saved, _Tallies()
@@ -105,18 +107,22 @@ def _step_work(variant: Variant, model: dict[str, Any], matrix: dict[str, Any] |
         states = 1.5 * states + 9 * (length["solve"] + length["curvature"]) + factorising
         tangents = 1.5 * tangents + 9 * (length["solve_tangent"] + length["curvature_tangent"])
     vectors = model["blocks"] * variant.block / LANES / (1 + variant.single)
-    return states / LANES + 0.5 * vectors * tangents
+    return states / LANES / (1.5 if variant.single_states else 1) + 0.5 * vectors * tangents
+
+
+def is_small(system: System) -> bool:
+    """Whether two vectors of lanes fit the fastest cache. Then they hide each other's latency."""
+    return len(system.states) * LANES <= 128
 
 
 class Integration:
     """Each method is compiled when it is first needed."""
 
     def __init__(self, system: System, gradients: bool, alone: bool) -> None:
-        # Two vectors at once hide latency, as long as everything fits the fastest cache.
-        lanes = 2 * LANES if len(system.states) * LANES <= 128 and not gradients else LANES
+        lanes = 2 * LANES if is_small(system) and not gradients else LANES
         lanes = _LANES_ALONE if alone else lanes
         self._key = replace(system, readouts=()), lanes, gradients
-        self._library = model_library.compile(*self._key)
+        self._library = model_library.compile(*self._key, False)
         self.model: ModelTable = _table(ModelTable, self._library)
         facts = self._library.facts
         self._usual = Variant(
@@ -131,8 +137,12 @@ class Integration:
         if key not in self._stages:
             matrix = matrix_library.compile(*self._key) if implicit else None
             variant = replace(self._usual, implicit=implicit, single=single, relative=relative)
+            library = self._library
+            if variant.single_states:
+                variant = replace(variant, lanes=2 * LANES)
+                library = model_library.compile(self._key[0], variant.lanes, False, True)
             is_possible = matrix is None or matrix.facts is not None
-            self._stages[key] = _Stage(variant, self._library, matrix) if is_possible else None
+            self._stages[key] = _Stage(variant, library, matrix) if is_possible else None
         return self._stages[key]
 
     def run(
@@ -186,8 +196,8 @@ class Integration:
 
     def _run_both(self, runs: Packed, task: _Task) -> float:
         is_rough = task.rtol >= _SINGLE_RTOL and task.atol >= _SINGLE_ATOL and not task.relative
-        single = is_rough and self.model.single_tangent != 0 and self.model.singular_row < 0
-        explicit = self._stage(False, single, task.relative)
+        single = is_rough and self.model.single_tangent != 0 if self._usual.gradients else task.single
+        explicit = self._stage(False, single and self.model.singular_row < 0, task.relative)
         work = explicit.run(runs, task) if explicit else 0.0
         implicit = self._stage(True, False, task.relative) if task.tallies[Status.STIFF] else None
         return work + implicit.run(runs, task) if implicit else work

@@ -7,7 +7,18 @@ from typing import Any, NamedTuple
 
 from engine.kernel.flow import FLOATS, INTS, call, loop, when
 from engine.kernel.memory import PER_LINE, Buffer, Var
-from engine.kernel.values import FLOAT, INT, Operand, Type, Value, any_lane, lane_numbers, maximum, select
+from engine.kernel.values import (
+    FLOAT,
+    FLOAT32,
+    INT,
+    Operand,
+    Type,
+    Value,
+    any_lane,
+    lane_numbers,
+    maximum,
+    select,
+)
 from engine.solve import twins
 from engine.solve.layout import Status, Variant
 from engine.solve.runs import Hazard
@@ -71,6 +82,8 @@ def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, i
         wide |= {"floor": n, "rounding": n, "exponent": n, "first_rates": n, "change": n}
     if variant.single:
         wide["single_rates"] = SLOTS * model.rate_rows
+    if variant.single_states:
+        wide |= {"single_constants": model.constants, "single_start": n, "single_point": 2 * (n + 1)}
     if variant.implicit:
         wide |= {
             "stages": SLOTS * (n + 1),
@@ -123,6 +136,8 @@ class Lanes:
         for name, (rows, width) in regions(model, matrix, variant).items():
             setattr(self.rows, name, free.rows(width))
             free = free.at(rows * width)
+        if variant.single_states:
+            self.rows.dense = self.rows.dense.retyped(FLOAT32 * self.count)
         self.state: Buffer = self.rows.state
         # The states as the last cycle ended, and the count of cycles.
         self.last_cycle = self.state.at(self.n + 1 + 2 * model.event_count)

@@ -40,13 +40,17 @@ class Variant:
     lanes: int
     implicit: bool
     block: int  # unknowns whose sensitivities make one vector; zero without gradients
-    single: bool  # whether the steps of sensitivities are taken in single precision
+    single: bool  # whether the stages of sensitivities, or with none those of states, are in single precision
     switches: bool  # for events, watched conditions and breaks that depend on unknowns
     relative: bool = False  # as in Accuracy
 
     @property
     def gradients(self) -> bool:
         return self.block > 0
+
+    @property
+    def single_states(self) -> bool:
+        return self.single and not self.gradients
 
     @property
     def tangent_type(self) -> Type:
@@ -73,6 +77,7 @@ class ModelTable:
     initial: int
     jumps: int
     rates: int
+    single_rates: int  # the same in single precision, constants and all
     outside_domain: int
     leaps: int  # whether a step has leapt over a pulse
     initial_tangent: int

@@ -35,6 +35,10 @@ class Method:
         higher = [self.increment(step, weights, i) for weights in self.tableau.dense]
         return [step.start[i], step.end[i] - step.start[i], *higher]
 
+    def ends(self, step: StepArrays, i: Value) -> tuple[Value, Value]:
+        """A state at the start and the end of the step, as precisely as the stages are taken."""
+        return step.start[i], step.end[i]
+
     def terms(self, step: StepArrays, i: Value) -> list[Value]:
         raise NotImplementedError
 

@@ -43,6 +43,7 @@ class Accuracy:
     atol: float = 1e-8
     max_steps: int = 100_000
     relative: bool = False
+    single: bool = False  # allows rates in single precision; only for a caller that checks the effect
 
     @property
     def floor(self) -> float:

@@ -4,7 +4,7 @@ import math
 
 from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Var
-from engine.kernel.values import BOOL, Value, maximum, minimum, select
+from engine.kernel.values import BOOL, FLOAT32, Value, maximum, minimum, select
 from engine.solve.cycles import CYCLES_AHEAD, MOST_CYCLES
 from engine.solve.jobs import Holder
 from engine.solve.lanes import Lanes, copy
@@ -137,6 +137,9 @@ class Attendant(Holder):
         if fire:
             self.map_state("events")
         self.call_scalar(self.model.prepare, rows.constants.lane(self.lane))
+        if self.lanes.variant.single_states:
+            single = rows.single_constants.retyped(FLOAT32 * self.lanes.count)
+            copy(self.model.constants, rows.constants.lane(self.lane), single.lane(self.lane))
         if self.lanes.variant.implicit:
             self.call_scalar(self.lanes.matrix.prepare, rows.matrix_constants.lane(self.lane))
         self._add_rates(-1.0)

@@ -154,3 +154,22 @@ def test_a_saturated_rate_stops_when_its_substrate_runs_out(case, rate, stiff):
     by_reference = [solve_reference(system, schedule, v, run.times, run.readouts, loose)[0] for v in vectors]
     for values in (used_up.plan.solve(vectors, loose).values, by_reference):
         np.testing.assert_allclose(values, [[0.5, 0]] * 40, atol=3e-3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x' = k / (1 + (y / K)^h) - x; y' = x - y; x = 0; y = 0; k = 9; K = 0.7; h = 2.6",
+        "x' = k * exp(-time) * sin(y) + ln(1 + y) - x; y' = sqrt(x) - y; x = 1; y = 1; k = 3",
+        "x' = -k * x; y' = x; x = 1; y = 0; k = 1; at (x < 0.3): x = 1",
+        "x' = k * (cos(time) - x); y' = x - y; x = 0; y = 0; k = 1e5",
+        "x' = k * 1e-40 * x; y' = -y; x = 1e39; y = 1; k = 1e39",
+    ],
+)
+def test_stages_in_single_precision_give_the_same_curves(case, text):
+    made = case(text, "x;y", [0.5, 2, 7])
+    vectors = made.vector * np.linspace(0.8, 1.2, 37)[:, None]
+    rough = Accuracy(1e-5, 1e-9, single=True)
+    found = made.plan.solve(vectors, rough).values
+    np.testing.assert_allclose(found, made.plan.solve(vectors, Accuracy(1e-10, 1e-13)).values, 5e-4, 1e-7)
+    assert made.plan.solve(vectors[5:6], rough).values.tolist() == found[5:6].tolist()
