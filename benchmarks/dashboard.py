@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.processes import kill_engine
 from benchmarks.staged_run import StagedRun
 from benchmarks.terminal_session import EDEN, TerminalSession
-from engine.link.client import send
-from engine.link.protocol import Stop
 from engine.record.run import RunDirectory
 
 _METHOD = (
@@ -127,9 +126,7 @@ def _on_a_campaign(path: Path, seconds: float) -> Iterator[Row]:
             sent = len(session.read(seconds))
             own, theirs = session.cpu_seconds() - own, _cpu_seconds_with_children(engine.pid) - theirs
     finally:
-        send(run, Stop())
-        while run.engine():
-            time.sleep(0.2)
+        kill_engine(path)
     yield "Cost to a DREAM7 campaign at 200×50", f"{own / (own + theirs):.1%}", "under 5%"
     yield "Sent while it runs", f"{sent / seconds / 1000:.1f} kB/s", ""
 
