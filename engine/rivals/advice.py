@@ -47,30 +47,46 @@ def advise_rivals(
         return advise(rivals, situation, settings, seed, work, aim)
     if rivalry.aim == "model" and is_firm(rivals, rivalry.decide_at):
         return Advice(chosen=[], runners_up=[], tree=None, notes=[_why_it_ends(rivals, rivalry)], stop=None)
-    if is_open := not has_passed(rivals, rivalry.decide_at):
-        nearest = nearest_rival(rivals)
-        raised = replace(nearest, probability=max(nearest.probability, _LEAST_DOUBT))
-        rivals = [raised if rival is nearest else rival for rival in rivals]
+    is_open = not has_passed(rivals, rivalry.decide_at)
+    rivals = _with_visible_doubt(rivals) if is_open else rivals
     advice = None
-    if rivalry.aim == "both" and is_untested(leader) and settings().policy != "random":
-        # The best design for a model repeats a few points, and so could never show that model to be wrong.
-        repeats = {*situation.bought, *situation.pending} & leader.posterior.problem.experiments.keys()
-        if repeats := {name for name in repeats if leader.posterior.problem.experiments[name].repeat > 1}:
-            advice = advise(
-                rivals, replace(situation, excluded=situation.excluded | repeats), settings, seed, work, aim
-            )
+    if (
+        rivalry.aim == "both"
+        and settings().policy != "random"
+        and (repeats := _to_hold_back(leader, situation))
+    ):
+        without_repeats = replace(situation, excluded=situation.excluded | repeats)
+        advice = advise(rivals, without_repeats, settings, seed, work, aim)
     if advice and advice["chosen"]:
         advice["notes"].append(
             "Repeats are held back until there are enough different readings to test the fit."
         )
     else:
         advice = advise(rivals, situation, settings, seed, work, aim)
-    for option in advice["chosen"][:_MOST_DRAWN] if advice else ():
+    if advice is None:
+        return None
+    for option in advice["chosen"][:_MOST_DRAWN]:
         experiment = find_experiment(leader.posterior.problem, option["experiment"], option.get("settings"))
         option["contrasts"] = contrasts(rivals, experiment)
-    if advice and advice.get("stop") and is_open and aim.models:
+    if advice.get("stop") and is_open and aim.models:
         advice["notes"].append("Nothing that can still be bought would tell the models apart.")
     return advice
+
+
+def _with_visible_doubt(rivals: Sequence[Rival]) -> list[Rival]:
+    nearest = nearest_rival(rivals)
+    raised = replace(nearest, probability=max(nearest.probability, _LEAST_DOUBT))
+    return [raised if rival is nearest else rival for rival in rivals]
+
+
+def _to_hold_back(leader: Rival, situation: Situation) -> set[str]:
+    """The best design for a model repeats a few points, and so could never show that model to be wrong."""
+    if not is_untested(leader):
+        return set()
+    menu = leader.posterior.problem.experiments
+    return {
+        name for name in (*situation.bought, *situation.pending) if name in menu and menu[name].repeat > 1
+    }
 
 
 def _why_it_ends(rivals: Sequence[Rival], rivalry: Rivalry) -> str:

@@ -56,9 +56,8 @@ class _Round:
         seed: Sequence[int],
         work: Work,
     ) -> None:
-        self._posteriors, self._weights, self._previous = posteriors, rivalry.weights, previous
+        self._posteriors, self._rivalry, self._previous = posteriors, rivalry, previous
         self._settings, self._seed, self._work = settings, seed, work
-        self._rivalry = rivalry
         self._in_the_running = 1 - rivalry.decide_at
         self._beaten = min(LIVE, self._in_the_running / 10)
         self._beliefs: dict[str, Belief] = {}
@@ -66,15 +65,21 @@ class _Round:
 
     def run(self) -> list[Rival]:
         known = self._previous.keys() & self._posteriors.keys()
-        before = weighed(self._posteriors, self._previous, self._weights) if known else []
-        spared = [rival.name for rival in before if rival.probability < self._beaten]
-        for name in (name for name in self._posteriors if name not in spared):
+        before = weighed(self._posteriors, self._previous, self._rivalry.weights) if known else []
+        beaten = [rival.name for rival in before if rival.probability < self._beaten]
+        for name in (name for name in self._posteriors if name not in beaten):
             self._fit(name, _THOROUGH)
-
         self._deny_needless_drift()
+        spared = self._fit_the_beaten(beaten)
+        self._deny_needless_drift()
+        self._impose_the_leaders_noise(spared)
+        self._firm_up()
+        return self._ranked()
 
-        leader = self._ranked()[0]
-        earlier = self._previous[leader.name].noise if leader.name in known else {}
+    def _fit_the_beaten(self, names: Sequence[str]) -> list[str]:
+        """Sparingly, and then in full if one has come back. Gives those that have not."""
+        leader, spared = self._ranked()[0], list(names)
+        earlier = self._previous[leader.name].noise if leader.name in self._previous else {}
         # What the leader newly fails at, a beaten model may explain as it is stated.
         noise = None if _needs_more(leader.belief.noise, earlier) else leader.belief.noise
         for name in spared:
@@ -82,8 +87,10 @@ class _Round:
         while back := [r.name for r in self._ranked() if r.name in spared and r.probability >= self._beaten]:
             spared.remove(back[0])
             self._fit(back[0], _THOROUGH)
-        self._deny_needless_drift()
+        return spared
 
+    def _impose_the_leaders_noise(self, spared: Sequence[str]) -> None:
+        """On those that lack its drift, and on those that have more excuses but are out of the running."""
         leader, *others = self._ranked()
         for rival in others:
             is_rescued = _needs_more(rival.belief.noise, leader.belief.noise)
@@ -91,8 +98,6 @@ class _Round:
                 self._fit(rival.name, _SPARING if rival.name in spared else _THOROUGH, leader.belief.noise)
             elif is_rescued and rival.probability < self._in_the_running:
                 self._fit(rival.name, self._effort_for(rival), leader.belief.noise)
-        self._firm_up()
-        return self._ranked()
 
     def _firm_up(self) -> None:
         """Where only the computing stands between the leader and a verdict, more of it is cheaper than a
@@ -119,7 +124,7 @@ class _Round:
                 self._fit(rival.name, self._effort_for(rival), witness.belief.noise)
 
     def _ranked(self) -> list[Rival]:
-        return weighed(self._posteriors, self._beliefs, self._weights)
+        return weighed(self._posteriors, self._beliefs, self._rivalry.weights)
 
     def _effort_for(self, rival: Rival) -> Effort:
         return _SPARING if rival.probability < self._beaten else _THOROUGH

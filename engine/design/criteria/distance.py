@@ -11,6 +11,7 @@ matter is worth more than one that just falls short.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -42,7 +43,8 @@ class VerdictDistance:
         self._simulated, particles = simulated, simulated.particles
         probabilities, rivals = probabilities / probabilities.sum(), particles.rivals
         self._weights = probabilities / np.bincount(rivals)  # of one particle of each rival
-        self._starts = np.searchsorted(rivals, range(len(probabilities) + 1))
+        ends = np.searchsorted(rivals, range(len(probabilities) + 1))
+        self._of_model = [slice(*pair) for pair in pairwise(ends)]
         self._true = rivals[particles.scenarios]
         self.chances: Floats = (probabilities / np.bincount(self._true))[self._true]  # of the scenarios
         self._threshold = max(special.logit(decide_at), special.logit(probabilities.max()) + _LEAST_TO_GO)
@@ -57,36 +59,41 @@ class VerdictDistance:
 
     def after(self, paths: Sequence[Sequence[Repeat]], last: Sequence[Repeat | None]) -> Prospect:
         """[path, last, scenario], once each path's results are in, and then each of the `last`, if any."""
-        masses = self._masses(paths, last)
-        own = np.eye(len(self._weights))[:, self._true] * self._weights[:, None]
-        masses += own[:, None, None]  # the truth explains its results with a likelihood ratio of 1
-        total = masses.sum(axis=0)
-        distance = self._distance(masses / total)
+        distance, true_weight = np.empty((2, len(self._true), len(paths), len(last)))
+        for start in range(0, len(self._true), _SCENARIOS_AT_ONCE):
+            rows = slice(start, start + _SCENARIOS_AT_ONCE)
+            distance[rows], true_weight[rows] = self._reweighted(paths, last, rows)
+        distance, true_weight = np.moveaxis(distance, 0, -1), np.moveaxis(true_weight, 0, -1)
         # Results too sharp for any particle but the truth would seem to decide anything. Those are judged
         # by a regression of the model on the results.
-        sharp = np.minimum(_FEWEST_TO_JUDGE * own.sum(axis=0) / total, 1)
+        sharp = np.minimum(_FEWEST_TO_JUDGE * true_weight, 1)
         sets = [[move for move, _ in filter(None, [*path, end])] for path in paths for end in last]
         doubt = self._simulated.matched.doubt_left(sets).reshape(len(paths), len(last), 1)
         return Prospect(
             (1 - sharp) * distance + sharp * doubt * self.now, (1 - sharp) * (distance > 0) + sharp * doubt
         )
 
-    def _masses(self, paths: Sequence[Sequence[Repeat]], last: Sequence[Repeat | None]) -> Floats:
-        """[model, path, last, scenario]: the summed weights of its particles. A weight is a product of the
-        path's likelihood and the last reading's, so one product of matrices gives all their pairs."""
-        masses = np.empty((len(self._weights), len(self._true), len(paths), len(last)))
-        for start in range(0, len(self._true), _SCENARIOS_AT_ONCE):
-            rows = slice(start, start + _SCENARIOS_AT_ONCE)
-            before = self._likelihoods(paths, rows, self._simulated.base[rows])
-            after = self._likelihoods([[end] if end else [] for end in last], rows, 0)
-            for model, own in enumerate(map(slice, self._starts, self._starts[1:])):
-                masses[model, rows] = before[..., own] @ after[..., own].transpose(0, 2, 1)
-        return np.moveaxis(masses, 1, -1) * self._weights[:, None, None, None]
+    def _reweighted(
+        self, paths: Sequence[Sequence[Repeat]], last: Sequence[Repeat | None], rows: slice
+    ) -> tuple[Floats, Floats]:
+        """[scenario, path, last] each: the distance, and the truth's share of all the weight.
+
+        A particle's likelihood is the path's times the last result's, so one product of matrices sums a
+        model's particles for all their pairs.
+        """
+        before = self._likelihoods(paths, rows, self._simulated.base[rows])
+        after = self._likelihoods([[end] if end else [] for end in last], rows, 0).transpose(0, 2, 1)
+        masses = np.array([before[..., own] @ after[:, own] for own in self._of_model], float)
+        true = self._true[rows]
+        masses[true, np.arange(len(true))] += 1  # the truth's own likelihood ratio
+        masses *= self._weights[:, None, None, None]
+        total = masses.sum(axis=0)
+        return self._distance(masses / total), self._weights[true, None, None] / total
 
     def _likelihoods(self, paths: Sequence[Sequence[Repeat]], rows: slice, base: Table | int) -> Table:
         """[scenario, path, particle], over the truth's."""
         results = self._simulated.results
-        logs = np.empty((len(paths), len(self._true[rows]), self._starts[-1]), np.float32)
+        logs = np.empty((len(paths), len(self._true[rows]), len(self._simulated.particles)), np.float32)
         logs[:] = base
         for table, path in zip(logs, paths, strict=True):
             for move, repeat in path:

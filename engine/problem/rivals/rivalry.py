@@ -1,6 +1,7 @@
 """Builds each model's Problem, and that of the simulated lab's truth."""
 
 import fnmatch
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -145,15 +146,10 @@ def _refuse_strays(spec: CampaignSpec, opened: Mapping[str, tuple[Source, Campai
         for key in keys:
             with under(table, key):
                 matching(key, known, "in any of the models, or used by a formula")
-                if (
-                    not is_glob(key)
-                    and all(
-                        key in source.model.rules
-                        for source, _ in opened.values()
-                        if key in symbols_of(source)
-                    )
-                    and not any(key in {*own.known, *own.parameters} for _, own in opened.values())
-                ):
+                having = [source for source, _ in opened.values() if key in symbols_of(source)]
+                is_computed = all(key in source.model.rules for source in having)
+                is_taken = any(key in {*own.known, *own.parameters} for _, own in opened.values())
+                if is_computed and not (is_taken or is_glob(key)):
                     raise InputError(f"{key!r} is computed by a rule in each model that has it.")
 
 
@@ -184,7 +180,8 @@ def _never_empty(own: CampaignSpec, source: Source) -> tuple[CampaignSpec, Sourc
     """A rival may have nothing to learn. Solving needs an unknown, so a constant stands in as a known one."""
     if own.parameters or own.population or any(u.name not in own.known for u in source.unknowns):
         return own, source
-    values = {name: value for name, value in source.model.parameters.items() if value == value} | own.known
+    constants = source.model.parameters
+    values = {name: value for name, value in constants.items() if not math.isnan(value)} | own.known
     name, value = next(reversed(values.items()), ("none", 0.0))
     changes: dict[str, object] = {"known": {key: each for key, each in own.known.items() if key != name}}
     if (lab := own.simulated_lab) and lab.model is None:
