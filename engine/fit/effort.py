@@ -24,6 +24,7 @@ _PROFILE_LINEARISATIONS = 200  # for each unknown
 _DENSELY_DRAWN = 3  # with no more unknowns, the first draws from the prior land on any plateau
 _SCOUTING_SHARE = 0.05  # of the bound on sampling
 _CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
+_SOON_SETTLED = 16  # unknowns: with more, the way to the posterior is long, and each chain must go it
 _SURVEY_SECONDS, _LARGEST_SURVEY = 0.012, 4_000
 _EPOCH_SECONDS = 0.1
 _STEPS_PER_LOCAL_SEARCH = 20
@@ -113,7 +114,7 @@ def _chains(cost: Cost, members: int, effective: float) -> int:
     overhead, and with few unknowns there may be many small modes to hold."""
     if effective < 300:
         return 64
-    if cost.evaluation > _CHEAP_EVALUATION or cost.unknowns > _FEW_UNKNOWNS or members < 1_000:
+    if cost.evaluation > _CHEAP_EVALUATION or cost.unknowns > _SOON_SETTLED or members < 1_000:
         return 128
     return 1_024 if cost.unknowns <= 3 and members >= PAPER_MEMBERS else 256
 

@@ -11,7 +11,7 @@ from engine.fit.transport.approximation import Approximation, most_draws
 _FEWEST_DRAWS = 16  # of a chain
 _GROWTH = (0.08, 0.3)  # of the chains between two looks at them: the least is for when they nearly suffice
 _SHORTEST_SWEEP, _LONGEST_SWEEP = 0.3, 4.0  # in seconds: a look must cost little beside it
-_RETUNING_GROWTH, _RETUNING_WORK = 1.5, 3.0  # of the chains; in multiples of what tuning costs
+_RETUNING_GROWTH, _RETUNING_WORK = 1.25, 4.0  # of the chains; in multiples of what tuning costs
 _STALE = 0.3  # the share of the history that a map is not fitted to
 _WELL_TRAVELLED = 10.0  # summed squared steps, in units of the spread, after which the history alone will do
 _SLOW_STEPS = 600  # chains that need more get a finer approximation

@@ -22,7 +22,7 @@ from engine.workers.executor import Executor
 SPARE = 1.1  # draws for each member, since some fail the λ test or repeat
 RARE_REPEATS = 0.02
 _TEMPERING_SHARE = 0.2  # of the work, for each start
-_BURN_IN, _LONG_BURN_IN = 0.1, 0.5  # the share of each chain that is left out; if it was slow to settle
+_BURN_INS = (0.1, 0.5, 0.75)  # shares of each chain to leave out: more if the chains were slow to settle
 _LIFETIMES = 3  # the effective draws that each chain must give: one that stands still gives one
 _MOST_UNSAMPLED = 0.05  # of the posterior, in modes that the search has found and no chain has
 _EVIDENCE_GROWTH = 1.5  # of the work, from one try at the evidence to the next
@@ -64,12 +64,7 @@ def sample(
         chains.lengthen(lacking)
         if not chains.has_enough_draws or (chains.steps < goal.fewest_steps and mover.seconds < goal.seconds):
             continue
-        draws = chains.without(_BURN_IN)
-        effective, r_hat = _judge(draws)
-        if r_hat > 1 + excess_allowed and effective * (1 - _LONG_BURN_IN) >= 0.8 * needed:
-            later = chains.without(_LONG_BURN_IN)
-            if (judged := _judge(later))[1] < r_hat:
-                draws, (effective, r_hat) = later, judged
+        draws, effective, r_hat = _settled_draws(chains, needed, 1 + excess_allowed)
         converged = effective >= needed and r_hat <= 1 + excess_allowed
         # R-hat is noisy, and often falls faster than the chains grow.
         lacking = (
@@ -93,6 +88,20 @@ def sample(
                 _EVIDENCE_GROWTH * mover.seconds,
                 _EVIDENCE_GROWTH * evidence_effort,
             )
+
+
+def _settled_draws(chains: Chains, needed: float, r_hat_allowed: float) -> tuple[Draws, float, float]:
+    """With their effective members and R-hat. More is left out where they are plenty, but still drift."""
+    draws = chains.without(_BURN_INS[0])
+    effective, r_hat = _judge(draws)
+    for burn_in in _BURN_INS[1:]:
+        if r_hat <= r_hat_allowed or effective < needed:
+            break
+        later = chains.without(burn_in)
+        later_effective, later_r_hat = _judge(later)
+        if later_r_hat < r_hat:
+            draws, effective, r_hat = later, later_effective, later_r_hat
+    return draws, effective, r_hat
 
 
 def _judge(draws: Draws) -> tuple[float, float]:

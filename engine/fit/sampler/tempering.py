@@ -23,7 +23,9 @@ DRAWS_PER_CHAIN = _PARTICLES_PER_CHAIN * _STATES_EACH
 # still to form; from nearer by; and once the work is spent.
 _KEPT_SHARE, _WARM_SHARE, _HURRIED_SHARE = 0.3, 0.2, 0.03
 _USUAL_STAGES, _WARM_STAGES = 25, 10
-_STAGE_JUMP = 1.0  # summed squared steps of a stage, in units of the spread: 2 would be a fresh draw
+# Summed squared steps of a stage, in units of the spread: 2 would be a fresh draw. From the prior, regimes
+# win or lose their particles for good, so a few unknowns get more.
+_STAGE_JUMP, _FROM_PRIOR_JUMP, _FEW_UNKNOWNS = 1.0, 4.0, 25
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
 
@@ -64,6 +66,7 @@ def temper(
     most_steps = (
         seconds / (_WARM_STAGES if start.reference else _USUAL_STAGES) / mover.step_seconds(particles)
     )
+    stage_jump = _STAGE_JUMP if start.reference or mover.size > _FEW_UNKNOWNS else _FROM_PRIOR_JUMP
     while target.beta < 1:
         excesses = [_excess(half) for half in draws.halves]
         if not all(np.isfinite(excess).any() for excess in excesses):
@@ -81,7 +84,7 @@ def temper(
 
         mover.tune(target, _resampled(draws, log_weights, _STATES_EACH * particles, mover.rng).points)
         starts = _resampled(draws, log_weights, particles, mover.rng)
-        steps = 0 if hurried else min(_STAGE_JUMP / mover.jump, most_steps)
+        steps = 0 if hurried else min(stage_jump / mover.jump, most_steps)
         draws = mover.sweep(target, starts, _STATES_EACH, max(2, round(steps / _STATES_EACH))).pooled
         report(target.beta)
     return Tempered(draws.in_chains(mover.chains), log_evidence)

@@ -22,6 +22,9 @@ from engine.workers.executor import Executor, checkpoint
 
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
 _UNKNOWNS_PER_TASK, _FEW_UNKNOWNS = 4, 12  # a map of few is fitted sooner than it is sent
+# How far an unknown's width beside its prior's counts in the order, beside its ties to the others. Of 0, 0.3
+# and 1, this described unseen draws best on six published and simulated posteriors.
+_PRIOR_SAY = 0.3
 _NARROWEST = 1e-7  # of an unknown's spread: less is lost to rounding in the regressions
 # A map fits its own draws too well, and chains would shrink onto it. So it is widened by as much as
 # cross-validation shows, and by a tenth more, or with many unknowns by what costs an eighth of a nat in all.
@@ -58,7 +61,7 @@ class _Training:
     def __init__(self, draws: Floats, prior: Prior) -> None:
         centre, sd = draws.mean(axis=0), np.maximum(draws.std(axis=0), 1e-12 * prior.sd)
         standardised = (draws - centre) / sd
-        self.order, widths = _loosest_first(standardised, sd / prior.sd)
+        self.order, widths = _loosest_first(standardised, (sd / prior.sd) ** _PRIOR_SAY)
         self._values = np.ascontiguousarray(standardised.T[self.order])
         self._rows = np.array(
             [
