@@ -1,61 +1,75 @@
-"""Whether two seeds agree on the published problems, and whether the sampler says so when they do not."""
+"""Whether two seeds agree on the published problems, and whether the sampler says so when they do not.
 
-from collections.abc import Iterator
+It takes about two hours. `benchmarks.outcomes` says how to stop and resume it.
+"""
+
+import time
+from functools import partial
 
 import numpy as np
 
-from benchmarks.petab_data import Published, published
-from engine.fit.belief import Belief
-from engine.fit.effort import Effort
+from benchmarks.outcomes import kept_outcomes
+from benchmarks.petab_data import published
 from engine.fit.learner import learn
 from engine.fit.summary import summarise
 from engine.record.settings import Settings
 from engine.workers.executor import InProcess, Work
 
-NAMES = ("Perelson", "Blasi", "Boehm", "Bruno", "Crauste", "Elowitz", "Brannmark", "Fujita")
-MOST_SECONDS = 15.0
+NAMES = (
+    "Perelson", "Blasi", "Boehm", "Bruno", "Crauste", "Fujita", "Elowitz", "Brannmark",
+    "Raia", "Lucarelli", "Isensee", "Bachmann", "Zheng", "Giordano",
+)  # fmt: skip
+SEEDS = (100, 101)
 
 
-def _fit(problem: Published, seed: int) -> tuple[Belief, np.ndarray]:
-    belief = learn(
-        problem.posterior, None, Settings(), (seed,), Work(InProcess()), Effort(most_seconds=MOST_SECONDS)
-    )
-    intervals = summarise(problem.posterior, belief).summary["interval90"]
-    return belief, np.array([intervals[name] for name in belief.names]).T
+def _fit(name: str, seed: int) -> dict:
+    posterior, started = published()[name].posterior, time.process_time()
+    belief = learn(posterior, None, Settings(), (seed,), Work(InProcess()))
+    intervals, free = summarise(posterior, belief).summary["interval90"], posterior.space.free
+    return {
+        "members": belief.members[:, free].tolist(),
+        "intervals": [intervals[belief.names[column]] for column in free],
+        "diagnostics": belief.diagnostics,
+        "log_evidence": belief.log_evidence,
+        "seconds": time.process_time() - started,
+    }
 
 
-def _rows(names: tuple[str, ...]) -> Iterator[str]:
-    for name in names:
-        problem = published()[name]
-        fits = [_fit(problem, seed) for seed in (0, 1)]
-        held = [
-            np.mean((other.members >= low) & (other.members <= high), axis=0)[problem.posterior.space.free]
-            for (_, (low, high)), (other, _) in zip(fits, fits[::-1], strict=True)
-        ]
-        cells = [
-            ", ".join(template.format(belief) for belief, _ in fits)
-            for template in (
-                "{0.diagnostics[converged]}",
-                "{0.diagnostics[effective_members]:.0f}",
-                "{0.log_evidence:.1f}",
-                "{0.lineage.seconds:.0f}",
-            )
-        ]
-        yield f"| {name} | {len(held[0])} | {np.min(held):.0%}–{np.max(held):.0%} | {' | '.join(cells)} |"
+def _held(one: dict, other: dict) -> np.ndarray:
+    members, (low, high) = np.array(other["members"]), np.transpose(one["intervals"])
+    return np.mean((members >= low) & (members <= high), axis=0)
+
+
+def _row(name: str, fits: list[dict]) -> str:
+    held = np.array([_held(*fits), _held(*fits[::-1])])
+    by_seed = [
+        (
+            "yes" if fit["diagnostics"]["converged"] else "no",
+            f"{fit['diagnostics']['effective_members']:.0f}",
+            f"{fit['log_evidence']:.1f}",
+            f"{fit['seconds']:.0f}",
+        )
+        for fit in fits
+    ]
+    cells = " | ".join(", ".join(pair) for pair in zip(*by_seed, strict=True))
+    return f"| {name} | {held.shape[1]} | {held.min():.0%}–{held.max():.0%} | {cells} |"
 
 
 def measure(quick: bool) -> str:
+    names = NAMES[:1] if quick else NAMES
+    done = kept_outcomes({f"{name} {seed}": partial(_fit, name, seed) for name in names for seed in SEEDS})
+    fits = {name: [done[key] for seed in SEEDS if (key := f"{name} {seed}") in done] for name in names}
+    left_out = [name for name in names if len(fits[name]) < len(SEEDS)]
     return "\n".join(
         [
             "## Two seeds on the published problems\n",
-            f"A campaign's first fit, with the sampling cut to {MOST_SECONDS:.0f} counted seconds, a "
-            "small part of "
-            "its default bound. *Held* is the share of one seed's members in the other's 90% "
-            "interval, from the "
-            "least to the most over the unknowns (target: 80–97%). A fit that has not converged widens its "
-            "intervals. Those with over 25 unknowns are not run.\n",
-            "| Problem | Unknowns | Held | Converged | Effective members | Log-evidence | Counted seconds |",
+            "A campaign's first fit at the default settings, from the search to the summary, on one core.",
+            "*Held* is the share of one seed's members in the other's 90% interval, from the least to the",
+            "most over the unknowns. The target is 80–97% on 12 of the 14, within 240 CPU seconds up to 25",
+            "unknowns and 1,800 beyond. A fit that has not converged widens its intervals.\n",
+            "| Problem | Unknowns | Held | Converged | Effective members | Log-evidence | CPU seconds |",
             "|---|---|---|---|---|---|---|",
-            *_rows(("Perelson",) if quick else NAMES),
+            *(_row(name, fits[name]) for name in names if name not in left_out),
+            f"\nNot run: {', '.join(left_out)}." if left_out else "",
         ]
     )

@@ -1,39 +1,31 @@
 """Many simulated campaigns side by side, and the statistics to compare them.
 
-Each campaign's outcome is kept as it comes, so a study that was stopped goes on. In the environment:
+`benchmarks.outcomes` says how to stop and resume a study. Also in the environment:
 
 | Variable | Meaning |
 |---|---|
 | SEEDS | A smaller study. |
-| OUTCOMES | The folder for the outcomes. By default a temporary one, named after the program's source. |
-| MINUTES | After so many no campaign is begun, and those that are done are summarised. 0 only summarises. |
 | RELEASE | The folder that has the source of version 0.1.0, to compare with. |
 """
 
-import hashlib
 import json
-import math
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.outcomes import kept_outcomes
 from benchmarks.play import fisher_greedy, knowing_the_truth, play
 from engine.design.advise import advise
 from engine.problem.campaign import Campaign, load_campaign
 from engine.record.settings import Settings
-from engine.workers.cores import usable_cores
-
-_BEGAN = time.time()
 
 
 @dataclass(frozen=True)
@@ -92,41 +84,20 @@ def _of_release(trial: Trial, campaign: Campaign) -> Outcome:
     return Outcome(scores, covered, None, None, [], [each["id"] for each in result["experiments"]])
 
 
-def _play_and_keep(trial: Trial, path: Path, deadline: float) -> None:
-    if time.time() < deadline:
-        path.with_suffix(".part").write_text(json.dumps(asdict(_outcome(trial))))
-        path.with_suffix(".part").rename(path)
-
-
-def _folder_for_outcomes() -> Path:
-    if "OUTCOMES" in os.environ:
-        return Path(os.environ["OUTCOMES"])
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
-    for path in sorted([*root.glob("engine/**/*.py"), *root.glob("benchmarks/*.py")]):
-        digest.update(path.read_bytes())
-    return Path(tempfile.gettempdir(), f"eden-outcomes-{digest.hexdigest()[:8]}")
+def _outcome_as_json(trial: Trial) -> dict:
+    return asdict(_outcome(trial))
 
 
 def run_all(groups: dict[object, list[Trial]]) -> dict[object, list[Outcome]]:
     """The groups advance together. Each gets its outcomes up to the first that is missing."""
-    folder, deadline = _folder_for_outcomes(), _BEGAN + 60 * float(os.environ.get("MINUTES", math.inf))
-    folder.mkdir(parents=True, exist_ok=True)
-    print(f"Outcomes are kept in {folder}.", file=sys.stderr)
 
-    def kept_at(trial: Trial) -> Path:
-        about = trial.campaign.read_text(), trial.settings, trial.truth_decades, trial.buyer
-        return folder / f"{hashlib.sha256(repr(about).encode()).hexdigest()[:16]}.json"
+    def about(trial: Trial) -> str:
+        return repr((trial.campaign.read_text(), trial.settings, trial.truth_decades, trial.buyer))
 
     turns = sorted(((k, trial) for own in groups.values() for k, trial in enumerate(own)), key=lambda t: t[0])
-    missing = [trial for _, trial in turns if not kept_at(trial).exists()]
-    with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as pool:
-        started = [pool.submit(_play_and_keep, trial, kept_at(trial), deadline) for trial in missing]
-    for each in started:
-        each.result()  # a campaign that failed is raised only now, so that the others are kept
+    done = kept_outcomes({about(trial): partial(_outcome_as_json, trial) for _, trial in turns})
     return {
-        key: [
-            Outcome(**json.loads(path.read_text())) for path in takewhile(Path.exists, map(kept_at, trials))
-        ]
+        key: [Outcome(**done[each]) for each in takewhile(done.__contains__, map(about, trials))]
         for key, trials in groups.items()
     }
 

@@ -19,7 +19,7 @@ from engine.fit.sampler.resampling import effective_count, systematic
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
 from engine.fit.sampler.tasks import chains_by_task
-from engine.fit.sampler.tempering import from_prior, next_rise, temper
+from engine.fit.sampler.tempering import Start, from_prior, next_rise, temper
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.training import fit_map
 from engine.model.expr import apply, number
@@ -77,6 +77,28 @@ def test_tempering_gives_a_gaussian_posterior_and_its_evidence(curve_fit):
     exact = stats.multivariate_normal([0, 0], [[1, 1], [1, 2]] + 1e-4 * np.eye(2)).logpdf(readings[1])
     assert tempered.log_evidence == pytest.approx([exact] * 2, abs=0.35)
     assert tempered.draws.pooled.points.std(axis=0) == pytest.approx([0.01, 0.01414], rel=0.1)
+
+
+def test_tempering_from_the_posterior_of_some_data_sets_takes_in_the_rest(curve_fit):
+    unknown, noise = Unknown("a", -99, 99, False, Density("norm", (), 0, 1)), Noise(absolute=number(0.1))
+    posterior = curve_fit(lambda t, a: a * t, [unknown], noise, ([20], [11.0]), ([1], [0.5]))
+    members = np.random.default_rng(0).normal(0.5 / 1.01, 0.1 / 1.01**0.5, (2_000, 1))
+    start = Start((1,), members, stats.norm.logpdf(0.5, 0, 1.01**0.5))
+    tempered = temper(mover_for(posterior), start, 10.0, lambda beta: None)
+    exact = stats.multivariate_normal([0, 0], np.outer([20, 1], [20, 1]) + 0.01 * np.eye(2)).logpdf([11, 0.5])
+    assert tempered.log_evidence == pytest.approx([exact] * 2, abs=0.3)
+    precision = 1 + 401 / 0.01
+    marginal = stats.norm(220.5 / 0.01 / precision, precision**-0.5)
+    assert stats.kstest(tempered.draws.points.ravel(), marginal.cdf).statistic < 0.05
+
+
+def test_draws_around_an_optimum_stay_near_its_ridge_however_thin_and_bent(curve_fit):
+    unknowns, noise = [Unknown(name, -3, 3, False) for name in "ab"], Noise(absolute=number(1e-4))
+    posterior = curve_fit(lambda t, a, b: a * a + b * b, unknowns, noise, ([1], [1.0]))
+    mover = mover_for(posterior)
+    points = Optima(mover, np.array([[0.6, 0.8]])).missed(None, -np.inf).sample(mover.rng, 200, 2)
+    assert np.median(abs((points**2).sum(axis=1) - 1)) < 0.02  # Laplace's own draws are off by about 1
+    assert points[:, 0].std() > 0.01
 
 
 def autoregression(rng, memory, length):

@@ -80,3 +80,41 @@ def test_only_an_empty_stretch_parts_modes():
         assert len(separate_modes(one)) == 1
     three = rng.normal(size=(3_000, 2)) + np.repeat([[0, 0], [30, 0], [30, 40]], [2_000, 900, 100], axis=0)
     assert sorted(map(len, separate_modes(three))) == [100, 900, 2_000]
+
+
+def test_a_map_of_few_distinct_draws_does_not_shrink_onto_them():
+    rng, prior = np.random.default_rng(3), box(*[(-9, 9)] * 40)
+    approximation = Approximation.fit(rng.normal(size=(50, 40)).repeat(30, axis=0), prior, InProcess())
+    fresh = rng.normal(size=(500, 40))
+    divergence = np.mean(stats.norm.logpdf(fresh).sum(axis=1) + approximation.cost(fresh))
+    assert divergence < 10  # the Gaussian with their covariance has about 60
+
+
+def crossed_sheets(rng, count):
+    """Two thin sheets that cross, so no empty stretch parts them. With the exact log-density."""
+    points, slopes = rng.normal(size=(count, 4)), rng.choice([-1, 1], count)
+    points[:, 1] = slopes * points[:, 0] + 0.01 * points[:, 1]
+    across = np.logaddexp(*(stats.norm.logpdf(points[:, 1], s * points[:, 0], 0.01) for s in (-1, 1)))
+    return points, stats.norm.logpdf(points[:, [0, 2, 3]]).sum(axis=1) + across - np.log(2)
+
+
+def test_regimes_that_one_map_blurs_get_a_map_each():
+    rng, prior = np.random.default_rng(4), box(*[(-9, 9)] * 4)
+    draws, (fresh, exact) = crossed_sheets(rng, 6_000)[0], crossed_sheets(rng, 2_000)
+    plain, detailed = (Approximation.fit(draws, prior, InProcess(), detail) for detail in (1, 2))
+    assert np.mean(exact + plain.cost(fresh)) > 1.5
+    assert 0 < np.mean(exact + detailed.cost(fresh)) < 0.5
+    assert not detailed.has_gaps
+    assert len(Approximation.fit(rng.normal(size=(6_000, 4)), prior, InProcess(), 2).maps) == 1
+
+
+@given(st.integers(0, 1_000), st.integers(1, 5), st.integers(1, 30))
+def test_a_mixture_of_maps_is_that_mixture_of_gaussians(seed, maps, count):
+    rng, far = np.random.default_rng(seed), np.full(3, np.inf)
+    centres, weights = rng.normal(size=(maps, 3)), rng.dirichlet(np.ones(maps))
+    mixture = Approximation([TriangularMap.gaussian(c, np.eye(3), -far, far) for c in centres], weights)
+    modes, latent = rng.integers(maps, size=count), rng.normal(size=(count, 3))
+    points, costs = mixture.from_latent(modes, latent)
+    assert points == pytest.approx(centres[modes] + latent)
+    densities = stats.norm.pdf(points[:, None] - centres).prod(axis=2) @ weights
+    assert costs == pytest.approx(-np.log(densities))

@@ -4,6 +4,7 @@ Where either of two reactions may be the slow one, the posterior is two thin she
 map blurs them into a thick slab. A part is cut in two where two Gaussians explain it far better than one.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,16 +50,16 @@ def _whitened(points: Floats) -> Floats:
 
 
 def _best_cut(points: Floats, least: int) -> _Cut:
-    """Across one unknown. Each side is judged by the Gaussian that fits it best."""
+    """Each side is judged by the Gaussian that fits it best."""
     best, size = _Cut(0.0, np.zeros(len(points), bool)), points.shape[1]
     if len(points) < 2 * least:
         return best
-    stride = -(-len(points) // max(_MOST_JUDGED, 4 * least))
-    judged = points[::stride]
-    rows = np.column_stack([_whitened(judged), np.ones(len(judged))])
+    stride, whitened = math.ceil(len(points) / max(_MOST_JUDGED, 4 * least)), _whitened(points)
+    judged = whitened[::stride]
+    rows = np.column_stack([judged, np.ones(len(judged))])
     floor = _FLOOR * size * np.diag(np.append(np.ones(size), 0))
-    for column in range(size):
-        slices = np.argsort(judged[:, column])[: len(rows) // _SLICES * _SLICES].reshape(_SLICES, -1)
+    for across in (*points.T, _crossing(whitened)):
+        slices = np.argsort(across[::stride])[: len(rows) // _SLICES * _SLICES].reshape(_SLICES, -1)
         running = np.cumsum(rows[slices].transpose(0, 2, 1) @ rows[slices], axis=0)
         sides = np.stack([running[:-1], running[-1] - running[:-1]])  # [side, cut]: sums of products
         counts = sides[..., -1, -1]
@@ -66,10 +67,18 @@ def _best_cut(points: Floats, least: int) -> _Cut:
         price = _PRICE * size**2 / 2 * (1 + size / counts)
         gains = stride * (counts * (np.log(counts / slices.size) - log_volumes) - price).sum(axis=0)
         gains[(stride * counts < least).any(axis=0)] = 0
-        upper = points[:, column] > judged[slices[gains.argmax(), -1], column]
+        upper = across > across[::stride][slices[gains.argmax(), -1]]
         if gains.max() > best.gain and least <= upper.sum() <= len(upper) - least:
             best = _Cut(float(gains.max()), upper)
     return best
+
+
+def _crossing(whitened: Floats) -> Floats:
+    """The product of the two coordinates that are most often large together. It parts crossed sheets."""
+    squares = whitened**2 - 1
+    together = np.triu(squares.T @ squares, 1)
+    first, second = np.unravel_index(together.argmax(), together.shape)
+    return whitened[:, first] * whitened[:, second]
 
 
 def _sorted_anew(points: Floats, upper: Bools, least: int, rng: np.random.Generator) -> Bools:
