@@ -106,7 +106,7 @@ def grown(rules, policy="uct"):
 def test_a_move_that_only_informs_is_found_and_each_result_gets_its_own_next_move(policy, rule):
     root = grown(rules := Doors(), policy)
     best = int(RECOMMENDATIONS[rule](root).argmax())
-    assert (root.moves[best], root.values[best], root.first_values[best]) == pytest.approx((4, 0, -0.75))
+    assert (root.moves[best], root.values[best], root.blind_values[best]) == pytest.approx((4, 0, -0.75))
     assert all({branch.moves[0]} == set(rules.prize[branch.scenarios]) for branch in root.branches[best])
 
 
@@ -118,3 +118,12 @@ def test_a_branch_is_not_flattered_by_the_scenarios_that_chose_its_move():
         [1 - np.bincount(group).max() / 8 for game in games for group in game.prize.reshape(8, 8)]
     )
     assert abs(0.75 - valued) < 0.7 * (0.75 - fitted)
+
+
+def test_a_better_plan_for_the_rest_is_not_taken_for_a_gain_from_results():
+    """The look shows nothing, and the prize is always behind door 3, which the first plan does not open."""
+    rules = Doors(shows=False)
+    rules.prize = np.full(64, 3)
+    root = grown(rules)
+    look = root.moves.index(4)
+    assert (root.values[look], root.blind_values[look], root.blind_states[look]) == (0, 0, (4, 3))

@@ -21,7 +21,7 @@ _WALKS_AT_ONCE = 1_000  # between looks at the settings
 _REPORT_SECONDS = 0.25  # only the screen depends on this
 _EXPLAINED = 6  # first moves whose follow-ups are worked out
 # With three purchases or more to go, the tree sees only part of what results can change. A move that
-# has gained from being played out is taken to have about this share of that still to gain.
+# has gained from heeding its results is taken to have about this share of that still to gain.
 _UNSEEN = 0.4
 _NEGLIGIBLE = 1e-3  # of the reward, or of the error left: no reason to put off the most telling purchase
 
@@ -81,7 +81,8 @@ def look_ahead(question: Question) -> Choice | None:
     while len(node.states[choice].path) < question.count and node.branches.get(choice):
         [node] = node.branches[choice]
         choice = recommended(node)
-    path, rest = node.states[choice].path, node.states[choice].rest
+    path, ahead = node.states[choice].path, node.blind_states[choice]
+    rest = (*ahead.path[len(path) :], *ahead.rest)
     rest_in_order = in_buying_order(space, path, rest, min(question.count, _EXPLAINED) + first.horizon)
     plan = fill(replace(space, criterion=candidates.simulated.matched), [*path, *rest_in_order])
     return Choice(plan, [root.moves[k] for k in ranking], follow_ups, account.tree(tree, planned, best))
@@ -104,7 +105,7 @@ def _tied(node: Node, all_scenarios: int, rule: str, among: Sequence[int] = ()) 
         return [node.moves[best]]
     slack = node.standard_errors(best) + _NEGLIGIBLE * min(abs(scores[best]), 1)
     if len(node.states[best].rest) > 1:
-        slack += _UNSEEN * np.maximum(node.values - node.first_values, 0)
+        slack += _UNSEEN * np.maximum(node.values - node.blind_values, 0)
     is_tied = scores >= scores[best] - slack
     if len(node.scenarios) < all_scenarios:
         is_tied |= np.isin(node.moves, node.states[best].rest)

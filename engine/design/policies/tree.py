@@ -64,7 +64,8 @@ class DecisionNode(Statistics, Generic[State]):
         self.branches: dict[int, list[DecisionNode[State]]] = {}
         super().__init__(len(order))
         self._revalue(rules)
-        self.first_values = self.values  # before any result was played out
+        # By choice: the best way known to go on without looking at any result, and its value.
+        self.blind_states, self.blind_values = list(self.states), self.values.copy()
 
     def _revalue(self, rules: Rules[State]) -> None:
         count, totals = len(self.scenarios), self.losses.sum(axis=2)
@@ -118,11 +119,11 @@ class Tree(Generic[State]):
             if len(waiting) >= at_once and self.root.tried == len(self.root.moves):
                 break
         tasks = [(node.states[choice], node.scenarios) for *_, (node, choice) in waiting]
-        for trail, branches in zip(
+        for trail, (branches, blind) in zip(
             waiting, share_out(executor, _branches, (self._rules,), tasks), strict=True
         ):
             node, choice = trail[-1]
-            node.branches[choice] = branches
+            node.branches[choice], node.blind_states[choice], node.blind_values[choice] = branches, *blind
             self.nodes += sum(1 + len(branch.moves) for branch in branches)
             self.depth = max(self.depth, len(trail) + 1)
         self._expanded += len(waiting)
@@ -160,8 +161,13 @@ class Tree(Generic[State]):
                 node.back_up(self._rules, choices)
 
 
-def _branches(rules: Rules[State], task: tuple[State, Ints]) -> list[DecisionNode[State]]:
-    """The decisions that follow a move, one for each group of like results."""
+def _branches(
+    rules: Rules[State], task: tuple[State, Ints]
+) -> tuple[list[DecisionNode[State]], tuple[State, float]]:
+    """The decisions that follow a move, one for each group of like results. And the state and value after
+    the one next move that suits all results best."""
     state, scenarios = task
     expansion = rules.expand(state, scenarios)
-    return [DecisionNode(rules, expansion, scenarios, group) for group in expansion.groups]
+    values = rules.value(expansion.losses.mean(axis=2))
+    blind = expansion.states[values.argmax()], values.max()
+    return [DecisionNode(rules, expansion, scenarios, group) for group in expansion.groups], blind
