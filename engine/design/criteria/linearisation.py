@@ -37,6 +37,7 @@ from engine.workers.executor import Executor, InProcess
 EXACT = 1e4  # how much an exact reading narrows its unknown
 SOLVER_NOISE = 10  # floors: noise in proportion to a smaller value would promise miracles
 _TASK_COORDINATES = 64  # a task has a group of members for each time that the coordinates go into this
+_SOLVED_TOGETHER = 8  # results: they may share solves, but a large batch at once would fill the memory
 _MOST_PREDICTION_ROWS = 40
 _LEAST_PREDICTION_SHARE = 1e-5  # directions that carry less of D_pred are left out
 
@@ -89,10 +90,12 @@ class Linearisation(Coordinates):
 
     def after(self, results: Sequence[Sequence[Series]]) -> Linearisation:
         """With the information of these results, each a list of curves, in `precision`."""
-        other, rows = copy.copy(self), self.rows(list({s: None for curves in results for s in curves}))
+        other = copy.copy(self)
         vars(other).pop("errors_now", None)
-        for curves in results:
-            other.precision = other.precision + self.information([rows[s] for s in curves], curves)
+        for first in range(0, len(results), _SOLVED_TOGETHER):
+            some = results[first : first + _SOLVED_TOGETHER]
+            rows = self.rows(list({series: None for curves in some for series in curves}))
+            other.precision = other.precision + sum(self.information([rows[s] for s in c], c) for c in some)
         return other
 
     def rows(self, curves: Sequence[Series]) -> dict[Series, Floats]:
