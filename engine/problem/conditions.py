@@ -17,7 +17,7 @@ from engine.problem.problem import Experiment, Problem
 from engine.problem.setting import Setting, Values, as_inputs
 
 if TYPE_CHECKING:
-    from engine.problem.petab.starts import Start
+    from engine.problem.petab.starts import ConditionStart
 
 
 class Conditions:
@@ -28,7 +28,7 @@ class Conditions:
         model: Model,
         unknowns: Collection[str],
         varied: Mapping[str, Sequence[Setting]],
-        starts: Mapping[str, "Start"],
+        starts: Mapping[str, "ConditionStart"],
     ) -> None:
         self._model, self._unknowns, self._varied, self._starts = model, unknowns, varied, starts
 
@@ -93,7 +93,7 @@ class Conditions:
         return protocol
 
     def _set_by_input(
-        self, protocol: Protocol, name: str, start: "Start | None", inputs: Iterable[str]
+        self, protocol: Protocol, name: str, start: "ConditionStart | None", inputs: Iterable[str]
     ) -> Protocol:
         """The input takes the place of the value that a known quantity starts with."""
         opening = [step for step in protocol.steps if step.time == protocol.start]

@@ -22,7 +22,7 @@ from engine.problem.source import Source, start_probabilities
 from engine.record.money import total
 
 if TYPE_CHECKING:
-    from engine.problem.petab.starts import Start
+    from engine.problem.petab.starts import ConditionStart
 
 ChangeKind = Literal["set", "scale", "add"]
 
@@ -72,7 +72,7 @@ class Perturbations:
         starts = {name: start} if (start := self._start(recipe)) else {}
         return Conditions(self._scope.model, self._scope.unknowns, {name: recipe.varied}, starts)
 
-    def _start(self, recipe: Recipe) -> "Start | None":
+    def _start(self, recipe: Recipe) -> "ConditionStart | None":
         if recipe.condition is None or not self._source.starts:
             return None
         settled = replace(recipe, changes=settle_cross_references(recipe.changes, self._scope))

@@ -16,7 +16,7 @@ from engine.record.events import Chosen
 
 if TYPE_CHECKING:
     from engine.model.model import Model
-    from engine.problem.petab.starts import Start
+    from engine.problem.petab.starts import ConditionStart
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,9 @@ class Problem:
     time_unit: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)  # of the observables and quantities that state one
     varied: Mapping[str, tuple[Setting, ...]] = field(default_factory=dict)  # by perturbation, its `vary`
-    starts: Mapping[str, Start] = field(default_factory=dict)  # of those that have a PEtab `condition`
+    starts: Mapping[str, ConditionStart] = field(
+        default_factory=dict
+    )  # of those that have a PEtab `condition`
     constraints: tuple[Constraint, ...] = ()
     variations: tuple[Variation, ...] = ()
 

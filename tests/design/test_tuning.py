@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import classics
+from benchmarks import classics, feature_cases
 from benchmarks.classics import loss
 from benchmarks.efficiencies import information, proposed
 from benchmarks.play import play
@@ -12,6 +12,7 @@ from engine.design.situation import Rival, Situation
 from engine.design.tuning.layout import DesignLayout
 from engine.design.tuning.safety import ModelMembers, margin_at_risk, members_of, verdicts
 from engine.design.tuning.search import sample
+from engine.design.tuning.tuner import tuning_seconds
 from engine.fit.learner import learn
 from engine.fit.posterior import Posterior
 from engine.problem.families import objections
@@ -245,3 +246,9 @@ vary = { gap = { bounds = [0, 1] }, dose = { bounds = [0, 300] } }
     since = (2 * settings["gap"] + 0.3 - settings["gap"] * np.arange(3))[:, None]  # each infusion's start
     peak = settings["dose"] / 0.3 / k / volume * (np.exp(-k * (since - 0.3)) - np.exp(-k * since)).sum(axis=0)
     assert 0.8 * 8 < peak.max() < 8.01
+
+
+def test_a_long_profile_gets_fewer_searches_than_a_dozen_numbers():
+    menus = [feature_cases.settings(count).study.load().problem.experiments for count in (12, 40)]
+    dozen, many = (tuning_seconds(list(menu.values())) for menu in menus)
+    assert many < dozen / 3

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.hierarchy.moves import USUAL_SHARES, Chains, subject_move
+from engine.fit.hierarchy.moves import USUAL_SHARES, SubjectChains, subject_move
 from engine.fit.hierarchy.sites import Sites, find_sites
 from engine.fit.hierarchy.subjects import Subjects, population_costs
 from engine.fit.prior import Prior
@@ -31,7 +31,7 @@ _SHARPEST = 1e12  # curvature, over the prior's: more would drown the other dire
 class Mode:
     point: Floats
     precision: Floats  # of the points around it
-    chains: Chains  # at the point
+    chains: SubjectChains  # at the point
     sites: Sites
     average: Floats  # of the last few points, which scatter around the mode
 
@@ -50,7 +50,10 @@ def climb(subjects: Subjects, point: Floats, rng: np.random.Generator, own: Floa
     for _ in range(_ROUNDS):
         checkpoint()
         points = np.tile(point, (_CHAINS, 1))
-        chains, given = Chains(points, own, subjects.costs(points, own)), sites.gaussians(subjects, points)
+        chains, given = (
+            SubjectChains(points, own, subjects.costs(points, own)),
+            sites.gaussians(subjects, points),
+        )
         for _ in range(_MOVES_A_ROUND):
             chains = subject_move(subjects, chains, given, USUAL_SHARES, rng)[0]
         sites = find_sites(subjects, points, chains.own)

@@ -23,19 +23,19 @@ USUAL_SHARES = np.array([[0.1], [0.5], [0.1], [0.1], [0.1], [0.1]])
 
 
 @dataclass(frozen=True, eq=False)
-class Chains:
+class SubjectChains:
     points: Floats
     own: Floats
     costs: Floats  # [chain, subject], of the readings
 
-    def __getitem__(self, chains: np.ndarray | slice) -> Chains:
-        return Chains(self.points[chains], self.own[:, chains], self.costs[chains])
+    def __getitem__(self, chains: np.ndarray | slice) -> SubjectChains:
+        return SubjectChains(self.points[chains], self.own[:, chains], self.costs[chains])
 
-    def or_else(self, accepted: Bools, other: Chains) -> Chains:
+    def or_else(self, accepted: Bools, other: SubjectChains) -> SubjectChains:
         """These where the chain is `accepted`, and else the others."""
         rows = accepted[:, None]
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Chains(*(np.where(rows, new, old) for new, old in pairs))
+        return SubjectChains(*(np.where(rows, new, old) for new, old in pairs))
 
 
 def _accepts(log_chance: Floats, rng: np.random.Generator) -> Bools:
@@ -43,8 +43,8 @@ def _accepts(log_chance: Floats, rng: np.random.Generator) -> Bools:
 
 
 def subject_move(
-    subjects: Subjects, chains: Chains, given: Gaussians, shares: Floats, rng: np.random.Generator
-) -> tuple[Chains, Floats]:
+    subjects: Subjects, chains: SubjectChains, given: Gaussians, shares: Floats, rng: np.random.Generator
+) -> tuple[SubjectChains, Floats]:
     """New own values for every subject of every chain, each accepted or refused by itself.
 
     `shares` [arm, subject] say how often each arm is tried. Also gives the tries, and the squared distances
@@ -60,7 +60,7 @@ def subject_move(
     log_ratio += population_costs(chains.own, typical, spreads) - population_costs(own, typical, spreads)
     costs = subjects.costs(chains.points, own)
     accepted = _accepts(chains.costs - costs + np.where(arms, log_ratio, 0), rng)
-    after = Chains(
+    after = SubjectChains(
         chains.points, np.where(accepted, own, chains.own), np.where(accepted, costs, chains.costs)
     )
 
@@ -70,7 +70,7 @@ def subject_move(
     return after, np.reshape(tally, (2, -1, count))
 
 
-def centred_move(subjects: Subjects, chains: Chains, rng: np.random.Generator) -> Chains:
+def centred_move(subjects: Subjects, chains: SubjectChains, rng: np.random.Generator) -> SubjectChains:
     """New typical values, and then new spreads, for the own values as they are. It takes no solve.
 
     Each is drawn as if its prior were flat (a spread's in its logarithm), and its prior then accepts it.
@@ -87,7 +87,7 @@ def centred_move(subjects: Subjects, chains: Chains, rng: np.random.Generator) -
         linear = [not space.unknowns[k].log and k in space.free for k in columns]
         stretch = np.log(drawn / spreads[subjects.open_spreads, :, 0])[linear].sum(axis=0)
         points = _by_the_prior(subjects, points, columns, drawn, stretch, rng)
-    return Chains(points, chains.own, chains.costs)
+    return SubjectChains(points, chains.own, chains.costs)
 
 
 def _by_the_prior(
@@ -108,12 +108,12 @@ def _by_the_prior(
 
 def joint_move(
     subjects: Subjects,
-    chains: Chains,
+    chains: SubjectChains,
     sites: Sites,
     shape: Shape,
     steps: Floats,
     rng: np.random.Generator,
-) -> tuple[Chains, Bools]:
+) -> tuple[SubjectChains, Bools]:
     """A new point, with each subject carried along so that its latent values stay. Gives who accepted.
 
     The point takes a Crank-Nicolson step (Cotter et al. 2013) in the `shape` of its posterior. Were all
@@ -125,9 +125,9 @@ def joint_move(
     points = np.where(np.isfinite(points), points, chains.points)
     before, after = sites.gaussians(subjects, chains.points), sites.gaussians(subjects, points)
     own = after.from_latent(before.to_latent(chains.own))
-    proposed = Chains(points, own, subjects.costs(points, own))
+    proposed = SubjectChains(points, own, subjects.costs(points, own))
 
-    def cost(state: Chains, given: Gaussians) -> Floats:
+    def cost(state: SubjectChains, given: Gaussians) -> Floats:
         population = population_costs(state.own, *subjects.distribution(state.points))
         return subjects.space.prior.cost(state.points) + (state.costs + population + given.log_scales).sum(
             axis=1

@@ -9,7 +9,7 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.hierarchy.centring import CentredMap, Shape
 from engine.fit.hierarchy.climb import Mode
-from engine.fit.hierarchy.moves import USUAL_SHARES, Chains, centred_move, joint_move, subject_move
+from engine.fit.hierarchy.moves import USUAL_SHARES, SubjectChains, centred_move, joint_move, subject_move
 from engine.fit.hierarchy.sites import Sites, find_sites
 from engine.fit.hierarchy.subjects import Subjects
 from engine.fit.sampler.diagnostics import judge_columns
@@ -58,8 +58,8 @@ class _Sweep:
 
 @np.errstate(all="ignore")  # a wild proposal is NaN or infinite, and is refused
 def _run_sweep(
-    subjects: Subjects, sweep: _Sweep, task: tuple[Chains, tuple[int, ...]]
-) -> tuple[Chains, Floats, Floats]:
+    subjects: Subjects, sweep: _Sweep, task: tuple[SubjectChains, tuple[int, ...]]
+) -> tuple[SubjectChains, Floats, Floats]:
     """The draws, with an axis for them after that of the chains, and the tallies of the two moves."""
     chains, rng, kept = task[0], np.random.default_rng(task[1]), []
     by_arm, by_step = np.zeros((2, *sweep.subject_shares.shape)), np.zeros((2, len(_STEPS)))
@@ -84,13 +84,13 @@ def _shares(gains: Floats) -> Floats:
     return (1 - _EXPLORING) * squares / squares.sum(axis=0) + _EXPLORING / len(gains)
 
 
-def _joined(join: Callable[..., Floats], parts: Sequence[Chains], axis: int) -> Chains:
+def _joined(join: Callable[..., Floats], parts: Sequence[SubjectChains], axis: int) -> SubjectChains:
     points, own, costs = zip(*(vars(part).values() for part in parts), strict=True)
-    return Chains(join(points, axis), join(own, axis + 1), join(costs, axis))
+    return SubjectChains(join(points, axis), join(own, axis + 1), join(costs, axis))
 
 
-def _draws(history: Chains, draws: int | slice) -> Chains:
-    return Chains(history.points[:, draws], history.own[:, :, draws], history.costs[:, draws])
+def _draws(history: SubjectChains, draws: int | slice) -> SubjectChains:
+    return SubjectChains(history.points[:, draws], history.own[:, :, draws], history.costs[:, draws])
 
 
 class Sampler:
@@ -134,7 +134,7 @@ class Sampler:
             if (1 - _BURN_IN) * history.points.shape[1] > 2 * wanted + 2:
                 history, spacing = _draws(history, slice(None, None, 2)), 2 * spacing
 
-    def _sweep(self, draws: int, spacing: int) -> Chains:
+    def _sweep(self, draws: int, spacing: int) -> SubjectChains:
         by_arm = _shares(self._by_arm[1] / (self._by_arm[0] + 1)) if self._sweeps else USUAL_SHARES
         by_step = _shares(self._by_step[1] / self._by_step[0] * (1 - np.sqrt(1 - _STEPS**2)))
         by_arm = np.broadcast_to(by_arm, self._by_arm.shape[1:])
@@ -151,7 +151,7 @@ class Sampler:
         self._chains = _draws(history, -1)
         return history
 
-    def _tune(self, history: Chains) -> None:
+    def _tune(self, history: SubjectChains) -> None:
         anchors = self._chains[self._sweeps % 4 :: CHAINS // _ANCHORS]
         self._sites = find_sites(self._subjects, anchors.points, anchors.own)
         if self._shape:
@@ -161,7 +161,7 @@ class Sampler:
             fitted = fit_map(centring.centred(points), centring.extent(), self._executor)
             self._shape = CentredMap(fitted, centring)
 
-    def _judge(self, draws: Chains) -> Diagnostics:
+    def _judge(self, draws: SubjectChains) -> Diagnostics:
         """The readings' cost counts as an unknown, and so do the own values of a few subjects."""
         some = draws.own[..., :: math.ceil(draws.own.shape[-1] / 3)].transpose(1, 2, 0, 3)
         columns = [draws.points, draws.costs.sum(axis=2, keepdims=True), some.reshape(*some.shape[:2], -1)]

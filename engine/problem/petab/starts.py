@@ -20,14 +20,14 @@ class Starts:
     version: int
     treatments: frozenset[str]
 
-    def of(self, condition: str, recipe: Recipe, model: Model, preequilibrate: bool) -> "Start":
+    def of(self, condition: str, recipe: Recipe, model: Model, preequilibrate: bool) -> "ConditionStart":
         stated = self.stated[condition]
         treatments = self.treatments if stated.preequilibrate else frozenset()
-        return Start(stated, self.version, treatments, recipe, model, preequilibrate)
+        return ConditionStart(stated, self.version, treatments, recipe, model, preequilibrate)
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class ConditionStart:
     """A perturbation's own `recipe`, on top of one experiment as the tables state it."""
 
     stated: Protocol
