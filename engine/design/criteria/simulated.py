@@ -23,6 +23,7 @@ from engine.design.criteria.criterion import (
     Change,
     Criterion,
 )
+from engine.design.criteria.matched import MatchedCriterion
 from engine.design.criteria.particles import Particles
 from engine.design.criteria.regression import move_counts
 from engine.design.criteria.results import Results, Table
@@ -39,7 +40,11 @@ class SimulatedCriterion(Criterion):
     """`matched` has the same scenarios. Repeats beyond those simulated narrow the errors as it says."""
 
     def __init__(
-        self, matched: Criterion, particles: Particles, pending: Sequence[Results], results: Sequence[Results]
+        self,
+        matched: MatchedCriterion,
+        particles: Particles,
+        pending: Sequence[Results],
+        results: Sequence[Results],
     ) -> None:
         self.aim, self.quantities, self.scenario_count = (
             matched.aim,
