@@ -48,8 +48,9 @@ class Likelihood:
     def nllh(self, values: ArrayLike) -> float | Floats:
         """The negative log-likelihood."""
         vectors = self._checked(values)
-        found = self._posterior.negative_log_likelihood(np.atleast_2d(vectors), self._accuracy)
-        return float(found[0]) if vectors.ndim == 1 else found
+        if vectors.ndim == 1:
+            return self._posterior.nllh_of_one(vectors, self._accuracy)
+        return self._posterior.negative_log_likelihood(vectors, self._accuracy)
 
     def nllh_and_gradient(self, values: ArrayLike) -> tuple[float | Floats, Floats]:
         """The same, with its derivatives by the natural values."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -103,7 +104,7 @@ class Posterior:
 
     @property
     def constant(self) -> float:
-        return float(self.constants.sum())
+        return self._readings.constant
 
     @property
     def fingerprints(self) -> list[str]:
@@ -146,6 +147,13 @@ class Posterior:
     def negative_log_likelihood(self, vectors: Floats, accuracy: Accuracy) -> Floats:
         stated = self.allowing({}) if self.allowances else self
         return stated._totals(vectors, accuracy, "exact")[0].sum(axis=1) + stated.constant
+
+    def nllh_of_one(self, vector: Floats, accuracy: Accuracy) -> float:
+        """The same for a caller that asks again and again, one vector at a time. It has its own kernel."""
+        observer = self.allowing({}).observer if self.allowances else self.observer
+        values = observer.plan.for_single_vectors.solve(vector[None], accuracy).values
+        cost = sum(observer.totals(values, len(self.data), "exact")[0, 0].tolist()) + self._stated.constant
+        return cost if math.isfinite(cost) else math.inf
 
     def gradient(self, vectors: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
         """The negative log-likelihood, and its derivatives by the natural values."""
@@ -221,6 +229,10 @@ class _Readings:
     @cached_property
     def observer(self) -> Observer:
         return Observer(self._forward, self.stretches, self._columns)
+
+    @cached_property
+    def constant(self) -> float:
+        return float(self.constants.sum())
 
     @cached_property
     def constants(self) -> Floats:

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections import defaultdict
 from dataclasses import fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,17 +28,27 @@ GIVEN_UP = -np.inf
 _SINGLE_RTOL, _SINGLE_ATOL = 1e-5, 1e-14
 _SINGLE_STATES_RTOL = 1e-6  # from here up, its rounding does not hold the steps of states back
 _FIRST_SHRINK = 1e-4  # of atol, for a solve in doubt; each further one is the square of the last
-_LANES_ALONE = 2  # for one solve at a time; wider vectors would only be slower
+LANES_ALONE = 2  # for one solve at a time; wider vectors would only be slower
 _Tallies = ctypes.c_int64 * (CountOf.STEPS + 1)
+_NEXT_JOB, _STEPS = CountOf.NEXT_JOB.value, CountOf.STEPS.value  # plain numbers are quicker to look up
 _scratch = threading.local()
 
+# The addresses of the samples and their tangents; the times of failures, or GIVEN_UP; and the hazards.
+Outputs = tuple[int, int, Floats, Ints]
 
-def scratch(name: str, size: int) -> Floats:
+
+class Scratch(NamedTuple):
+    array: Floats
+    address: int  # finding it anew would be a good part of a small solve
+
+
+def scratch(name: str, size: int) -> Scratch:
     """This thread's memory for one purpose. Fresh pages would cost more than a small solve."""
-    held = vars(_scratch)
-    if name not in held or len(held[name]) < size:
-        held[name] = aligned_zeros(size)
-    return held[name]
+    held = _scratch.__dict__.get(name)
+    if held is None or len(held.array) < size:
+        array = aligned_zeros(size)
+        held = _scratch.__dict__[name] = Scratch(array, address_of(array))
+    return held
 
 
 def _table(kind: Any, library: Library) -> Any:
@@ -55,6 +65,7 @@ class _Stage:
         self._libraries = model, matrix  # keeps the addresses valid
         own, table = _table(ModelTable, model), matrix and _table(MatrixTable, matrix)
         self._packed = Packed(own), Packed(table or own)
+        self._tables = [packed.address for packed in self._packed]
         self._kernel = integrator.compile(variant)
         self._workspace = sum(rows * width for rows, width in regions(own, table, variant).values())
         self._step_work = _step_work(variant, model.facts, matrix.facts if matrix else None)
@@ -62,17 +73,14 @@ class _Stage:
 
     def run(self, runs: Packed, task: "_Task") -> float:
         """Gives the work done."""
-        tallies, steps = task.tallies, 0
-        workspace = scratch("workspace", self._workspace)
-        tables = self._packed[0].address, self._packed[1].address, runs.address
+        tallies, steps, workspace = task.tallies, 0, scratch("workspace", self._workspace).address
         numbers = task.rtol, task.atol, task.max_steps, self._allowance, task.paired
-        batch = (*task.arrays, address_of(workspace), *numbers)
-        tallies[CountOf.NEXT_JOB] = 0
-        while tallies[CountOf.NEXT_JOB] < task.statuses.size:
+        tallies[_NEXT_JOB] = 0
+        while tallies[_NEXT_JOB] < task.jobs:
             checkpoint()
-            tallies[CountOf.STEPS] = 0
-            self._kernel.unchecked(*tables, *batch)
-            steps += tallies[CountOf.STEPS]
+            tallies[_STEPS] = 0
+            self._kernel.unchecked(*self._tables, runs.address, *task.arrays, workspace, *numbers)
+            steps += tallies[_STEPS]
         return steps * self._step_work
 
 
@@ -80,22 +88,16 @@ class _Task:
     """One batch on its way through the stages. `arrays` are the first fields of a `lanes.Batch`."""
 
     def __init__(
-        self,
-        vectors: Floats,
-        accuracy: Accuracy,
-        saved: Floats,
-        samples: Floats,
-        tangents: Floats,
-        reached: Floats,
-        paired: bool,
+        self, vectors: Floats, accuracy: Accuracy, saved: Scratch, outputs: Outputs, paired: bool
     ) -> None:
-        self.paired = paired
-        self.single = accuracy.single and accuracy.rtol >= _SINGLE_STATES_RTOL and not accuracy.relative
         self.rtol, self.atol, self.relative = accuracy.rtol, accuracy.atol, accuracy.relative
-        self.max_steps = min(accuracy.max_steps, sys.maxsize)
-        self.statuses, self.saved, self.tallies = np.zeros(reached.shape, np.int64), saved, _Tallies()
-        written = map(address_of, (self.statuses, reached, saved, samples, tangents))
-        self.arrays = (address_of(vectors), vectors.shape[1], reached.size, *written, self.tallies)
+        self.single = accuracy.single and accuracy.rtol >= _SINGLE_STATES_RTOL and not accuracy.relative
+        self.max_steps, self.paired = min(accuracy.max_steps, sys.maxsize), paired
+        samples, tangents, reached, _ = outputs
+        self.statuses, self.jobs = np.zeros(reached.shape, np.int64), reached.size
+        self.saved, self.tallies = saved.array, _Tallies()
+        written = address_of(self.statuses), address_of(reached), saved.address, samples, tangents
+        self.arrays = (address_of(vectors), vectors.shape[1], self.jobs, *written, self.tallies)
 
 
 def _step_work(variant: Variant, model: dict[str, Any], matrix: dict[str, Any] | None) -> float:
@@ -120,7 +122,7 @@ class Integration:
 
     def __init__(self, system: System, gradients: bool, alone: bool) -> None:
         lanes = 2 * LANES if is_small(system) and not gradients else LANES
-        lanes = _LANES_ALONE if alone else lanes
+        lanes = LANES_ALONE if alone else lanes
         self._key = replace(system, readouts=()), lanes, gradients
         self._library = model_library.compile(*self._key, False)
         self.model: ModelTable = _table(ModelTable, self._library)
@@ -146,24 +148,16 @@ class Integration:
         return self._stages[key]
 
     def run(
-        self,
-        timetable: Timetable,
-        vectors: Floats,
-        accuracy: Accuracy,
-        samples: Floats,
-        tangents: Floats,
-        reached: Floats,
-        hazards: Ints,
-        paired: bool,
+        self, timetable: Timetable, vectors: Floats, accuracy: Accuracy, outputs: Outputs, paired: bool
     ) -> float:
-        """Fills the samples, their tangents, the times of failures (or GIVEN_UP) and the hazards.
-
-        Gives the work done.
-        """
+        """Gives the work done."""
+        _, _, reached, hazards = outputs
         saved = scratch("saved", reached.size * self.saved_size)
-        task, shrink = _Task(vectors, accuracy, saved, samples, tangents, reached, paired), _FIRST_SHRINK
+        task, shrink = _Task(vectors, accuracy, saved, outputs, paired), _FIRST_SHRINK
         statuses, tallies = task.statuses, task.tallies
         work = self._run_new(timetable, task)
+        if tallies[Status.DONE] == task.jobs:  # as is usual
+            return work
         while tallies[Status.DOUBTED]:
             is_doubted = statuses == Status.DOUBTED
             statuses[is_doubted[::2].repeat(2, axis=0) if paired else is_doubted] = Status.NEW

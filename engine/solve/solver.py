@@ -17,7 +17,7 @@ from engine.model.system import Schedule, System
 from engine.solve.distances import with_distances
 from engine.solve.equations import can_compile
 from engine.solve.fallback import Fallback
-from engine.solve.integration import GIVEN_UP, Integration, scratch
+from engine.solve.integration import GIVEN_UP, LANES_ALONE, Integration, scratch
 from engine.solve.readouts import read_out, shapes_of
 from engine.solve.runs import Accuracy, Hazard, ModelRun, Solution
 from engine.solve.switches import failing_on_nan
@@ -91,7 +91,7 @@ class Plan:
         With `retry`, what the compiled methods fail gets a second, slow try by the reference solver.
         """
         solution = self.integrate(vectors, accuracy, gradients, retry)
-        if accuracy.relative and solution.hazards.any():
+        if accuracy.relative and np.count_nonzero(solution.hazards):
             self._voucher.refuse_underflow(solution, vectors, accuracy)
         return solution
 
@@ -128,6 +128,14 @@ class Plan:
         if len(self._unread):
             _blank(solution, np.s_[:, self._unread])
         return solution
+
+    @cached_property
+    def for_single_vectors(self) -> Plan:
+        """With the narrow kernel, unless the runs of one vector would fill a wide one."""
+        if len(self.runs) > LANES_ALONE:
+            return self
+        solver = Solver(self.solver.given, self.solver.schedules, alone=True)
+        return Plan(solver, self.runs, self.positions, self._by_unknown)
 
     @cached_property
     def _voucher(self) -> Voucher:
@@ -181,7 +189,7 @@ class _Route:
         self._readings = Packed(timetable.readings)
         own = timetable.gradient_columns.take(integration.model.directions, axis=1)
         self._columns = np.ascontiguousarray(own, np.int64)  # [run, direction]
-        runs, self._directions = self._columns.shape
+        self._columns_at, (runs, self._directions) = address_of(self._columns), self._columns.shape
         self._in_order = bool((self._columns == np.arange(self._directions)).all())
         floats = timetable.runs.slots * (1 + self._directions) + runs * integration.saved_size
         self._chunk = max(_CHUNK_FLOATS // (floats + 1), _FEWEST_JOBS // (runs + 1) + 1)
@@ -204,18 +212,20 @@ class _Route:
             return sum(self.solve(vectors[c], accuracy, _rows_of(solution, c), paired) for c in chunks)
         values, slopes = solution.values, solution.gradients
         table, (count, width) = self._timetable.runs, vectors.shape
-        gradients, gradient_width = (values, 0) if slopes is None else (slopes, slopes.shape[2])
-        is_direct = self.is_direct(gradient_width)
-        samples = values if is_direct else scratch("samples", count * table.slots)
-        tangents = gradients if is_direct else scratch("tangents", count * table.slots * self._directions)
+        values_at = address_of(values)
+        gradients_at, gradient_width = (0, 0) if slopes is None else (address_of(slopes), slopes.shape[2])
+        is_direct, samples, tangents = self.is_direct(gradient_width), values_at, gradients_at
+        if not is_direct:
+            samples = scratch("samples", count * table.slots).address
+            tangents = scratch("tangents", count * table.slots * self._directions).address
         work = 10.0 * values.size * (1 + self._directions)
         if table.read_count and count:
-            written = samples, tangents, solution.failed_at, solution.hazards
-            work += self._integration.run(self._timetable, vectors, accuracy, *written, paired)
+            outputs = samples, tangents, solution.failed_at, solution.hazards
+            work += self._integration.run(self._timetable, vectors, accuracy, outputs, paired)
         if not is_direct:
             self._read_out.unchecked(
                 *(self._readings.address, count, address_of(vectors), width),
-                *(address_of(samples), address_of(tangents), address_of(self._columns), self._directions),
-                *(accuracy.rtol, accuracy.atol, address_of(values), address_of(gradients), gradient_width),
+                *(samples, tangents, self._columns_at, self._directions),
+                *(accuracy.rtol, accuracy.atol, values_at, gradients_at, gradient_width),
             )
         return work

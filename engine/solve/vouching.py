@@ -14,6 +14,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
+from engine.kernel.build import address_of, kernel
+from engine.kernel.flow import FLOATS, INTS, loop
+from engine.kernel.host import LANES
+from engine.kernel.memory import Buffer, Var
+from engine.kernel.values import BOOL, FLOAT, INT, Value, any_lane, lane_numbers
 from engine.solve import twins
 from engine.solve.balance import Balance
 from engine.solve.excuses import Excuses
@@ -40,10 +45,22 @@ DISAGREEMENT = (
 TOO_SLOW = "a process that matters is too slow, beside the fast ones, to be followed"
 
 
+@kernel(FLOATS, INT, INT, FLOAT, INTS)
+def _compare_pairs(values: Buffer, pairs: Value, width: Value, tolerance: Value, is_far: Buffer) -> None:
+    """A quick first look, at rows that are each followed by their twin's. An infinite value is far."""
+    with loop(pairs) as pair:
+        own, far = values.at(2 * pair * width), Var(0, BOOL * LANES)
+        with loop(0, width, LANES) as first:
+            inside = lane_numbers(LANES) < width - first
+            value, other = own.load(first, LANES, inside), own.load(width + first, LANES, inside)
+            far.set(far | ~(abs(value - other) - tolerance * abs(value) <= 0.0))
+        is_far[pair] = any_lane(far)
+
+
 class Voucher:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._balance = Balance(plan)
+        self._balance, self._compare = Balance(plan), _compare_pairs.compile().unchecked
 
     def solve(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> Solution:
         if accuracy.relative:
@@ -85,18 +102,17 @@ class Voucher:
         if accuracy.rtol > _LOOSEST:
             accuracy = replace(accuracy, rtol=_LOOSEST)
         solution, of_twins = self._pairs(vectors, accuracy, retry)
-        tolerance = _tolerance(accuracy.rtol)
-        with np.errstate(invalid="ignore"):  # an infinite value is not close
-            is_close = np.abs(solution.values - of_twins) - tolerance * np.abs(solution.values) <= 0
-        if not is_close.all():
-            differs = np.zeros_like(is_close)
-            rows = ~is_close.all(axis=1)
+        tolerance, is_far = _tolerance(accuracy.rtol), np.empty(len(vectors), np.int64)
+        if of_twins.size:
+            self._compare(address_of(solution.values[0]), *of_twins.shape, tolerance, address_of(is_far))
+        if of_twins.size and np.count_nonzero(is_far):
+            differs, rows = np.zeros(of_twins.shape, bool), is_far > 0
             differs[rows] = self._differences(solution.values[rows], of_twins[rows], tolerance, slack)
             self._refine(solution, of_twins, differs, vectors, accuracy, retry, slack)
         if self._balance.has_steady_states:
             self._fail(solution, self._balance.unsteady(vectors, accuracy, retry), TOO_SLOW)
         if Hazard.STRAINED in solution.hazards.tolist():
-            rows, lost = solution.hazards == Hazard.STRAINED, np.zeros_like(is_close)
+            rows, lost = solution.hazards == Hazard.STRAINED, np.zeros(of_twins.shape, bool)
             lost[rows] = self._balance.lost_in_rounding(vectors[rows], accuracy, retry)
             self._fail(solution, lost, TOO_SLOW)
         return solution
