@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.peer_amici import Amici
+from benchmarks.peer_amici import Amici, is_compiled
 from benchmarks.peer_roadrunner import RoadRunner
 from benchmarks.petab_data import SMALL, Published, published
 from benchmarks.yardstick import best_seconds
@@ -22,6 +22,7 @@ _FINE = Accuracy(1e-11, 1e-16, 1_000_000)
 _DECADES = 0.1
 _LIKELIHOODS, _GRADIENTS, _COPIES = 16, 8, 8  # vectors for each job; and how often our batch holds each
 _LIKELIHOOD_ERROR, _GRADIENT_ERROR = 1e-5, 1e-3
+_HEAVY = 200  # states in all conditions together
 _ENOUGH_SECONDS = 0.3  # a pass that is shorter is repeated
 
 Tool = Callable[[Floats, Accuracy], tuple[Floats, float]]  # gives the answers, and the seconds they took
@@ -33,6 +34,7 @@ class Timing(NamedTuple):
 
 
 _WRONG = Timing(math.nan)  # a peer that misses the reference likelihood
+_NOT_RUN = Timing(math.nan, failures=-1)
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,12 @@ class Job:
         return Timing(math.inf)
 
 
-def _one_at_a_time(function: Callable[[Floats, Accuracy], Floats]) -> Tool:
+def _one_at_a_time(function: Callable[[Floats, Accuracy], float]) -> Tool:
     def run(vectors: Floats, accuracy: Accuracy) -> tuple[Floats, float]:
-        def each() -> list[Floats]:
-            return [function(vector[None], accuracy) for vector in vectors]
+        def each() -> list[float]:
+            return [function(vector, accuracy) for vector in vectors]
 
-        return np.concatenate(each()), best_seconds(each, passes=1)
+        return np.array(each()), best_seconds(each, passes=1)
 
     return run
 
@@ -126,19 +128,24 @@ def times_of(problem: Published) -> Times:
     def gradient(vectors: Floats, accuracy: Accuracy) -> Floats:
         return problem.posterior.gradient(vectors, accuracy)[1]
 
-    likelihood, amici = problem.posterior.negative_log_likelihood, Amici(problem)
-    forward, adjoint = (partial(amici.run, method=method) for method in ("forward", "adjoint"))
-    values = _job(problem, _ours(likelihood), amici.run, _LIKELIHOODS, _LIKELIHOOD_ERROR)
-    # With a hundred conditions, AMICI takes seconds for each gradient.
-    count = _GRADIENTS if len(problem.posterior.data) < 100 else 2
-    slopes = _job(problem, _ours(gradient), forward, count, _GRADIENT_ERROR)
-    by_roadrunner, by_amici = (
-        values.timing(tool) if _is_right(problem, tool) else _WRONG
-        for tool in (RoadRunner(problem).run, amici.run)
+    likelihood, roadrunner = problem.posterior.negative_log_likelihood, RoadRunner(problem).run
+    amici = Amici(problem) if is_compiled(problem.yaml) else None
+    values = _job(
+        problem, _ours(likelihood), amici.run if amici else roadrunner, _LIKELIHOODS, _LIKELIHOOD_ERROR
     )
-    best = _WRONG if by_amici is _WRONG else slopes.timing(forward)
-    best = _WRONG if by_amici is _WRONG else min(best, slopes.timing(adjoint, best.seconds))
-    ours, alone = values.timing(_ours(likelihood)), values.timing(_one_at_a_time(likelihood))
+    ours, alone = (
+        values.timing(_ours(likelihood)),
+        values.timing(_one_at_a_time(problem.posterior.nllh_of_one)),
+    )
+    by_roadrunner = values.timing(roadrunner) if _is_right(problem, roadrunner) else _WRONG
+    # With dozens of conditions, AMICI takes seconds for each gradient.
+    count = _GRADIENTS if problem.states * len(problem.posterior.observer.plan.runs) < _HEAVY else 1
+    forward = partial(amici.run, method="forward") if amici else _ours(gradient)
+    slopes = _job(problem, _ours(gradient), forward, count, _GRADIENT_ERROR)
+    by_amici = best = _WRONG if amici else _NOT_RUN
+    if amici and _is_right(problem, amici.run):
+        by_amici, best = values.timing(amici.run), slopes.timing(forward)
+        best = min(best, slopes.timing(partial(amici.run, method="adjoint"), best.seconds))
     return Times(
         ours, alone, by_roadrunner, by_amici, slopes.timing(_ours(gradient)), best, len(values.vectors)
     )
@@ -146,6 +153,8 @@ def times_of(problem: Published) -> Times:
 
 def _time(timing: Timing) -> str:
     seconds, failures = timing
+    if timing is _NOT_RUN:
+        return "not compiled"
     if math.isfinite(seconds):
         return f"{seconds * 1e6:,.{int(seconds < 1e-4)}f} µs" + f" ({failures} failed)" * bool(failures)
     return "wrong" if math.isnan(seconds) else "never accurate"
@@ -184,7 +193,9 @@ def report(names: Sequence[str]) -> str:
             f"{_GRADIENTS * _COPIES}; the peers' is only their compiled solves, on the same vectors. AMICI's "
             "gradient is the faster of forward and adjoint. A peer that misses the reference likelihood is "
             "marked wrong and not timed. Only vectors that neither we nor AMICI can solve at the tightest "
-            "tolerances are left out. Any other failure is shown, and counts as an infinite error.\n",
+            "tolerances are left out. Any other failure is shown, and counts as an infinite error. AMICI is "
+            "run where `python -m benchmarks.peer_amici` has compiled its model, and elsewhere "
+            "libroadrunner stands in as the judge of what we fail.\n",
             f"| Problem | Solvable of {_LIKELIHOODS} | libroadrunner | AMICI | EDEN+ in batches "
             "| Lead on the faster | EDEN+ one at a time | Lead on libroadrunner | AMICI with gradient "
             "| EDEN+ with gradient, in batches | Lead |",

@@ -1,4 +1,7 @@
-"""AMICI on a benchmark problem. Its models are compiled once, into the user's cache."""
+"""AMICI on a benchmark problem. Its models are compiled once, into the user's cache.
+
+`python -m benchmarks.peer_amici` compiles them all beforehand, which takes minutes.
+"""
 
 import logging
 import time
@@ -17,19 +20,26 @@ from amici.sim.sundials.petab.v1 import create_edatas, fill_in_parameters
 from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapping
 from amici.sim.sundials.petab.v1._simulations import aggregate_sllh
 
-from benchmarks.petab_data import Published
+from benchmarks.petab_data import SMALL, Published, published
 from engine.arrays import Floats
 from engine.solve.runs import Accuracy
+
+
+def _folder(yaml: Path) -> Path:
+    return Path(platformdirs.user_cache_dir("eden-plus-benchmarks"), f"amici-{amici.__version__}", yaml.stem)
+
+
+def is_compiled(yaml: Path) -> bool:
+    return any(_folder(yaml).glob("*/*.so"))
 
 
 @cache
 def compiled_model(yaml: Path) -> Any:
     logging.disable(logging.CRITICAL)  # a failed solve is an answer here, and logging it would be timed
     warnings.filterwarnings("ignore", module="amici")
-    folder = Path(
-        platformdirs.user_cache_dir("eden-plus-benchmarks"), f"amici-{amici.__version__}", yaml.stem
+    return import_petab_problem(
+        petab.v1.Problem.from_yaml(yaml), _folder(yaml), model_name=yaml.stem, verbose=False
     )
-    return import_petab_problem(petab.v1.Problem.from_yaml(yaml), folder, model_name=yaml.stem, verbose=False)
 
 
 class Amici:
@@ -88,3 +98,9 @@ class Amici:
         scales = self._petab.parameter_df.loc[self._names, "parameterScale"]
         stretch = np.select([scales == "log10", scales == "log"], [np.log(10) * vector, vector], 1.0)
         return -np.array([slopes.get(name, 0.0) for name in self._names]) / stretch
+
+
+if __name__ == "__main__":
+    for each in published().values():
+        if each.states <= SMALL:
+            compiled_model(each.yaml)

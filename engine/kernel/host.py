@@ -40,7 +40,8 @@ def assemble(text: str, effort: int) -> bytes:
     with _lock, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         machine = _machine(effort)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        module.verify()
+        if effort:
+            module.verify()
         if effort == 2:
             options = llvm.create_pipeline_tuning_options(speed_level=2)
             options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False

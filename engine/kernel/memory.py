@@ -45,14 +45,17 @@ class Buffer:
 
     def at(self, index: Operand) -> Buffer:
         """The array from `index` on."""
-        element = f"[{self.stride} x {self.type.kind}]"
-        return replace(self, ref=define(f"getelementptr {element}, {self}, {as_value(index, INT)}"))
+        return Buffer(self._address(index), self.type, self.stride)
+
+    def _address(self, index: Operand) -> str:
+        offset = f"i64 {index:d}" if isinstance(index, int) else as_value(index, INT)
+        return define(f"getelementptr [{self.stride} x {self.type.kind}], ptr {self.ref}, {offset}")
 
     def __getitem__(self, index: Operand) -> Value:
-        return self.load(index, self.type.lanes)
+        return Value(self.type, define(f"load {self.type}, ptr {self._address(index)}, align 4"))
 
     def __setitem__(self, index: Operand, value: Operand) -> None:
-        self.store(index, as_value(value, self.type))
+        write(f"store {as_value(value, self.type)}, ptr {self._address(index)}, align 4")
 
     def load(self, index: Operand, lanes: int, mask: Value | None = None) -> Value:
         """Neighbouring scalars as one vector. Lanes outside the mask are not read, and give zero."""

@@ -5,29 +5,26 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from engine.kernel.listing import define, interleaved, listing, write
 
 _KINDS = {"i1": "i1", "i32": "i32", "i64": "i64", "float": "f32", "double": "f64"}  # narrowest first
 
 
-@dataclass(frozen=True)
 class Type:
-    kind: str
-    lanes: int = 1
+    """Equal types are one object, as a large model compares and prints them a million times."""
+
+    def __init__(self, kind: str, lanes: int) -> None:
+        self.kind, self.lanes, self.is_float = kind, lanes, kind in ("float", "double")
+        self._text = kind if lanes == 1 else f"<{lanes} x {kind}>"
 
     def __mul__(self, lanes: int) -> Type:
         """`FLOAT * 8` is a vector of eight floats."""
-        return Type(self.kind, lanes)
+        return _type(self.kind, lanes)
 
     def __str__(self) -> str:
-        return self.kind if self.lanes == 1 else f"<{self.lanes} x {self.kind}>"
-
-    @property
-    def is_float(self) -> bool:
-        return self.kind in ("float", "double")
+        return self._text
 
     @property
     def suffix(self) -> str:
@@ -35,7 +32,8 @@ class Type:
         return ("" if self.lanes == 1 else f"v{self.lanes}") + _KINDS[self.kind]
 
 
-BOOL, INT32, INT, FLOAT32, FLOAT = (Type(kind) for kind in _KINDS)
+_type = cache(Type)
+BOOL, INT32, INT, FLOAT32, FLOAT = (_type(kind, 1) for kind in _KINDS)
 
 
 def _arithmetic(on_floats: str, on_ints: str, swap: bool = False) -> Callable[[Value, Operand], Value]:
@@ -100,6 +98,8 @@ class Value:
     def to(self, target: Type) -> Value:
         """Converted to the target's kind. A scalar is also spread over the target's lanes."""
         value = self.get()
+        if value.type is target:
+            return value
         if value.type.kind != target.kind:
             converted = target * value.type.lanes
             value = Value(converted, define(f"{_conversion(value.type, target)} {value} to {converted}"))
@@ -147,6 +147,14 @@ def as_value(operand: Operand, type: Type) -> Value:
 
 def unify(*operands: Operand) -> list[Value]:
     """The operands in their widest kind and number of lanes."""
+    first, last = operands[0], operands[-1]
+    if (
+        len(operands) <= 2
+        and isinstance(first, Value)
+        and isinstance(last, Value)
+        and first.type is last.type
+    ):
+        return [operand.get() for operand in (first, last)[: len(operands)]]
     types = [operand.type for operand in operands if isinstance(operand, Value)] or [INT]
     common = max(types, key=_rank) * max(type.lanes for type in types)
     if not common.is_float and any(isinstance(operand, float) for operand in operands):

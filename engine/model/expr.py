@@ -95,7 +95,9 @@ _known_lock = threading.Lock()
 
 
 def _node(op: str, name: str = "", value: float = 0.0, args: tuple[Expr, ...] = ()) -> Expr:
-    key = (op, name, value.hex(), args)
+    key = (op, args) if args else (op, name, value.hex())
+    if (node := _known.get(key)) is not None:
+        return node
     with _known_lock:
         node = _known.get(key)
         if node is None:
@@ -119,6 +121,8 @@ TIME = symbol("@time")  # "@" starts the engine's own symbols; no model can use 
 def apply(op: str, *operands: Expr | float) -> Expr:
     """One operation, with numbers folded and zeros and ones dropped."""
     args = tuple([a if isinstance(a, Expr) else number(a) for a in operands])
+    if op in ("add", "sub", "mul") and args[0] is ZERO and args[1] is ZERO:  # most of what derivatives ask
+        return ZERO
     if args[0].op == "number" and all(a.is_number for a in args):
         with np.errstate(all="ignore"):
             return number(OPERATIONS[op](*(a.value for a in args)))

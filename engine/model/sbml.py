@@ -33,6 +33,7 @@ class _Reader:
     def __init__(self, sbml: libsbml.Model, from_antimony: bool) -> None:
         self.sbml, self.from_antimony = sbml, from_antimony
         self.functions = FunctionTable(sbml)
+        self._species_elements = {each.getId(): each for each in sbml.getListOfSpecies()}
         self.initial: dict[str, Expr | None] = {}
         self.species: dict[str, Species] = {}
         self.rules: dict[str, Expr] = {}
@@ -175,7 +176,7 @@ class _Reader:
             if count:
                 self.rules[reference.getId()] = count
             count = symbol(reference.getId())
-        species = self.sbml.getSpecies(name)
+        species = self._species_elements[name]
         if species.getBoundaryCondition() or species.getConstant():
             return
         if name in self.rules or name in self.rates:

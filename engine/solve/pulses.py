@@ -64,9 +64,8 @@ class _Step:
             if core.op in _MAY_CHANGE_SIGN and not self._is_foreseen(middle):
                 yield ONE, self._strides_past(place)
         if node.op == "add" and (is_steep := sum(map(self._is_steep, node.args), ZERO)) is not ZERO:
-            ratio = apply(
-                "log", apply("abs", node.args[0] / node.args[1])
-            )  # the K^n + x^n of a Hill function
+            # The K^n + x^n of a Hill function.
+            ratio = apply("log", apply("abs", node.args[0] / node.args[1]))
             yield is_steep, self._strides_past(ratio / _REACH)
         if node.op in ("min", "max"):
             yield ONE, self._may_graze_zero(node.args[0] - node.args[1])
@@ -98,6 +97,8 @@ class _Step:
         parts = [self._exponents.get(arg, (ZERO, ZERO)) for arg in node.args]
         if node.op == "neg":
             return parts[0]
+        if parts == [(ZERO, ZERO)] * 2:
+            return ZERO, ZERO
         (first_is_sharp, first), (second_is_sharp, second) = parts
         return first_is_sharp + second_is_sharp, first + second if node.op == "mul" else first - second
 
