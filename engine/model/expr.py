@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -170,6 +170,11 @@ def symbols_in(roots: Iterable[Expr]) -> list[str]:
     return [node.name for node in walk(roots) if node.op == "symbol"]
 
 
+def rebuilt(node: Expr, args: Sequence[Expr]) -> Expr:
+    """The node's operation on these arguments; the node itself if they are its own."""
+    return node if tuple(args) == node.args else apply(node.op, *args)
+
+
 def substitute(roots: Iterable[Expr], replacements: Mapping[Expr, Expr]) -> list[Expr]:
     """The roots with nodes replaced, all at once."""
     roots = list(roots)
@@ -178,8 +183,7 @@ def substitute(roots: Iterable[Expr], replacements: Mapping[Expr, Expr]) -> list
         if node in replacements:
             new[node] = replacements[node]
         else:
-            args = tuple([new[arg] for arg in node.args])
-            new[node] = node if args == node.args else apply(node.op, *args)
+            new[node] = rebuilt(node, [new[arg] for arg in node.args])
     return [new[root] for root in roots]
 
 

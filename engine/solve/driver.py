@@ -34,6 +34,9 @@ from engine.solve.segments import Attendant
 from engine.solve.tangents import follow_with_tangents
 
 _MOST_REJECTIONS = 50  # in a row
+_SAFETY, _ALPHA, _BETA = 0.85, 0.17, 0.04  # of the step size control; the exponents are those of DOPRI5
+_AFTER_REJECTION = 0.2  # one over the order
+_MOST_GROWTH = 10.0  # of the step size in one step. A segment's first step is a guess, so it may grow more.
 _OVERSHOT = 1e4  # the squared error that a step through zero, or over a pulse, counts as
 
 
@@ -183,13 +186,14 @@ class Driver:
             lanes.sample[lane], lanes.sample_time[lane] = sample, runs.sample_time[sample]
 
     def _resize(self, h: Value, squared_error: Value, accepted: Value) -> None:
-        """A proportional-integral controller, on the logarithm of the error."""
+        """Gustafsson's (1991) proportional-integral controller: h grows by safety · e^-α · (last e)^β."""
         lanes = self.lanes
         bounded = maximum(select(squared_error < 1e30, squared_error, 1e30), 1e-60)
         error = maths.log2(bounded) * 0.5
-        factor = 0.85 * maths.exp2(select(accepted, error * -0.17 + lanes.last_error * 0.04, error * -0.2))
-        most = select(lanes.rejections > 0, 1.0, select(lanes.time.equals(lanes.segment_start), 100.0, 10.0))
-        lanes.h.set(h * minimum(maximum(factor, 0.1), most))
+        exponent = select(accepted, error * -_ALPHA + lanes.last_error * _BETA, error * -_AFTER_REJECTION)
+        most = select(lanes.time.equals(lanes.segment_start), _MOST_GROWTH**2, _MOST_GROWTH)
+        most = select(lanes.rejections > 0, 1.0, most)
+        lanes.h.set(h * minimum(maximum(_SAFETY * maths.exp2(exponent), 1 / _MOST_GROWTH), most))
         lanes.last_error.set(select(accepted, maximum(error, -13.0), lanes.last_error))
         lanes.rejections.set(select(accepted, 0, lanes.rejections + 1))
         lanes.steps.set(lanes.steps + 1)

@@ -10,7 +10,7 @@ from engine.kernel.calculus import directional
 from engine.kernel.host import LANES
 from engine.kernel.values import FLOAT32
 from engine.model.definitions import depending_on
-from engine.model.expr import ONE, TIME, ZERO, Expr, apply, symbol, walk, where
+from engine.model.expr import ONE, TIME, ZERO, Expr, apply, rebuilt, symbol, walk, where
 from engine.model.system import System
 from engine.solve import events
 from engine.solve.functions import FunctionWriter, stored
@@ -46,7 +46,7 @@ def _without_constant_divisors(roots: Sequence[Expr], states: Sequence[Expr]) ->
         if node.op == "div" and node in varying and node.args[1] not in varying:
             new[node] = args[0] * (1 / args[1])
         else:
-            new[node] = node if tuple(args) == node.args else apply(node.op, *args)
+            new[node] = rebuilt(node, args)
     return [new[root] for root in roots]
 
 

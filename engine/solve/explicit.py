@@ -10,6 +10,10 @@ from engine.solve.layout import Status
 from engine.solve.methods import Method, weighted
 from engine.solve.tableaus import TSITOURAS
 
+_NEAR_INSTABILITY = 2.5  # the step size times the fastest eigenvalue; the method is stable up to about 3.3
+_WORTH_SWITCHING, _VERY_MANY = 80.0, 1000.0  # steps that are still to come at the present size
+_EVIDENCE = 4.0  # steps that stability has limited, less half of those that it has not
+
 
 class Explicit(Method):
     tableau, state_terms, tangent_terms = TSITOURAS, 3, 1
@@ -92,11 +96,12 @@ class Explicit(Method):
         lanes = self.lanes
         squared = h * h * sums[1] / sums[2]  # of h times the eigenvalue
         ahead = (lanes.horizon - lanes.time) / lanes.h
-        limited = ((squared > 2.5**2) & (ahead > 80.0)) | ((squared > 1.0) & (ahead > 1000.0))
+        limited = (squared > _NEAR_INSTABILITY**2) & (ahead > _WORTH_SWITCHING)
+        limited |= (squared > 1.0) & (ahead > _VERY_MANY)
         if of_tangents:  # states at rest show no eigenvalue, but their sensitivities feel it
-            limited |= (of_tangents[0] > 1e6 * sums[0]) & (ahead > 1000.0) & (lanes.h < 2.0 * h)
+            limited |= (of_tangents[0] > 1e6 * sums[0]) & (ahead > _VERY_MANY) & (lanes.h < 2.0 * h)
         lanes.stiffness.set(maximum(lanes.stiffness + select(limited, 1.0, -0.5), 0.0))
-        stiff = (lanes.stiffness >= 4.0) & status.equals(Status.RUNNING)
+        stiff = (lanes.stiffness >= _EVIDENCE) & status.equals(Status.RUNNING)
         # What single precision fails may only be out of its range.
         second_try = status.equals(Status.FAILED) & (limited | int(lanes.variant.single))
         return select(stiff | second_try, Status.STIFF, status)

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from engine.kernel.calculus import jacobian
 from engine.kernel.formulas import is_whole_power
 from engine.model.definitions import depending_on
-from engine.model.expr import ONE, ZERO, Expr, apply, symbol, walk, where
+from engine.model.expr import ONE, ZERO, Expr, apply, rebuilt, symbol, walk, where
 
 ATOL, RTOL = symbol("@atol"), symbol("@rtol")
 # A smaller base counts as zero. Slopes divide by its square, which must still be a normal number.
@@ -34,7 +34,7 @@ def guard_powers(roots: Sequence[Expr], states: Sequence[Expr], for_slopes: bool
             is_fraction = ONE if node.op == "sqrt" else 1 - _is_whole(args[1])
             fractional[args[0]] = _either([fractional.get(args[0], is_fraction), is_fraction])
         else:
-            new[node] = node if tuple(args) == node.args else apply(node.op, *args)
+            new[node] = rebuilt(node, args)
         if node in varying:
             varying.add(new[node])
     return [new[root] for root in roots], _truly_negative(fractional, states)

@@ -34,7 +34,7 @@ def leap_over_pulse(
 
     The second is of the constants alone: whether the first can ever hold. Most Hill functions are not steep.
     """
-    step = _Step(rates, [*states, TIME], is_foreseen)
+    step = _StepEnds(rates, [*states, TIME], is_foreseen)
     found = dict.fromkeys(test for node in walk(rates) if node in step.varying for test in step.tests(node))
     tests = [test for test in found if ZERO not in test]
     leaps = sum((where(applies, leaps, 0) for applies, leaps in tests), ZERO)
@@ -44,7 +44,7 @@ def leap_over_pulse(
     return leaps * is_long, ONE if is_always else sum(conditions, ZERO)
 
 
-class _Step:
+class _StepEnds:
     """Formulas that compare the two ends of a step."""
 
     def __init__(self, rates: Sequence[Expr], variables: list[Expr], is_foreseen: Callable[[Expr], bool]):

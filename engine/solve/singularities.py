@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from engine.kernel.calculus import directional
 from engine.model.definitions import depending_on
-from engine.model.expr import ONE, TIME, ZERO, Expr, apply, walk, where
+from engine.model.expr import ONE, TIME, ZERO, Expr, apply, rebuilt, walk, where
 
 # δ as a time. The clock's rounding error must be small beside it, and near time 0 there is none.
 _OF_THE_CLOCK, _NEAR_ZERO = 1e-7, 1e-30
@@ -55,7 +55,7 @@ def soften(rates: Sequence[Expr], states: Sequence[Expr]) -> tuple[list[Expr], E
         else:
             own = powers[node][0] if node in powers else None
             args = [new[a] if a in powers and powers[a][0] is own else finished(a) for a in node.args]
-            new[node] = node if tuple(args) == node.args else apply(node.op, *args)
+            new[node] = rebuilt(node, args)
     softened = [finished(rate) for rate in rates]
     return softened, sum(singular, ZERO)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from engine.model.definitions import depending_on
-from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, substitute, symbol, walk, where
+from engine.model.expr import ONE, TIME, ZERO, Expr, apply, number, rebuilt, substitute, symbol, walk, where
 from engine.model.system import System
 
 SEGMENT = symbol("@segment")  # the time at which the segment began
@@ -170,7 +170,7 @@ class Freezer:
 def _combine(node: Expr, parts: list[Line]) -> Line | None:
     slopes, offsets = [slope for slope, _ in parts], [offset for _, offset in parts]
     if all(slope is ZERO for slope in slopes):
-        return ZERO, node if tuple(offsets) == node.args else apply(node.op, *offsets)
+        return ZERO, rebuilt(node, offsets)
     if node.op in ("add", "sub", "neg"):
         slope = apply(node.op, *slopes)
     elif node.op in ("mul", "div") and slopes[1] is ZERO:

@@ -29,7 +29,7 @@ def solve(case, monkeypatch):
         if path in ("explicit", "implicit"):
             return made.plan.solve(made.vector[None], accuracy).values[0]
         if path == "scipy":
-            monkeypatch.setattr(cvode, "Method", cvode.ScipyBdf)
+            monkeypatch.setattr(cvode, "Multistep", cvode.ScipyBdf)
         (run,), (schedule,), system = made.plan.runs, made.simulator.schedules, made.plan.solver.system
         return solve_reference(system, schedule, made.vector, run.times, run.readouts, accuracy)[0]
 

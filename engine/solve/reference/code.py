@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.model.expr import OPERATIONS, Expr, walk
 
-Function = Callable[[Sequence[float]], Any]
+BoundProgram = Callable[[Sequence[float]], Any]
 
 _INLINE = {
     "add": "{0} + {1}",
@@ -54,7 +54,7 @@ class Program:
         exec(code, self._quick)
         exec(code, self._exact)
 
-    def bind(self, fixed: Sequence[float]) -> Function:
+    def bind(self, fixed: Sequence[float]) -> BoundProgram:
         """Python's floats are quick, but raise where NumPy's give inf or NaN, so those stand behind."""
         exact = self._exact["bind"](np.array(self._numbers), np.array(fixed))
         try:

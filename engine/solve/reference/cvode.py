@@ -108,4 +108,4 @@ class ScipyBdf:
         return self._bdf.dense_output()(time)
 
 
-Method: type[Cvode | ScipyBdf] = Cvode if find_spec("sksundae") else ScipyBdf
+Multistep: type[Cvode | ScipyBdf] = Cvode if find_spec("sksundae") else ScipyBdf

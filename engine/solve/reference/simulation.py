@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.errors import SolveError
-from engine.model.expr import TIME, ZERO, evaluate, symbol, symbols_in
+from engine.model.expr import symbols_in
 from engine.model.system import Schedule, System
 from engine.solve import twins
 from engine.solve.cycles import CYCLES_AHEAD, MOST_CYCLES, must_settle
-from engine.solve.reference.code import Program
-from engine.solve.reference.cvode import silence, sparsity_of
-from engine.solve.reference.dynamics import Dynamics, SmoothStretch, without_slack
-from engine.solve.reference.events import EventCode, Events
+from engine.solve.reference.cvode import silence
+from engine.solve.reference.dynamics import Dynamics, SmoothStretch
+from engine.solve.reference.events import Events
 from engine.solve.reference.stepper import Stepper
+from engine.solve.reference.system_code import SystemCode, code_of, read_points
 from engine.solve.runs import AGES, Accuracy
 from engine.workers.executor import checkpoint
 
@@ -43,12 +42,12 @@ def solve_reference(
     distinct, places = np.unique(times, return_inverse=True)
     unknowns = np.asarray(unknown_values, float).tolist()
     with silence():
-        simulation = _Simulation(_code(system), unknowns, distinct, accuracy, is_twin)
+        simulation = _Simulation(code_of(system), unknowns, distinct, accuracy, is_twin)
         try:
             simulation.follow(schedule, _settling(system, readouts) if schedule.cycle_periods else [])
         except SolveError:
             return np.full(len(times), np.nan), simulation.time
-    return _read(system, simulation.points.T, np.asarray(readouts), places, accuracy.atol), math.nan
+    return read_points(system, simulation.points.T, np.asarray(readouts), places, accuracy.atol), math.nan
 
 
 def _settling(system: System, readouts: Ints) -> list[bool]:
@@ -56,31 +55,9 @@ def _settling(system: System, readouts: Ints) -> list[bool]:
     return must_settle(system, [k for k, name in enumerate(system.states) if name in read])
 
 
-class _Code:
-    """States with no rate are held, so between events they are constants, of which CVODE knows nothing."""
-
-    def __init__(self, system: System) -> None:
-        states = [symbol(name) for name in system.states]
-        constants = [symbol(name) for name in (*system.unknowns, *system.settings)]
-        self.width = 1 + len(constants) + len(states)
-        self.states = len(states)
-        self.moving = [k for k, rate in enumerate(system.rates) if rate is not ZERO]
-        self.held = [k for k, rate in enumerate(system.rates) if rate is ZERO]
-        self.initial = Program(system.initial, constants, [TIME])
-        self.jumps = Program(system.jumps, constants, [TIME, *states])
-        self.events = EventCode(system, constants)
-        rates, moving = [system.rates[k] for k in self.moving], [states[k] for k in self.moving]
-        fixed, triggers = [*constants, *(states[k] for k in self.held)], [e.trigger for e in system.events]
-        self.dynamics = Dynamics(rates, triggers, fixed, [TIME, *moving])
-        self.sparsity = sparsity_of(rates, moving)
-
-
-_code = lru_cache(maxsize=8)(_Code)
-
-
 class _Simulation:
     def __init__(
-        self, code: _Code, unknowns: list[float], times: Floats, accuracy: Accuracy, is_twin: bool
+        self, code: SystemCode, unknowns: list[float], times: Floats, accuracy: Accuracy, is_twin: bool
     ) -> None:
         self.time = 0.0
         self.points = np.empty((len(times), code.width))  # at each reading: time, constants and states
@@ -250,19 +227,3 @@ class _Simulation:
         self.points[-len(self._unread)] = [time, *self._constants, *state]
         self._unread.pop()
         self._steps = 0
-
-
-def _read(system: System, points: Floats, readouts: Ints, places: Ints, atol: float) -> Floats:
-    names = (TIME.name, *system.unknowns, *system.settings, *system.states)
-    used, rows = np.unique(readouts, return_inverse=True)
-
-    def values() -> Floats:
-        curves = evaluate([system.readouts[k] for k in used], dict(zip(names, points, strict=True)))
-        return np.reshape([np.broadcast_to(c, points[0].shape) for c in curves], (len(used), points.shape[1]))
-
-    exact = values()
-    if np.isnan(exact).any():
-        first_state = len(names) - len(system.states)
-        points[first_state:] = without_slack(points[first_state:], atol)
-        exact = np.where(np.isnan(exact), values(), exact)
-    return exact[rows, places]

@@ -55,10 +55,10 @@ class Stepper:
             soon, later = (np.abs(self._rates(each, self._state)) * each for each in JUST_AFTER)
             if np.isfinite(soon).all() and (soon <= 1e-3 * later).all():  # as in poles.py
                 self.time, self._is_singular = JUST_AFTER[0], True
-        if (
-            0.0 in state
-            and (at_pole := (self._state == 0) & np.isposinf(self._rates(self.time, self._state))).any()
-        ):
+        if 0.0 not in state:
+            return
+        at_pole = (self._state == 0) & np.isposinf(self._rates(self.time, self._state))
+        if at_pole.any():
             self._state[at_pole], self.floors.values[at_pole] = OFF_POLE, OFF_POLE * self.rtol
             self._is_singular, self._method = True, None
 
@@ -122,18 +122,13 @@ class Stepper:
         origin, rates, state = self.time, self._rates, self._state
         if self._method is None or self.floors.are_relative:
             self.floors.renew(rates, origin, state, end - origin)
-            self._method = cvode.Method(self.rtol, self.floors.values, self._sparsity)
+            self._method = cvode.Multistep(self.rtol, self.floors.values, self._sparsity)
         # Left alone, CVODE takes no first step under 1e-14 of the span, which a steep start needs.
         speed = np.abs(rates(origin, state)) / (self.floors.values + self.rtol * np.abs(state))
         aim = min((end - origin) * self.floors.first_share, 1e6 / np.max(speed, initial=1e-300))
         self._method.start(lambda time, x: rates(origin + time, x), state, max(aim, 1e-290), end - origin)
-        self._origin, self._end, self._elapsed, self._is_running, self._must_start = (
-            origin,
-            end,
-            0.0,
-            True,
-            False,
-        )
+        self._origin, self._end, self._elapsed = origin, end, 0.0
+        self._is_running, self._must_start = True, False
 
     def _step(self, end: float) -> None:
         if not len(self._state) or end - self.time <= _SHORTEST * abs(end):
