@@ -42,7 +42,7 @@ class Balance:
             if math.inf in run.times:
                 self._searches.append(_Moment(number, schedule, math.inf))
             if np.isfinite(run.times).any():
-                self._ends.append(_Moment(number, schedule, run.times[np.isfinite(run.times)].max()))
+                self._ends.append(_Moment(number, schedule, plan.span_of(run)[1]))
         # A steady state may rest on a switch, with no balance on either side.
         self.has_steady_states = bool(self._searches) and not _has_switches(system)
 

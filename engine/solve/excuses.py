@@ -37,8 +37,8 @@ class Excuses:
         states = [symbol(name) for name in solver.given.states]
         readouts, size = np.arange(len(states)).repeat(_GLANCES), len(states) * _GLANCES
         glances = []
-        for number, (run, start) in enumerate(zip(plan.runs, starts, strict=True)):
-            times = np.linspace(start, run.times[np.isfinite(run.times)].max(initial=start), _GLANCES)
+        for number, run in enumerate(plan.runs):
+            times = np.linspace(*plan.span_of(run), _GLANCES)
             positions = np.arange(size) + number * size
             glances.append(
                 ModelRun(run.schedule, run.columns, np.tile(times, len(states)), readouts, positions)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Bools, Floats, Ints
 from engine.kernel.build import Library, address_of, aligned_zeros
 from engine.kernel.host import LANES
 from engine.kernel.tables import Packed
@@ -30,11 +30,13 @@ _SINGLE_STATES_RTOL = 1e-6  # from here up, its rounding does not hold the steps
 _FIRST_SHRINK = 1e-4  # of atol, for a solve in doubt; each further one is the square of the last
 LANES_ALONE = 2  # for one solve at a time; wider vectors would only be slower
 _Tallies = ctypes.c_int64 * (CountOf.STEPS + 1)
-_NEXT_JOB, _STEPS = CountOf.NEXT_JOB.value, CountOf.STEPS.value  # plain numbers are quicker to look up
+# Plain numbers are quicker to look up.
+_NEXT_JOB, _STEPS, _STIFF = CountOf.NEXT_JOB.value, CountOf.STEPS.value, Status.STIFF.value
 _scratch = threading.local()
 
-# The addresses of the samples and their tangents; the times of failures, or GIVEN_UP; and the hazards.
-Outputs = tuple[int, int, Floats, Ints]
+# The addresses of the samples and their tangents; the times of failures, or GIVEN_UP; a Solution's
+# `hazards` and `is_stiff`.
+Outputs = tuple[int, int, Floats, Ints, Bools]
 
 
 class Scratch(NamedTuple):
@@ -93,7 +95,7 @@ class _Task:
         self.rtol, self.atol, self.relative = accuracy.rtol, accuracy.atol, accuracy.relative
         self.single = accuracy.single and accuracy.rtol >= _SINGLE_STATES_RTOL and not accuracy.relative
         self.max_steps, self.paired = min(accuracy.max_steps, sys.maxsize), paired
-        samples, tangents, reached, _ = outputs
+        samples, tangents, reached, _, self.is_stiff = outputs
         self.statuses, self.jobs = np.zeros(reached.shape, np.int64), reached.size
         self.saved, self.tallies = saved.array, _Tallies()
         written = address_of(self.statuses), address_of(reached), saved.address, samples, tangents
@@ -151,7 +153,7 @@ class Integration:
         self, timetable: Timetable, vectors: Floats, accuracy: Accuracy, outputs: Outputs, paired: bool
     ) -> float:
         """Gives the work done."""
-        _, _, reached, hazards = outputs
+        _, _, reached, hazards, _ = outputs
         saved = scratch("saved", reached.size * self.saved_size)
         task, shrink = _Task(vectors, accuracy, saved, outputs, paired), _FIRST_SHRINK
         statuses, tallies = task.statuses, task.tallies
@@ -194,4 +196,6 @@ class Integration:
         explicit = self._stage(False, single and self.model.singular_row < 0, task.relative)
         work = explicit.run(runs, task) if explicit else 0.0
         implicit = self._stage(True, False, task.relative) if task.tallies[Status.STIFF] else None
+        if implicit and task.paired:
+            task.is_stiff |= task.statuses == _STIFF
         return work + implicit.run(runs, task) if implicit else work

@@ -76,7 +76,14 @@ class Solution:
     failed_at: Floats  # [vector, run]: the time reached, or NaN where the solve succeeded
     work: float  # counted floating-point operations, roughly; the same on every run
     hazards: Ints  # [vector]: the greatest Hazard
+    is_stiff: Bools  # [vector, run]: of paired solves, whether it may have taken implicit steps
     doubts: dict[int, str] = field(default_factory=dict)  # by vector, why it could not be vouched for
+
+    def rows(self, rows: slice) -> "Solution":
+        """A view of some vectors, with all the work."""
+        gradients = None if self.gradients is None else self.gradients[rows]
+        own = self.hazards[rows], self.is_stiff[rows]
+        return Solution(self.values[rows], gradients, self.failed_at[rows], self.work, *own)
 
     @property
     def is_solved(self) -> Bools:

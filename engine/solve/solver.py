@@ -118,7 +118,8 @@ class Plan:
         values, failed_at = np.empty((count, self.positions)), np.empty((count, len(self.runs)))
         slopes = allocate((count, self.positions, width)) if gradients else None
         failed_at.fill(np.nan if route else GIVEN_UP)
-        solution = Solution(values, slopes, failed_at, 0.0, np.zeros(count, np.int64))
+        is_stiff = np.zeros(failed_at.shape, bool)
+        solution = Solution(values, slopes, failed_at, 0.0, np.zeros(count, np.int64), is_stiff)
         if route:
             solution.work = route.solve(vectors, accuracy, solution, paired)
         if np.count_nonzero(failed_at == failed_at):  # not NaN
@@ -128,6 +129,11 @@ class Plan:
         if len(self._unread):
             _blank(solution, np.s_[:, self._unread])
         return solution
+
+    def span_of(self, run: ModelRun) -> tuple[float, float]:
+        """From its start to its last reading at a finite time."""
+        start = self.solver.schedules[run.schedule].first_time
+        return start, float(run.times[np.isfinite(run.times)].max(initial=start))
 
     @cached_property
     def for_single_vectors(self) -> Plan:
@@ -161,7 +167,7 @@ class Plan:
             solution.values[row, run.positions], solution.failed_at[row, number] = fallback.solve(
                 self.solver.schedules[run.schedule], own, vector, accuracy, gradients, is_twin
             )
-            solution.hazards[row] = max(Hazard)  # the reference does not tell
+            solution.hazards[row], solution.is_stiff[row] = max(Hazard), True  # the reference does not tell
             solution.work += fallback.work(gradients is not None)
 
     def blank_failures(self, solution: Solution) -> None:
@@ -174,11 +180,6 @@ def _blank(solution: Solution, places: Any) -> None:
     solution.values[places] = np.nan
     if solution.gradients is not None:
         solution.gradients[places] = np.nan
-
-
-def _rows_of(solution: Solution, rows: slice) -> Solution:
-    gradients = None if solution.gradients is None else solution.gradients[rows]
-    return Solution(solution.values[rows], gradients, solution.failed_at[rows], 0.0, solution.hazards[rows])
 
 
 class _Route:
@@ -209,7 +210,7 @@ class _Route:
         """Fills the solution, and gives the work done."""
         if len(vectors) > self._chunk:
             chunks = (slice(first, first + self._chunk) for first in range(0, len(vectors), self._chunk))
-            return sum(self.solve(vectors[c], accuracy, _rows_of(solution, c), paired) for c in chunks)
+            return sum(self.solve(vectors[c], accuracy, solution.rows(c), paired) for c in chunks)
         values, slopes = solution.values, solution.gradients
         table, (count, width) = self._timetable.runs, vectors.shape
         values_at = address_of(values)
@@ -220,7 +221,7 @@ class _Route:
             tangents = scratch("tangents", count * table.slots * self._directions).address
         work = 10.0 * values.size * (1 + self._directions)
         if table.read_count and count:
-            outputs = samples, tangents, solution.failed_at, solution.hazards
+            outputs = samples, tangents, solution.failed_at, solution.hazards, solution.is_stiff
             work += self._integration.run(self._timetable, vectors, accuracy, outputs, paired)
         if not is_direct:
             self._read_out.unchecked(

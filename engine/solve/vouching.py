@@ -22,6 +22,7 @@ from engine.kernel.values import BOOL, FLOAT, INT, Value, any_lane, lane_numbers
 from engine.solve import twins
 from engine.solve.balance import Balance
 from engine.solve.excuses import Excuses
+from engine.solve.oscillation import HiddenOscillation
 from engine.solve.runs import Accuracy, Hazard, Solution
 
 if TYPE_CHECKING:
@@ -42,6 +43,9 @@ DISAGREEMENT = (
     "its errors are magnified so much that no two tolerances give the same value. The model may be chaotic, "
     "a difference may be lost in rounding error, or a state may matter after it has fallen under 1e-250"
 )
+UNSTABLE = (
+    "it rests on a state that has become unstable, and only noise would say when it starts to oscillate"
+)
 TOO_SLOW = "a process that matters is too slow, beside the fast ones, to be followed"
 
 
@@ -60,6 +64,7 @@ def _compare_pairs(values: Buffer, pairs: Value, width: Value, tolerance: Value,
 class Voucher:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._oscillation = HiddenOscillation(plan)
         self._balance, self._compare = Balance(plan), _compare_pairs.compile().unchecked
 
     def solve(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> Solution:
@@ -115,13 +120,16 @@ class Voucher:
             rows, lost = solution.hazards == Hazard.STRAINED, np.zeros(of_twins.shape, bool)
             lost[rows] = self._balance.lost_in_rounding(vectors[rows], accuracy, retry)
             self._fail(solution, lost, TOO_SLOW)
+        if np.count_nonzero(solution.is_stiff) and self._oscillation.is_possible(vectors):
+            rows, hidden = solution.is_stiff.any(axis=1), np.zeros(of_twins.shape, bool)
+            hidden[rows] = self._oscillation.find(vectors[rows], accuracy, retry)
+            self._fail(solution, hidden, UNSTABLE)
         return solution
 
     def _pairs(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> tuple[Solution, Floats]:
         """The solution, and its twins' values."""
         both = self._plan.integrate(vectors.repeat(2, axis=0), accuracy, retry=retry, paired=True)
-        own = Solution(both.values[::2], None, both.failed_at[::2], both.work, both.hazards[::2])
-        return own, both.values[1::2]
+        return both.rows(slice(None, None, 2)), both.values[1::2]
 
     def _refine(
         self,

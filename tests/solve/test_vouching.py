@@ -46,6 +46,10 @@ def leaking(exchange, leak):
     return f"a' = -{leak} * a - k * a + k * b; b' = k * a - k * b; a = 1; b = 0; k = {exchange}"
 
 
+def brusselator(b):
+    return f"x' = 1 - (b + 1) * x + x^2 * y; y' = b * x - x^2 * y; x = 1; y = 1; {b}"
+
+
 MENDED = {
     "a magnified difference": (late(1e7, 18), "x", [40], [1e7 * math.exp(-18)]),
     "a threshold near a limit": (
@@ -64,6 +68,7 @@ ORDINARY = {
     "a difference that cancels": ("x' = 1 - y - x; y' = 2 * (1 - y); x = 1; y = 0", "x", [200], [0]),
     "a closed pool": (leaking(1e6, 0), "a", [math.inf], [0.5]),
     "a slow balance": (leaking(1e3, 0) + "; c' = 1e-12 * (2 - c); c = 2", "a;c", [math.inf], [0.5, 2]),
+    "no Hopf point yet": (brusselator("b' = 0.001 * (1.9 - b); b = 1"), "x", [2e4], [1]),
     "a tail": ("x -> y; x^2; x = 1; y = 0", "y", [math.inf], [1]),
 }  # fmt: skip
 REFUSED = {
@@ -81,6 +86,12 @@ REFUSED = {
     ),
     "an increment under the last bit": ("x' = 1e-20; x = 1; y' = 1e20 * (x - 1); y = 0", "y", [2]),
     "a threshold that is never quite reached": ("y' = 1 - y; y = 0; z = 0; at (y >= 1): z = 1", "z", [100]),
+    "a slow passage through a Hopf point": (brusselator("b' = 0.001; b = 1"), "x", [2000]),
+    "the same with negative feedback alone": (
+        "x' = 1 / (1 + z^n) - 0.3 * x; y' = x - 0.3 * y; z' = y - 0.3 * z; n' = 0.001"
+        "; n = 4; x = 1; y = 1; z = 1",
+        "x", [12000],
+    ),
     "a leak over a very long time": (leaking(1e6, 1e-12), "a", [2e12]),
     "a leak lost in rounding": (leaking(1e6, 1e-13), "a", [math.inf]),
     "a process too slow to see": ("x' = 1e-22 * (2 - x); x = 1; y' = x - y; y = 0", "y", [math.inf]),
@@ -91,7 +102,7 @@ def on_paths(cases):
     """The reference takes seconds to follow a state through all its decades, so one case of that will do."""
     deep = ("a leak from a pool", "a decay to nothing", "the same of a pair", "a root of an underflow")
     deep += ("a ratio of underflows", "the logarithm of an underflow", "extinction", "a long oscillation")
-    deep += ("regrowth from underflow",)
+    deep += ("regrowth from underflow", "the same with negative feedback alone", "a limit that events set")
     return [(name, path) for name in cases for path in PATHS if path != "reference" or name not in deep]
 
 
