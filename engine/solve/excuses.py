@@ -9,8 +9,9 @@ import numpy as np
 
 from engine.arrays import Bools, Floats
 from engine.model.definitions import depending_on, reachable
-from engine.model.expr import TIME, Expr, symbol, symbols_in, walk
+from engine.model.expr import TIME, ZERO, Expr, substitute, symbol, symbols_in, walk
 from engine.model.system import System
+from engine.solve import twins
 from engine.solve.runs import Accuracy, ModelRun
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOMENT = 1e-9  # of the time
 _NOISE = 1e-10  # of a state's size: what the rounding errors of a long solve may come to
+_ROUGHLY = 1e-3  # how far a state may differ from its twin
 _GLANCES = 17  # times at which the states' sizes are taken
 
 
@@ -61,13 +63,21 @@ class Excuses:
 
     def _noise(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> Floats:
         system, runs = self._plan.solver.given, self._plan.runs
-        states = self._states.integrate(vectors, accuracy, retry=retry).values
-        sizes = np.abs(states).reshape(len(vectors), len(runs), len(system.states), _GLANCES).max(axis=3)
+        both = self._states.integrate(vectors.repeat(2, axis=0), accuracy, retry=retry, paired=True).values
+        own, of_twins = np.moveaxis(
+            both.reshape(len(vectors), 2, len(runs), len(system.states), _GLANCES), 1, 0
+        )
+        sizes = np.abs(own).max(axis=3)
+        # A state in proportion to itself has no terms to cancel. If it is small and unsure, it is just wrong.
+        is_wrong = ~np.isclose(own, of_twins, _ROUGHLY, twins.TINY).all(axis=3)
+        for k in np.flatnonzero(is_wrong.any(axis=(0, 1))):
+            is_wrong[..., k] &= substitute([system.rates[k]], {symbol(system.states[k]): ZERO})[0] is ZERO
         noise = np.zeros((len(vectors), self._plan.positions))
         for readout in np.unique(np.concatenate([run.readouts for run in runs])):
             sources = _sources(system.readouts[readout], system)
-            own = sizes[:, :, [name in sources for name in system.states]]
-            largest = own.max(axis=2, initial=float(TIME.name in sources))  # an input's size is taken as 1
+            counts = np.array([name in sources for name in system.states], bool)
+            largest = sizes[..., counts].max(axis=2, initial=float(TIME.name in sources))  # an input's is 1
+            largest[is_wrong[..., counts].any(axis=2)] = 0.0
             for number, run in enumerate(runs):
                 noise[:, run.positions[run.readouts == readout]] = _NOISE * largest[:, [number]]
         return noise

@@ -136,7 +136,7 @@ def test_the_kernels_stay_inside_their_scratch_memory(case, monkeypatch, size, g
 
     def scratch(name, count):
         fenced.append(np.concatenate([np.full(64, 7.0), np.zeros(count), np.full(64, 7.0)]))
-        return fenced[-1][64:-64]
+        return integration.Scratch(fenced[-1][64:-64], fenced[-1][64:].ctypes.data)
 
     for module in (solver, integration):
         monkeypatch.setattr(module, "scratch", scratch)
@@ -145,6 +145,8 @@ def test_the_kernels_stay_inside_their_scratch_memory(case, monkeypatch, size, g
     vectors = np.tile(mixed.vector, (19, 1))
     vectors[::2, mixed.names.index("k")] = 1e7
     assert np.isfinite(mixed.plan.solve(vectors, Accuracy(1e-4), gradients).values).all()
+    for other in (Accuracy(1e-4, single=True), Accuracy(1e-4, relative=True)):
+        assert np.isfinite(mixed.plan.integrate(vectors[1:], other, paired=other.relative).values).all()
     assert {number for array in fenced for number in (*array[:64], *array[-64:])} == {7}
 
 

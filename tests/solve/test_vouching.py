@@ -84,6 +84,9 @@ REFUSED = {
     "a limit that events set": (
         "y' = 5 * tanh(10 - time) * y * (1 - y); y = 0.1; at (time > 1e-9): y = 0.5", "y", [20],
     ),
+    "the same under strong selection": (
+        "y' = 50 * tanh(10 - time) * y * (1 - y); y = 0.1; at (time > 1e-9): y = 0.5", "y", [20],
+    ),
     "an increment under the last bit": ("x' = 1e-20; x = 1; y' = 1e20 * (x - 1); y = 0", "y", [2]),
     "a threshold that is never quite reached": ("y' = 1 - y; y = 0; z = 0; at (y >= 1): z = 1", "z", [100]),
     "a slow passage through a Hopf point": (brusselator("b' = 0.001; b = 1"), "x", [2000]),
@@ -103,6 +106,7 @@ def on_paths(cases):
     deep = ("a leak from a pool", "a decay to nothing", "the same of a pair", "a root of an underflow")
     deep += ("a ratio of underflows", "the logarithm of an underflow", "extinction", "a long oscillation")
     deep += ("regrowth from underflow", "the same with negative feedback alone", "a limit that events set")
+    deep += ("the same under strong selection",)
     return [(name, path) for name in cases for path in PATHS if path != "reference" or name not in deep]
 
 
