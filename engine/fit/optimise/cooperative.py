@@ -71,7 +71,7 @@ class CooperativeSearch:
             surveyed = Scored(points, self.objective.cost(points)).best(draws // 8)
             leads = surveyed.best_distinct(_SURVEY_LEADS, self._prior.sd).points
             self._promising = np.concatenate([self._promising[:_SURVEY_LEADS], leads])
-        self._fallback, self._modes = best, 0
+        self._fallback, self.modes = best, 0
         self.epochs, self.idle_epochs = 0, 0.0
         self.confirmed = np.False_  # whether several local searches have ended at the best cost
 
@@ -133,9 +133,9 @@ class CooperativeSearch:
         good = self.optima[self.optima.costs < self.optima.costs.min(initial=np.inf) + _MODE_WINDOW]
         modes = self._count_modes(good) if self.objective.centred else 0
         self.idle_epochs = (
-            0 if gained or modes > self._modes else self.idle_epochs + max(1, count / _USUAL_THREADS)
+            0 if gained or modes > self.modes else self.idle_epochs + max(1, count / _USUAL_THREADS)
         )
-        self._modes = modes if gained else max(modes, self._modes)
+        self.modes = modes if gained else max(modes, self.modes)
         # A best fit that is new may only have run out of steps.
         self._promising = np.concatenate([self.optima.points[: int(gained)], self._promising])
         if gained:
