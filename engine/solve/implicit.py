@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from engine.kernel.flow import call, loop, when
 from engine.kernel.memory import Buffer, Var
 from engine.kernel.values import BOOL, INT, Operand, Value, any_lane, maximum, minimum, select
+from engine.solve import twins
 from engine.solve.lanes import SLOTS, Lanes, StepArrays, copy, is_tiny
 from engine.solve.layout import Status
 from engine.solve.methods import Method, interpolate, weighted
@@ -197,6 +198,8 @@ class Implicit(Method):
         waited = select(lanes.calm > _IDLE_BREAKS, lanes.time, unbroken)
         steady = searching & at_rest & (waited >= _STEADY_SEARCH[0])
         if lanes.variant.relative:
+            longest = (lanes.horizon - lanes.segment_start) * twins.LONGEST_STEP
+            lanes.h.set(select(lanes.is_twin, minimum(lanes.h, longest), lanes.h))
             lanes.note(Hazard.STRAINED, accepted & (h * self._fastest > STRAIN) & (lanes.stop < math.inf))
             steady &= ~self._creeps(h, steady)
             with when(any_lane(steady & lanes.has_tiny_state.differs(0))), loop(lanes.n) as i:

@@ -30,7 +30,11 @@ _ROUNDING = 1e-7  # of an eigenvalue's size
 class HiddenOscillation:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._system = plan, plan.solver.given
-        self._is_possible = None if 2 <= len(self._system.states) <= MOST_STATES else False
+        # A compiled twin follows plain growth by itself, but the reference's does not.
+        self._any_growth = not plan.solver.is_compiled
+        self._is_possible = (
+            (self._any_growth or None) if 0 < len(self._system.states) <= MOST_STATES else False
+        )
 
     def is_possible(self, vectors: Floats) -> bool:
         """For the model. It is asked once, widely around the first vectors."""
@@ -61,14 +65,14 @@ class HiddenOscillation:
             values = np.nan_to_num(values.reshape(*times.shape, -1), posinf=0, neginf=0)
             states, rates, slopes = np.split(values, [size, 2 * size], axis=2)
             matrices = np.zeros((*times.shape, size, size))
-            matrices[(..., *places)] = slopes
+            matrices[:, :, places[0], places[1]] = slopes
             # What is zero, and is fed by nothing that is there, stays zero in truth too.
             is_there = (states != 0) | (rates != 0)
             is_there |= ((matrices != 0) & is_there[..., None, :]).any(axis=3)
             matrices *= is_there[..., None] & is_there[..., None, :]
             growth = np.zeros(times.shape)
-            for at in map(tuple, np.argwhere(_grows(np.linalg.eigvals(matrices)).any(axis=2))):
-                growth[at] = _growth_at_rest(matrices[at], states[at], rates[at])
+            for at in map(tuple, np.argwhere(self._grows(np.linalg.eigvals(matrices)).any(axis=2))):
+                growth[at] = self._growth_at_rest(matrices[at], states[at], rates[at])
             # Only stretches with both ends at rest count.
             e_folds = np.cumsum(np.minimum(growth[:, 1:], growth[:, :-1]) * np.diff(times), axis=1)
             for run, ends, folds in zip(self._plan.runs, times[:, 1:], e_folds, strict=True):
@@ -76,17 +80,15 @@ class HiddenOscillation:
                 found[row, run.positions] &= np.isfinite(run.times)
         return found
 
+    def _grows(self, eigenvalues: np.ndarray) -> Bools:
+        least = _ROUNDING * np.abs(eigenvalues)
+        return (eigenvalues.real > least) & ((eigenvalues.imag > least) | self._any_growth)
 
-def _grows(eigenvalues: np.ndarray) -> Bools:
-    least = _ROUNDING * np.abs(eigenvalues)
-    return (eigenvalues.real > least) & (eigenvalues.imag > least)
-
-
-def _growth_at_rest(matrix: Floats, states: Floats, rates: Floats) -> float:
-    """The fastest growth of an oscillation that has no amplitude yet."""
-    eigenvalues, modes = np.linalg.eig(matrix)
-    growing = _grows(eigenvalues)
-    # Each mode's share of the rates is its amplitude times its eigenvalue.
-    amplitudes = np.abs(np.linalg.lstsq(modes, rates)[0][growing] / eigenvalues[growing])
-    is_at_rest = amplitudes < _AT_REST * (np.abs(states) @ np.abs(modes[:, growing]))
-    return float(eigenvalues.real[growing][is_at_rest].max(initial=0))
+    def _growth_at_rest(self, matrix: Floats, states: Floats, rates: Floats) -> float:
+        """The fastest growth of an oscillation that has no amplitude yet."""
+        eigenvalues, modes = np.linalg.eig(matrix)
+        growing = self._grows(eigenvalues)
+        # Each mode's share of the rates is its amplitude times its eigenvalue.
+        amplitudes = np.abs(np.linalg.lstsq(modes, rates)[0][growing] / eigenvalues[growing])
+        is_at_rest = amplitudes < _AT_REST * (np.abs(states) @ np.abs(modes[:, growing]))
+        return float(eigenvalues.real[growing][is_at_rest].max(initial=0))

@@ -124,6 +124,8 @@ class Plan:
             solution.work = route.solve(vectors, accuracy, solution, paired)
         if np.count_nonzero(failed_at == failed_at):  # not NaN
             left = ~np.isnan(failed_at) if retry else failed_at == GIVEN_UP
+            if paired:  # a twin that fails alone has found something, and needs no second try
+                left[1::2] = left[::2] | (failed_at[1::2] == GIVEN_UP)
             self._solve_by_reference(vectors, accuracy, solution, left, paired)
             self.blank_failures(solution)
         if len(self._unread):

@@ -10,6 +10,7 @@ from typing import Any
 
 LOOSER = 30.0
 TINY, TRICKLE = 1e-200, 1e-250  # a state under the first, unless it is zero, has the second added to its rate
+LONGEST_STEP = 1 / 16  # of a span, or a twin too would leap over an instability that begins within it
 LONG_STEP = 1e-3  # of the time since the last switch
 _LARGEST_NUDGE = 6e-15
 _ERROR = 10.0  # tolerances that a state may be off

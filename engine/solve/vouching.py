@@ -43,9 +43,7 @@ DISAGREEMENT = (
     "its errors are magnified so much that no two tolerances give the same value. The model may be chaotic, "
     "a difference may be lost in rounding error, or a state may matter after it has fallen under 1e-250"
 )
-UNSTABLE = (
-    "it rests on a state that has become unstable, and only noise would say when it starts to oscillate"
-)
+UNSTABLE = "it rests on a state that has become unstable, and only noise would say when it leaves"
 TOO_SLOW = "a process that matters is too slow, beside the fast ones, to be followed"
 
 
@@ -121,7 +119,7 @@ class Voucher:
             lost[rows] = self._balance.lost_in_rounding(vectors[rows], accuracy, retry)
             self._fail(solution, lost, TOO_SLOW)
         if np.count_nonzero(solution.is_stiff) and self._oscillation.is_possible(vectors):
-            rows, hidden = solution.is_stiff.any(axis=1), np.zeros(of_twins.shape, bool)
+            rows, hidden = np.asarray(solution.is_stiff.any(axis=1)), np.zeros(of_twins.shape, bool)
             hidden[rows] = self._oscillation.find(vectors[rows], accuracy, retry)
             self._fail(solution, hidden, UNSTABLE)
         return solution

@@ -106,7 +106,6 @@ def on_paths(cases):
     deep = ("a leak from a pool", "a decay to nothing", "the same of a pair", "a root of an underflow")
     deep += ("a ratio of underflows", "the logarithm of an underflow", "extinction", "a long oscillation")
     deep += ("regrowth from underflow", "the same with negative feedback alone", "a limit that events set")
-    deep += ("the same under strong selection",)
     return [(name, path) for name in cases for path in PATHS if path != "reference" or name not in deep]
 
 

@@ -21,7 +21,6 @@ _INSTANT = 1e-12  # of the time: a state that would run out so soon has done so
 # Over many decades, the errors of a multistep method add up to far more than those of the compiled ones.
 _STRICTER, _FINEST_RTOL = 100.0, 1e-13
 _STEPS_A_LOOK = 32  # at the rounding error
-_LONGEST_UNNUDGED = 1 / 16  # of a twin's span. Each nudge costs a fresh start.
 
 
 def _with_trickle(rates: cvode.Rates) -> cvode.Rates:
@@ -81,7 +80,7 @@ class Stepper:
         # Not at once, which could undo the crossing of a threshold.
         moves &= self.time > self._began
         self._state = self._nudged = self._state * np.where(moves, twins.nudge(self._nudges), 1.0)
-        self._limit, self._must_start = self.time + _LONGEST_UNNUDGED * (end - self._began), True
+        self._limit, self._must_start = self.time + twins.LONGEST_STEP * (end - self._began), True
 
     def _overshoots_zero(self, before: Floats) -> bool:
         """Whether a state is still falling below zero, though at zero it would have stopped.
