@@ -59,4 +59,6 @@ have less luck in them. "Both" is their geometric mean with the reward's weights
 | Campaign | D_param | D_pred | Expected D_param | Expected D_pred | Both | First purchase differs | Any purchase differs |
 |---|---|---|---|---|---|---|---|
 {rows}
+
+The true n of `range_finding` is the middle of its prior, so there a policy that learns nothing has a small realised error.
 """  # noqa: E501
