@@ -49,10 +49,11 @@ _HARMFUL = 0.5  # the same sum, from which a member's likelihood counts as wrong
 _VOUCHED_MEMBERS, _FEW = 32, 0.05  # so many are checked, and this share of them may be wrong
 
 
-def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy | None = None) -> Accuracy:
+def sufficient_accuracy(posterior: Posterior, points: Floats, relative: bool | None = None) -> Accuracy:
     """For the data. Where the model is far from a reading, the error is measured against that distance.
 
-    With no `loosest`, from an earlier call, the whole prior is probed for states that grow back.
+    Small states are followed if they matter at these points, or with `relative` in any case. By default
+    that is if they may matter anywhere in the prior.
     """
 
     def unnoticed(rough: Floats, exact: Floats, accuracy: Accuracy) -> Bools:
@@ -60,9 +61,8 @@ def sufficient_accuracy(posterior: Posterior, points: Floats, loosest: Accuracy 
         return _in_noise_widths(posterior.observer, rough, exact) < bound
 
     plan, vectors = posterior.observer.plan, posterior.space.vectors(points)
-    if loosest is None:
-        first = LADDER[0] if is_small(plan.solver.system) else _SINGLE[0]
-        loosest = replace(first, relative=needs_small_states(posterior))
+    first = LADDER[0] if is_small(plan.solver.system) else _SINGLE[0]
+    loosest = replace(first, relative=needs_small_states(posterior) if relative is None else relative)
     return _climb(plan, vectors, unnoticed, _minding_small_states(plan, vectors, loosest))
 
 
@@ -77,7 +77,7 @@ def vouched_accuracy(observer: Observer, members: Floats, own: Accuracy) -> Accu
         raise SolveError(f"Where the model fits the data, {next(iter(exact.doubts.values()))}.")
     solvable = np.isfinite(exact.values).all(axis=1)
     for accuracy in (own, *(rung for rung in _from(own) if rung != own)):
-        rough = plan.solve(vectors[solvable], accuracy).values
+        rough = plan.integrate(vectors[solvable], accuracy).values
         is_off = ~(_in_noise_widths(observer, rough, exact.values[solvable]) < _HARMFUL)
         if is_off.sum() <= _FEW * len(is_off):
             return accuracy
@@ -134,12 +134,12 @@ def _climb(
 ) -> Accuracy:
     @cache
     def exact_to(rtol: float) -> Floats:
-        return plan.solve(vectors, replace(PRECISE, rtol=rtol, max_steps=100_000)).values
+        return plan.integrate(vectors, replace(PRECISE, rtol=rtol, max_steps=100_000)).values
 
     for accuracy in _from(loosest):
         exact = exact_to(max(10.0 ** round(math.log10(accuracy.rtol) - 2.3), PRECISE.rtol))
         with np.errstate(all="ignore"):
-            fine = unnoticed(plan.solve(vectors, accuracy).values, exact, accuracy)
+            fine = unnoticed(plan.integrate(vectors, accuracy).values, exact, accuracy)
         solvable = np.isfinite(exact).all(axis=1)
         if 2 * fine[solvable].sum() >= solvable.sum():
             return accuracy
@@ -175,7 +175,7 @@ def _gross_errors(plan: Plan, vectors: Floats, fixed: Accuracy) -> tuple[bool, f
     One is enough: a search would shun that region, and so never learn that the best fit lies there.
     """
     probing = replace(fixed, rtol=_PROBING_RTOL, max_steps=_PROBING_STEPS)
-    rough, exact = (plan.solve(vectors, replace(probing, relative=each)) for each in (False, True))
+    rough, exact = (plan.integrate(vectors, replace(probing, relative=each)) for each in (False, True))
     size = np.abs(np.nan_to_num(exact.values, posinf=0, neginf=0))
     gross = 0.1 * size + 1e-3 * size.max(axis=1, keepdims=True, initial=0) + 1e3 * fixed.atol
     with np.errstate(invalid="ignore"):

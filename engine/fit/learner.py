@@ -85,6 +85,7 @@ def learn(
     if not (previous and search.confirmed and is_pressed):
         patience, seconds = _WARM if previous else _COLD
         search.persist(patience, seconds * min(effort.share, 1))
+    search.conclude()
     if noise is None:
         settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
     else:

@@ -28,6 +28,7 @@ class PointSearch:
         allowed = math.inf if self._seconds is None else self._seconds - reserve
         while not self._advance(_SEARCH_SHARE * allowed):
             pass
+        self.search.conclude()
         posterior, found = self.search.objective.posterior, self.search.best
         best = posterior.space.vectors(found.points[:1])
         posterior = posterior.tuned(vouched_accuracy(posterior.observer, best, posterior.accuracy))

@@ -182,7 +182,7 @@ class Posterior:
     def _totals(self, vectors: Floats, accuracy: Accuracy, view: View) -> Floats:
         totals = np.empty((2, len(vectors), len(self.data)))
         for chunk in chunks(len(vectors), self.observer.width):
-            values = self.observer.plan.solve(vectors[chunk], accuracy).values
+            values = self.observer.plan.integrate(vectors[chunk], accuracy).values
             totals[:, chunk] = self.observer.totals(values, len(self.data), view)
         totals[~np.isfinite(totals)] = np.inf
         return totals
@@ -194,7 +194,7 @@ class Posterior:
         cost, gradient = np.empty(count), np.empty((count, size))
         curvature = np.empty((count, size, size) if curved else 0)
         for chunk in chunks(count, self.observer.width * size):
-            solution = self.observer.plan.solve(vectors[chunk], accuracy, gradients=True)
+            solution = self.observer.plan.integrate(vectors[chunk], accuracy, gradients=True)
             rows = solution.gradients
             assert rows is not None
             with np.errstate(over="ignore", invalid="ignore"):

@@ -133,7 +133,6 @@ ONE_READING = """
 
 
 def test_a_fit_whose_accuracy_fails_at_its_members_samples_again(write, monkeypatch):
-    monkeypatch.setattr(accuracy, "needs_small_states", lambda posterior: False)
     monkeypatch.setattr(accuracy, "_climb", lambda *_: LADDER[0])
     path = write(ONE_READING, REGROWING, d=f"time,x\n0.1,{math.exp(-0.6)}\n20,1\n")
     assert fit(path) == pytest.approx({"kill": 6}, rel=1e-3)

@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.arrays import Floats
 from engine.errors import SolveError
-from engine.fit.accuracy import sufficient_accuracy
+from engine.fit.accuracy import needs_small_states, sufficient_accuracy
 from engine.fit.effort import Cost, local_searches, measure_cost, survey_size
 from engine.fit.likelihood.views import View
 from engine.fit.optimise.objective import Objective
@@ -20,6 +20,7 @@ from engine.record.reports import FitProgress, Progress
 from engine.workers.executor import Work
 
 _MOST_DRAWS = 2_000  # that all fail, before the model counts as unsolvable
+_STILL_GOOD, _JUDGED_OPTIMA = 10.0, 8  # in cost over the best; and how many such choose the last accuracy
 _KEPT_OPTIMA = 64
 _REAL_GAIN = 0.3  # in log-likelihood
 _SURVEY_LEADS = 30
@@ -51,7 +52,8 @@ class CooperativeSearch:
         self._seed, self._work, self._prior = tuple(seed), work, posterior.space.prior
         rng = np.random.default_rng([*seed, 0])
         probes = np.concatenate([known[:4], self._prior.sample(rng, max(1, 4 - len(known)))])
-        posterior = posterior.tuned(sufficient_accuracy(posterior, probes))
+        self._needs_small_states = needs_small_states(posterior)
+        posterior = posterior.tuned(sufficient_accuracy(posterior, probes, self._needs_small_states))
         self.objective = Objective(posterior, view, centred=centred, as_stated=not centred)
         population = self._first_population(known, rng)
         best = population.best_distinct(_KEPT_OPTIMA, self._prior.sd)
@@ -139,7 +141,7 @@ class CooperativeSearch:
         # A best fit that is new may only have run out of steps.
         self._promising = np.concatenate([self.optima.points[: int(gained)], self._promising])
         if gained:
-            self._recheck_accuracy()
+            self._choose_accuracy(self.optima.points[:1], self._needs_small_states)
         self._work.report(Progress(phase="fitting", fraction=min(fraction, 1.0), fit=self.progress()))
 
     def persist(self, patience: float, most_seconds: float, deadline: float = math.inf) -> None:
@@ -176,10 +178,16 @@ class CooperativeSearch:
         stuck = np.append(np.zeros(len(shared.costs)), thread.stuck)
         return replace(thread, reference=shared + thread.reference, stuck=stuck, optima=self.optima)
 
-    def _recheck_accuracy(self) -> None:
-        """Close to the data, the solver's error matters more."""
+    def conclude(self) -> None:
+        """From here on only the surroundings of the best optima are solved, which may need less care."""
+        good = self.optima.points[self.optima.costs < self.optima.costs[0] + _STILL_GOOD]
+        self._choose_accuracy(np.concatenate([self.optima.points[:1], good[1:_JUDGED_OPTIMA]]), False)
+        self.cost = measure_cost(self.objective.posterior, self.optima.points[:4])
+
+    def _choose_accuracy(self, points: Floats, relative: bool) -> None:
+        """Afresh: what the solver's error does near the data has little to do with what it did far away."""
         posterior = self.objective.posterior
-        accuracy = sufficient_accuracy(posterior, self.optima.points[:1], loosest=posterior.accuracy)
+        accuracy = sufficient_accuracy(posterior, points, relative)
         if accuracy != posterior.accuracy:
             self.objective = replace(self.objective, posterior=posterior.tuned(accuracy))
             self.optima = self._rescored(self.optima).best(_KEPT_OPTIMA)
