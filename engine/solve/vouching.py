@@ -14,14 +14,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from engine.arrays import Bools, Floats, Ints
-from engine.kernel.build import address_of, kernel
-from engine.kernel.flow import FLOATS, INTS, loop
-from engine.kernel.host import LANES
-from engine.kernel.memory import Buffer, Var
-from engine.kernel.values import BOOL, FLOAT, INT, Value, any_lane, lane_numbers
+from engine.kernel.build import address_of
 from engine.solve import twins
+from engine.solve.agreement import Agreement, compare_pairs
 from engine.solve.balance import Balance
 from engine.solve.excuses import Excuses
+from engine.solve.growth import can_multiply
 from engine.solve.oscillation import HiddenOscillation
 from engine.solve.runs import Accuracy, Hazard, Solution
 
@@ -35,8 +33,7 @@ _STRICTER = 10.0  # once they have differed, the errors may not be in proportion
 _LOOSEST, _FINER, _FINEST = 1e-4, 1e-2, 1e-14  # the widest rtol, the factor for a new try, and the least rtol
 _FOR_EXCUSES = 1e-11  # an rtol that times an event to a moment
 _MORE_STEPS = 4  # for a finer solve by a method of order 5
-_TAIL = 1e-7  # of a curve's height: the least size that a value is judged by
-_NOTHING = 1e-150  # so small a value may as well be zero
+_SAMPLE = 8  # rows of a batch
 _FLOORS = 100.0  # the error that an `atol` of the user's own allows
 
 DISAGREEMENT = (
@@ -47,23 +44,13 @@ UNSTABLE = "it rests on a state that has become unstable, and only noise would s
 TOO_SLOW = "a process that matters is too slow, beside the fast ones, to be followed"
 
 
-@kernel(FLOATS, INT, INT, FLOAT, INTS)
-def _compare_pairs(values: Buffer, pairs: Value, width: Value, tolerance: Value, is_far: Buffer) -> None:
-    """A quick first look, at rows that are each followed by their twin's. An infinite value is far."""
-    with loop(pairs) as pair:
-        own, far = values.at(2 * pair * width), Var(0, BOOL * LANES)
-        with loop(0, width, LANES) as first:
-            inside = lane_numbers(LANES) < width - first
-            value, other = own.load(first, LANES, inside), own.load(width + first, LANES, inside)
-            far.set(far | ~(abs(value - other) - tolerance * abs(value) <= 0.0))
-        is_far[pair] = any_lane(far)
-
-
 class Voucher:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._differences = Agreement(plan.runs, plan.positions).differences
+        self._multiplies: bool | None = None
         self._oscillation = HiddenOscillation(plan)
-        self._balance, self._compare = Balance(plan), _compare_pairs.compile().unchecked
+        self._balance, self._compare = Balance(plan), compare_pairs.compile().unchecked
 
     def solve(self, vectors: Floats, accuracy: Accuracy, retry: bool) -> Solution:
         if accuracy.relative:
@@ -85,14 +72,14 @@ class Voucher:
         self._plan.blank_failures(solution)
 
     def _with_floor(self, vectors: Floats, accuracy: Accuracy, retry: bool, slack: float) -> Solution:
-        """The quick way through a batch: a rough solve checks it only where a state nears the floor."""
+        """The quick way through a batch: it is checked only where a state nears the floor."""
         solution = self._plan.integrate(vectors, accuracy, retry=retry)
         rows, relative = np.flatnonzero(solution.hazards), replace(accuracy, relative=True)
-        if len(rows):
-            rtol = min(accuracy.rtol, _LOOSEST)
-            rough = self._plan.solve(vectors[rows], replace(relative, rtol=rtol * twins.LOOSER))
-            differs = self._differences(solution.values[rows], rough.values, _tolerance(rtol), slack)
-            rows, solution.work = rows[differs.any(axis=1)], solution.work + rough.work
+        if len(rows) > _SAMPLE and not self._can_multiply(vectors):
+            # Only a large factor or a logarithm can then bring noise into view, and would in most rows.
+            sample = rows[np.linspace(0, len(rows) - 1, _SAMPLE).astype(int)]
+            rows = rows if len(self._spoilt(solution, sample, vectors, accuracy, slack)) else rows[:0]
+        rows = self._spoilt(solution, rows, vectors, accuracy, slack) if len(rows) else rows
         if len(rows):
             checked = self._with_twins(vectors[rows], relative, False, slack)
             is_known = checked.is_solved
@@ -100,6 +87,22 @@ class Voucher:
             _take(solution, rows[is_known], checked, is_known)
             solution.doubts |= {int(rows[row]): doubt for row, doubt in checked.doubts.items()}
         return solution
+
+    def _spoilt(
+        self, solution: Solution, rows: Ints, vectors: Floats, accuracy: Accuracy, slack: float
+    ) -> Ints:
+        """Those of the rows that a rough solve with no floor contradicts."""
+        rtol = min(accuracy.rtol, _LOOSEST)
+        rough = self._plan.solve(vectors[rows], replace(accuracy, rtol=rtol * twins.LOOSER, relative=True))
+        solution.work += rough.work
+        return rows[
+            self._differences(solution.values[rows], rough.values, _tolerance(rtol), slack).any(axis=1)
+        ]
+
+    def _can_multiply(self, vectors: Floats) -> bool:
+        if self._multiplies is None:
+            self._multiplies = can_multiply(self._plan, vectors, np.random.default_rng(0))
+        return self._multiplies
 
     def _with_twins(self, vectors: Floats, accuracy: Accuracy, retry: bool, slack: float) -> Solution:
         if accuracy.rtol > _LOOSEST:
@@ -165,26 +168,6 @@ class Voucher:
                 finer = replace(accuracy, rtol=min(accuracy.rtol, _FOR_EXCUSES))
                 differs[rows] &= ~self._excuses.apply(vectors[rows], *pair, finer, tolerance, retry)
             self._fail(solution, differs, DISAGREEMENT)
-
-    def _differences(self, values: Floats, others: Floats, tolerance: float, slack: float) -> Bools:
-        """A curve that passes through zero is judged by its height; any other, value by value."""
-        order, firsts, curve = self._curves
-        finite = np.where(np.isfinite(values), values, 0.0)
-        low, high = (bound.reduceat(finite[:, order], firsts, axis=1) for bound in (np.minimum, np.maximum))
-        crossing = np.maximum(np.minimum(-low, high), 0.0)  # the height of its lower side
-        sizes = np.abs(finite) + (crossing + _TAIL * np.maximum(-low, high))[:, curve]
-        with np.errstate(invalid="ignore"):
-            is_close = np.abs(values - others) <= tolerance * sizes + slack + _NOTHING
-        return ~(is_close | (values == others) | (np.isnan(values) & np.isnan(others)))
-
-    @cached_property
-    def _curves(self) -> tuple[Ints, Ints, Ints]:
-        """The positions in the order of their curves, where each curve begins, and each position's curve."""
-        keys = np.full(self._plan.positions, -1)
-        for number, run in enumerate(self._plan.runs):
-            keys[run.positions] = run.readouts * len(self._plan.runs) + number
-        _, curve, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        return np.argsort(curve), np.cumsum(counts) - counts, curve
 
     @cached_property
     def _excuses(self) -> Excuses:

@@ -156,6 +156,13 @@ def test_an_atol_is_not_allowed_to_spoil_what_is_far_above_it(model, rates):
     assert model(REGROWTH).simulate([20], parameters={"k": rates}, atol=1e-8) == pytest.approx(1, rel=1e-4)
 
 
+def test_an_atol_is_not_allowed_to_spoil_a_long_batch_either(model):
+    rates = np.linspace(0.1, 5, 40)
+    assert model(REGROWTH).simulate([20], parameters={"k": rates}, atol=1e-8) == pytest.approx(1, rel=1e-3)
+    tails = model("x' = -k * x; x = 1; k = 1").simulate([20], "ln(x)", parameters={"k": rates}, atol=1e-8)
+    assert tails.ravel() == pytest.approx(-20 * rates, rel=1e-3)
+
+
 def test_a_vector_is_vouched_for_alike_in_any_batch(model):
     rates = np.array([100, 0.1, 5, 100, 9])
     values = model(REGROWTH).simulate([20], parameters={"k": rates}).ravel()
