@@ -14,6 +14,7 @@ FEWEST_MEMBERS = 500
 EFFECTIVE_MEMBERS = 400  # they put the ends of a 90% interval right to about 1% of the posterior
 _MEMBER_STEPS, _MEMBERS_SECONDS = 10, 30.0  # that part one member from the next; for all of them
 _USUAL_STEPS, _FRESH_STEPS = 40, 60  # of a chain, for each unknown; the least, if it starts afresh
+_FROM_INSIDE = 4  # times as many, where the chains have only spread out from an optimum
 # The bound on a fit's sampling, in evaluations and in seconds: 2 or 15 minutes on two cores, with the search.
 _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
 _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_100.0
@@ -78,6 +79,7 @@ class Goal:
     evidence_error: float
     chains: int
     fewest_steps: int  # of a chain
+    fewest_steps_from_inside: int  # if it has only spread out from an optimum
     seconds: float  # it gives up here
     spare_seconds: float  # until here it goes on, though it has converged
 
@@ -95,15 +97,15 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     spare = np.clip(_SPARE_PER_PAIR * unknowns**2 * (unknowns <= _FEW_UNKNOWNS), _SPARE_SECONDS, _MOST_SPARE)
     share = effort.share * min(members / EFFECTIVE_MEMBERS, 1) ** 2
     effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
+    # Chains agree well before they have found the narrow ways out of where a fresh start left them.
+    steps = 0 if warm or not may_hide_modes(cost) else round(min(share, 1) * _FRESH_STEPS * unknowns)
     return Goal(
         members=members,
         effective=effective,
         evidence_error=effort.evidence_error,
         chains=_chains(cost, members, effective),
-        # Chains agree well before they have found the narrow ways out of where a fresh start left them.
-        fewest_steps=0
-        if warm or unknowns <= _DENSELY_DRAWN
-        else round(min(share, 1) * _FRESH_STEPS * unknowns),
+        fewest_steps=steps,
+        fewest_steps_from_inside=steps * (_FROM_INSIDE if unknowns <= _FEW_UNKNOWNS else 1),
         seconds=min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds),
         spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )
@@ -123,9 +125,14 @@ def _profile_seconds(cost: Cost) -> float:
     return _PROFILE_LINEARISATIONS * cost.unknowns * cost.linearisation
 
 
+def may_hide_modes(cost: Cost) -> bool:
+    """Whether there are too many unknowns for draws from the prior to land on every mode."""
+    return cost.unknowns > _DENSELY_DRAWN
+
+
 def worth_scouting(cost: Cost, goal: Goal) -> bool:
     """Whether a fit that starts afresh looks along the profiles for plateaus."""
-    is_middling = _DENSELY_DRAWN < cost.unknowns <= _FEW_UNKNOWNS
+    is_middling = may_hide_modes(cost) and cost.unknowns <= _FEW_UNKNOWNS
     return is_middling and _profile_seconds(cost) < _SCOUTING_SHARE * goal.seconds
 
 

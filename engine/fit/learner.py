@@ -15,6 +15,7 @@ from engine.fit.effort import (
     Goal,
     affords_profiles,
     default_members,
+    may_hide_modes,
     sampling_goal,
     worth_scouting,
 )
@@ -45,6 +46,7 @@ _INHERITED = 64
 _STORED_OPTIMA = 16
 # Epochs without a better fit before the search ends, and its limit in counted seconds.
 _COLD, _WARM = (4, 200.0), (2, 30.0)
+_MOST_MODES, _MANY_MODES_SECONDS = 8, 35.0
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
 _CHECKED_MEMBERS = 8
 _SECOND_TRY = 0.25  # the least share of the bound on sampling that taking in another mode may use
@@ -85,6 +87,9 @@ def learn(
     if not (previous and search.confirmed and is_pressed):
         patience, seconds = _WARM if previous else _COLD
         search.persist(patience, seconds * min(effort.share, 1))
+    if not previous and may_hide_modes(search.cost):
+        # Where several modes have been found, there are likely more.
+        search.persist(_COLD[0] * min(search.modes, _MOST_MODES), _MANY_MODES_SECONDS * min(effort.share, 1))
     search.conclude()
     if noise is None:
         settled = settle(search.objective.posterior, search.best, (*seed, 2), work)

@@ -17,7 +17,7 @@ DOUBT = 3.0  # rough log-evidences are divided by this before they share out the
 _NEGLIGIBLE = 7.0  # in log-evidence
 _FAR = 3.4  # a latent coordinate that no draw has: five widths out, as a map's tails are stretched
 _MAPS_TIMES_UNKNOWNS, _FEWEST_MAPS = 256, 4  # of the weightiest, for the moves
-_CHECKING_DRAWS, _TRIAL_DRAWS = 512, 32
+_CHECKING_DRAWS, _TRIAL_DRAWS = 512, 12
 _DAMPINGS = (0.0, *(10.0**k for k in range(1, 9)))
 _ROUGHNESS = 30.0  # the cost over an optimum's that its draws may have, for each unknown: a Gaussian's is 0.5
 
@@ -37,22 +37,25 @@ class Optima:
 
         kept = np.argsort(-masses)[: np.sum(masses > masses.max() - mover.size - _NEGLIGIBLE)]
         self._points, self._costs, self._masses = points[kept], costs[kept], masses[kept]
-        self._precisions = precisions[kept] + self._damping(precisions[kept[0]]) * np.diag(prior.sd**-2)
+        self._precisions = self._damped(precisions[kept])
         self.maps = self._maps(range(min(len(kept), max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size))))
 
-    def _damping(self, precision: Floats) -> float:
-        """In prior precisions: what keeps draws around the first optimum from flying off its bent ridges."""
+    def _damped(self, precisions: Floats) -> Floats:
+        """Each is narrowed until the draws around its optimum no longer fly far off the bent ridges."""
         mover, prior = self._mover, self._mover.posterior.space.prior
-        latent = mover.rng.standard_normal((_TRIAL_DRAWS, mover.size))
+        latent = mover.rng.standard_normal((mover.size, _TRIAL_DRAWS))
+        damped, rough = precisions.copy(), np.arange(len(precisions))
         for damping in _DAMPINGS:
-            damped = precision + damping * np.diag(prior.sd**-2)
-            points = TriangularMap.gaussian(self._points[0], damped, prior.lower, prior.upper).from_latent(
-                latent
-            )[0]
-            costs = mover.evaluate(Target(mover.posterior), points).costs
-            if np.quantile(costs, 0.25, method="lower") < self._costs[0] + _ROUGHNESS * (mover.size + 5):
-                return damping
-        return 0.0  # it lies at the edge of what can be solved
+            if not len(rough):
+                break
+            tried = precisions[rough] + damping * np.diag(prior.sd**-2)
+            offsets = np.linalg.solve(np.linalg.cholesky(tried).transpose(0, 2, 1), latent).transpose(0, 2, 1)
+            points = np.nextafter(prior.clip(self._points[rough, None] + offsets), prior.centre)
+            costs = mover.evaluate(Target(mover.posterior), points.reshape(-1, mover.size)).costs
+            typical = np.quantile(costs.reshape(len(rough), -1), 0.3, axis=1, method="lower")
+            is_smooth = typical < self._costs[rough] + _ROUGHNESS * (mover.size + 5)
+            damped[rough[is_smooth]], rough = tried[is_smooth], rough[~is_smooth]
+        return damped
 
     def _maps(self, rows: Iterable[int]) -> list[TriangularMap]:
         prior = self._mover.posterior.space.prior

@@ -55,14 +55,17 @@ def sample(
 ) -> Sample:
     mover = Mover(posterior, cost, goal.chains, seed, executor)
     known, seconds = Optima(mover, optima), _TEMPERING_SHARE * goal.seconds
-    starts = first_draws(mover, known, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None))
+    starts, is_from_inside = first_draws(
+        mover, known, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None)
+    )
+    fewest_steps = goal.fewest_steps_from_inside if is_from_inside else goal.fewest_steps
     chains = Chains(mover, starts, math.ceil(SPARE * goal.members / goal.chains))
     needed, evidence_due, evidence_effort = max(goal.effective, _LIFETIMES * goal.chains), 0.0, 1.0
     # Four groups of n effective draws in all differ by chance by R-hat = 1 + 2 / n.
     excess_allowed, lacking = 4 / goal.effective, math.inf
     while True:
         chains.lengthen(lacking)
-        if not chains.has_enough_draws or (chains.steps < goal.fewest_steps and mover.seconds < goal.seconds):
+        if not chains.has_enough_draws or (chains.steps < fewest_steps and mover.seconds < goal.seconds):
             continue
         draws, effective, r_hat = _settled_draws(chains, needed, 1 + excess_allowed)
         converged = effective >= needed and r_hat <= 1 + excess_allowed

@@ -30,10 +30,13 @@ class Earlier:
 
 def first_draws(
     mover: Mover, known: Optima, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
-) -> Draws:
-    """Each start is tempered for up to `seconds`. The mover is left tuned to the draws."""
+) -> tuple[Draws, bool]:
+    """Each start is tempered for up to `seconds`. The mover is left tuned to the draws.
+
+    Also whether some of them have only spread out from an optimum, and so may lack the far parts of its mode.
+    """
     if earlier and earlier.same and (resumed := _resumed(mover, earlier.points, known)):
-        return resumed
+        return resumed, False
 
     found = []
     if earlier:
@@ -44,7 +47,8 @@ def first_draws(
     runs = [run for run in found if run]
     best = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
     reference = known.missed(_pooled(mover, runs) if runs else None, best)
-    if reference and (seeded := temper(mover, from_approximation(mover, reference), seconds, report)):
+    seeded = reference and temper(mover, from_approximation(mover, reference), seconds, report)
+    if seeded:
         runs.append(seeded)
     mover.known_modes = known.maps
     if not runs:
@@ -52,7 +56,7 @@ def first_draws(
             "The model can be solved at its best fit, but hardly anywhere near it. "
             "Check the bounds, and try the model with `eden simulate`."
         )
-    return _pooled(mover, runs)
+    return _pooled(mover, runs), bool(seeded and seeded.log_evidence.max() > best - DOUBT)
 
 
 def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:

@@ -71,11 +71,13 @@ class Target:
         prior_costs = prior.cost(own) + prior.log_normaliser
         data_costs = self.posterior.cost_by_data_set(own)
         costs[inside] = prior_costs + data_costs.sum(axis=1)
-        if self.beta < 1 and isinstance(self.reference, Approximation):
+        if isinstance(self.reference, Approximation):
             reference_costs[inside] = self.reference.cost(own)
-        elif self.beta < 1:
+        else:
             reference_costs[inside] = prior_costs + data_costs[:, list(self.reference)].sum(axis=1)
         return Draws(points, costs, reference_costs), len(inside)
 
     def cost(self, draws: Draws) -> Floats:
+        if self.beta == 1:
+            return draws.costs
         return self.beta * draws.costs + (1 - self.beta) * draws.reference_costs

@@ -26,6 +26,7 @@ _USUAL_STAGES, _WARM_STAGES = 25, 10
 # Summed squared steps of a stage, in units of the spread: 2 would be a fresh draw. From the prior, regimes
 # win or lose their particles for good, so a few unknowns get more.
 _STAGE_JUMP, _FROM_PRIOR_JUMP, _FEW_UNKNOWNS = 1.0, 4.0, 25
+_MOST_DRIFT = 0.1  # the share of the particles that may cross their median cost in a sweep, on balance
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
 
@@ -84,10 +85,22 @@ def temper(
 
         mover.tune(target, _resampled(draws, log_weights, _STATES_EACH * particles, mover.rng).points)
         starts = _resampled(draws, log_weights, particles, mover.rng)
-        steps = 0 if hurried else min(stage_jump / mover.jump, most_steps)
-        draws = mover.sweep(target, starts, _STATES_EACH, max(2, round(steps / _STATES_EACH))).pooled
+        draws = _moved(mover, target, starts, stage_jump, 0 if hurried else most_steps)
         report(target.beta)
     return Tempered(draws.in_chains(mover.chains), log_evidence)
+
+
+def _moved(mover: Mover, target: Target, starts: Draws, jump: float, most_steps: float) -> Draws:
+    """For as long as the particles still drift: then they lag behind the target, and more stages would
+    only thin them out. How far they move cannot tell that, as it is measured by their own spread."""
+    steps = min(jump / mover.jump, most_steps)
+    while True:
+        draws = mover.sweep(target, starts, _STATES_EACH, max(2, round(steps / _STATES_EACH)))
+        most_steps, before, starts = most_steps - steps, np.median(_excess(starts)), draws[:, -1]
+        steps = min(2 * steps + 4, most_steps)
+        if steps < 4 or abs(np.mean(_excess(starts) < before) - 0.5) < _MOST_DRIFT:
+            return draws.pooled
+        mover.tune(target, draws.pooled.points)
 
 
 def next_rise(excess: Floats, most: float, wanted: float) -> float:
