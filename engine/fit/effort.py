@@ -42,12 +42,17 @@ class Cost:
 
 def measure_cost(posterior: Posterior, points: Floats) -> Cost:
     readings, size = posterior.observer.width, len(posterior.names)
-    plain, sensitive = (posterior.solve(points, gradients).work / len(points) for gradients in (False, True))
+    sensitive = posterior.solve(points, gradients=True).work / len(points)
     return Cost(
-        plain / WORK_PER_SECOND + 2e-9 * readings + 2e-8 * size + 1e-6,
+        evaluation_seconds(posterior, points),
         sensitive / WORK_PER_SECOND + 3e-11 * size * (readings * (size + 30) + 20 * size**2) + 2e-5,
         points.shape[1],
     )
+
+
+def evaluation_seconds(posterior: Posterior, points: Floats) -> float:
+    solving = posterior.solve(points).work / len(points) / WORK_PER_SECOND
+    return solving + 2e-9 * posterior.observer.width + 2e-8 * len(posterior.names) + 1e-6
 
 
 def local_searches(cost: Cost) -> int:

@@ -6,7 +6,7 @@ It needs only the draws in hand, so no error is carried from stage to stage, or 
 import math
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from engine.arrays import Floats
 from engine.fit.sampler.mover import Mover
@@ -40,6 +40,8 @@ def bridge(at_draws: Floats, at_fresh: Floats) -> tuple[float, float]:
 
     One is the posterior's, as [chain, draw]; the other is independent draws from the approximation.
     """
+    from scipy import optimize  # slow to load, and commands that only read a belief never need it
+
     at_draws, at_fresh = np.clip(at_draws, -1e100, 1e100), np.clip(at_fresh, -1e100, 1e100)
 
     def overlaps(log_z: float) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.effort import Cost
+from engine.fit.effort import Cost, evaluation_seconds
 from engine.fit.posterior import Posterior, Quadratic
 from engine.fit.sampler.diagnostics import persistence
 from engine.fit.sampler.gains import GainRidges
@@ -21,7 +21,7 @@ from engine.fit.transport.approximation import Approximation, most_draws
 from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import Executor
 
-_ANCHORS, _OTHERS = 24, 256
+_ANCHORS, _COUNTED, _OTHERS = 24, 64, 256
 # Shares of the tries that do not depend on what has paid: for all arms, and for ridge moves. Only those reach
 # the end of a ridge that the map has not learned, and no distance moved tells that it is missing.
 _EXPLORING, _ALONG_RIDGES = 0.08, 0.22
@@ -83,6 +83,8 @@ class Mover:
         sd = np.maximum(points.std(axis=0), 1e-12 * self.posterior.space.prior.sd)
         others = points[self.rng.integers(len(points), size=_OTHERS)]
         anchors = others[:_ANCHORS]
+        # Away from the best fit the model may be far stiffer.
+        self._each = evaluation_seconds(self.posterior, others[:_COUNTED]) + _PROPOSAL * self.size
         curvatures = target.beta * self.quadratic(anchors).curvature
         ridges = find_ridges(self.posterior.space, anchors, curvatures, sd, self._emphasis, self.rng)
         approximation = self._with_neglected_modes(target, self.approximate(points, detail), others)

@@ -15,6 +15,7 @@ from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.tempering import Start, Tempered, from_approximation, from_prior, temper
 
 _FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
+_MANY_UNKNOWNS = 25  # with more, it arrives soon or not at all
 _LEAST_SHARE = 0.05  # fewer chains would not get a map of their own
 
 
@@ -43,7 +44,8 @@ def first_draws(
         start = earlier.start or from_approximation(mover, mover.approximate(earlier.points))
         found.append(temper(mover, start, seconds, report))
     if not (earlier and found[0] and (earlier.narrowed or mover.size > _FEW_UNKNOWNS)):
-        found.append(temper(mover, from_prior(mover), seconds, report, needed=not known.maps))
+        afforded = seconds if mover.size <= _MANY_UNKNOWNS else seconds / 3
+        found.append(temper(mover, from_prior(mover), afforded, report, needed=not known.maps))
     runs = [run for run in found if run]
     best = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
     reference = known.missed(_pooled(mover, runs) if runs else None, best)
