@@ -85,6 +85,7 @@ class Goal:
     chains: int
     fewest_steps: int  # of a chain
     fewest_steps_from_inside: int  # if it has only spread out from an optimum
+    with_islands: bool  # whether optima that the prior's particles lack get chains of their own
     seconds: float  # it gives up here
     spare_seconds: float  # until here it goes on, though it has converged
 
@@ -111,6 +112,7 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         chains=_chains(cost, members, effective),
         fewest_steps=steps,
         fewest_steps_from_inside=steps * (_FROM_INSIDE if unknowns <= _FEW_UNKNOWNS else 1),
+        with_islands=bool(steps) and unknowns <= _FEW_UNKNOWNS,
         seconds=min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds),
         spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )

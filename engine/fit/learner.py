@@ -52,7 +52,6 @@ _CHECKED_MEMBERS = 8
 _SECOND_TRY = 0.25  # the least share of the bound on sampling that taking in another mode may use
 _NOTABLE_FAILING = 0.05
 _GOOD_OPTIMUM = 3.0  # in log-density, under the best
-_OUTLYING = 0.25  # prior standard deviations beyond a 90% interval; a flat prior's bound is 0.17 beyond
 
 
 def learn(
@@ -125,11 +124,9 @@ def believe(
 
     work.report(Progress(phase="sampling", fraction=0.0, fit=fit.copy()))
     known = settled.optima.points
+    if earlier is None and worth_scouting(cost, goal):
+        known = np.vstack([known, far_optima(posterior, known, work)])
     found = sample(posterior, cost, goal, known, earlier, (*seed, 1), work.executor, watch)
-    if earlier is None and found.diagnostics["converged"] and worth_scouting(cost, goal):
-        far = far_optima(posterior, known, work)
-        if _any_outlying(posterior, far, found):
-            known, found = np.vstack([known, far]), replace(found, lacks_a_mode=True)
     if found.lacks_a_mode:
         rest = replace(goal, seconds=max(goal.seconds - found.seconds, _SECOND_TRY * goal.seconds))
         start = Start(tuple(range(len(posterior.data))), found.draws.pooled.points, found.log_evidence)
@@ -210,12 +207,6 @@ def _check(posterior: Posterior, members: Floats, data_sets: Iterable[int]) -> l
     points, prior = posterior.space.points(members[:_CHECKED_MEMBERS]), posterior.space.prior
     costs = (posterior.cost_by_data_set(points) - posterior.constants)[:, list(data_sets)].sum(axis=1)
     return (costs + prior.cost(points) + prior.log_normaliser).tolist()
-
-
-def _any_outlying(posterior: Posterior, points: Floats, found: Sample) -> bool:
-    low, high = np.quantile(found.draws.pooled.points, [0.05, 0.95], axis=0)
-    margin = _OUTLYING * posterior.space.prior.sd
-    return bool(((points < low - margin) | (points > high + margin)).any())
 
 
 def _holds_more(one: Sample, other: Sample) -> bool:

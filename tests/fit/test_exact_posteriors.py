@@ -1,7 +1,6 @@
 """Whole fits against quadrature, which shares nothing with them but the readings."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 from scipy import special, stats
 
 from benchmarks.posteriors import lotka_volterra, sir
-from engine.fit import learner
 from engine.fit.belief import Belief
 from engine.fit.effort import Effort
 from engine.fit.learner import learn
@@ -113,11 +111,9 @@ def test_hard_shapes(curve_fit, name, in_two_rounds):
     assert_exact(belief, unknowns, lambda *given: curve(np.exp, *given), TIMES, values, sd)
 
 
-@pytest.mark.parametrize("stuck", [False, True])
-def test_a_plateau_behind_a_neck_gets_its_share(curve_fit, monkeypatch, stuck):
+def test_a_plateau_behind_a_neck_gets_its_share(curve_fit):
     """The data fit only in a thin, bent tube, which no draw from the prior hits. The search starts in it,
-    at the best fit, a = 1. Beyond a neck on either side, the rest of the tube fits a little worse.
-    If the chains are `stuck`, the first sample is one that never left a = 1, as happens on harder models."""
+    at the best fit, a = 1. Beyond a neck on either side, the rest of the tube fits a little worse."""
 
     def misfit(exp, a):
         square = ((a - 1) / 0.03) ** 2
@@ -131,24 +127,14 @@ def test_a_plateau_behind_a_neck_gets_its_share(curve_fit, monkeypatch, stuck):
 
     unknowns = [Unknown("a", -2, 2, False), *linear("b", "c", "d")]
     data = Noise(absolute=number(0.1)), (range(4), np.zeros(4))
-
-    def stuck_once(posterior, cost, goal, optima, *rest):
-        monkeypatch.undo()
-        confined = curve_fit(curve, [Unknown("a", 0.97, 1.03, False), *unknowns[1:]], *data)
-        found = learner.sample(confined, cost, goal, np.ones((1, 4)), *rest)
-        return replace(found, log_evidence=found.log_evidence + math.log(0.06 / 4))
-
-    if stuck:
-        monkeypatch.setattr(learner, "sample", stuck_once)
     belief = learned(curve_fit(curve, unknowns, *data))
     # The tube has the same cross-section everywhere, so the marginal of `a` is its own reading's likelihood.
     grid = np.linspace(-2, 2, 20_001)
     masses = special.softmax(-0.5 * (misfit(np.exp, grid) / 0.1) ** 2)
     on_plateau = np.mean(abs(belief.members[:, 0] - 1) > 0.03)
     assert on_plateau == pytest.approx(masses[abs(grid - 1) > 0.03].sum(), abs=0.05)
-    if not stuck:  # chains that start from points along a plateau spread over it less evenly
-        shares = np.interp(belief.members[:, 0], grid, np.cumsum(masses))
-        assert stats.kstest(shares, "uniform").statistic < 0.05
+    shares = np.interp(belief.members[:, 0], grid, np.cumsum(masses))
+    assert stats.kstest(shares, "uniform").statistic < 0.05
     assert belief.diagnostics["converged"]
 
 

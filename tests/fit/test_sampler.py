@@ -12,6 +12,7 @@ from engine.fit.effort import Cost
 from engine.fit.prior import Prior
 from engine.fit.sampler import diagnostics
 from engine.fit.sampler.evidence import bridge
+from engine.fit.sampler.islands import explore
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.moves import ARM_EDGES, MOVES
 from engine.fit.sampler.optima import Optima
@@ -22,7 +23,7 @@ from engine.fit.sampler.tasks import chains_by_task
 from engine.fit.sampler.tempering import Start, from_prior, next_rise, temper
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.training import fit_map
-from engine.model.expr import apply, number
+from engine.model.expr import apply, number, where
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Population, Unknown
 from engine.workers.executor import InProcess
@@ -96,7 +97,7 @@ def test_draws_around_an_optimum_stay_near_its_ridge_however_thin_and_bent(curve
     unknowns, noise = [Unknown(name, -3, 3, False) for name in "ab"], Noise(absolute=number(1e-4))
     posterior = curve_fit(lambda t, a, b: a * a + b * b, unknowns, noise, ([1], [1.0]))
     mover = mover_for(posterior)
-    points = Optima(mover, np.array([[0.6, 0.8]])).missed(None, -np.inf).sample(mover.rng, 200, 2)
+    points = Optima(mover, np.array([[0.6, 0.8]])).missed([]).sample(mover.rng, 200, 2)
     assert np.median(abs((points**2).sum(axis=1) - 1)) < 0.02  # Laplace's own draws are off by about 1
     assert points[:, 0].std() > 0.01
 
@@ -226,3 +227,19 @@ def test_the_mass_of_modes_that_no_chain_has_is_found_from_their_optima(either_s
     of_one_mode = -20 * np.log(6) - 3 * np.log(2)
     assert Optima(mover, optima).unsampled_mass(draws, of_one_mode) == pytest.approx(2, rel=0.1)
     assert Optima(mover, optima[:1]).unsampled_mass(draws, of_one_mode) == 0
+
+
+def test_islands_weigh_a_plateau_that_laplace_s_approximation_cannot_see(curve_fit):
+    """Both a = -1 and every a over 1 fit. The optimum at 1 has the same slopes as that at -1."""
+
+    def curve(t, a, *others):
+        read = [where(apply("lt", a, 1.0), a * a, 1.0), *others]
+        return sum(each * apply("exp", -50 * (t - k) ** 2) for k, each in enumerate(read))
+
+    unknowns = [Unknown(name, -3, 3, False) for name in "abcd"]
+    mover = mover_for(curve_fit(curve, unknowns, Noise(absolute=number(0.01)), (range(4), np.ones(4))))
+    optima = np.array([[-1.0, 1, 1, 1], [-1.001, 1, 1, 1], [0.9999, 1, 1, 1]])
+    runs = explore(mover, Optima(mover, optima), [], 12.0)
+    assert len(runs) == 2
+    exact = np.log((2 * stats.norm.pdf(0, 0, 0.01) + 0.5) / 6**4)  # Laplace's is 5 less
+    assert max(run.log_evidence[0] for run in runs) == pytest.approx(exact, abs=0.15)

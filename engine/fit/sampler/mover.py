@@ -54,12 +54,16 @@ class Mover:
         self._record.jumps[FIRST_ARMS] = 1e-3  # until they have a record of their own
         self.known_modes: Sequence[TriangularMap] = []  # around the optima
         self._last_maps: Sequence[TriangularMap] = []
-        self._maps = 1
+        self.approximation: Approximation | None = None  # once it is tuned
         self.geometry: Geometry
+
+    def new_seed(self) -> tuple[int, ...]:
+        return (*self._seed, next(self._numbers))
 
     def step_seconds(self, chains: int) -> float:
         tasks = len(chains_by_task(chains, self._each, self._solves))
-        return chains * (self._each + _EACH_MAP * self.size * (self._maps - 1)) + tasks * STEP_SECONDS
+        further = len(self.approximation.maps) - 1 if self.approximation else 0
+        return chains * (self._each + _EACH_MAP * self.size * further) + tasks * STEP_SECONDS
 
     def evaluate(self, target: Target, points: Floats) -> Draws:
         tasks = points_by_task(points, self._each, self._solves)
@@ -89,7 +93,7 @@ class Mover:
         ridges = find_ridges(self.posterior.space, anchors, curvatures, sd, self._emphasis, self.rng)
         approximation = self._with_neglected_modes(target, self.approximate(points, detail), others)
         self._last_maps = approximation.maps if approximation.has_gaps else []
-        self._maps = len(approximation.maps)
+        self.approximation = approximation
         gains = GainRidges.of(self.posterior.space, points)
         self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis, gains)
 
@@ -125,8 +129,8 @@ class Mover:
 
     def sweep(self, target: Target, chains: Draws, draws: int, spacing: int) -> Draws:
         sweep = Sweep(target.beta, target.reference, self.geometry, self._shares(), draws, spacing)
-        number, groups = next(self._numbers), chains_by_task(len(chains.costs), self._each, self._solves)
-        tasks = [(chains[rows], (*self._seed, number, k)) for k, rows in enumerate(groups)]
+        seed, groups = self.new_seed(), chains_by_task(len(chains.costs), self._each, self._solves)
+        tasks = [(chains[rows], (*seed, k)) for k, rows in enumerate(groups)]
         parts, tallies = zip(*self.executor.map(run_sweep, (self.posterior, sweep), tasks), strict=True)
 
         tally = sum(tallies, Tally.empty())

@@ -1,21 +1,23 @@
 """The search's optima as a check on the draws, and as a start for the modes that they have missed."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from engine.arrays import Bools, Floats
+from engine.arrays import Bools, Floats, Ints
 from engine.fit.optimise.local import definite
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.resampling import normalised
 from engine.fit.sampler.state import Draws, Target
+from engine.fit.sampler.tempering import Tempered
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.triangular import TriangularMap
 
 DOUBT = 3.0  # rough log-evidences are divided by this before they share out the chains
 _NEGLIGIBLE = 7.0  # in log-evidence
 _FAR = 3.4  # a latent coordinate that no draw has: five widths out, as a map's tails are stretched
+_ALIKE = 2.0  # an optimum with no larger latent coordinate in another's map is in the same place
 _MAPS_TIMES_UNKNOWNS, _FEWEST_MAPS = 256, 4  # of the weightiest, for the moves
 _CHECKING_DRAWS, _TRIAL_DRAWS = 512, 12
 _DAMPINGS = (0.0, *(10.0**k for k in range(1, 9)))
@@ -38,6 +40,7 @@ class Optima:
         kept = np.argsort(-masses)[: np.sum(masses > masses.max() - mover.size - _NEGLIGIBLE)]
         self._points, self._costs, self._masses = points[kept], costs[kept], masses[kept]
         self._precisions = self._damped(precisions[kept])
+        self._taken: list[int] = []
         self.maps = self._maps(range(min(len(kept), max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size))))
 
     def _damped(self, precisions: Floats) -> Floats:
@@ -64,14 +67,35 @@ class Optima:
             for k in rows
         ]
 
-    def missed(self, draws: Draws | None, log_evidence: float) -> Approximation | None:
-        """Around those that may matter beside this evidence, and that the draws do not cover."""
-        wanted = self._masses > log_evidence - _NEGLIGIBLE
-        if draws is not None:
-            wanted &= ~self._covered(draws.pooled)
-        if not wanted.any():
-            return None
-        return Approximation(self._maps(np.flatnonzero(wanted)), normalised(self._masses[wanted] / DOUBT))
+    def _wanted(self, runs: Sequence[Tempered]) -> Ints:
+        """Those that may matter beside the runs' evidence, and that none of them covers."""
+        wanted = self._masses > max((run.log_evidence.max() for run in runs), default=-np.inf) - _NEGLIGIBLE
+        for run in runs:
+            wanted &= ~self._covered(run.draws.pooled, run.approximation)
+        return np.flatnonzero(wanted)
+
+    def missed(self, runs: Sequence[Tempered], untaken: bool = False) -> Approximation | None:
+        """Around the optima that the runs lack."""
+        rows = np.setdiff1d(self._wanted(runs), self._taken if untaken else [])
+        return Approximation(self._maps(rows), normalised(self._masses[rows] / DOUBT)) if len(rows) else None
+
+    def take_unlike(self, runs: Sequence[Tempered], most: int) -> list[TriangularMap]:
+        """Around some that the runs lack: the weightiest, then each the farthest from all taken so far."""
+        rows, before = np.setdiff1d(self._wanted(runs), self._taken), len(self._taken)
+        scaled = self._points / self._mover.posterior.space.prior.sd
+        while len(rows) and len(self._taken) < before + most:
+            distances = np.linalg.norm(scaled[rows, None] - scaled[self._taken], axis=2)
+            place = int(distances.min(axis=1).argmax()) if len(self._taken) > before else 0
+            self._taken.append(row := int(rows[place]))
+            latent = self._maps([row])[0].to_latent(self._inside(rows))[0]
+            rows = rows[(rows != row) & ~(np.abs(latent) < _ALIKE).all(axis=1)]
+        return self._maps(self._taken[before:])
+
+    def _inside(self, rows: Ints) -> Floats:
+        """A map has no density on a bound."""
+        prior = self._mover.posterior.space.prior
+        margins = 0.3 / np.sqrt(np.einsum("nii->ni", self._precisions[rows]))
+        return np.clip(self._points[rows], prior.lower + margins, prior.upper - margins)
 
     @np.errstate(invalid="ignore", over="ignore")  # a fresh point may lie on a bound
     def unsampled_mass(self, draws: Draws, log_evidence: float) -> float:
@@ -80,7 +104,8 @@ class Optima:
         It is an importance sample, which errs low where Laplace's approximation is poor. A point counts if
         the draws' own approximation underrates it more than it does any draw.
         """
-        if (around := self.missed(draws, log_evidence)) is None:
+        run = Tempered(draws, np.array([log_evidence]), self._mover.geometry.approximation)
+        if (around := self.missed([run])) is None:
             return 0.0
         mover, fitted, own = self._mover, self._mover.geometry.approximation, draws.pooled
         fresh = mover.evaluate(
@@ -90,12 +115,12 @@ class Optima:
         log_weights = (fresh.reference_costs - fresh.costs - log_evidence)[beyond]
         return float(np.exp(log_weights[log_weights < np.inf]).sum() / _CHECKING_DRAWS)
 
-    def _covered(self, draws: Draws) -> Bools:
+    def _covered(self, draws: Draws, approximation: Approximation) -> Bools:
         """An optimum lies amid its mode's draws, whose costs are about half the unknowns above its own."""
-        prior, geometry = self._mover.posterior.space.prior, self._mover.geometry
+        prior, sd = self._mover.posterior.space.prior, draws.points.std(axis=0)
         # No draw lies on a bound, but some come close.
         least, most = np.quantile(draws.points, [0.02, 0.98], axis=0)
-        points = np.maximum(self._points, np.minimum(least, prior.lower + 0.2 * geometry.sd))
-        points = np.minimum(points, np.maximum(most, prior.upper - 0.2 * geometry.sd))
-        amid = (np.abs(geometry.approximation.to_latent(points)[0]) < _FAR).all(axis=2).any(axis=0)
+        points = np.maximum(self._points, np.minimum(least, prior.lower + 0.2 * sd))
+        points = np.minimum(points, np.maximum(most, prior.upper - 0.2 * sd))
+        amid = (np.abs(approximation.to_latent(points)[0]) < _FAR).all(axis=2).any(axis=0)
         return amid & (self._costs > draws.costs.min() - self._mover.size / 2 - 3)

@@ -56,7 +56,7 @@ def sample(
     mover = Mover(posterior, cost, goal.chains, seed, executor)
     known, seconds = Optima(mover, optima), _TEMPERING_SHARE * goal.seconds
     starts, is_from_inside = first_draws(
-        mover, known, earlier, seconds, lambda beta: watch(0.3 * beta**0.25, mover, None)
+        mover, known, earlier, seconds, goal.with_islands, lambda beta: watch(0.3 * beta**0.25, mover, None)
     )
     fewest_steps = goal.fewest_steps_from_inside if is_from_inside else goal.fewest_steps
     chains = Chains(mover, starts, math.ceil(SPARE * goal.members / goal.chains))

@@ -8,6 +8,7 @@ from scipy import special
 
 from engine.arrays import Floats
 from engine.errors import SolveError
+from engine.fit.sampler.islands import explore
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.optima import DOUBT, Optima
 from engine.fit.sampler.resampling import normalised, systematic
@@ -16,7 +17,7 @@ from engine.fit.sampler.tempering import Start, Tempered, from_approximation, fr
 
 _FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
 _MANY_UNKNOWNS = 25  # with more, it arrives soon or not at all
-_LEAST_SHARE = 0.05  # fewer chains would not get a map of their own
+_LEAST_SHARE = 0.04  # fewer chains would not get a map of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,12 @@ class Earlier:
 
 
 def first_draws(
-    mover: Mover, known: Optima, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
+    mover: Mover,
+    known: Optima,
+    earlier: Earlier | None,
+    seconds: float,
+    with_islands: bool,
+    report: Callable[[float], None],
 ) -> tuple[Draws, bool]:
     """Each start is tempered for up to `seconds`. The mover is left tuned to the draws.
 
@@ -47,18 +53,23 @@ def first_draws(
         afforded = seconds if mover.size <= _MANY_UNKNOWNS else seconds / 3
         found.append(temper(mover, from_prior(mover), afforded, report, needed=not known.maps))
     runs = [run for run in found if run]
-    best = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
-    reference = known.missed(_pooled(mover, runs) if runs else None, best)
-    seeded = reference and temper(mover, from_approximation(mover, reference), seconds, report)
-    if seeded:
-        runs.append(seeded)
+    outside = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
+    seeded = explore(mover, known, runs, 2 * seconds) if with_islands else []
+    if reference := known.missed([*runs, *seeded], untaken=True):
+        together = temper(
+            mover, from_approximation(mover, reference), seconds / (1 + 2 * bool(seeded)), report
+        )
+        seeded += [together] if together else []
+    runs += seeded
     mover.known_modes = known.maps
     if not runs:
         raise SolveError(
             "The model can be solved at its best fit, but hardly anywhere near it. "
             "Check the bounds, and try the model with `eden simulate`."
         )
-    return _pooled(mover, runs), bool(seeded and seeded.log_evidence.max() > best - DOUBT)
+    if len(runs) == 1 and runs[0].approximation is mover.approximation:
+        return runs[0].draws, bool(seeded)
+    return _pooled(mover, runs), any(run.log_evidence.max() > outside - DOUBT for run in seeded)
 
 
 def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:
@@ -69,16 +80,15 @@ def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:
         return None
     mover.tune(target, members)
     log_evidence = float(np.median(mover.geometry.approximation.cost(draws.points) - draws.costs))
-    if known.missed(draws.in_chains(mover.chains), log_evidence):
+    run = Tempered(draws.in_chains(mover.chains), np.array([log_evidence]), mover.geometry.approximation)
+    if known.missed([run]):
         return None
     mover.known_modes = known.maps
-    return draws.in_chains(mover.chains)
+    return run.draws
 
 
 def _pooled(mover: Mover, runs: list[Tempered]) -> Draws:
     """Shares the chains out by evidence, generously: moves between modes then find their true weights."""
-    if len(runs) == 1:
-        return runs[0].draws
     rough = np.array([special.logsumexp(run.log_evidence) for run in runs]) / DOUBT
     rough[normalised(rough) < _LEAST_SHARE] = -np.inf
     sources = systematic(rough, mover.chains // 2, mover.rng)

@@ -43,6 +43,7 @@ class Start:
 class Tempered:
     draws: Draws  # from the posterior, as [chain, draw]
     log_evidence: Floats  # by each half, roughly
+    approximation: Approximation
 
 
 def from_prior(mover: Mover) -> Start:
@@ -87,7 +88,7 @@ def temper(
         starts = _resampled(draws, log_weights, particles, mover.rng)
         draws = _moved(mover, target, starts, stage_jump, 0 if hurried else most_steps)
         report(target.beta)
-    return Tempered(draws.in_chains(mover.chains), log_evidence)
+    return Tempered(draws.in_chains(mover.chains), log_evidence, mover.geometry.approximation)
 
 
 def _moved(mover: Mover, target: Target, starts: Draws, jump: float, most_steps: float) -> Draws:

@@ -18,6 +18,7 @@ from engine.workers.executor import Executor
 _DRAWS, _DRAWS_TIMES_UNKNOWNS = 3_000, 12_000  # more are hardly worth their time in a fit
 _MOST_MODES = 48
 _REGIMES_PER_DETAIL = 3
+_WHOLE_MODES = 0.3  # keep this weight beside their regimes, whose maps have fewer draws and may be worse
 _FEWEST_DRAWS = 12  # of a mode
 _CLEAR_GAP = 2.0  # times the room that the nearest draws on either side take up
 
@@ -37,9 +38,14 @@ class Approximation:
         count = min(len(draws), detail * most_draws(draws.shape[1]))
         draws = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
         modes = separate_modes(draws)
-        parts = split_regimes(draws, modes, _REGIMES_PER_DETAIL * detail) if detail > 1 else modes
-        maps = fit_maps([draws[rows] for rows in parts], prior, executor)
-        return cls(maps, np.array([len(rows) for rows in parts]) / sum(map(len, parts)), len(modes) > 1)
+        parts, shares = modes, np.array([len(rows) / len(draws) for rows in modes])
+        if detail > 1 and len(regimes := split_regimes(draws, modes, _REGIMES_PER_DETAIL * detail)) > len(
+            modes
+        ):
+            parts = modes + regimes
+            sizes = np.array([len(rows) / len(draws) for rows in regimes])
+            shares = np.append(_WHOLE_MODES * shares, (1 - _WHOLE_MODES) * sizes)
+        return cls(fit_maps([draws[rows] for rows in parts], prior, executor), shares, len(modes) > 1)
 
     @cached_property
     def _stack(self) -> MapStack:
