@@ -20,8 +20,8 @@ from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import InProcess
 
-_AT_ONCE, _WAVES = 4, 3
-_CHAINS, _STEPS_PER_UNKNOWN = 32, 60
+_AT_ONCE, _WAVES = 4, 4
+_CHAINS, _STEPS_PER_UNKNOWN = 32, 120
 
 
 @dataclass(frozen=True, eq=False)
