@@ -1,4 +1,7 @@
-"""Whole campaigns through the `eden` command: time, memory, and the gain from a second worker."""
+"""Whole campaigns through the `eden` command: time, memory, and the gain from a second worker.
+
+With LARGE set in the environment it adds two campaigns that take an hour or more.
+"""
 
 import os
 import subprocess
@@ -68,8 +71,9 @@ def measure(quick: bool) -> str:
         rows.append(
             f"| Boehm blots | {timed(MENUS / 'boehm.toml').cells()} | first proposal within 1 minute |"
         )
+    if "LARGE" in os.environ:
         rows.append(
-            f"| Bachmann | {timed(MENUS / 'bachmann.toml').cells()} | first proposal within 10 minutes |"
+            f"| Bachmann | {timed(MENUS / 'bachmann.toml').cells()} | first proposal within 15 minutes |"
         )
         with tempfile.TemporaryDirectory() as folder:
             large = timed(write_network(Path(folder), 30, SEED), "--batch=4")

@@ -7,6 +7,7 @@ import heapq
 import sys
 import tempfile
 import time
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,22 +15,29 @@ from pathlib import Path
 import numpy as np
 from distributed import LocalCluster
 
-from benchmarks.rounds import Map, Phase, Player
+from benchmarks.petab_data import published
+from benchmarks.rounds import Map, Meter, Phase, Player
 from campaigns.catalogue import locate
 from engine.desk.begin import begin
 from engine.desk.held import hold
+from engine.fit.belief import Belief
+from engine.fit.effort import Effort
+from engine.fit.learner import learn
 from engine.problem.campaign import load_campaign
 from engine.record.changes import check_settings
 from engine.record.events import SettingsChanged
 from engine.record.settings import Settings
+from engine.solve.runs import Accuracy
 from engine.workers.cluster import ClusterPool
-from engine.workers.executor import Executor
+from engine.workers.executor import Executor, Work
 from engine.workers.local import LocalPool
+from engine.workers.pool import open_executor
 from engine.workers.rota import bundle_size
 
 CORES = (12, 100)
 LINK_BYTES_PER_SECOND = 125e6  # 1 Gbit/s to the engine's host
 _CHEAP = {"policy": "greedy", "version_space": 200}  # for the rounds that only lead up to the one measured
+_LONG_SECONDS = 50  # counted
 _HEAD = """## Clusters
 
 One round of `{name}`, after {results} results, with {settings}. The real loop plays it on one core, and
@@ -117,6 +125,36 @@ def _one_round(name: str, results: int, settings: dict) -> dict[str, Phase]:
         return player.play_until(lambda state: len(state.results) > results)
 
 
+def _long_fit(work: Work, seconds: float) -> float:
+    """Bachmann's, from the published optimum. Gives the time that it took."""
+    problem = published()["Bachmann"]
+    start, began = (
+        Belief.of_members(problem.posterior.names, problem.nominal[None], Accuracy()),
+        time.monotonic(),
+    )
+    learn(problem.posterior, start, Settings(), (0,), work, Effort(most_seconds=seconds), noise={})
+    return time.monotonic() - began
+
+
+def _metered_long_fit() -> tuple[Phase, str]:
+    with open_executor(2) as pool:
+        _long_fit(Work(pool), 1)  # compiles, here and on the workers
+        two = _long_fit(Work(pool), _LONG_SECONDS)
+    meter = Meter()
+    _long_fit(Work(meter), _LONG_SECONDS)
+    meter.report(None)
+    whole = _together(meter.phases.values())
+    return whole, (
+        "\nThe long fit is of the Bachmann model's 113 unknowns, from its published optimum, cut to "
+        f"{_LONG_SECONDS} counted seconds of sampling. On two workers it took {two:.0f} s, measured: "
+        f"{whole.seconds / two:.2f}× as fast as on one core (target 1.8×).\n"
+    )
+
+
+def _together(phases: Collection[Phase]) -> Phase:
+    return Phase(sum(phase.serial for phase in phases), [each for phase in phases for each in phase.maps])
+
+
 def _size(count: int) -> str:
     return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
 
@@ -125,12 +163,11 @@ def _row(*cells: object) -> str:
     return f"| {' | '.join(map(str, cells))} |\n"
 
 
-def project(name: str, results: int, settings: dict) -> str:
+def project(name: str, results: int, settings: dict, with_long_fit: bool = False) -> str:
     phases, (local, dask) = _one_round(name, results, settings), _overheads()
-    phases["whole round"] = Phase(
-        sum(phase.serial for phase in phases.values()),
-        [each for phase in phases.values() for each in phase.maps],
-    )
+    phases["whole round"], measured = _together(phases.values()), ""
+    if with_long_fit:
+        phases["a long fit"], measured = _metered_long_fit()
     shares, speed_ups = "", ""
     for title, phase in phases.items():
         tasks = [seconds for each in phase.maps for seconds in each.seconds]
@@ -152,11 +189,11 @@ def project(name: str, results: int, settings: dict) -> str:
         speed_ups += _row(title, *(f"{phase.seconds / seconds:.1f}×" for seconds in projected))
     given = ", ".join(f"{key}={value}" for key, value in settings.items()) or "the default settings"
     head = _HEAD.format(name=name, results=results, settings=given)
-    return head + shares + _PROJECTION.format(local=local, dask=dask) + speed_ups
+    return head + shares + measured + _PROJECTION.format(local=local, dask=dask) + speed_ups
 
 
 def measure(quick: bool) -> str:
-    return project("pathway", 2, {}) if quick else project("dream7", 5, {})
+    return project("pathway", 2, {}) if quick else project("dream7", 5, {}, with_long_fit=True)
 
 
 if __name__ == "__main__":

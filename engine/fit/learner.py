@@ -31,7 +31,7 @@ from engine.fit.optimise.local import Stopping, descend
 from engine.fit.optimise.objective import Objective
 from engine.fit.optimise.scored import Scored
 from engine.fit.posterior import Posterior
-from engine.fit.profiles import far_optima, profile
+from engine.fit.profiles import far_optima, rough_ends
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.sample import Sample, sample
 from engine.fit.sampler.starts import Earlier
@@ -230,9 +230,7 @@ def _all_seen(posterior: Posterior, found: Sample, optima: Scored, work: Work, p
     good = optima.points[optima.costs <= optima.costs[0] + _GOOD_OPTIMUM]
     points = np.vstack([found.draws.pooled.points, good])
     if profiled:
-        profiles = profile(posterior, optima.points, range(points.shape[1]), work, with_prior=True)
-        ends = [np.clip(p.ends, p.points[:, p.column].min(), p.points[:, p.column].max()) for p in profiles]
-        points = np.vstack([points, np.transpose(ends)])
+        points = np.vstack([points, rough_ends(posterior, optima.points, work)])
     return posterior.space.vectors(np.array([points.min(axis=0), points.max(axis=0)]))
 
 

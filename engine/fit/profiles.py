@@ -5,7 +5,7 @@ their steps together, so they fill the solver's lanes.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,6 +43,7 @@ class _Pace:
 
 
 _EXACT = _Pace(top=2.3, rise=0.4, steepest=0.9)
+_ROUGH = _Pace(top=Z95, rise=1.0, steepest=2.0)
 # Long strides to a great height get through necks, and over the roughness that stops short ones.
 _SCOUTING = _Pace(top=5.0, rise=1.5, steepest=3.0)
 
@@ -61,11 +62,9 @@ class Profile:
     ends: tuple[float, float]
 
 
-def profile(
-    posterior: Posterior, optima: Floats, columns: Sequence[int], work: Work, with_prior: bool = False
-) -> list[Profile]:
+def profile(posterior: Posterior, optima: Floats, columns: Sequence[int], work: Work) -> list[Profile]:
     """For these coordinates of the search space. Any of the `optima` that fit well enough are covered."""
-    objective = Objective(posterior.tuned(finer(posterior.accuracy, _FINER)), with_prior=with_prior)
+    objective = Objective(posterior.tuned(finer(posterior.accuracy, _FINER)), with_prior=False)
     tasks = _tasks(columns)
     for _ in range(_MOST_RESTARTS):
         costs = objective.cost(optima)
@@ -86,13 +85,25 @@ def far_optima(posterior: Posterior, optima: Floats, work: Work) -> Floats:
 
     The search passes over a plateau that fits a little worse, yet it may hold most of the mass.
     """
+    found = _from_the_best(_scout, posterior, optima, work)
+    return found.best_distinct(len(found.costs), posterior.space.prior.sd).points
+
+
+def rough_ends(posterior: Posterior, optima: Floats, work: Work) -> Floats:
+    """Points near the 95% ends of each unknown's profile of the posterior, for a part of a profile's cost."""
+    return _from_the_best(_reach, posterior, optima, work).points
+
+
+def _from_the_best(
+    task: Callable[[Objective, Scored, Sequence[int]], Scored],
+    posterior: Posterior,
+    optima: Floats,
+    work: Work,
+) -> Scored:
     objective = Objective(posterior)
     best = descend(objective, optima[:1], _CORRECTION, damping=1.0).scored.best(1)
-    if not len(best.costs):
-        return best.points
-    tasks = _tasks(range(optima.shape[1]))
-    found = sum(work.executor.map(_scout, (objective, best), tasks, threads=True), best)
-    return found.best_distinct(len(found.costs), posterior.space.prior.sd).points
+    tasks = _tasks(range(optima.shape[1])) if len(best.costs) else []
+    return sum(work.executor.map(task, (objective, best), tasks, threads=True), best)
 
 
 def _tasks(columns: Sequence[int]) -> list[Sequence[int]]:
@@ -105,6 +116,15 @@ def _scout(objective: Objective, best: Scored, columns: Sequence[int]) -> Scored
     _follow(objective, paths)
     farthest = np.array([path.trail.points[path.trail.costs < least + _FAR_COST][-1] for path in paths])
     return descend(objective, farthest, _CORRECTION, damping=1.0).scored
+
+
+def _reach(objective: Objective, best: Scored, columns: Sequence[int]) -> Scored:
+    paths = [_Path(objective, best, k, side, best.costs[0], _ROUGH) for k in columns for side in (-1, 1)]
+    _follow(objective, paths)
+    ends = np.array(
+        [crossing[1] if (crossing := path.crossing()) else path.trail.points[-1] for path in paths]
+    )
+    return Scored(ends, objective.cost(ends))
 
 
 class _Path:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import edentui
-from edentui.api import study
+from edentui.api import campaign as campaign_api
 
 LINE = """
 model = "model.ant"
@@ -81,4 +81,4 @@ def line(write):
 
 @pytest.fixture(autouse=True)
 def one_core(monkeypatch):
-    monkeypatch.setattr(study, "usable_cores", lambda: 1)
+    monkeypatch.setattr(campaign_api, "usable_cores", lambda: 1)
