@@ -1,6 +1,6 @@
 """Telling rival models apart: how often the verdict is right, what it costs, and when none is true.
 
-It takes about half an hour. In the environment, SEEDS sets the truths for each case, and KEEP names a file
+It takes about 30 CPU minutes. In the environment, SEEDS sets the truths for each case, and KEEP names a file
 for each run's result, from which a study that was stopped goes on.
 """
 
@@ -159,6 +159,7 @@ def _outsiders_row(kept: Kept, case: Case, sizes: dict[str, int]) -> str:
 def write_up(kept: Kept, sizes: dict[str, int]) -> str:
     rows = [_row(kept, case, what, size) for case in CASES for what, size in sizes.items() if what != NONE]
     outsiders = [_outsiders_row(kept, case, sizes) for case in CASES]
+    fewer = f" They ask for {TRUTHS} truths; this is `SEEDS={sizes[OURS]}`." * (sizes[OURS] < TRUTHS)
     return f"""## Rival models
 
 The truths take the rivals by turns. Buzzi-Ferraris's have the published values and five random points to
@@ -167,7 +168,7 @@ same noise. EDEN+ has `aim = "model"`, {MEMBERS} members and {WALKS} walks. Rand
 run on a sampler and closed forms of their own, and the rules rank by score per credit. A run with no verdict
 at 0.99 counts as its whole budget of {BUDGET:g}. The last column is EDEN+'s money over the row's, on the same
 truths, with its standard error. The targets are 97 right verdicts in 100, 0.5 against random buying, and
-under 1 against either rule.
+under 1 against either rule.{fewer}
 
 | Case | Policy | Truths | Right verdicts | Mean money | EDEN+ spends |
 |---|---|--:|--:|--:|--:|
