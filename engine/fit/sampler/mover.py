@@ -54,16 +54,18 @@ class Mover:
         self._record.jumps[FIRST_ARMS] = 1e-3  # until they have a record of their own
         self.known_modes: Sequence[TriangularMap] = []  # around the optima
         self._last_maps: Sequence[TriangularMap] = []
-        self.approximation: Approximation | None = None  # once it is tuned
-        self.geometry: Geometry
+        self._further_maps = 0  # of the approximation, beyond its first
+        self.geometry: Geometry  # once it is tuned
+
+    def is_tuned_to(self, approximation: Approximation) -> bool:
+        return hasattr(self, "geometry") and self.geometry.approximation is approximation
 
     def new_seed(self) -> tuple[int, ...]:
         return (*self._seed, next(self._numbers))
 
     def step_seconds(self, chains: int) -> float:
         tasks = len(chains_by_task(chains, self._each, self._solves))
-        further = len(self.approximation.maps) - 1 if self.approximation else 0
-        return chains * (self._each + _EACH_MAP * self.size * further) + tasks * STEP_SECONDS
+        return chains * (self._each + _EACH_MAP * self.size * self._further_maps) + tasks * STEP_SECONDS
 
     def evaluate(self, target: Target, points: Floats) -> Draws:
         tasks = points_by_task(points, self._each, self._solves)
@@ -93,7 +95,7 @@ class Mover:
         ridges = find_ridges(self.posterior.space, anchors, curvatures, sd, self._emphasis, self.rng)
         approximation = self._with_neglected_modes(target, self.approximate(points, detail), others)
         self._last_maps = approximation.maps if approximation.has_gaps else []
-        self.approximation = approximation
+        self._further_maps = len(approximation.maps) - 1
         gains = GainRidges.of(self.posterior.space, points)
         self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis, gains)
 

@@ -10,7 +10,7 @@ from engine.fit.optimise.local import definite
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.resampling import normalised
 from engine.fit.sampler.state import Draws, Target
-from engine.fit.sampler.tempering import Tempered
+from engine.fit.sampler.tempering import Tempered, greatest_evidence
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.triangular import TriangularMap
 
@@ -37,11 +37,13 @@ class Optima:
         np.einsum("nii->ni", precisions)[...] += at_bound * (around.gradient + prior.gradient(points)) ** 2
         masses = 0.5 * (mover.size * math.log(2 * math.pi) - np.linalg.slogdet(precisions)[1]) - costs
 
-        kept = np.argsort(-masses)[: np.sum(masses > masses.max() - mover.size - _NEGLIGIBLE)]
+        may_matter = masses > masses.max() - mover.size - _NEGLIGIBLE
+        kept = np.argsort(-masses)[: may_matter.sum()]  # the weightiest first
         self._points, self._costs, self._masses = points[kept], costs[kept], masses[kept]
         self._precisions = self._damped(precisions[kept])
-        self._taken: list[int] = []
-        self.maps = self._maps(range(min(len(kept), max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size))))
+        self._taken: list[int] = []  # as islands
+        most_maps = max(_FEWEST_MAPS, _MAPS_TIMES_UNKNOWNS // mover.size)
+        self.maps = self._maps(range(min(len(kept), most_maps)))
 
     def _damped(self, precisions: Floats) -> Floats:
         """Each is narrowed until the draws around its optimum no longer fly far off the bent ridges."""
@@ -57,7 +59,8 @@ class Optima:
             costs = mover.evaluate(Target(mover.posterior), points.reshape(-1, mover.size)).costs
             typical = np.quantile(costs.reshape(len(rough), -1), 0.3, axis=1, method="lower")
             is_smooth = typical < self._costs[rough] + _ROUGHNESS * (mover.size + 5)
-            damped[rough[is_smooth]], rough = tried[is_smooth], rough[~is_smooth]
+            damped[rough[is_smooth]] = tried[is_smooth]
+            rough = rough[~is_smooth]
         return damped
 
     def _maps(self, rows: Iterable[int]) -> list[TriangularMap]:
@@ -69,13 +72,13 @@ class Optima:
 
     def _wanted(self, runs: Sequence[Tempered]) -> Ints:
         """Those that may matter beside the runs' evidence, and that none of them covers."""
-        wanted = self._masses > max((run.log_evidence.max() for run in runs), default=-np.inf) - _NEGLIGIBLE
+        wanted = self._masses > greatest_evidence(runs) - _NEGLIGIBLE
         for run in runs:
             wanted &= ~self._covered(run.draws.pooled, run.approximation)
         return np.flatnonzero(wanted)
 
     def missed(self, runs: Sequence[Tempered], untaken: bool = False) -> Approximation | None:
-        """Around the optima that the runs lack."""
+        """Around the optima that the runs lack; with `untaken`, only those that have had no island."""
         rows = np.setdiff1d(self._wanted(runs), self._taken if untaken else [])
         return Approximation(self._maps(rows), normalised(self._masses[rows] / DOUBT)) if len(rows) else None
 
@@ -86,9 +89,11 @@ class Optima:
         while len(rows) and len(self._taken) < before + most:
             distances = np.linalg.norm(scaled[rows, None] - scaled[self._taken], axis=2)
             place = int(distances.min(axis=1).argmax()) if len(self._taken) > before else 0
-            self._taken.append(row := int(rows[place]))
+            row = int(rows[place])
+            self._taken.append(row)
             latent = self._maps([row])[0].to_latent(self._inside(rows))[0]
-            rows = rows[(rows != row) & ~(np.abs(latent) < _ALIKE).all(axis=1)]
+            is_alike = (np.abs(latent) < _ALIKE).all(axis=1)
+            rows = rows[(rows != row) & ~is_alike]
         return self._maps(self._taken[before:])
 
     def _inside(self, rows: Ints) -> Floats:

@@ -22,6 +22,7 @@ from engine.workers.executor import Executor
 SPARE = 1.1  # draws for each member, since some fail the λ test or repeat
 RARE_REPEATS = 0.02
 _TEMPERING_SHARE = 0.2  # of the work, for each start
+_TEMPERED, _MIXING = 0.3, 0.65  # their shares of the progress that is shown
 _BURN_INS = (0.1, 0.5, 0.75)  # shares of each chain to leave out: more if the chains were slow to settle
 _LIFETIMES = 3  # the effective draws that each chain must give: one that stands still gives one
 _MOST_UNSAMPLED = 0.05  # of the posterior, in modes that the search has found and no chain has
@@ -55,42 +56,43 @@ def sample(
 ) -> Sample:
     mover = Mover(posterior, cost, goal.chains, seed, executor)
     known, seconds = Optima(mover, optima), _TEMPERING_SHARE * goal.seconds
-    starts, is_from_inside = first_draws(
-        mover, known, earlier, seconds, goal.with_islands, lambda beta: watch(0.3 * beta**0.25, mover, None)
-    )
+
+    def report(beta: float) -> None:
+        watch(_TEMPERED * beta**0.25, mover, None)
+
+    starts, is_from_inside = first_draws(mover, known, earlier, seconds, goal.with_islands, report)
     fewest_steps = goal.fewest_steps_from_inside if is_from_inside else goal.fewest_steps
     chains = Chains(mover, starts, math.ceil(SPARE * goal.members / goal.chains))
-    needed, evidence_due, evidence_effort = max(goal.effective, _LIFETIMES * goal.chains), 0.0, 1.0
-    # Four groups of n effective draws in all differ by chance by R-hat = 1 + 2 / n.
-    excess_allowed, lacking = 4 / goal.effective, math.inf
+    needed = max(goal.effective, _LIFETIMES * goal.chains)
+    excess_allowed = 4 / goal.effective  # four groups of n effective draws in all have R-hat = 1 + 2 / n
+    evidence_due, evidence_effort, lacking = 0.0, 1.0, math.inf
     while True:
         chains.lengthen(lacking)
-        if not chains.has_enough_draws or (chains.steps < fewest_steps and mover.seconds < goal.seconds):
+        is_spent = mover.seconds >= goal.seconds
+        if not chains.has_enough_draws or (chains.steps < fewest_steps and not is_spent):
             continue
         draws, effective, r_hat = _settled_draws(chains, needed, 1 + excess_allowed)
         converged = effective >= needed and r_hat <= 1 + excess_allowed
         # R-hat is noisy, and often falls faster than the chains grow.
-        lacking = (
-            math.inf if converged else max(needed / effective, math.sqrt((r_hat - 1) / excess_allowed)) - 1
-        )
+        times_too_short = max(needed / effective, math.sqrt((r_hat - 1) / excess_allowed))
+        lacking = math.inf if converged else times_too_short - 1
         diagnostics = Diagnostics(
             converged=converged, effective_members=min(effective, goal.members), r_hat=r_hat
         )
-        watch(max(0.3 + 0.65 * min(effective / needed, 1), mover.seconds / goal.seconds), mover, diagnostics)
-        spent = mover.seconds >= goal.seconds
-        if spent or (
-            converged and mover.seconds >= evidence_due and not _worth_more(mover, goal, draws, effective)
-        ):
-            evidence, error = log_evidence(mover, *chains.unseen(draws), evidence_effort)
-            if spent or error <= goal.evidence_error:
-                # Halves that lack the same modes agree, and longer chains would not find them.
-                lacks = converged and known.unsampled_mass(draws, evidence + 2 * error) > _MOST_UNSAMPLED
-                diagnostics["converged"] = converged and not lacks
-                return Sample(draws, diagnostics, evidence, error, mover.seconds, lacks)
-            evidence_due, evidence_effort = (
-                _EVIDENCE_GROWTH * mover.seconds,
-                _EVIDENCE_GROWTH * evidence_effort,
-            )
+        done = _TEMPERED + _MIXING * min(effective / needed, 1)
+        watch(max(done, mover.seconds / goal.seconds), mover, diagnostics)
+
+        may_end = converged and mover.seconds >= evidence_due
+        if not is_spent and (not may_end or _worth_more(mover, goal, draws, effective)):
+            continue
+        evidence, error = log_evidence(mover, *chains.unseen(draws), evidence_effort)
+        if is_spent or error <= goal.evidence_error:
+            # Halves that lack the same modes agree, and longer chains would not find them.
+            lacks = converged and known.unsampled_mass(draws, evidence + 2 * error) > _MOST_UNSAMPLED
+            diagnostics["converged"] = converged and not lacks
+            return Sample(draws, diagnostics, evidence, error, mover.seconds, lacks)
+        evidence_due = _EVIDENCE_GROWTH * mover.seconds
+        evidence_effort *= _EVIDENCE_GROWTH
 
 
 def _settled_draws(chains: Chains, needed: float, r_hat_allowed: float) -> tuple[Draws, float, float]:

@@ -13,7 +13,14 @@ from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.optima import DOUBT, Optima
 from engine.fit.sampler.resampling import normalised, systematic
 from engine.fit.sampler.state import Draws, Target, joined
-from engine.fit.sampler.tempering import Start, Tempered, from_approximation, from_prior, temper
+from engine.fit.sampler.tempering import (
+    Start,
+    Tempered,
+    from_approximation,
+    from_prior,
+    greatest_evidence,
+    temper,
+)
 
 _FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
 _MANY_UNKNOWNS = 25  # with more, it arrives soon or not at all
@@ -45,31 +52,53 @@ def first_draws(
     if earlier and earlier.same and (resumed := _resumed(mover, earlier.points, known)):
         return resumed, False
 
-    found = []
-    if earlier:
-        start = earlier.start or from_approximation(mover, mover.approximate(earlier.points))
-        found.append(temper(mover, start, seconds, report))
-    if not (earlier and found[0] and (earlier.narrowed or mover.size > _FEW_UNKNOWNS)):
-        afforded = seconds if mover.size <= _MANY_UNKNOWNS else seconds / 3
-        found.append(temper(mover, from_prior(mover), afforded, report, needed=not known.maps))
-    runs = [run for run in found if run]
-    outside = max((float(run.log_evidence.max()) for run in runs), default=-np.inf)
-    seeded = explore(mover, known, runs, 2 * seconds) if with_islands else []
-    if reference := known.missed([*runs, *seeded], untaken=True):
-        together = temper(
-            mover, from_approximation(mover, reference), seconds / (1 + 2 * bool(seeded)), report
-        )
-        seeded += [together] if together else []
-    runs += seeded
+    from_outside = _from_outside(mover, known, earlier, seconds, report)
+    from_inside = _from_the_optima(mover, known, from_outside, seconds, with_islands, report)
+    runs = from_outside + from_inside
     mover.known_modes = known.maps
     if not runs:
         raise SolveError(
             "The model can be solved at its best fit, but hardly anywhere near it. "
             "Check the bounds, and try the model with `eden simulate`."
         )
-    if len(runs) == 1 and runs[0].approximation is mover.approximation:
-        return runs[0].draws, bool(seeded)
-    return _pooled(mover, runs), any(run.log_evidence.max() > outside - DOUBT for run in seeded)
+    inside_matters = greatest_evidence(from_inside) > greatest_evidence(from_outside) - DOUBT
+    if len(runs) == 1 and mover.is_tuned_to(runs[0].approximation):
+        return runs[0].draws, inside_matters
+    return _pooled(mover, runs), inside_matters
+
+
+def _from_outside(
+    mover: Mover, known: Optima, earlier: Earlier | None, seconds: float, report: Callable[[float], None]
+) -> list[Tempered]:
+    """From the earlier members, and from the prior unless they suffice."""
+    runs = []
+    if earlier:
+        start = earlier.start or from_approximation(mover, mover.approximate(earlier.points))
+        if run := temper(mover, start, seconds, report):
+            runs.append(run)
+            if earlier.narrowed or mover.size > _FEW_UNKNOWNS:
+                return runs
+    afforded = seconds if mover.size <= _MANY_UNKNOWNS else seconds / 3
+    if run := temper(mover, from_prior(mover), afforded, report, needed=not known.maps):
+        runs.append(run)
+    return runs
+
+
+def _from_the_optima(
+    mover: Mover,
+    known: Optima,
+    others: list[Tempered],
+    seconds: float,
+    with_islands: bool,
+    report: Callable[[float], None],
+) -> list[Tempered]:
+    """From those that the `others` lack: some as islands, and then the rest together."""
+    runs = explore(mover, known, others, 2 * seconds) if with_islands else []
+    if around_the_rest := known.missed([*others, *runs], untaken=True):
+        afforded = seconds / 3 if runs else seconds
+        if run := temper(mover, from_approximation(mover, around_the_rest), afforded, report):
+            runs.append(run)
+    return runs
 
 
 def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:

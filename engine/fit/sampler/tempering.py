@@ -5,7 +5,7 @@ would shrink onto it. Each is weighed at two of its states (Dau and Chopin 2022)
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,6 +44,11 @@ class Tempered:
     draws: Draws  # from the posterior, as [chain, draw]
     log_evidence: Floats  # by each half, roughly
     approximation: Approximation
+
+
+def greatest_evidence(runs: Sequence[Tempered]) -> float:
+    """Its logarithm, by any half of any run."""
+    return max((float(run.log_evidence.max()) for run in runs), default=-math.inf)
 
 
 def from_prior(mover: Mover) -> Start:
