@@ -70,6 +70,7 @@ def sample(
         chains.lengthen(lacking)
         is_spent = mover.seconds >= goal.seconds
         if not chains.has_enough_draws or (chains.steps < fewest_steps and not is_spent):
+            watch(max(_TEMPERED, mover.seconds / goal.seconds), mover, None)
             continue
         draws, effective, r_hat = _settled_draws(chains, needed, 1 + excess_allowed)
         converged = effective >= needed and r_hat <= 1 + excess_allowed
