@@ -23,6 +23,7 @@ _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
 _PROFILE_LINEARISATIONS = 200  # for each unknown
 _DENSELY_DRAWN = 3  # with no more unknowns, the first draws from the prior land on any plateau
+_ISLAND_EVALUATIONS = 36_000  # that a first wave of islands takes at the least
 _SCOUTING_SHARE = 0.05  # of the bound on sampling
 _CHEAP_EVALUATION = 8e-6  # under this, more chains cost little
 _SOON_SETTLED = 16  # unknowns: with more, the way to the posterior is long, and each chain must go it
@@ -105,6 +106,8 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
     # Chains agree well before they have found the narrow ways out of where a fresh start left them.
     steps = 0 if warm or not may_hide_modes(cost) else round(min(share, 1) * _FRESH_STEPS * unknowns)
+    seconds = min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds)
+    affords_islands = _ISLAND_EVALUATIONS * cost.evaluation < seconds
     return Goal(
         members=members,
         effective=effective,
@@ -112,8 +115,8 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         chains=_chains(cost, members, effective),
         fewest_steps=steps,
         fewest_steps_from_inside=steps * (_FROM_INSIDE if unknowns <= _FEW_UNKNOWNS else 1),
-        with_islands=bool(steps) and unknowns <= _FEW_UNKNOWNS,
-        seconds=min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds),
+        with_islands=bool(steps) and unknowns <= _FEW_UNKNOWNS and affords_islands,
+        seconds=seconds,
         spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )
 

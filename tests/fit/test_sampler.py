@@ -1,6 +1,7 @@
 """Each part of the sampler against its own mathematics."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from engine.fit.effort import Cost
+from engine.fit.effort import Cost, Effort, sampling_goal
 from engine.fit.prior import Prior
 from engine.fit.sampler import diagnostics
 from engine.fit.sampler.evidence import bridge
@@ -17,6 +18,7 @@ from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.moves import ARM_EDGES, MOVES
 from engine.fit.sampler.optima import Optima
 from engine.fit.sampler.resampling import effective_count, systematic
+from engine.fit.sampler.sample import sample
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
 from engine.fit.sampler.tasks import chains_by_task
@@ -243,3 +245,39 @@ def test_islands_weigh_a_plateau_that_laplace_s_approximation_cannot_see(curve_f
     assert len(runs) == 2
     exact = np.log((2 * stats.norm.pdf(0, 0, 0.01) + 0.5) / 6**4)  # Laplace's is 5 less
     assert max(run.log_evidence[0] for run in runs) == pytest.approx(exact, abs=0.15)
+
+
+@pytest.fixture
+def sixteen_modes(curve_fit):
+    """A posterior, and its optima."""
+
+    def curve(t, *unknowns):
+        return sum(each * each * apply("exp", -50 * (t - k) ** 2) for k, each in enumerate(unknowns))
+
+    unknowns = [Unknown(name, -3, 3, False) for name in "abcd"]
+    posterior = curve_fit(curve, unknowns, Noise(absolute=number(0.01)), (range(4), np.ones(4)))
+    return posterior, np.array(list(product((-1.0, 1.0), repeat=4)))
+
+
+def test_no_further_islands_start_once_their_work_is_overspent(sixteen_modes):
+    posterior, optima = sixteen_modes
+    mover = mover_for(posterior)
+    assert len(explore(mover, Optima(mover, optima), [], 0.01)) == 4
+
+
+def test_a_model_whose_islands_alone_would_pass_the_bound_gets_none():
+    assert sampling_goal(Cost(1e-3, 1e-2, 10), 3_000, Effort()).with_islands
+    assert not sampling_goal(Cost(1e-2, 1e-1, 10), 500, Effort()).with_islands
+    assert not sampling_goal(Cost(1e-3, 1e-2, 10), 3_000, Effort(most_seconds=5)).with_islands
+
+
+def test_progress_is_heard_while_the_chains_take_their_fewest_steps(sixteen_modes):
+    (posterior, optima), cost, heard = sixteen_modes, Cost(1e-6, 1e-5, 4), []
+    goal = sampling_goal(cost, 400, Effort())
+    goal = replace(goal, with_islands=False, fewest_steps=1_000, fewest_steps_from_inside=1_000)
+
+    def watch(fraction, mover, diagnostics):
+        heard.append(mover.evaluations)
+
+    sample(posterior, cost, goal, optima, None, (0,), InProcess(), watch)
+    assert np.diff(heard).max() < 0.4 * heard[-1]

@@ -22,6 +22,7 @@ from engine.workers.executor import InProcess
 
 _AT_ONCE, _WAVES = 4, 4
 _CHAINS, _STEPS_PER_UNKNOWN = 32, 120
+_OVERRUN = 2.0  # times their seconds, after which no further wave starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,15 @@ class _Island:
 
 
 def explore(mover: Mover, known: Optima, runs: list[Tempered], seconds: float) -> list[Tempered]:
-    """From optima that neither the `runs` nor each other cover, for about `seconds` in all."""
+    """From optima that neither the `runs` nor each other cover, for about `seconds` in all.
+
+    An island takes some thousands of solves however little time it has, so a costly model gets fewer waves.
+    """
     found: list[Tempered] = []
+    limit = mover.seconds + _OVERRUN * seconds
     for _ in range(_WAVES):
+        if mover.seconds > limit:
+            break
         islands = [
             _Island(laplace, mover.new_seed(), seconds / _AT_ONCE / _WAVES, mover.chains)
             for laplace in known.take_unlike([*runs, *found], _AT_ONCE)
