@@ -4,12 +4,15 @@ import math
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 import edentui as eden
 from engine.model.expr import number
 from engine.model.protocol import Change, Protocol, Step
 from engine.solve.growth import can_multiply
+from engine.solve.modes import leading_modes
 from engine.solve.runs import Accuracy
+from engine.solve.vouching import UNSTABLE
 
 RELATIVE = Accuracy(1e-6, 1e-9, relative=True)
 STIFF = "; fast' = 1e7 * (1 + time - fast); fast = 0"  # sends a model to the implicit method
@@ -126,6 +129,43 @@ def test_either_side_of_an_event_is_right_at_its_very_moment(vouched, path):
     timed = "c' = c; c = 1; x = 0; at (c > exp(2)): x = 1"
     before, at, after = vouched(path, timed, "x", [1.9, 2, 2.1]).values[0]
     assert (before, after) == (0, 1) and at in (0, 1)
+
+
+def in_a_large_model(ramp):
+    """A Brusselator that feeds a chain of 120 states, which feeds back on it."""
+    chain = "; ".join(f"c{k}' = {10.0 ** (k % 5)} * (c{k - 1} - c{k}); c{k} = 1" for k in range(1, 121))
+    return f"{brusselator(ramp)}; c0' = x - c0; c0 = 1; {chain}".replace(
+        "x' = ", "x' = 1e-3 * (c120 - 1) + ", 1
+    )
+
+
+@pytest.mark.parametrize("path", ["explicit", "implicit"])
+def test_a_slow_passage_through_a_hopf_point_is_refused_in_a_large_model_too(vouched, path):
+    solution = vouched(path, in_a_large_model("b' = 0.001; b = 1"), "x", [2000])
+    assert np.isnan(solution.values).all() and solution.doubts == {0: UNSTABLE}
+
+
+def test_a_large_model_may_near_a_hopf_point_or_oscillate_openly(vouched):
+    resting = vouched("implicit", in_a_large_model("b' = 0.001 * (1.9 - b); b = 1"), "x", [2e4])
+    assert resting.values[0] == pytest.approx([1], rel=1e-4)
+    assert np.isfinite(vouched("implicit", in_a_large_model("b' = 0; b = 3"), "x", [200]).values).all()
+
+
+@pytest.mark.parametrize("weakly_damped", [0, 60])
+@pytest.mark.parametrize("frequency", [1e-2, 1, 1e3])
+def test_the_leading_modes_of_a_stiff_matrix_hold_the_one_that_grows(frequency, weakly_damped):
+    rng = np.random.default_rng(0)
+    pairs = [frequency * (0.01 + 1j), *(10 ** rng.uniform(-2, 2, weakly_damped) * (-0.02 + 1j))]
+    blocks = [[[z.real, z.imag], [-z.imag, z.real]] for z in pairs]
+    mixing = np.eye(150 + 2 * len(pairs))
+    mixing += rng.normal(size=mixing.shape) * 0.02
+    matrix = mixing @ block_diag(*blocks, 0, *-(10 ** rng.uniform(-6, 5, 149))) @ np.linalg.inv(mixing)
+    eigenvalues, modes = leading_modes(matrix[matrix != 0], matrix.nonzero(), len(matrix), 1e-5)
+    growing = np.flatnonzero((eigenvalues.real > 1e-5) & (eigenvalues.imag > 0))
+    assert eigenvalues[growing] == pytest.approx(pairs[:1], rel=1e-4)
+    assert modes[:, growing[0]] @ matrix == pytest.approx(
+        pairs[0] * modes[:, growing[0]], abs=1e-2 * frequency
+    )
 
 
 def test_a_symmetric_start_stays_on_the_ridge_of_a_switch(vouched):
