@@ -118,12 +118,12 @@ def _record(
 
 def _check_units(state: RunState, campaign: "Campaign", file: str) -> None:
     """A result keeps the numbers that it was recorded with."""
-    from engine.tables.units import same_unit
+    from engine.tables.units import is_equivalent
 
     stated = {**campaign.problem.units, "time": campaign.problem.time_unit}
     for result in state.results:
         for name, unit in result.units.items():
-            if not same_unit(unit, new := stated.get(name) or unit):
+            if not is_equivalent(unit, new := stated.get(name) or unit):
                 raise InputError(
                     f"{file} has {name} in {new}, but the result {result.name} is recorded in {unit}. "
                     "Retract that with --refund, amend, and hand it in again: it is then converted."

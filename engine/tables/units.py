@@ -66,6 +66,14 @@ def is_other_scale(one: str, other: str) -> bool:
         return False
 
 
+def is_equivalent(one: str, other: str) -> bool:
+    """Whether a number means the same in both, as in ng/ml, ng/mL and µg/L."""
+    try:
+        return bool(convert(np.ones(1), one, other)[0] == 1)
+    except InputError:
+        return False
+
+
 def same_unit(one: str, other: str) -> bool:
     return _spelled(one) == _spelled(other)
 
@@ -77,6 +85,7 @@ def rounded(values: Floats) -> Floats:
 
 def _spelled(unit: str) -> str:
     unit = unicodedata.normalize("NFC", unit.strip()).replace("μ", "u").replace("µ", "u").replace("mcg", "ug")
+    unit = re.sub(r"(?i)\br[fl]u\b", lambda match: match[0].upper(), unit)
     # To Pint, AU is the distance to the sun.
     return re.sub(r"(?i)^(a\.? ?u\.?|arb\.? ?(u\.?|units?))$", "arbitrary_unit", time_unit(unit) or unit)
 

@@ -1,7 +1,9 @@
 """Numbers that are no readings: codes for missing values, rows that were pasted twice, and other units."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import edentui
 from engine.errors import InputError
 from engine.problem.campaign import load_campaign
 from engine.problem.results.overlap import first_copied_row
+from engine.problem.results.units import check_same_units
 from engine.record.options import Remedy, UnsettledError
 
 HEADER, *ROWS = (Path(__file__).parent / "lab-results" / "clean.csv").read_text().split()
@@ -70,6 +73,31 @@ def test_true_replicates_that_are_coarsely_rounded_are_seldom_taken_for_copies(t
     level = 0.1 + 0.8 * keys[:, None] / times
     files = ((level + 0.01 * rng.normal(size=level.shape)).round(2) for _ in range(500))
     assert sum(first_copied_row(keys.tolist(), values) is not None for values in files) <= 1
+
+
+def test_replicates_whose_noise_is_under_the_last_digit_are_no_copies_unless_pasted():
+    rng, keys = np.random.default_rng(0), np.repeat(np.arange(97), 2).tolist()
+    growth = 0.05 + 1 / (1 + np.exp(8 - np.array(keys)[:, None] / 6))
+    files = [(growth + 0.0005 * rng.normal(size=growth.shape)).round(3) for _ in range(100)]
+    assert all(first_copied_row(keys, values) is None for values in files)
+    assert first_copied_row(keys * 2, np.tile(files[0], (2, 1))) is not None
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "agree"),
+    [
+        ("ng/ml", "ng/mL", True),
+        ("mg/L", "µg/mL", True),
+        ("RFU", "rfu", True),
+        ("mg/L", "mg/mL", False),
+        ("mM", "mm", False),
+        ("RFU", "RLU", False),
+    ],
+)
+def test_results_may_spell_one_unit_in_two_ways(one, other, agree):
+    new, held = (SimpleNamespace(name="first", units={"P": unit}) for unit in (one, other))
+    with nullcontext() if agree else pytest.raises(InputError, match="but first has it in"):
+        check_same_units(new, [held], "second.csv")
 
 
 def test_an_event_table_is_held_to_the_same(lab_folder, tmp_path):

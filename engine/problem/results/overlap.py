@@ -18,6 +18,8 @@ _TELLING_DIGITS = 4
 _TELLING_IN_ONE_FILE = 6  # its replicates are read side by side, and agree more closely
 _CHANCES_OF_A_DIGIT = 3
 _COMPARED_DIGITS = 9
+_BY_CHANCE = 0.001  # the share of honest files that may be taken for copies
+_ALIKE = 0.8  # the most that the last digits of true replicates are taken to agree
 _ENOUGH = 100  # distinct values are enough to count those digits
 
 
@@ -51,16 +53,21 @@ def first_copied_row(keys: Sequence[Hashable], values: Floats, ordered: int = 1)
     def is_doubled(rows: list[int]) -> bool:
         return len(rows) > ordered and math.gcd(*Counter(values[row].tobytes() for row in rows).values()) > 1
 
+    # Where the noise is under the last digit, true replicates are often the same, in all their digits.
+    others = [rows for rows in by_key.values() if len(rows) > 1 and not is_doubled(rows)]
+    chance = _ALIKE * _share_a_last_digit_apart(values, others)
     for doubled, run in groupby(by_key.values(), is_doubled):
         if not doubled:
             continue
         groups = list(run)
+        if len(by_key) * chance ** len(groups) > _BY_CHANCE:
+            continue
         numbers = values[np.concatenate(groups)]
         # The more of the file is left, the more places there were for such a run.
         places = math.log(1 + len(by_key) - len(groups), _CHANCES_OF_A_DIGIT)
         if _digits(numbers[numbers != 0]) >= _TELLING_IN_ONE_FILE + places:
-            first, *others = groups[0]
-            return next(row for row in others if (values[row] == values[first]).all())
+            first, *later = groups[0]
+            return next(row for row in later if (values[row] == values[first]).all())
     return None
 
 
@@ -70,6 +77,19 @@ def copied_rows(place: str) -> UnsettledError:
         f"the copies. If they really are replicates that happen to be the same: {Remedy('new')}.",
         Remedy("new"),
     )
+
+
+def _share_a_last_digit_apart(values: Floats, groups: Sequence[list[int]]) -> float:
+    """Of these groups of rows, those that differ by one in the file's last decimal at most."""
+    if not groups:
+        return 0.0
+    decimals = next(
+        (k for k in range(_COMPARED_DIGITS) if np.allclose(values.round(k), values, 1e-12, 0)), None
+    )
+    if decimals is None:
+        return 0.0
+    spreads = np.array([np.ptp(values[rows], axis=0).max() for rows in groups[:_ENOUGH]])
+    return float(np.mean(np.rint(spreads * 10**decimals) <= 1))
 
 
 def _marks(data: DataSet) -> Floats:

@@ -10,7 +10,7 @@ from engine.errors import InputError
 from engine.problem.observation import DataSet
 from engine.problem.results.task import Task
 from engine.record.options import Remedy, UnsettledError
-from engine.tables.units import convert, same_unit
+from engine.tables.units import convert, is_equivalent, same_unit
 
 _TRANSFORMED = re.compile(r"\b(log\d*|ln)\b|[x×*] ?10|10\^|\b1e|\b1000s?\b", re.IGNORECASE)
 _AMOUNT = re.compile(r"[\d.,]+ ?(?!nm\b)[^\W\d]")  # "10 mM", but neither "1/h" nor a wavelength
@@ -66,7 +66,7 @@ class Units:
         return values
 
     def _as_it_is(self, values: Floats, observable: str, unit: str, place: str) -> Floats:
-        if not same_unit(first := self._seen.setdefault(observable, unit), unit):
+        if not is_equivalent(first := self._seen.setdefault(observable, unit), unit):
             raise InputError(
                 f"{place}: {observable} comes both as '{first}' and as '{unit}'. "
                 "Replicates must share a unit, "
@@ -85,7 +85,7 @@ def check_same_units(data: DataSet, held: Iterable[DataSet], place: str) -> None
     """Where the campaign states no unit, nothing tells which of two is the model's."""
     for other in held:
         for name, unit in data.units.items():
-            if not same_unit(unit, theirs := other.units.get(name, unit)):
+            if not is_equivalent(unit, theirs := other.units.get(name, unit)):
                 raise InputError(
                     f"{place}: it has {name} in {unit}, but {other.name} has it in {theirs}. "
                     + how_to_state(name)
