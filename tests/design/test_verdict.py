@@ -1,5 +1,7 @@
 """The design where a verdict on the models is wanted. The models differ in `shift`, 0 against 1."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -124,3 +126,12 @@ def test_models_that_differ_only_in_a_spread_are_told_apart(campaign_from, rival
     advice = advise(rivals, Situation(100), Settings, (1,), Work(InProcess()), VERDICT)
     [option] = advice["chosen"]
     assert option["experiment"].endswith("varies") and option["gain_models"] > 0.8
+
+
+def test_an_unlikely_model_keeps_a_particle_in_the_smallest_version_space(rivals_of):
+    rivals = [
+        replace(rival, belief=replace(rival.belief, members=rival.belief.members[:2], lineage=None))
+        for rival in rivals_of(assay("apart", "log10(a) + 3 * shift"), 0.97)
+    ]
+    particles = Valuation(rivals, VERDICT, (0,), InProcess()).particles(1_000, 256)
+    assert set(particles.rivals[particles.scenarios]) == {0, 1}

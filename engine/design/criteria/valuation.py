@@ -149,7 +149,7 @@ class Valuation:
         sizes = (len(belief.members) for belief in beliefs)
         available = (size / own for size, own in zip(sizes, own_scenarios, strict=True) if size > 1)
         each = min([count / sum(own_scenarios), *available])
-        counts = [(round(each * own), own) for own in own_scenarios]
+        counts = [(max(round(each * own), 1), own) for own in own_scenarios]
         return Particles(self.posteriors, beliefs, counts, self.quantities, self._predictions)
 
     def simulated(
