@@ -48,7 +48,9 @@ def correlation_times(fit: Residuals, apart: Collection[Label] = ()) -> dict[str
         singly = sum(np.logaddexp(0, _LOG_ODDS + own) for own, _ in found.values())
         if _LOG_ODDS + log_factor > max(0, singly + len(found) * math.log(1 - DRIFT_CHANCE)):
             return dict.fromkeys(found, time)
-    return {name: time for name, (log_factor, time) in found.items() if _LOG_ODDS + log_factor > 0}
+    # Among many observables, one will seem to drift by chance.
+    log_odds = _LOG_ODDS - math.log(max(len(found), 1))
+    return {name: time for name, (log_factor, time) in found.items() if log_odds + log_factor > 0}
 
 
 def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:

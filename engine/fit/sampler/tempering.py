@@ -102,9 +102,11 @@ def _moved(mover: Mover, target: Target, starts: Draws, jump: float, most_steps:
     steps = min(jump / mover.jump, most_steps)
     while True:
         draws = mover.sweep(target, starts, _STATES_EACH, max(2, round(steps / _STATES_EACH)))
-        most_steps, before, starts = most_steps - steps, np.median(_excess(starts)), draws[:, -1]
+        before, after = _excess(starts), _excess(draws[:, -1])
+        drift = np.mean(after < np.median(before)) - np.mean(before < np.median(before))
+        most_steps, starts = most_steps - steps, draws[:, -1]
         steps = min(2 * steps + 4, most_steps)
-        if steps < 4 or abs(np.mean(_excess(starts) < before) - 0.5) < _MOST_DRIFT:
+        if steps < 4 or abs(drift) < _MOST_DRIFT:
             return draws.pooled
         mover.tune(target, draws.pooled.points)
 
