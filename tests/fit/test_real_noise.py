@@ -67,6 +67,18 @@ def test_clean_data_keep_their_stated_noise_even_if_it_is_overstated(curve_fit):
         assert settled(curve_fit(decay, UNKNOWNS, NOISE, (TIMES, values))).noise == {}
 
 
+@pytest.mark.parametrize("readings", [18, 100])
+def test_noise_that_grows_with_the_value_does_not_look_like_drift(curve_fit, readings):
+    """Its width moves the best fit off the readings' mean, and under drift only the prior would hold that."""
+    times, noise, found = np.arange(readings), Noise(absolute=number(0.1), relative=number(0.2)), 0
+    for seed in range(12):
+        values = 5 + np.hypot(0.1, 1.0) * np.random.default_rng(seed).normal(size=readings)
+        fit = settled(curve_fit(lambda t, a: a + 0 * t, UNKNOWNS[:1], noise, (times, values)))
+        found += "correlation" in fit.noise
+        assert best_and_errors(fit)[0] == pytest.approx([5], rel=0.2)
+    assert found <= 1
+
+
 def test_replicates_in_order_of_size_do_not_look_like_drift(curve_fit):
     values = np.sort([noisy(seed) for seed in range(3)], axis=0).T.ravel()
     assert settled(curve_fit(decay, UNKNOWNS, NOISE, (TIMES.repeat(3), values))).noise == {}

@@ -66,12 +66,15 @@ def _weigh(fit: Residuals, stretches: Sequence[Stretch]) -> tuple[float, float]:
     if hint < _HINT and not are_few:
         return _LOG_ODDS, 0.0
 
-    rows = fit.rows * fit.trust[:, None]
-    rows = rows @ whitener(np.delete(rows, timeline.positions, axis=0), fit.prior_precision)
-    columns = np.column_stack([rows, residuals])[None]
+    rows, prior = fit.rows * fit.trust[:, None], fit.posterior.space.prior
+    other_rows = np.delete(rows, timeline.positions, axis=0)
+    axes = whitener(other_rows, fit.prior_precision)
+    columns = np.column_stack([rows @ axes, residuals])[None]
     white = columns[0, timeline.positions]
-    # The fit is an optimum, so all else pulls on the unknowns just against these readings.
-    pull = white[:, :-1].T @ white[:, -1]
+    # The slope of the cost of all else. It is not that of these residuals turned round, though the fit is an
+    # optimum: where the noise grows with the model's value, its width pulls too.
+    of_prior = prior.sd * prior.gradient(fit.point[None])[0]
+    pull = (of_prior - np.delete(residuals, timeline.positions) @ other_rows) @ axes
     stated = not any(s.form.absolute_varies or s.form.relative_varies for s in stretches)
     usual_gap = np.median(timeline.gaps[follows])
     times = 2 ** ((round(2 * math.log2(usual_gap)) + _HALF_OCTAVES) / 2)

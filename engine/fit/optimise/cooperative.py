@@ -180,9 +180,9 @@ class CooperativeSearch:
 
     def conclude(self) -> None:
         """From here on only the surroundings of the best optima are solved, which may need less care."""
-        good = self.optima.points[self.optima.costs < self.optima.costs[0] + _STILL_GOOD]
-        self._choose_accuracy(np.concatenate([self.optima.points[:1], good[1:_JUDGED_OPTIMA]]), False)
-        self.cost = measure_cost(self.objective.posterior, self.optima.points[:4])
+        good = self.best.points[self.best.costs <= self.best.costs[0] + _STILL_GOOD]
+        self._choose_accuracy(good[:_JUDGED_OPTIMA], False)
+        self.cost = measure_cost(self.objective.posterior, self.best.points[:4])
 
     def _choose_accuracy(self, points: Floats, relative: bool) -> None:
         """Afresh: what the solver's error does near the data has little to do with what it did far away."""
