@@ -57,8 +57,8 @@ def latent_move(
     turns = rng.random(points.shape) / geometry.emphasis
     moving = (turns < share) | (share == 1)
     moving[chains, turns.argmin(axis=1)] = True
-    steps = moving * step
-    latent = np.sqrt(1 - steps**2) * latent + steps * rng.standard_normal(points.shape)
+    steps = np.broadcast_to(step, moving.shape)[moving]
+    latent[moving] = np.sqrt(1 - steps**2) * latent[moving] + steps * rng.standard_normal(len(steps))
     proposed, costs = approximation.from_latent(modes, latent)
     return proposed, np.logaddexp.reduce(log_densities, axis=0) + costs
 

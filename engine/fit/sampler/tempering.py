@@ -26,7 +26,7 @@ _USUAL_STAGES, _WARM_STAGES = 25, 10
 # Summed squared steps of a stage, in units of the spread: 2 would be a fresh draw. From the prior, regimes
 # win or lose their particles for good, so a few unknowns get more.
 _STAGE_JUMP, _FROM_PRIOR_JUMP, _FEW_UNKNOWNS = 1.0, 4.0, 25
-_MOST_DRIFT = 0.1  # the share of the particles that may cross their median cost in a sweep, on balance
+_MOST_DRIFT = 0.17  # the share of the particles that may cross their median cost in a sweep, on balance
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
 
