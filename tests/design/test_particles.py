@@ -57,7 +57,9 @@ def test_a_log_ratio_is_that_of_two_normal_densities_at_the_scenarios_result(val
 
 
 def test_contrasts_are_squared_correlations_and_see_a_reading_that_varies_without_any(valuation):
-    by_aim, by_all, variety = contrast_scores(valuation, list(valuation.problem.experiments.values()))
+    experiments = list(valuation.problem.experiments.values())
+    by_aim, by_all, variety, by_doubt = contrast_scores(valuation, experiments)
+    assert by_doubt == pytest.approx([0, 0, 0])  # there is one model
     assert by_all == pytest.approx([1 / 1.25, 0.25 / 0.5, 0], abs=0.07)
     assert variety == pytest.approx([1 / 1.25, 0.25 / 0.5, 2 / 2.25], abs=0.07)
     assert by_aim.argmax() == 0
