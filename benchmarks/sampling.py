@@ -109,7 +109,9 @@ def measure(quick: bool) -> str:
             f"drops its first quarter. emcee has {_WALKERS} walkers and our batched likelihood; pyPESTO has "
             f"{_TEMPERATURES} temperatures and AMICI. One estimator serves all, and it flatters a "
             "peer that has hardly "
-            "moved. *Apart* is the largest Kolmogorov distance from our draws. No other library "
+            "moved. It looks at 48 draws of a chain at most, so it underrates a run that goes on "
+            "long after it has converged, as ours do to look for plateaus. "
+            "*Apart* is the largest Kolmogorov distance from our draws. No other library "
             "sampler is compared.\n",
             "| Problem | EDEN+ | emcee | Apart | Lead (target 2×) | pyPESTO | Apart | Lead (target 20×) |",
             "|---|---|---|---|---|---|---|---|",
