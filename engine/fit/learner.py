@@ -90,6 +90,7 @@ def learn(
         # Where several modes have been found, there are likely more.
         search.persist(_COLD[0] * min(search.modes, _MOST_MODES), _MANY_MODES_SECONDS * min(effort.share, 1))
     search.conclude()
+    effort = replace(effort, among_modes=search.modes > 1)
     if noise is None:
         settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
     else:
