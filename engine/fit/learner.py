@@ -90,7 +90,9 @@ def learn(
         # Where several modes have been found, there are likely more.
         search.persist(_COLD[0] * min(search.modes, _MOST_MODES), _MANY_MODES_SECONDS * min(effort.share, 1))
     search.conclude()
-    effort = replace(effort, among_modes=search.modes > 1)
+    # Islands are dear with many unknowns, and it is under flat priors that plateaus are wide.
+    has_flat_priors = bool(posterior.space.prior.flat_pull.any())
+    effort = replace(effort, among_modes=search.modes > 1 and has_flat_priors)
     if noise is None:
         settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
     else:
