@@ -16,6 +16,7 @@ from engine.kernel import cache, host
 from engine.kernel.flow import Array, Parameter, function
 from engine.kernel.listing import Listing, listing
 from engine.kernel.memory import PER_LINE
+from engine.model.collector import collector_paused
 
 _SCALARS: dict[str, Any] = {"i32": np.int32, "i64": np.int64, "float": np.float32, "double": np.float64}
 _KEPT_IN_MEMORY = 64  # for each writer
@@ -68,6 +69,7 @@ class LibraryWriter:
             self._loaded.move_to_end(key)
             return self._loaded[key]
 
+    @collector_paused()
     def _build(self, key: str, constants: tuple[Any, ...]) -> bytes:
         text = Listing()
         token = listing.set(text)

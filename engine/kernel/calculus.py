@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 from engine.kernel.formulas import digamma_series, is_whole_power
+from engine.model.collector import collector_paused
 from engine.model.expr import ONE, ZERO, Expr, apply, substitute, symbol, walk, where
 
 _STEPS = ("lt", "le", "eq", "floor", "ceil", "trunc")
@@ -57,7 +58,7 @@ def _chain(node: Expr, changes: Sequence[Expr]) -> Expr:
         case "add" | "sub" | "neg":
             return apply(node.op, *changes)
         case "mul":
-            return da * b + a * db
+            return da * b if db is ZERO else a * db if da is ZERO else da * b + a * db
         case "div":
             return (da - node * db) * (1 / b)
         case "pow":
@@ -71,6 +72,7 @@ def _chain(node: Expr, changes: Sequence[Expr]) -> Expr:
     return ZERO if node.op in _STEPS else _SLOPES[node.op](a, node) * da
 
 
+@collector_paused()
 def _propagate(roots: Sequence[Expr], seeds: Mapping[Expr, dict[int, Expr]]) -> list[dict[int, Expr]]:
     """Forward differentiation in many directions at once, keeping only what is not zero."""
     changes: dict[Expr, dict[int, Expr]] = {}

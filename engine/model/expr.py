@@ -5,6 +5,7 @@ A truth value is the number 1 or 0. Nothing is rearranged, and a symbol is only 
 
 from __future__ import annotations
 
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +35,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: getattr(np, name) for name in ("asin", "acos", "atan", "asinh", "acosh", "atanh")},
 }
+# Python's own are several times as quick on plain numbers, and give the same.
+_NEVER_RAISING = {name: getattr(operator, name) for name in ("add", "sub", "mul", "neg")}
 
 
 class Expr:
@@ -121,9 +124,9 @@ TIME = symbol("@time")  # "@" starts the engine's own symbols; no model can use 
 def apply(op: str, *operands: Expr | float) -> Expr:
     """One operation, with numbers folded and zeros and ones dropped."""
     args = tuple([a if isinstance(a, Expr) else number(a) for a in operands])
-    if op in ("add", "sub", "mul") and args[0] is ZERO and args[1] is ZERO:  # most of what derivatives ask
-        return ZERO
-    if args[0].op == "number" and all(a.is_number for a in args):
+    if args[0].op == "number" and {a.op for a in args} == {"number"}:
+        if op in _NEVER_RAISING:
+            return number(_NEVER_RAISING[op](*[a.value for a in args]))
         with np.errstate(all="ignore"):
             return number(OPERATIONS[op](*(a.value for a in args)))
     return _shortcut(op, args) or _node(op, args=args)

@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from engine.errors import InputError
+from engine.model.collector import collector_paused
 from engine.model.definitions import reachable, resolve
 from engine.model.dosing import with_plain_steps
 from engine.model.equations import Equations, at_start, factor_on, state
@@ -34,6 +35,7 @@ class _Course:
     rows: range
 
 
+@collector_paused()
 def lower(
     model: Model, unknowns: Sequence[str], protocols: Sequence[Protocol], formulas: Sequence[Expr]
 ) -> tuple[System, list[Schedule]]:

@@ -9,6 +9,7 @@ import libsbml
 from engine import limits
 from engine.errors import InputError, nearest
 from engine.files import placed
+from engine.model.collector import collector_paused
 from engine.model.definitions import in_dependency_order
 from engine.model.expr import ONE, ZERO, Expr, apply, number, symbol, symbols_in
 from engine.model.functions import RATE_PREFIX, truth
@@ -21,6 +22,7 @@ from engine.model.sbml_validity import check_validity
 from engine.model.system import Event
 
 
+@collector_paused()
 def read_sbml(text: str, source: str | Path, from_antimony: bool = False) -> Model:
     """`source` names the text in messages, and other files are looked for beside it."""
     with placed(str(source)):
