@@ -10,14 +10,15 @@ from numpy.polynomial import Polynomial
 from scipy import special
 
 from engine.kernel import avx512, host
-from engine.kernel.flow import loop
-from engine.kernel.memory import local
-from engine.kernel.polynomials import fit, polynomial
+from engine.kernel.flow import loop, when
+from engine.kernel.memory import Var, local
+from engine.kernel.polynomials import fit, long_polynomial, polynomial
 from engine.kernel.values import (
     FLOAT,
     INT,
     INT32,
     Value,
+    any_lane,
     external,
     in_pieces,
     intrinsic,
@@ -139,7 +140,10 @@ def power(base: Value, exponent: Value) -> Value:
 def log_ndtr(x: Value) -> Value:
     """The logarithm of the standard normal distribution function."""
     t = 2.0 / (2.0 + abs(x) * math.sqrt(0.5))
-    log_tail = log(t * 0.5) + polynomial(t * 2.0 - 1.0, _tail_coefficients()) - x * x * 0.5
-    tail = exp(log_tail)
-    rest = 1.0 - tail
-    return select(x > 0.0, log(rest) - ((rest - 1.0) + tail) / rest, log_tail)
+    log_tail = log(t * 0.5) + long_polynomial(t * 2.0 - 1.0, _tail_coefficients()) - x * x * 0.5
+    result, is_above = Var(log_tail), x > 0.0
+    with when(any_lane(is_above)):  # never, for readings that are censored at zero
+        tail = exp(log_tail)
+        rest = 1.0 - tail
+        result.set(select(is_above, log(rest) - ((rest - 1.0) + tail) / rest, log_tail))
+    return result.get()

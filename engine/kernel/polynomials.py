@@ -18,3 +18,11 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     for coefficient in reversed(coefficients[:-2]):
         total = total * x + coefficient
     return total
+
+
+def long_polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """As four polynomials in x⁴, which the processor overlaps. In one, each term would wait for the last."""
+    square = x * x
+    fourth = square * square
+    a, b, c, d = (polynomial(fourth, coefficients[k::4]) for k in range(4))
+    return (a + b * x) + (c + d * x) * square

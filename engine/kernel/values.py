@@ -232,7 +232,7 @@ def across_lanes(operation: str, vector: Value) -> Value:
 
 
 def any_lane(mask: Value) -> Value:
-    return across_lanes("or", mask)
+    return mask.get() if mask.type.lanes == 1 else across_lanes("or", mask)
 
 
 def sum_lanes(vector: Value) -> Value:
