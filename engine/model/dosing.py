@@ -4,6 +4,7 @@ An infusion is a *pump*: a hidden constant that is added to its target's rate, s
 set to 0 as it ends. A step whose time depends on unknowns is an event, which only its own protocols arm.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,12 +19,11 @@ from engine.model.expr import (
     number,
     substitute,
     symbol,
-    symbols_in,
     walk,
     where,
 )
 from engine.model.model import Model
-from engine.model.protocol import INPUT, Change, Protocol, Step, TimedStep
+from engine.model.protocol import Change, Protocol, Step, TimedStep
 from engine.model.system import Event
 
 
@@ -61,7 +61,7 @@ class _Additions:
         steps: dict[float, list[Change]] = defaultdict(list, {s.time: [*s.changes] for s in protocol.steps})
         arming: list[Change] = []
         alike: Counter[tuple] = Counter()
-        for step in self._instants(protocol.timed):
+        for step in self._instants(protocol.timed, protocol.start):
             if step.at.is_number:
                 steps[step.at.value] += step.changes
             else:
@@ -74,16 +74,16 @@ class _Additions:
         plain = tuple(Step(time, tuple(steps[time])) for time in sorted(steps))
         return replace(protocol, changes=changes, steps=plain, timed=())
 
-    def _instants(self, steps: Sequence[TimedStep]) -> list[TimedStep]:
+    def _instants(self, steps: Sequence[TimedStep], start: float) -> list[TimedStep]:
         """Each infusion as its two ends. A pump serves again once it is known to have stopped."""
         instants = [step for step in steps if step.over is ZERO]
         free_from: dict[str, list[float]] = defaultdict(list)  # by target, for each of its pumps
         for step in sorted((step for step in steps if step.over is not ZERO), key=_known_start):
-            end = step.at + step.over
+            end = where(apply("le", step.at, start), start, step.at) + step.over  # none begins earlier
             for change in step.changes:
                 pumps = free_from[change.target]
                 index = next((k for k, free in enumerate(pumps) if free <= _known_start(step)), len(pumps))
-                pumps[index : index + 1] = [end.value if end.is_number else float("inf")]
+                pumps[index : index + 1] = [end.value if end.is_number else math.inf]
                 pump = f"@pump{index}:{change.target}"
                 self._pumps[pump], self._constants[pump] = change.target, ZERO
                 instants.append(TimedStep(step.at, _begun(change, pump, step.over)))
@@ -109,19 +109,18 @@ class _Additions:
 
 
 def _begun(change: Change, pump: str, over: Expr) -> tuple[Change, ...]:
-    """A length that the search is still choosing may come out as 0, and the dose is then given at once."""
-    if not any(name.startswith(INPUT) for name in symbols_in([over])):
+    """A length that is a formula may come out as 0, and the dose is then given at once. Below 0 it fails."""
+    if over.is_number:
         return (Change(pump, "set", change.value / over),)
     lasts = apply("lt", ZERO, over)
-    rate, at_once = (
-        where(lasts, change.value / where(lasts, over, ONE), ZERO),
-        where(lasts, ZERO, change.value),
-    )
+    rate = where(lasts, change.value / where(lasts, over, ONE), ZERO)
+    # The root is 0, or else NaN, which an export to PEtab could not write as such.
+    at_once = where(lasts, ZERO, change.value + apply("sqrt", over))
     return Change(pump, "set", rate), replace(change, value=at_once)
 
 
 def _known_start(step: TimedStep) -> float:
-    return step.at.value if step.at.is_number else -float("inf")
+    return step.at.value if step.at.is_number else -math.inf
 
 
 def _event(name: str, at: Expr, start: float, changes: Sequence[Change], operands: Sequence[Expr]) -> Event:

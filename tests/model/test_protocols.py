@@ -9,7 +9,7 @@ from engine.errors import InputError
 from engine.model.expr import TIME, evaluate, number, symbol, walk
 from engine.model.lower import lower
 from engine.model.model import Model
-from engine.model.protocol import Change, Protocol, Step
+from engine.model.protocol import Change, Protocol, Step, TimedStep
 from engine.solve.reference import solve_reference
 from engine.solve.runs import Accuracy
 from engine.solve.simulator import Request, Simulator
@@ -117,6 +117,14 @@ def test_swapping_refers_to_unperturbed_values(curve):
 
 def test_an_initial_value_can_be_an_unknown(curve):
     assert curve(DRIFT, "x + offset", [0, 1], x=10, offset=0.5) == pytest.approx([10.5, 24.5])
+
+
+@pytest.mark.parametrize("at", [number(0), number(1), symbol("lag"), -symbol("lag")], ids=repr)
+@pytest.mark.parametrize(("length", "given"), [(2.0, 8.0), (0.0, 8.0), (-0.5, math.nan)])
+def test_an_infusion_whose_length_is_unknown_gives_its_dose_or_fails(load, curve, at, length, given):
+    model = load("x' = 0; x = 0; lag = 1; span = 1")
+    dosed = Protocol(timed=(TimedStep(at, (Change("x", "add", number(8)),), symbol("span")),))
+    assert curve(model, "x", [5], dosed, span=length, lag=1.0) == pytest.approx([given], nan_ok=True)
 
 
 def test_many_compounding_steps(curve):
