@@ -45,6 +45,7 @@ def parse_formula(text: str, known: Collection[str], calls: Calls | None = None)
         for spelling, operator in _SPELLINGS.items():
             plain = plain.replace(spelling, operator)
         check_size(plain)
+        _check_grouping(plain)
         return convert(_parse(_TOKEN.sub(hide, plain)), leaves.__getitem__, {**calls, **hidden_calls})
 
 
@@ -65,6 +66,20 @@ def check_size(text: str) -> None:
         raise InputError(f"brackets are nested deeper than the limit of {limits.FORMULA_DEPTH}")
     if len(re.findall(r"[-+*/^%!<>=&|,]", text)) > limits.FORMULA_TERMS:
         raise InputError(f"a formula has more terms than the limit of {limits.FORMULA_TERMS:,}")
+
+
+def _check_grouping(text: str) -> None:
+    """libsbml takes a || b && c from left to right, where C and Python take the && first."""
+    has_or = [False]  # for each bracket that is open, in its present argument
+    for token in re.findall(r"[(),]|&&|\|\|", text):
+        if token == "(":
+            has_or.append(False)
+        elif token == ")":
+            has_or = has_or[:-1] or [False]
+        elif token != "&&":
+            has_or[-1] = token == "||"
+        elif has_or[-1]:
+            raise InputError("a || b && c can be read in two ways: write (a || b) && c, or a || (b && c)")
 
 
 def _parse(text: str) -> libsbml.ASTNode:

@@ -51,7 +51,8 @@ def _convert_node(
     if kind in _CONSTANTS:
         return _CONSTANTS[kind]
     if kind == libsbml.AST_REAL_E:  # libsbml's own product of the two parts is off by a rounding
-        return number(float(f"{node.getMantissa():.30f}e{node.getExponent()}"))
+        digits, _, power = repr(node.getMantissa()).partition("e")
+        return number(float(f"{digits}e{int(power or 0) + node.getExponent()}"))
     if node.isNumber():
         return number(node.getValue())
     name = node.getName() or node.getOperatorName() or "lambda"

@@ -15,6 +15,7 @@ _NUMBERS = {
     "rational": [_INTEGER, _INTEGER],
 }
 _CHILDREN = {"math": (0, 1), "piece": (2,), "otherwise": (1,), "logbase": (1,), "degree": (1,), "bvar": (1,)}
+_HOLDERS = {*_CHILDREN, "apply", "piecewise", "lambda", "semantics"}
 _WITH_TEXT = ("cn", "ci", "csymbol")
 _OPERANDS = {
     *_WITH_TEXT,
@@ -46,6 +47,8 @@ class Element:
         if self.name not in _WITH_TEXT and (stray := "".join(self.texts).strip()):
             raise InputError(f"the text '{stray[:40]}' in <{self.name}> is neither in a <cn> nor in a <ci>")
         count = len(self.children)
+        if count and self.name not in _HOLDERS:
+            raise InputError(f"<{self.name}> cannot hold a <{self.children[0]}>")
         if self.name in _CHILDREN and count not in _CHILDREN[self.name]:
             raise InputError(f"<{self.name}> holds {count} elements, but takes {_CHILDREN[self.name][-1]}")
         if self.name == "piecewise" and set(self.children[:-1]) - {"piece"}:

@@ -74,6 +74,9 @@ INVALID = {
     "untyped fraction": (rate("<cn>1<sep/>2</cn>"), "not a number"),
     "base": (rate('<cn type="integer" base="8">17</cn>'), "base"),
     "bare text": (rate(f"<apply><times/>2{X}</apply>"), "'2'"),
+    "operand within its operator": (rate(f"<apply><plus>{ONE}</plus>{TWO}</apply>"), "<plus> cannot hold"),
+    "number within a constant": (rate(f"<pi>{TWO}</pi>"), "<pi> cannot hold"),
+    "split name": (rate("<ci>x<sep/>y</ci>"), "<ci> cannot hold"),
     "two formulas": (rate(ONE + TWO), "<math> holds 2"),
     "two maths": (sbml(Rules=f'<rateRule variable="x">{math(ONE)}{math(TWO)}</rateRule>'), "math"),
     "no operator": (rate(f"<apply>{ONE}{TWO}</apply>"), "no operator"),
@@ -145,6 +148,13 @@ HARMLESS = {
 @pytest.mark.parametrize("text", HARMLESS.values(), ids=HARMLESS)
 def test_what_changes_no_value_is_passed_over(load, curve, text):
     assert curve(load(text), "x", [1]) == pytest.approx([1])
+
+
+@pytest.mark.parametrize(
+    ("parts", "value"), [("1.1<sep/>2", 110.0), ("8.2<sep/>-3", 8.2e-3), ("1e-40<sep/>3", 1e-37)]
+)
+def test_a_number_in_two_parts_is_read_to_the_last_bit(load, parts, value):
+    assert load(rate(f'<cn type="e-notation">{parts}</cn>')).rates["x"].value == value
 
 
 def test_lines_keep_their_numbers_after_a_drawing(load):
