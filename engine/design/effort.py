@@ -14,6 +14,7 @@ _SCENARIO_TABLES = 2**14  # scenarios times simulated results: 64 MB of log-like
 _SOLVING_SECONDS, _SIMULATING_SECONDS = 1.0, 0.4  # for the scenarios' gradients; for the particles' results
 _READING_SECONDS = 1.5e-7  # to draw a particle's reading and weigh it against the scenarios'
 _SEARCH_SECONDS = 0.25
+_EXCHANGE_SECONDS = 0.3  # on generated gene networks, a third of this left 3% more error
 _FEWEST_WALKS = 100
 
 
@@ -65,7 +66,7 @@ def screened_size(unknowns: int) -> int:
 
 def exchange_trials(unknowns: int, planned: int) -> int:
     """Each tries one more experiment in a plan of so many."""
-    return int(np.clip(0.1 / (set_seconds(unknowns) * (2 * planned + SHORTLIST)), 2, SHORTLIST))
+    return int(np.clip(_EXCHANGE_SECONDS / (set_seconds(unknowns) * (2 * planned + SHORTLIST)), 2, SHORTLIST))
 
 
 def design_seconds(unknowns: int, candidates: int) -> float:

@@ -59,6 +59,33 @@ def test_a_sieve_keeps_a_way_to_read_each_unknown(campaign, rival_of, sieve, cou
         assert {f"dose{DOSES - 1}/one:B", f"dose{DOSES}/one:C"} <= set(kept)
 
 
+@pytest.mark.parametrize("order", ["ABCD", "BCDA"])
+def test_many_ways_to_read_one_thing_do_not_crowd_out_the_rest(campaign_from, rival_of, order):
+    """A is by far the best buy, and any of 120 dishes gives it. A dear assay alone reads e."""
+    campaign = campaign_from(
+        "x' = -x; x = 1; u = 1; a = 1; b = 1; c = 1; d = 1; e = 1",
+        f"""budget = 14
+        noise = {{ absolute = 1 }}
+        parameters = {{ {", ".join(f"{name} = {{ median = 1, log10_sd = 1 }}" for name in "abcde")} }}
+        assays.one = {{ price = 1, observe = {list(order)}, choose = 1, times = [1] }}
+        assays.dear = {{ price = 4, observe = ["E"], times = [1] }}
+        [observables]
+        A = "30 * log10(a)"
+        B = "0.2 * log10(b)"
+        C = "0.2 * log10(c)"
+        D = "0.2 * log10(d)"
+        E = "3 * log10(e)"
+        [perturbations]
+        """
+        + "\n".join(f"dish{k} = {{ price = {k / 1000}, set.u = {k} }}" for k in range(120)),
+    )
+    valuation = Valuation([rival_of(campaign)], Aim(), (0,), InProcess())
+    menu = OpenMenu(campaign.problem, Situation(14))
+    experiments = menu.within(None)[0]
+    kept = {experiments[move].id for move in long_list(valuation, menu, experiments, 96)}
+    assert {"dish0/one:A", "dish0/dear"} <= kept
+
+
 def test_triage_ranks_single_readings_as_the_inverse_of_the_precision_does(campaign, rival_of):
     valuation = Valuation([rival_of(campaign)], Aim(), (0,), InProcess())
     menu = OpenMenu(campaign.problem, Situation(6))

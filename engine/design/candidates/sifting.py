@@ -12,7 +12,7 @@ from engine.design.candidates.menu import OpenMenu
 from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, by_turns, fill, ranked
 from engine.design.candidates.triage import with_variety
 from engine.design.criteria.blocks import Blocks, in_tasks, split_into_blocks
-from engine.design.criteria.cholesky import GROUP, pack
+from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.linear import InformationTable, LinearCriterion
 from engine.design.criteria.linearisation import Linearisation, Lineariser
 from engine.design.criteria.valuation import Valuation
@@ -20,7 +20,7 @@ from engine.design.tasks import share_out
 from engine.problem.problem import Experiment
 from engine.workers.executor import Executor, InProcess
 
-_CHEAPEST, _STAND_INS = 32, 8  # so many of the cheapest experiments stand for what any plan would tell
+_CHEAPEST = 32  # experiments, whose plan stands for what any plan would tell
 _BEST_NOW = 6
 
 Shopping = tuple[Sequence[StockedQuote], float, int]  # as in a DesignSpace: offers, money and most
@@ -29,25 +29,36 @@ Shopping = tuple[Sequence[StockedQuote], float, int]  # as in a DesignSpace: off
 def long_list(
     valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment], count: int
 ) -> list[int]:
-    """By turns the best buys now, and the best once the cheap and obvious has been bought. A few members
-    judge, and each task has a part of the menu."""
-    budget = menu.budget(experiments)
+    """A plan of cheap experiments; then by turns the best buys now, and the best once that plan is bought.
+
+    Alone, the many ways to read the most telling thing would fill the list. After the plan they are worth
+    little, and what it left open comes first. A few members judge, and each task has a part of the menu.
+    """
+    budget, left = menu.budget(experiments), menu.situation.left
     prices = np.array([budget.price(move) for move in range(len(experiments))])
-    cheap = np.array(ranked(-prices)[: _CHEAPEST : _CHEAPEST // _STAND_INS])
-    stand_ins = cheap[np.cumsum(prices[cheap]) <= menu.situation.left / 2]
-    gains = np.zeros((2, len(experiments)))
+    cheap, planned, gains = _cheapest(prices), list[int](), np.zeros((2, len(experiments)))
     for rival, linear in enumerate(valuation.linearisations(GROUP)):
         own = [valuation.bound(experiment, rival) for experiment in experiments]
-        later = linear.after([own[move].series for move in stand_ins])
+        cheap_blocks = split_into_blocks(linear, [own[move] for move in cheap])
+        table = InformationTable.of_blocks(linear, cheap_blocks, valuation.executor)
+        plan = fill(DesignSpace(LinearCriterion.of_one_rival(table), [budget.offers[m] for m in cheap], left))
+        planned += [cheap[move] for move in plan]
         blocks = split_into_blocks(linear, own)
         moves, tasks = zip(*_parts_of_menu(linear, blocks), strict=True)
-        found = share_out(valuation.executor, _gains_now_and_later, (linear, pack(later.precision)), tasks)
+        found = share_out(valuation.executor, _gains_now_and_later, (linear, table.precision(plan)), tasks)
         gains[:, np.concatenate(moves)] += np.hstack(found)
     rankings = []
-    for worths in per_credit(gains, prices, menu.situation.left).tolist():
+    for worths in per_credit(gains, prices, left).tolist():
         pairs = zip(blocks.parts, worths, strict=True)
         rankings.append(with_variety([dict.fromkeys(own, worth / len(own)) for own, worth in pairs], count))
-    return sorted(by_turns(rankings)[:count])
+    wanted = [*list(dict.fromkeys(planned))[: count // 3], *by_turns(rankings)]
+    return sorted(list(dict.fromkeys(wanted))[:count])
+
+
+def _cheapest(prices: Floats) -> list[int]:
+    """Those of one price are taken from all over the menu, since neighbours are often alike."""
+    shuffled = np.random.default_rng(0).permutation(len(prices))
+    return sorted(shuffled[ranked(-prices[shuffled])[:_CHEAPEST]].tolist())
 
 
 def _parts_of_menu(linear: Linearisation, blocks: Blocks) -> Iterator[tuple[list[int], Blocks]]:

@@ -45,12 +45,16 @@ class InformationTable:
         matrices = information_table(linear, blocks.blocks, executor)
         return cls(linear, pack(linear.precision), matrices, blocks.parts)
 
-    def errors(self, changes: Sequence[Change], held: Change) -> Floats:
+    def precision(self, held: Change) -> Floats:
+        """Packed, once these moves are bought."""
         base = empty_table(self.linear, 1)[0]
         base += self.base
         for part, count in Counter(self._parts_of(held)).items():
             base += self.matrices[part] if count == 1 else count * self.matrices[part]
-        return self.linear.errors(base, self.matrices, list(map(self._parts_of, changes)))
+        return base
+
+    def errors(self, changes: Sequence[Change], held: Change) -> Floats:
+        return self.linear.errors(self.precision(held), self.matrices, list(map(self._parts_of, changes)))
 
     def _parts_of(self, change: Change) -> list[int]:
         return [p if move >= 0 else ~p for move in change for p in self.parts[move if move >= 0 else ~move]]
