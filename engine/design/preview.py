@@ -27,6 +27,7 @@ _STILL_OPEN = 0.1  # of the prior's width, however much is bought
 _ENDLESS_REPEATS = 1e3
 _MOST_PURCHASES = 20
 _MOST_DRAWS, _ALL_DRAWS = 16, 256  # of settings: for one family, and for all
+_POINTS_AT_ONCE = 3 * GROUP
 _SWEEP, _ZOOMS = 32, 2  # points along an unknown's range, and times that the steepest step is swept again
 _JUMP = 0.25  # of a step's change: a smooth curve keeps about 1/1000 of it after the zooms
 _READABLE = 0.1  # noise widths
@@ -37,6 +38,13 @@ class RoundCost:
     members: int
     walks: int
     seconds: float  # rough, on one core
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    point: Floats
+    size: float  # in noise widths
+    is_jump: bool
 
 
 def estimate_round(problem: Problem) -> RoundCost:
@@ -62,8 +70,8 @@ def _made_up(series: Series) -> Measured:
 
 
 def undeterminable(problem: Problem) -> list[str]:
-    """The unknowns that stay open at every draw tried, even if the whole menu is bought many times, and
-    that no reading jumps with."""
+    """The unknowns that no reading jumps with, and that stay open even if the whole menu is bought many
+    times: at every draw tried, and where a reading is steepest in them."""
     posterior = Posterior(problem, () if problem.has_subjects else problem.data, as_stated=True).tuned(
         LADDER[3]
     )
@@ -72,12 +80,21 @@ def undeterminable(problem: Problem) -> list[str]:
     typical = _typical_points(posterior)
     columns = np.flatnonzero(_widths_left(posterior, typical) > _STILL_OPEN).tolist()
     if columns:  # a reading may be steep only far from the prior's middle
-        anywhere = posterior.space.prior.sample(np.random.default_rng(1), 3 * GROUP)
+        anywhere = posterior.space.prior.sample(np.random.default_rng(1), _POINTS_AT_ONCE)
         widths = _widths_left(posterior, anywhere)
         columns = [column for column in columns if widths[column] > _STILL_OPEN]
-    return [
-        unknowns[k].name for k in columns if not any(_jumps(posterior, point, k) for point in typical[:4])
-    ]
+    steepest = {}
+    for column in columns:
+        steps = [_steepest_step(posterior, point, column) for point in typical[:4]]
+        if not any(step.is_jump for step in steps):
+            steepest[column] = max(steps, key=lambda step: step.size).point
+    # A switch may be smooth, and yet too narrow for any draw to fall on it.
+    columns, points = list(steepest), np.array(list(steepest.values()))
+    for first in range(0, len(points), _POINTS_AT_ONCE):
+        some = points[first : first + _POINTS_AT_ONCE]
+        widths = _widths_left(posterior, np.resize(some, (len(some) + -len(some) % GROUP, some.shape[1])))
+        columns = [column for column in columns if widths[column] > _STILL_OPEN]
+    return [unknowns[column].name for column in columns]
 
 
 def _widths_left(posterior: Posterior, points: Floats) -> Floats:
@@ -103,13 +120,13 @@ def _widths_left(posterior: Posterior, points: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _jumps(posterior: Posterior, point: Floats, column: int) -> bool:
-    """Whether some reading, made or on the menu, steps as this unknown alone crosses its range."""
+def _steepest_step(posterior: Posterior, point: Floats, column: int) -> _Step:
+    """Of any reading, made or on the menu, as this unknown alone crosses its range."""
     problem, space = posterior.problem, posterior.space
     offered = [s for experiment in _whole_menu(problem) for s in experiment.series]
     every = dict.fromkeys([*offered, *(m.series for data_set in problem.data for m in data_set.measured)])
     if not (curves := [series for series in every if series.noise.distribution != "exact"]):
-        return False
+        return _Step(point, 0.0, is_jump=False)
     future, points = FutureReadings(posterior, curves), np.tile(point, (_SWEEP, 1))
     points[:, column] = np.sort(space.prior.sample(np.random.default_rng(2), _SWEEP)[:, column])
     steps: list[float] = []
@@ -123,7 +140,7 @@ def _jumps(posterior: Posterior, point: Floats, column: int) -> bool:
         steepest = int(changes[:, reading].argmax())
         steps.append(changes[steepest, reading] / noise[reading])
         points[:, column] = np.linspace(points[steepest, column], points[steepest + 1, column], _SWEEP)
-    return bool(steps[-1] > max(_JUMP * steps[0], _READABLE))
+    return _Step(points[0], steps[-1], is_jump=bool(steps[-1] > max(_JUMP * steps[0], _READABLE)))
 
 
 def _whole_menu(problem: Problem) -> list[Experiment]:
