@@ -72,6 +72,8 @@ def advise(
                 )
             else:
                 choice = POLICIES[now.policy](question)
+            if settings().step_budget != now.step_budget:  # a policy may miss that, but must not overspend
+                choice = None
     if not choice.plan:
         return None
     chosen, runners_up = options(found, menu, choice, max(now.horizon - 1, 1))

@@ -76,6 +76,22 @@ def test_a_changed_horizon_and_walk_count_apply_to_the_search_in_progress(sums):
     assert (tree["depth"], tree["walks"]) == (1, 77)
 
 
+@pytest.mark.parametrize("policy", ["mcts", "greedy"])
+@pytest.mark.parametrize("reads", [2, 3])
+def test_a_step_budget_that_is_lowered_during_the_search_holds(campaign_from, rival_of, policy, reads):
+    campaign = campaign_from(
+        DECAY,
+        """budget = 3
+        parameters.k.bounds = [0.5, 2]
+        assays.rough = { price = 1, observe = ["x"], times = [1], noise = { absolute = 0.3 } }
+        assays.sharp = { price = 3, observe = ["x"], times = [1], noise = { absolute = 0.01 } }""",
+    )
+    rivals, before = [rival_of(campaign, count=300)], iter([Settings(policy=policy)] * reads)
+    lowered, work = Settings(policy=policy, step_budget=1), Work(InProcess())
+    found = advise(rivals, Situation(3), lambda: next(before, lowered), (0,), work)
+    assert found["chosen"][0]["experiment"] == "wild_type/rough"
+
+
 def test_a_rough_reading_that_tells_explanations_apart_beats_a_precise_one(campaign_from):
     campaign = campaign_from(
         "A' = -k1 * A; B' = -k2 * B; A = 1; B = 1; k1 = 1; k2 = 1",
@@ -222,3 +238,17 @@ def test_a_step_budget_under_every_price_rises_to_the_lowest_and_says_so(sums):
     found = advice(sums, replace(SMALL, step_budget=0.5))
     assert found["tree"]["depth"] == 1
     assert "step budget of 0.5, so the search used 1." in found["notes"][0]
+
+
+@pytest.mark.parametrize("steepness", [10, 100, 1000, 10_000, 100_000])
+def test_a_steep_but_smooth_switch_is_not_called_undeterminable(campaign_from, steepness):
+    """A reading half-way up pins K. Only the product of a and b is ever seen."""
+    campaign = campaign_from(
+        "x' = -x; x = 1; K = 1; a = 1; b = 1",
+        f"""budget = 5
+        parameters = {{ K.bounds = [0.001, 1000], a.bounds = [0.1, 10], b.bounds = [0.1, 10] }}
+        noise = {{ absolute = 0.05 }}
+        observables = {{ y = "tanh({steepness} * log10(K / 70))", z = "a * b" }}
+        assays.one = {{ price = 1, observe = ["y", "z"], times = [1] }}""",
+    )
+    assert undeterminable(campaign.problem) == ["a", "b"]

@@ -1,5 +1,7 @@
 """The plan and the tree search, with no model."""
 
+from contextvars import copy_context
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,7 +16,7 @@ from engine.design.policies.selection import RECOMMENDATIONS, TREE_POLICIES
 from engine.design.policies.tree import Expansion, Tree
 from engine.problem.prices import Quote
 from engine.record import settings
-from engine.workers.executor import InProcess
+from engine.workers.executor import InProcess, gate
 
 
 def test_every_setting_has_its_rule():
@@ -127,3 +129,38 @@ def test_a_better_plan_for_the_rest_is_not_taken_for_a_gain_from_results():
     root = grown(rules)
     look = root.moves.index(4)
     assert (root.values[look], root.blind_values[look], root.blind_states[look]) == (0, 0, (4, 3))
+
+
+class Batch:
+    """Three moves with no results between them. Only the last can mend the plan, by being move 2."""
+
+    start, scale = (), 0.1
+
+    def value(self, losses):
+        return -losses[0]
+
+    def moves(self, path):
+        return [0, 1, 2] if len(path) < 3 else []
+
+    def expand(self, path, scenarios):
+        states = [(*path, move) for move in self.moves(path)]
+        losses = np.array([[[float(state[2:] != (2,))] * len(scenarios) for state in states]])
+        return Expansion([np.arange(len(scenarios))], self.moves(path), states, losses)
+
+
+def test_nothing_within_a_batch_is_taken_for_a_gain_from_results():
+    root = grown(Batch())
+    assert (root.values.tolist(), root.blind_values.tolist()) == ([0, 0, 0], [0, 0, 0])
+    assert [state[2] for state in root.blind_states] == [2, 2, 2]
+
+
+def test_a_tree_that_is_fully_grown_can_still_be_abandoned():
+    def abandon():
+        raise KeyboardInterrupt
+
+    tree, rng, gated = Tree(Batch(), 64, "uct"), np.random.default_rng(0), copy_context()
+    while tree.root.walks < 300:
+        tree.grow(100, rng, InProcess())
+    gated.run(gate.set, abandon)
+    with pytest.raises(KeyboardInterrupt):
+        gated.run(tree.grow, 100, rng, InProcess())

@@ -19,7 +19,7 @@ import numpy as np
 from engine.arrays import Floats, Ints
 from engine.design.policies.selection import TREE_POLICIES, Statistics
 from engine.design.tasks import share_out
-from engine.workers.executor import Executor
+from engine.workers.executor import Executor, checkpoint
 
 State = TypeVar("State")
 # Nodes that grow in parallel cannot see each other's values. So they are a few, or a small part of the tree.
@@ -88,6 +88,11 @@ class DecisionNode(Statistics, Generic[State]):
         for choice in choices:
             for branch in self.branches[choice]:
                 self.losses[:, choice, branch.places] = branch.expected_losses()
+            if len(self.branches[choice]) == 1:  # as within a batch: what is gained below, no result gave
+                [only] = self.branches[choice]
+                best = int(only.blind_values.argmax())
+                self.blind_states[choice] = only.blind_states[best]
+                self.blind_values[choice] = only.blind_values[best]
         self._revalue(rules)
 
 
@@ -106,6 +111,7 @@ class Tree(Generic[State]):
 
     def grow(self, most_walks: int, rng: np.random.Generator, executor: Executor) -> None:
         """Walks until enough nodes wait to be expanded, and expands them in parallel."""
+        checkpoint()  # a tree that is fully grown hands out no tasks, which would heed a pause
         waiting: list[Trail[State]] = []
         at_once = max(_FEWEST_AT_ONCE, self._expanded // _GROWTH)
         for _ in range(min(most_walks, 2 * _FEWEST_AT_ONCE + self.root.walks // _GROWTH)):
