@@ -31,6 +31,7 @@ from engine.solve.poles import leave_poles
 from engine.solve.runs import Hazard
 from engine.solve.scales import FixedScales, RelativeScales
 from engine.solve.segments import Attendant
+from engine.solve.single_implicit import SingleImplicit
 from engine.solve.tangents import follow_with_tangents
 
 _MOST_REJECTIONS = 50  # in a row
@@ -44,7 +45,8 @@ _OVERSHOT = 1e4  # the squared error that a step through zero, or over a pulse, 
 def integrator(variant: Variant, model: Buffer, matrix: Buffer, runs: Buffer, *batch: Any) -> None:
     matrix_table = unpack(MatrixTable, matrix) if variant.implicit else None
     lanes = Lanes(variant, unpack(ModelTable, model), matrix_table, unpack(RunTable, runs), Batch(*batch))
-    method = Implicit if variant.implicit else SingleExplicit if variant.single_states else Explicit
+    single, double = (SingleImplicit, Implicit) if variant.implicit else (SingleExplicit, Explicit)
+    method = single if variant.single_states else double
     driver = Driver(lanes, method(lanes))
     with maths.without_subnormals(), while_loop(lambda: any_lane(lanes.status.differs(Status.IDLE))):
         stopped = lanes.status < Status.RUNNING

@@ -34,10 +34,17 @@ class Implicit(Method):
 
     def __init__(self, lanes: Lanes) -> None:
         super().__init__(lanes)
-        self._factors = lanes.rows.matrix.at(lanes.n)
+        self._matrix, self._matrix_constants = lanes.rows.matrix, lanes.rows.matrix_constants
         self._theta = lanes.variable(lanes.h.type)  # where the interpolant is checked; 1 if nowhere
         self._fastest = lanes.variable(lanes.h.type)  # rate constant, by the Jacobian's pivots
         self._is_negative = Var(0, BOOL * lanes.count)  # of the determinant
+
+    @property
+    def _factors(self) -> Buffer:
+        return self._matrix.at(self.lanes.n)
+
+    def _evaluate(self, point: Buffer, out: Buffer) -> None:
+        self.lanes.evaluate(point, out)
 
     def _rates(self, stage: int) -> Buffer:
         return self.lanes.rates(stage if self.lanes.variant.gradients else 0)
@@ -48,15 +55,15 @@ class Implicit(Method):
     def first_rates(self, any_new: Value) -> None:
         self.lanes.evaluate(self.lanes.state, self._rates(0))
 
-    def _factorise(self, h: Value) -> None:
+    def _factorise(self, step: StepArrays) -> None:
         lanes, table, factors = self.lanes, self.lanes.matrix, self._factors
-        call(table.matrix, lanes.rows.matrix_constants, lanes.state, lanes.state, lanes.rows.matrix)
-        shift = (1 / GAMMA) / h
+        call(table.matrix, self._matrix_constants, step.start, step.start, self._matrix)
+        shift = (1 / GAMMA) / step.h
         place, done = Var(0, INT), Var(0, INT)
-        self._fastest.set(1 / _LONGEST_UNIT)
+        fastest = Var(1 / _LONGEST_UNIT, step.h.type)
         self._is_negative.set(0)
         with loop(lanes.n) as pivot:
-            self._fastest.set(maximum(self._fastest, abs(factors[place])))
+            fastest.set(maximum(fastest, abs(factors[place])))
             beside, below = table.pivot_shapes[2 * pivot], table.pivot_shapes[2 * pivot + 1]
             factors[place] = inverse = 1.0 / (factors[place] + shift)
             if lanes.variant.relative:
@@ -68,6 +75,7 @@ class Implicit(Method):
                     factors[table.update_targets[done + j]] -= multiplier * row[j]
                 done.set(done + beside)
             place.set(place + 1 + beside + below)
+        self._fastest.set(fastest)
 
     def hides_growth(self) -> Value:
         """A step far longer than an instability's time damps it. Then det(1 / (hγ) - J) is negative.
@@ -113,9 +121,14 @@ class Implicit(Method):
 
     def step_states(self, h: Value) -> StepArrays:
         lanes, rows, n = self.lanes, self.lanes.rows, self.lanes.n
-        step = StepArrays(
-            h, lanes.state, rows.point, rows.end, [rows.stages.at(k * (n + 1)) for k in range(SLOTS)]
-        )
+        stages = [rows.stages.at(k * (n + 1)) for k in range(SLOTS)]
+        step = StepArrays(h, lanes.state, rows.point, rows.end, stages)
+        self._take_step(h, step)
+        return step
+
+    def _take_step(self, h: Value, step: StepArrays) -> None:
+        """Times are computed from `h`, which is in double precision even where `step` is not."""
+        lanes, n = self.lanes, self.lanes.n
         theta = maximum((lanes.sample_time - lanes.time) / h, 0.3)
         if lanes.variant.switches:  # the step may be cut short anywhere
             theta = select(lanes.model.margin_count > 0, 0.3, theta)
@@ -127,16 +140,15 @@ class Implicit(Method):
                 point[n] = lanes.time + h * (
                     self._theta if stage == self._CHECK else self.tableau.times[stage]
                 )
-                lanes.evaluate(point, self._rates(stage))
+                self._evaluate(point, self._rates(stage))
             call(lanes.matrix.solve, self._factors, self._rates(stage), step.stages[stage])
 
-        self._factorise(h)
-        self._take_stages(step, finish, rows.matrix)
+        self._factorise(step)
+        self._take_stages(step, finish, self._matrix)
         with when(any_lane(inside & lanes.status.equals(Status.RUNNING))):
-            self._check_interpolant(step, self._theta.get(), finish)
+            self._check_interpolant(step, self._theta.to(step.h.type), finish)
             with loop(n) as i:
                 step.stages[self._CHECK][i] = select(inside, step.stages[self._CHECK][i], 0.0)
-        return step
 
     def respond(self, step: StepArrays, change: Buffer, out: Buffer) -> None:
         """How far a change in the rates moves the states in one step. A stiff state soon forgets it."""

@@ -139,12 +139,12 @@ class Integration:
         """None if the implicit method's factors would be too large."""
         key = implicit, single, relative
         if key not in self._stages:
-            matrix = matrix_library.compile(*self._key) if implicit else None
             variant = replace(self._usual, implicit=implicit, single=single, relative=relative)
-            library = self._library
+            library, (system, _, gradients) = self._library, self._key
             if variant.single_states:
                 variant = replace(variant, lanes=2 * LANES)
-                library = model_library.compile(self._key[0], variant.lanes, False, True)
+                library = model_library.compile(system, variant.lanes, False, True)
+            matrix = matrix_library.compile(system, variant.lanes, gradients, single) if implicit else None
             is_possible = matrix is None or matrix.facts is not None
             self._stages[key] = _Stage(variant, library, matrix) if is_possible else None
         return self._stages[key]
@@ -193,9 +193,14 @@ class Integration:
     def _run_both(self, runs: Packed, task: _Task) -> float:
         is_rough = task.rtol >= _SINGLE_RTOL and task.atol >= _SINGLE_ATOL and not task.relative
         single = is_rough and self.model.single_tangent != 0 if self._usual.gradients else task.single
-        explicit = self._stage(False, single and self.model.singular_row < 0, task.relative)
+        single = single and self.model.singular_row < 0
+        explicit = self._stage(False, single, task.relative)
         work = explicit.run(runs, task) if explicit else 0.0
-        implicit = self._stage(True, False, task.relative) if task.tallies[Status.STIFF] else None
+        is_worth_trying = task.tallies[_STIFF] and single and not self._usual.gradients
+        if is_worth_trying and (mild := self._stage(True, True, False)):
+            task.tallies[_STIFF] = 0  # it counts those that it hands on
+            work += mild.run(runs, task)
+        implicit = self._stage(True, False, task.relative) if task.tallies[_STIFF] else None
         if implicit and task.paired:
             task.is_stiff |= task.statuses == _STIFF
         return work + implicit.run(runs, task) if implicit else work

@@ -70,7 +70,7 @@ class Holder:
         self.batch.statuses[job] = status
         self.batch.reached[job] = select(status.equals(Status.FAILED), self.now, math.nan)
         self.batch.tallies[status] += 1
-        if not self.lanes.variant.implicit:
+        if not self.lanes.variant.is_last:
             with when(status.equals(Status.STIFF)):
                 self.exchange(save=True)
         if self.lanes.variant.relative:

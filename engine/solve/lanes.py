@@ -83,7 +83,7 @@ def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, i
     if variant.single:
         wide["single_rates"] = SLOTS * model.rate_rows
     if variant.single_states:
-        wide |= {"single_constants": model.constants, "single_start": n, "single_point": 2 * (n + 1)}
+        wide |= {"single_constants": model.constants, "single_start": n + 1, "single_point": 2 * (n + 1)}
     if variant.implicit:
         wide |= {
             "stages": SLOTS * (n + 1),
@@ -91,6 +91,8 @@ def regions(model: Any, matrix: Any, variant: Variant) -> dict[str, tuple[Any, i
             "matrix": matrix.matrix_rows,
             "curvatures": SLOTS * matrix.curvature_rows,
         }
+    if variant.implicit and variant.single_states:
+        wide["single_matrix_constants"] = matrix.constants
     blocked = {
         "tangents": lanes * model.blocks * n,
         "typical": lanes * model.blocks,

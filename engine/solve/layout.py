@@ -53,6 +53,11 @@ class Variant:
         return self.single and not self.gradients
 
     @property
+    def is_last(self) -> bool:
+        """Whether it keeps every job to its end. The others save those that they find STIFF."""
+        return self.implicit and not self.single
+
+    @property
     def tangent_type(self) -> Type:
         return (FLOAT32 if self.single else FLOAT) * self.block
 

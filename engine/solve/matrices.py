@@ -7,7 +7,7 @@ from engine.kernel.build import LibraryWriter
 from engine.kernel.calculus import directional, jacobian
 from engine.kernel.flow import FLOATS
 from engine.kernel.memory import Buffer
-from engine.kernel.values import Value
+from engine.kernel.values import FLOAT, FLOAT32, Type, Value
 from engine.model.expr import ONE, TIME, ZERO, Expr, symbol
 from engine.model.system import System
 from engine.solve import sparse
@@ -16,7 +16,7 @@ from engine.solve.functions import FunctionWriter, in_parts, stored
 from engine.solve.singularities import soften
 
 
-def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any] | None:
+def _write_matrix(system: System, lanes: int, gradients: bool, single: bool) -> dict[str, Any] | None:
     writer = FunctionWriter(system, lanes)
     rates, _ = guarded(soften(freeze(system)[1], writer.states)[0], writer.states, for_slopes=True)
     entries = jacobian(rates, writer.states)
@@ -24,12 +24,14 @@ def _write_matrix(system: System, lanes: int, gradients: bool) -> dict[str, Any]
     if pivots is None:
         return None
     matrix = [*directional(rates, {TIME: ONE}), *(-entries.get(at, ZERO) for at in sparse.places(pivots))]
-    writer.vector("matrix", matrix)
-    writer.lengths["solve"] = _write_solve("solve", pivots, lanes, lambda factors: factors.rows(lanes))
+    kind = FLOAT32 if single else FLOAT
+    writer.vector("matrix", matrix, kind=kind)
+    row = kind * lanes
+    writer.lengths["solve"] = _write_solve("solve", pivots, row, lambda factors: factors.retyped(row))
     curvature = _write_curvature(writer, rates) if gradients else []
     if gradients:
         length = _write_solve(
-            "solve_tangent", pivots, writer.block, lambda factors: factors.rows(lanes).lane(0)
+            "solve_tangent", pivots, FLOAT * writer.block, lambda factors: factors.rows(lanes).lane(0)
         )
         writer.lengths["solve_tangent"] = length
     writer.scalar("prepare", list(writer.constants))
@@ -53,7 +55,7 @@ def _write_curvature(writer: FunctionWriter, rates: Sequence[Expr]) -> list[Expr
     return outputs
 
 
-def _write_solve(name: str, pivots: list[sparse.Pivot], width: int, view: Callable[[Buffer], Buffer]) -> int:
+def _write_solve(name: str, pivots: list[sparse.Pivot], kind: Type, view: Callable[[Buffer], Buffer]) -> int:
     """(factors, b, x): x becomes the solution for the right-hand side x + b. Pivots are stored inverted."""
     place = sparse.places(pivots)
     before: dict[int, list[int]] = {pivot.index: [] for pivot in pivots}
@@ -66,7 +68,7 @@ def _write_solve(name: str, pivots: list[sparse.Pivot], width: int, view: Callab
     backward = [(False, p.index, sorted(p.beside, key=lambda k: -rank[k])) for p in reversed(pivots)]
 
     def begin(factors: Buffer, b: Buffer, x: Buffer) -> Callable:
-        factors, b, x = view(factors), b.rows(width), x.rows(width)
+        factors, b, x = view(factors), b.retyped(kind), x.retyped(kind)
         known: dict[int, Value] = {}
 
         def read(row: int) -> Value:

@@ -1,6 +1,7 @@
 """What happens to one lane between segments: periods change, switches flip and events fire."""
 
 import math
+from typing import Any
 
 from engine.kernel.flow import call, loop, when, while_loop
 from engine.kernel.memory import Var
@@ -108,7 +109,7 @@ class Attendant(Holder):
             lanes.strictness[lane] = select(is_singular, minimum(_SINGULAR_RTOL / self.batch.rtol, 1.0), 1.0)
         lanes.calm[lane] += end.equals(math.inf)
         status = select(self.now < stop, Status.RUNNING, select(self.now < end, Status.FAILED, Status.BEGUN))
-        if not lanes.variant.implicit:  # only long steps can show that a state is steady
+        if not lanes.variant.is_last:  # only long steps can show that a state is steady
             status = select(end.equals(math.inf), Status.STIFF, status)
         self.become(select(self.status.equals(Status.ENTERING), status, self.status))
 
@@ -132,17 +133,21 @@ class Attendant(Holder):
 
     def _switch(self, fire: bool) -> None:
         """Freezes the conditions anew. A later switch means more time at the old rates, less at the new."""
-        rows = self.lanes.rows
         self._add_rates(1.0)
         if fire:
             self.map_state("events")
-        self.call_scalar(self.model.prepare, rows.constants.lane(self.lane))
-        if self.lanes.variant.single_states:
-            single = rows.single_constants.retyped(FLOAT32 * self.lanes.count)
-            copy(self.model.constants, rows.constants.lane(self.lane), single.lane(self.lane))
+        self._prepare(self.model, "constants")
         if self.lanes.variant.implicit:
-            self.call_scalar(self.lanes.matrix.prepare, rows.matrix_constants.lane(self.lane))
+            self._prepare(self.lanes.matrix, "matrix_constants")
         self._add_rates(-1.0)
+
+    def _prepare(self, table: Any, region: str) -> None:
+        """Computes the constants of the model's functions, or of the matrix's."""
+        constants = getattr(self.lanes.rows, region).lane(self.lane)
+        self.call_scalar(table.prepare, constants)
+        if self.lanes.variant.single_states:
+            single = getattr(self.lanes.rows, f"single_{region}").retyped(FLOAT32 * self.lanes.count)
+            copy(table.constants, constants, single.lane(self.lane))
 
     def _add_rates(self, sign: float) -> None:
         lanes, lane = self.lanes, self.lane

@@ -1,3 +1,4 @@
+import gc
 import math
 import pickle
 
@@ -191,3 +192,14 @@ def test_antimony_is_stopped_when_it_would_run_for_hours(load, monkeypatch):
     monkeypatch.setattr("engine.model.antimony_text._LEAST_SECONDS", 1)
     with pytest.raises(InputError, match="too deeply nested"):
         load("x := " + " % ".join("k" * 12))
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_refused_model_leaves_the_cycle_collector_as_it_was(load, is_running):
+    (gc.enable if is_running else gc.disable)()
+    try:
+        with pytest.raises(InputError):
+            load("<html/>")
+        assert gc.isenabled() == is_running
+    finally:
+        gc.enable()
