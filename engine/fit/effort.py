@@ -40,6 +40,11 @@ class Cost:
     linearisation: float
     unknowns: int  # that are free
 
+    @property
+    def is_large(self) -> bool:
+        """Whether there are too many unknowns for chains to jump between distant places."""
+        return self.unknowns > _FEW_UNKNOWNS
+
 
 def measure_cost(posterior: Posterior, points: Floats) -> Cost:
     readings, size = posterior.observer.width, len(posterior.names)
@@ -96,13 +101,13 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     """A small version space is asked for to save time, so it gets less work."""
     unknowns = cost.unknowns
     evaluations = max(_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR * unknowns**2)
-    seconds = _FEW_UNKNOWNS_SECONDS if unknowns <= _FEW_UNKNOWNS else _MANY_UNKNOWNS_SECONDS
+    seconds = _MANY_UNKNOWNS_SECONDS if cost.is_large else _FEW_UNKNOWNS_SECONDS
     each = cost.evaluation + _SAMPLER_OVERHEAD
     seconds = min(seconds, evaluations * each)
     if warm:
         seconds = min(seconds, float(np.clip(_WARM_EVALUATIONS * each, *_WARM_SECONDS)))
     # The far ends of ridges fill last. With many unknowns, converging takes longer than this in any case.
-    spare = np.clip(_SPARE_PER_PAIR * unknowns**2 * (unknowns <= _FEW_UNKNOWNS), _SPARE_SECONDS, _MOST_SPARE)
+    spare = np.clip(_SPARE_PER_PAIR * unknowns**2 * (not cost.is_large), _SPARE_SECONDS, _MOST_SPARE)
     share = effort.share * min(members / EFFECTIVE_MEMBERS, 1) ** 2
     effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
     # Chains agree well before they have found the narrow ways out of where a fresh start left them.
@@ -115,8 +120,8 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         evidence_error=effort.evidence_error,
         chains=_chains(cost, members, effective),
         fewest_steps=steps,
-        fewest_steps_from_inside=steps * (_FROM_INSIDE if unknowns <= _FEW_UNKNOWNS else 1),
-        with_islands=bool(steps) and (unknowns <= _FEW_UNKNOWNS or effort.among_modes) and affords_islands,
+        fewest_steps_from_inside=steps * (1 if cost.is_large else _FROM_INSIDE),
+        with_islands=bool(steps) and (not cost.is_large or effort.among_modes) and affords_islands,
         seconds=seconds,
         spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )
@@ -143,7 +148,7 @@ def may_hide_modes(cost: Cost) -> bool:
 
 def worth_scouting(cost: Cost, goal: Goal) -> bool:
     """Whether a fit that starts afresh looks along the profiles for plateaus."""
-    is_middling = may_hide_modes(cost) and cost.unknowns <= _FEW_UNKNOWNS
+    is_middling = may_hide_modes(cost) and not cost.is_large
     return is_middling and _profile_seconds(cost) < _SCOUTING_SHARE * goal.seconds
 
 

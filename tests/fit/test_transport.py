@@ -101,11 +101,11 @@ def crossed_sheets(rng, count):
 def test_regimes_that_one_map_blurs_get_a_map_each():
     rng, prior = np.random.default_rng(4), box(*[(-9, 9)] * 4)
     draws, (fresh, exact) = crossed_sheets(rng, 6_000)[0], crossed_sheets(rng, 2_000)
-    plain, detailed = (Approximation.fit(draws, prior, InProcess(), detail) for detail in (1, 2))
+    plain, detailed = (Approximation.fit(draws, prior, InProcess(), *finer) for finer in ((), (2, 6)))
     assert np.mean(exact + plain.cost(fresh)) > 1.5
     assert 0 < np.mean(exact + detailed.cost(fresh)) < 0.5
     assert not detailed.has_gaps
-    assert len(Approximation.fit(rng.normal(size=(6_000, 4)), prior, InProcess(), 2).maps) == 1
+    assert len(Approximation.fit(rng.normal(size=(6_000, 4)), prior, InProcess(), 2, 6).maps) == 1
 
 
 @given(st.integers(0, 1_000), st.integers(1, 5), st.integers(1, 30))

@@ -27,6 +27,7 @@ _ANCHORS, _COUNTED, _OTHERS = 24, 64, 256
 _EXPLORING, _ALONG_RIDGES = 0.08, 0.22
 _CROSSING_OVER = 0.15  # the same holds of modes without a map, once there are several
 _MEMORY = 0.5  # of an arm's record, from one sweep to the next
+_REGIMES_PER_DETAIL = 3
 _EMPHASIS = (0.4, 6.0)
 _UNDERRATED = 1.0  # in log-density
 _MOST_NEGLECTED, _NEGLECTED_WEIGHT = 40, (5e-4, 0.05)
@@ -82,7 +83,9 @@ class Mover:
 
     def approximate(self, points: Floats, detail: int = 1) -> Approximation:
         self.seconds += self.fitting_seconds * min(detail, len(points) / most_draws(self.size))
-        return Approximation.fit(points, self.posterior.space.prior, self.executor, detail)
+        # Among many unknowns no chain jumps to another regime's map, so such maps only fence the chains in.
+        regimes = 0 if detail == 1 or self.cost.is_large else _REGIMES_PER_DETAIL * detail
+        return Approximation.fit(points, self.posterior.space.prior, self.executor, detail, regimes)
 
     def tune(self, target: Target, points: Floats, detail: int = 1) -> None:
         """`points` are draws from the target, with those of one chain together."""

@@ -23,7 +23,6 @@ from engine.fit.sampler.tempering import (
 )
 
 _FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
-_MANY_UNKNOWNS = 25  # with more, it arrives soon or not at all
 _LEAST_SHARE = 0.04  # fewer chains would not get a map of their own
 
 
@@ -78,7 +77,7 @@ def _from_outside(
             runs.append(run)
             if earlier.narrowed or mover.size > _FEW_UNKNOWNS:
                 return runs
-    afforded = seconds if mover.size <= _MANY_UNKNOWNS else seconds / 3
+    afforded = seconds / 3 if mover.cost.is_large else seconds  # then it arrives soon or not at all
     if run := temper(mover, from_prior(mover), afforded, report, needed=not known.maps):
         runs.append(run)
     return runs

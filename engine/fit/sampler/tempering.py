@@ -25,7 +25,7 @@ _KEPT_SHARE, _WARM_SHARE, _HURRIED_SHARE = 0.3, 0.2, 0.03
 _USUAL_STAGES, _WARM_STAGES = 25, 10
 # Summed squared steps of a stage, in units of the spread: 2 would be a fresh draw. From the prior, regimes
 # win or lose their particles for good, so a few unknowns get more.
-_STAGE_JUMP, _FROM_PRIOR_JUMP, _FEW_UNKNOWNS = 1.0, 4.0, 25
+_STAGE_JUMP, _FROM_PRIOR_JUMP = 1.0, 4.0
 _MOST_DRIFT = 0.17  # the share of the particles that may cross their median cost in a sweep, on balance
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
@@ -73,7 +73,7 @@ def temper(
     most_steps = (
         seconds / (_WARM_STAGES if start.reference else _USUAL_STAGES) / mover.step_seconds(particles)
     )
-    stage_jump = _STAGE_JUMP if start.reference or mover.size > _FEW_UNKNOWNS else _FROM_PRIOR_JUMP
+    stage_jump = _STAGE_JUMP if start.reference or mover.cost.is_large else _FROM_PRIOR_JUMP
     while target.beta < 1:
         excesses = [_excess(half) for half in draws.halves]
         if not all(np.isfinite(excess).any() for excess in excesses):

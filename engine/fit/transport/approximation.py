@@ -17,7 +17,6 @@ from engine.workers.executor import Executor
 
 _DRAWS, _DRAWS_TIMES_UNKNOWNS = 3_000, 12_000  # more are hardly worth their time in a fit
 _MOST_MODES = 48
-_REGIMES_PER_DETAIL = 3
 _WHOLE_MODES = 0.3  # keep this weight beside their regimes, whose maps have fewer draws and may be worse
 _FEWEST_DRAWS = 12  # of a mode
 _CLEAR_GAP = 2.0  # times the room that the nearest draws on either side take up
@@ -30,18 +29,18 @@ class Approximation:
     has_gaps: bool = False  # whether empty space parts some of its draws from the others
 
     @classmethod
-    def fit(cls, draws: Floats, prior: Prior, executor: Executor, detail: int = 1) -> Approximation:
+    def fit(
+        cls, draws: Floats, prior: Prior, executor: Executor, detail: int = 1, most_regimes: int = 0
+    ) -> Approximation:
         """`draws` lie inside the bounds, and those of one chain lie together.
 
-        With a `detail` over 1 it looks at so many times the draws, and splits its modes into regimes.
+        It looks at `detail` times the usual draws, and splits its modes into up to `most_regimes`.
         """
         count = min(len(draws), detail * most_draws(draws.shape[1]))
         draws = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
         modes = separate_modes(draws)
         parts, shares = modes, np.array([len(rows) / len(draws) for rows in modes])
-        if detail > 1 and len(regimes := split_regimes(draws, modes, _REGIMES_PER_DETAIL * detail)) > len(
-            modes
-        ):
+        if most_regimes and len(regimes := split_regimes(draws, modes, most_regimes)) > len(modes):
             parts = modes + regimes
             sizes = np.array([len(rows) / len(draws) for rows in regimes])
             shares = np.append(_WHOLE_MODES * shares, (1 - _WHOLE_MODES) * sizes)
