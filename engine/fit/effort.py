@@ -79,7 +79,6 @@ class Effort:
     share: float = 1.0  # of the usual bound on work; under 1, also of the effective members
     evidence_error: float = math.inf  # it works on until the log-evidence's standard error is this small
     most_seconds: float = math.inf  # counted
-    among_modes: bool = False  # there may be several, so even many unknowns get islands
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         chains=_chains(cost, members, effective),
         fewest_steps=steps,
         fewest_steps_from_inside=steps * (1 if cost.is_large else _FROM_INSIDE),
-        with_islands=bool(steps) and (not cost.is_large or effort.among_modes) and affords_islands,
+        with_islands=bool(steps) and affords_islands,
         seconds=seconds,
         spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
     )

@@ -55,7 +55,7 @@ def estimate(posterior: Posterior, seed: int, work: Work, seconds: float | None 
         values = dict(zip(posterior.names, best.vector.tolist(), strict=True))
         return Estimation(values, best.nllh, outliers, None, usual)
 
-    effort = Effort(most_seconds=reserve * speed, among_modes=True)  # this search does not count modes
+    effort = Effort(most_seconds=reserve * speed)
     belief = believe(settled, search.cost, search.progress(), None, Settings(), (seed, 2), work, effort)
     return Estimation.of(summarise(posterior, at_the_best_fit(posterior, belief)).summary, usual)
 

@@ -1,13 +1,13 @@
 """One round's fit: the search for optima, the noise as the residuals show it, and then the version space."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.accuracy import LADDER, vouched_accuracy
-from engine.fit.belief import Belief, Lineage
+from engine.fit.accuracy import LADDER
+from engine.fit.belief import Belief
 from engine.fit.effort import (
     PAPER_MEMBERS,
     Cost,
@@ -21,6 +21,7 @@ from engine.fit.effort import (
 )
 from engine.fit.failures import failure_notes
 from engine.fit.hierarchy.learner import learn_population
+from engine.fit.inheritance import inherited_guesses, inherited_members, lineage_of
 from engine.fit.lambda_test import LambdaTest
 from engine.fit.likelihood.allowances import Allowances
 from engine.fit.likelihood.imposed import as_imposed
@@ -33,23 +34,19 @@ from engine.fit.optimise.scored import Scored
 from engine.fit.posterior import Posterior
 from engine.fit.profiles import far_optima, rough_ends
 from engine.fit.sampler.mover import Mover
-from engine.fit.sampler.sample import Sample, sample
-from engine.fit.sampler.starts import Earlier
-from engine.fit.sampler.tempering import Start
+from engine.fit.sampler.sample import Sample
+from engine.fit.sampler.second_try import checked_sample
 from engine.fit.transport.approximation import separate_modes
 from engine.fit.version_space import Members, central_estimate, choose_members
 from engine.record.reports import Diagnostics, FitProgress, Progress
 from engine.record.settings import Settings
 from engine.workers.executor import Work
 
-_INHERITED = 64
 _STORED_OPTIMA = 16
 # Epochs without a better fit before the search ends, and its limit in counted seconds.
 _COLD, _WARM = (4, 200.0), (2, 30.0)
 _MOST_MODES, _MANY_MODES_SECONDS = 8, 35.0
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
-_CHECKED_MEMBERS = 8
-_SECOND_TRY = 0.25  # the least share of the bound on sampling that taking in another mode may use
 _NOTABLE_FAILING = 0.05
 _GOOD_OPTIMUM = 3.0  # in log-density, under the best
 
@@ -76,8 +73,7 @@ def learn(
         posterior = posterior.allowing(noise)
     if previous:
         posterior = posterior.allowing(previous.noise) if noise is None else posterior
-        vectors = np.concatenate([previous.optima, previous.members[:_INHERITED]])
-        known = _adopted(posterior, previous, vectors, np.random.default_rng([*seed, 0]))
+        known = inherited_guesses(posterior, previous, np.random.default_rng([*seed, 0]))
     else:
         known = first_guesses(posterior)
     search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
@@ -90,9 +86,6 @@ def learn(
         # Where several modes have been found, there are likely more.
         search.persist(_COLD[0] * min(search.modes, _MOST_MODES), _MANY_MODES_SECONDS * min(effort.share, 1))
     search.conclude()
-    # Islands are dear with many unknowns, and it is under flat priors that plateaus are wide.
-    has_flat_priors = bool(posterior.space.prior.flat_pull.any())
-    effort = replace(effort, among_modes=search.modes > 1 and has_flat_priors)
     if noise is None:
         settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
     else:
@@ -113,7 +106,7 @@ def believe(
     """Samples the posterior whose optima a search has found."""
     posterior, space, rng = settled.posterior, settled.posterior.space, np.random.default_rng([*seed, 0])
     size = settings.version_space or default_members(cost)
-    earlier = _earlier(posterior, previous, rng) if previous else None
+    earlier = inherited_members(posterior, previous, rng) if previous else None
     goal = sampling_goal(cost, size, effort, warm=earlier is not None)
     if previous and previous.lineage and earlier and earlier.same:
         goal = replace(goal, seconds=max(goal.seconds, 2 * previous.lineage.seconds))
@@ -129,20 +122,7 @@ def believe(
     known = settled.optima.points
     if earlier is None and worth_scouting(cost, goal):
         known = np.vstack([known, far_optima(posterior, known, work)])
-    found = sample(posterior, cost, goal, known, earlier, (*seed, 1), work.executor, watch)
-    if found.lacks_a_mode:
-        rest = replace(goal, seconds=max(goal.seconds - found.seconds, _SECOND_TRY * goal.seconds))
-        start = Start(tuple(range(len(posterior.data))), found.draws.pooled.points, found.log_evidence)
-        so_far = Earlier(start.points, same=False, narrowed=True, start=start)
-        again = sample(posterior, cost, rest, known, so_far, (*seed, 2), work.executor, watch)
-        if again.diagnostics["converged"] or _holds_more(again, found):
-            found = replace(again, seconds=found.seconds + again.seconds)
-    accuracy = vouched_accuracy(
-        posterior.observer, space.vectors(found.draws.pooled.points), posterior.accuracy
-    )
-    if accuracy != posterior.accuracy:  # the solver's errors have shaped this sample
-        finer = replace(settled, posterior=posterior.tuned(accuracy))
-        return believe(finer, cost, searched, None, settings, seed, work, effort)
+    found, posterior = checked_sample(posterior, cost, goal, known, earlier, seed, work.executor, watch)
     optima = _with_the_samplers_best(posterior, settled.optima, found)
     best = best_fit(posterior, optima.points)
     test = LambdaTest.around(posterior, optima.points[0], settings.threshold)
@@ -173,49 +153,8 @@ def believe(
         noise=settled.noise,
         fit=fit,
         notes=[*failure_notes(posterior, members.points, rng), *_size_notes(settings, goal, members)],
-        lineage=Lineage(
-            members.chains.tolist(),
-            posterior.fingerprints,
-            _check(posterior, vectors, range(len(posterior.data))),
-            found.seconds,
-        ),
+        lineage=lineage_of(posterior, vectors, members.chains, found.seconds),
     )
-
-
-def _adopted(posterior: Posterior, previous: Belief, vectors: Floats, rng: np.random.Generator) -> Floats:
-    """As points of this posterior. A value that is new, or no longer allowed, is drawn from the prior."""
-    fresh = posterior.space.prior.sample(rng, len(vectors))
-    return posterior.space.adopt(dict(zip(previous.names, vectors.T, strict=True)), fresh)
-
-
-def _earlier(posterior: Posterior, previous: Belief, rng: np.random.Generator) -> Earlier | None:
-    lineage = previous.lineage
-    if len(previous.members) < 4 * len(posterior.space.free) or not (lineage and lineage.fingerprints):
-        return None  # too few to learn a shape from, or just the prior
-    points = _adopted(posterior, previous, previous.members[np.argsort(lineage.chains, kind="stable")], rng)
-    if not set(lineage.fingerprints) <= set(posterior.fingerprints):
-        return Earlier(points, same=False, narrowed=False)
-    known = tuple(k for k, each in enumerate(posterior.fingerprints) if each in lineage.fingerprints)
-    unchanged = previous.names == tuple(posterior.names) and np.allclose(
-        lineage.costs, _check(posterior, previous.members, known), rtol=0, atol=0.5
-    )
-    start = None
-    if unchanged and previous.log_evidence is not None and not previous.is_unconverged:
-        start = Start(known, points, previous.log_evidence)
-    return Earlier(points, unchanged and len(known) == len(posterior.data), True, start)
-
-
-def _check(posterior: Posterior, members: Floats, data_sets: Iterable[int]) -> list[float]:
-    """The first members' costs on these data sets, which change with the model or the prior."""
-    points, prior = posterior.space.points(members[:_CHECKED_MEMBERS]), posterior.space.prior
-    costs = (posterior.cost_by_data_set(points) - posterior.constants)[:, list(data_sets)].sum(axis=1)
-    return (costs + prior.cost(points) + prior.log_normaliser).tolist()
-
-
-def _holds_more(one: Sample, other: Sample) -> bool:
-    """Chains that lack a part of the posterior lack its share of the evidence too."""
-    error = np.hypot(one.log_evidence_error, other.log_evidence_error)
-    return bool(one.log_evidence > other.log_evidence + 2 * error)
 
 
 def _with_the_samplers_best(posterior: Posterior, optima: Scored, found: Sample) -> Scored:

@@ -7,6 +7,7 @@ their steps together, so they fill the solver's lanes.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy import special
@@ -31,6 +32,8 @@ _UNKNOWNS_A_TASK = 4  # eight paths
 _BETTER = 0.05  # a path that gets so far under the best fit has found a better one
 _MOST_RESTARTS = 3
 _FAR_COST = 4.5  # over the least: a scout's point beyond this is still on a pass
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -85,25 +88,28 @@ def far_optima(posterior: Posterior, optima: Floats, work: Work) -> Floats:
 
     The search passes over a plateau that fits a little worse, yet it may hold most of the mass.
     """
-    found = _from_the_best(_scout, posterior, optima, work)
+    best, parts = _from_the_best(_scout, posterior, optima, work)
+    found = sum(parts, best)
     return found.best_distinct(len(found.costs), posterior.space.prior.sd).points
 
 
 def rough_ends(posterior: Posterior, optima: Floats, work: Work) -> Floats:
     """Points near the 95% ends of each unknown's profile of the posterior, for a part of a profile's cost."""
-    return _from_the_best(_reach, posterior, optima, work).points
+    best, parts = _from_the_best(_reach, posterior, optima, work)
+    return np.vstack([best.points, *parts])
 
 
 def _from_the_best(
-    task: Callable[[Objective, Scored, Sequence[int]], Scored],
+    task: Callable[[Objective, Scored, Sequence[int]], Part],
     posterior: Posterior,
     optima: Floats,
     work: Work,
-) -> Scored:
+) -> tuple[Scored, list[Part]]:
+    """The best fit, and what the task finds from there for each few unknowns."""
     objective = Objective(posterior)
     best = descend(objective, optima[:1], _CORRECTION, damping=1.0).scored.best(1)
     tasks = _tasks(range(optima.shape[1])) if len(best.costs) else []
-    return sum(work.executor.map(task, (objective, best), tasks, threads=True), best)
+    return best, work.executor.map(task, (objective, best), tasks, threads=True)
 
 
 def _tasks(columns: Sequence[int]) -> list[Sequence[int]]:
@@ -118,13 +124,12 @@ def _scout(objective: Objective, best: Scored, columns: Sequence[int]) -> Scored
     return descend(objective, farthest, _CORRECTION, damping=1.0).scored
 
 
-def _reach(objective: Objective, best: Scored, columns: Sequence[int]) -> Scored:
+def _reach(objective: Objective, best: Scored, columns: Sequence[int]) -> Floats:
     paths = [_Path(objective, best, k, side, best.costs[0], _ROUGH) for k in columns for side in (-1, 1)]
     _follow(objective, paths)
-    ends = np.array(
+    return np.array(
         [crossing[1] if (crossing := path.crossing()) else path.trail.points[-1] for path in paths]
     )
-    return Scored(ends, objective.cost(ends))
 
 
 class _Path:

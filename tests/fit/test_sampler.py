@@ -283,8 +283,7 @@ def test_progress_is_heard_while_the_chains_take_their_fewest_steps(sixteen_mode
     assert np.diff(heard).max() < 0.4 * heard[-1]
 
 
-def test_many_unknowns_get_islands_only_on_a_fresh_start_among_modes():
-    cost, among_modes = Cost(1e-5, 1e-4, 40), Effort(among_modes=True)
-    assert sampling_goal(cost, 5_000, among_modes).with_islands
-    assert not sampling_goal(cost, 5_000, Effort()).with_islands
-    assert not sampling_goal(cost, 5_000, among_modes, warm=True).with_islands
+def test_many_unknowns_get_islands_on_a_fresh_start():
+    cost = Cost(1e-5, 1e-4, 40)
+    assert sampling_goal(cost, 5_000, Effort()).with_islands
+    assert not sampling_goal(cost, 5_000, Effort(), warm=True).with_islands

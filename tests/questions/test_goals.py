@@ -12,7 +12,7 @@ import edentui
 from edentui.cli.main import eden
 from engine.desk.handlers import handle
 from engine.desk.held import hold
-from engine.fit import learner
+from engine.fit.sampler import second_try
 from engine.link.protocol import Amend
 from engine.problem.campaign import load_campaign
 from engine.record.money import show
@@ -68,7 +68,7 @@ def test_a_proposal_for_a_goal_has_the_usual_gain_and_lapses_once_the_goal_is_me
 
 
 def test_a_goal_is_not_met_until_the_fit_has_converged(line, tmp_path, monkeypatch):
-    usual, folder = learner.sample, tmp_path / "run"
+    usual, folder = second_try.sample, tmp_path / "run"
 
     def unmixed(*given):
         found = usual(*given)
@@ -76,7 +76,7 @@ def test_a_goal_is_not_met_until_the_fit_has_converged(line, tmp_path, monkeypat
 
     with line.campaign("goals.a = 0.3").start(folder, workers=1, version_space=500) as study:
         with monkeypatch.context() as doubtful:
-            doubtful.setattr(learner, "sample", unmixed)
+            doubtful.setattr(second_try, "sample", unmixed)
             study.tell("plain/early", {"time": [0] * 4, "y": [10.1, 10.4, 9.9, 10.0]})
             goal = study.result()["goals"]["a"]
         assert goal["error"] < 0.3 and goal["provisional"] and not goal["met"]

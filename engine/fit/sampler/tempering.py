@@ -26,6 +26,7 @@ _USUAL_STAGES, _WARM_STAGES = 25, 10
 # Summed squared steps of a stage, in units of the spread: 2 would be a fresh draw. From the prior, regimes
 # win or lose their particles for good, so a few unknowns get more.
 _STAGE_JUMP, _FROM_PRIOR_JUMP = 1.0, 4.0
+_LEAST_JUMP = 0.7  # of a step, over all unknowns: particles around separate optima cannot cross their spread
 _MOST_DRIFT = 0.17  # the share of the particles that may cross their median cost in a sweep, on balance
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
@@ -99,14 +100,18 @@ def temper(
 def _moved(mover: Mover, target: Target, starts: Draws, jump: float, most_steps: float) -> Draws:
     """For as long as the particles still drift: then they lag behind the target, and more stages would
     only thin them out. How far they move cannot tell that, as it is measured by their own spread."""
-    steps = min(jump / mover.jump, most_steps)
+    steps = jump / max(mover.jump, _LEAST_JUMP / mover.size if target.reference else 0)
+    # The mean jump hides the few unknowns that hardly move, and so many steps cost no more than the map did.
+    steps = min(max(steps, mover.fitting_seconds / mover.step_seconds(len(starts.costs))), most_steps)
+    is_last = target.beta == 1  # the chains go on from there, for an eighth of the work
+    target = Target(mover.posterior) if is_last else target
     while True:
         draws = mover.sweep(target, starts, _STATES_EACH, max(2, round(steps / _STATES_EACH)))
         before, after = _excess(starts), _excess(draws[:, -1])
         drift = np.mean(after < np.median(before)) - np.mean(before < np.median(before))
         most_steps, starts = most_steps - steps, draws[:, -1]
         steps = min(2 * steps + 4, most_steps)
-        if steps < 4 or abs(drift) < _MOST_DRIFT:
+        if is_last or steps < 4 or abs(drift) < _MOST_DRIFT:
             return draws.pooled
         mover.tune(target, draws.pooled.points)
 
