@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.kernel.build import kernel
+from engine.kernel.build import address_of, kernel
 from engine.kernel.flow import FLOATS, INTS, loop
 from engine.kernel.formulas import Emitter
 from engine.kernel.host import LANES
@@ -14,18 +14,22 @@ from engine.kernel.values import FLOAT, INT, Value, lane_numbers, select, sum_la
 from engine.model.expr import Expr
 
 
-@kernel(INT, INT, INTS, INTS, FLOATS, optimise=False)
+@kernel(INT, INT, INT, INT, INTS, INTS, FLOATS, optimise=False)
 def _sum_stretches(
     formulas: list[Expr],
     symbols: list[Expr],
+    solutions: Value,
+    row_bytes: Value,
     rows: Value,
     stretches: Value,
     edges: Buffer,
     inputs: Buffer,
     out: Buffer,
 ) -> None:
+    """For each symbol `inputs` has an address and 0, or an offset into the solution and 1."""
     with loop(rows) as row:
-        arrays = {name: buffer_at(inputs[2 * k] + row * inputs[2 * k + 1]) for k, name in enumerate(symbols)}
+        own = solutions + row * row_bytes
+        arrays = {name: buffer_at(inputs[2 * k] + own * inputs[2 * k + 1]) for k, name in enumerate(symbols)}
         with loop(stretches) as stretch:
             totals = [Var(0.0, FLOAT * LANES) for _ in formulas]
             end = edges[stretch + 1]
@@ -52,14 +56,15 @@ class StretchSums:
         because that takes longer than the sums of a single solution do.
         """
         arrays = [each if isinstance(each, slice) else np.ascontiguousarray(each, float) for each in inputs]
-        sliced = np.array([[isinstance(each, slice)] for each in arrays], np.int64)
-        fixed = np.array([(8 * a.start if isinstance(a, slice) else a.ctypes.data, 0) for a in arrays])
+        places = np.array([(8 * a.start, 1) if isinstance(a, slice) else (a.ctypes.data, 0) for a in arrays])
+        edges = np.ascontiguousarray(edges, np.int64)
+        fixed = len(edges) - 1, address_of(edges), address_of(places)
 
-        def sums(solutions: Floats, _kept_alive: object = arrays) -> Floats:
+        def sums(solutions: Floats, _kept_alive: object = (arrays, edges, places)) -> Floats:
             solutions = np.ascontiguousarray(solutions, float)
-            places = fixed + sliced * (solutions.ctypes.data, solutions.strides[0])
-            out = np.empty((self._count, len(solutions), len(edges) - 1))
-            self._kernel(len(solutions), len(edges) - 1, edges, places, out)
+            rows, width = solutions.shape
+            out = np.empty((self._count, rows, len(edges) - 1))
+            self._kernel.unchecked(address_of(solutions), 8 * width, rows, *fixed, address_of(out))
             return out
 
         return sums
