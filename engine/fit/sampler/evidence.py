@@ -35,6 +35,11 @@ def log_evidence(
     return (first + second) / 2, max(math.hypot(first_error, second_error), abs(first - second)) / 2
 
 
+def rough_log_evidence(approximation: Approximation, draws: Draws) -> float:
+    """From pooled draws that shaped the approximation. It errs high, by as much as that is too wide."""
+    return float(np.median(approximation.cost(draws.points) - draws.costs))
+
+
 def bridge(at_draws: Floats, at_fresh: Floats) -> tuple[float, float]:
     """log Z and its error, from log(unnormalised posterior / approximation) at two samples.
 

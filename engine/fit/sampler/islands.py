@@ -12,10 +12,10 @@ import numpy as np
 from engine.fit.effort import Cost
 from engine.fit.posterior import Posterior
 from engine.fit.sampler.chains import Chains
-from engine.fit.sampler.evidence import log_evidence
+from engine.fit.sampler.evidence import log_evidence, rough_log_evidence
 from engine.fit.sampler.mover import Mover
-from engine.fit.sampler.optima import Optima
-from engine.fit.sampler.tempering import DRAWS_PER_CHAIN, Tempered, from_approximation, temper
+from engine.fit.sampler.optima import DOUBT, Optima
+from engine.fit.sampler.tempering import DRAWS_PER_CHAIN, Tempered, from_optima, temper
 from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import InProcess
@@ -55,7 +55,7 @@ def explore(mover: Mover, known: Optima, runs: list[Tempered], seconds: float) -
 
 def _settle(posterior: Posterior, cost: Cost, island: _Island) -> tuple[Tempered | None, float, int]:
     mover = Mover(posterior, cost, _CHAINS, island.seed, InProcess())
-    start = from_approximation(mover, Approximation([island.laplace], np.ones(1)))
+    start = from_optima(mover, Approximation([island.laplace], np.ones(1)))
     if not (tempered := temper(mover, start, island.seconds / 2, lambda beta: None)):
         return None, mover.seconds, mover.evaluations
     chains = Chains(mover, tempered.draws, math.ceil(island.rows * DRAWS_PER_CHAIN / _CHAINS))
@@ -64,8 +64,10 @@ def _settle(posterior: Posterior, cost: Cost, island: _Island) -> tuple[Tempered
     ):
         chains.lengthen(math.inf)
     draws = chains.without(0.5)
-    evidence, _ = log_evidence(mover, *chains.unseen(draws), 1.0)
+    evidence, error = log_evidence(mover, *chains.unseen(draws), 1.0)
     pooled = draws.pooled
+    if error > DOUBT:  # the chains have left their map behind, and then the bridge can give any number
+        evidence = min(evidence, rough_log_evidence(mover.approximate(pooled.points), pooled))
     rows = np.linspace(0, len(pooled.costs) - 1, island.rows * DRAWS_PER_CHAIN).astype(int)
     run = Tempered(pooled[rows].in_chains(island.rows), np.full(2, evidence), mover.geometry.approximation)
     return run, mover.seconds, mover.evaluations

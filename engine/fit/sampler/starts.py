@@ -8,6 +8,7 @@ from scipy import special
 
 from engine.arrays import Floats
 from engine.errors import SolveError
+from engine.fit.sampler.evidence import rough_log_evidence
 from engine.fit.sampler.islands import explore
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.optima import DOUBT, Optima
@@ -17,6 +18,7 @@ from engine.fit.sampler.tempering import (
     Start,
     Tempered,
     from_approximation,
+    from_optima,
     from_prior,
     greatest_evidence,
     temper,
@@ -95,7 +97,7 @@ def _from_the_optima(
     runs = explore(mover, known, others, 2 * seconds) if with_islands else []
     if around_the_rest := known.missed([*others, *runs], untaken=True):
         afforded = seconds / 3 if runs else seconds
-        if run := temper(mover, from_approximation(mover, around_the_rest), afforded, report):
+        if run := temper(mover, from_optima(mover, around_the_rest), afforded, report):
             runs.append(run)
     return runs
 
@@ -107,7 +109,7 @@ def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:
     if not np.isfinite(draws.costs).all():
         return None
     mover.tune(target, members)
-    log_evidence = float(np.median(mover.geometry.approximation.cost(draws.points) - draws.costs))
+    log_evidence = rough_log_evidence(mover.geometry.approximation, draws)
     run = Tempered(draws.in_chains(mover.chains), np.array([log_evidence]), mover.geometry.approximation)
     if known.missed([run]):
         return None

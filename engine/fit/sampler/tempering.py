@@ -27,6 +27,7 @@ _USUAL_STAGES, _WARM_STAGES = 25, 10
 # win or lose their particles for good, so a few unknowns get more.
 _STAGE_JUMP, _FROM_PRIOR_JUMP = 1.0, 4.0
 _LEAST_JUMP = 0.7  # of a step, over all unknowns: particles around separate optima cannot cross their spread
+_HALF_FREE = 0.7
 _MOST_DRIFT = 0.17  # the share of the particles that may cross their median cost in a sweep, on balance
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
@@ -38,6 +39,7 @@ class Start:
     reference: Reference
     points: Floats
     log_evidence: float = 0.0
+    careful_until: float = 1.0  # the beta after which one last stage follows
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +61,11 @@ def from_prior(mover: Mover) -> Start:
 
 def from_approximation(mover: Mover, approximation: Approximation) -> Start:
     return Start(approximation, approximation.sample(mover.rng, mover.chains * DRAWS_PER_CHAIN, mover.size))
+
+
+def from_optima(mover: Mover, laplace: Approximation) -> Start:
+    """Its tails are far too light, so each late stage would only free the particles a little more."""
+    return replace(from_approximation(mover, laplace), careful_until=_HALF_FREE)
 
 
 def temper(
@@ -84,7 +91,7 @@ def temper(
             return None
         share = _HURRIED_SHARE if hurried else _WARM_SHARE if start.reference else _KEPT_SHARE
         rise = min(next_rise(excess, left, share * particles * _STATES_EACH / 2) for excess in excesses)
-        if mover.seconds > limit + seconds:
+        if mover.seconds > limit + seconds or target.beta > start.careful_until:
             rise = left
         target = replace(target, beta=1.0 if rise == left else target.beta + rise)
         log_weights = [-rise * excess for excess in excesses]
