@@ -16,21 +16,38 @@ from benchmarks.petab_data import Published, published
 from engine.arrays import Floats
 from engine.fit.effort import Effort, sampling_goal
 from engine.fit.optimise.cooperative import CooperativeSearch, first_guesses
-from engine.fit.sampler.diagnostics import judge_columns
+from engine.fit.sampler.chains import Chains
+from engine.fit.sampler.diagnostics import effective_draws, normal_scores
+from engine.fit.sampler.mover import Mover
+from engine.fit.sampler.optima import Optima
 from engine.fit.sampler.sample import sample
 from engine.fit.sampler.state import Target
+from engine.fit.sampler.tempering import from_optima, temper
 from engine.workers.executor import InProcess, Work
 
 _NAMES = ("Perelson", "Boehm", "Bruno", "Blasi", "Crauste")
 _PEER_SECONDS, _WALKERS, _TEMPERATURES, _BATCHES = 3.0, 256, 3, 16
 _PYPESTO_LONGER = 3  # its steps are so much slower that it needs more time to leave its start
+_KEPT_DRAWS = 200  # of a chain, at the least
 _AGREEING = 0.15  # Kolmogorov distance
 
 
-def _ours(search: CooperativeSearch) -> Floats:
+def _whole_fit(search: CooperativeSearch) -> Floats:
     goal = sampling_goal(search.cost, 5_000, Effort())
     found = sample(search.objective.posterior, search.cost, goal, search.best.points, None, (0,), InProcess())
     return found.draws.points
+
+
+def _from_the_best_fit(search: CooperativeSearch, seconds: float) -> Floats:
+    """The peers' job: no look for other modes, and no evidence."""
+    end = time.process_time() + seconds
+    mover = Mover(search.objective.posterior, search.cost, _WALKERS, (1,), InProcess())
+    laplace = Optima(mover, search.best.points[:1]).missed([])
+    start = temper(mover, from_optima(mover, laplace), seconds / 4, lambda beta: None)
+    chains = Chains(mover, start.draws, _KEPT_DRAWS)
+    while time.process_time() < end:
+        chains.lengthen(0.0)
+    return chains.without(0.25).points
 
 
 def _emcee(search: CooperativeSearch, seconds: float) -> Floats:
@@ -78,7 +95,13 @@ def _timed(run: Callable[[], Floats]) -> tuple[Floats, float]:
     started = time.process_time()
     draws = run()
     seconds = time.process_time() - started
-    return draws.reshape(-1, draws.shape[2]), float(judge_columns(draws)[0].min() / seconds)
+    scores = normal_scores(draws)
+    effective = min(effective_draws(scores).min(), effective_draws(np.abs(scores)).min())
+    return draws.reshape(-1, draws.shape[2]), float(effective / seconds)
+
+
+def _apart(draws: Floats, others: Floats) -> float:
+    return stats.ks_2samp(draws, others[:: math.ceil(len(others) / 20_000)]).statistic.max()
 
 
 def _row(name: str, seconds: float) -> Iterator[str]:
@@ -87,13 +110,13 @@ def _row(name: str, seconds: float) -> Iterator[str]:
         problem.posterior, first_guesses(problem.posterior), (0,), Work(InProcess()), centred=True
     )
     search.persist(4, 10.0)
-    draws, rate = _timed(lambda: _ours(search))
-    yield from (name, f"{rate:,.0f}")
+    draws, whole_rate = _timed(lambda: _whole_fit(search))
+    ours, rate = _timed(lambda: _from_the_best_fit(search, seconds))
+    yield from (name, f"{whole_rate:,.0f}", f"{rate:,.0f}", f"{_apart(draws, ours):.2f}")
     for peer in (lambda: _emcee(search, seconds), _pypesto(problem, search, _PYPESTO_LONGER * seconds)):
         theirs, their_rate = _timed(peer)
-        distance = stats.ks_2samp(draws, theirs[:: math.ceil(len(theirs) / 20_000)]).statistic.max()
-        lead = f"{rate / their_rate:,.1f}×" + ("" if distance < _AGREEING else ", but they disagree")
-        yield from (f"{their_rate:,.0f}", f"{distance:.2f}", lead)
+        doubt = "" if _apart(ours, theirs) < _AGREEING else ", but they disagree"
+        yield from (f"{their_rate:,.0f}", f"{_apart(draws, theirs):.2f}", f"{rate / their_rate:,.1f}×{doubt}")
 
 
 def measure(quick: bool) -> str:
@@ -101,20 +124,16 @@ def measure(quick: bool) -> str:
     return "\n".join(
         [
             "## Effective members per second\n",
-            "Of the worst unknown, on one core, with the search for the best fit left out. EDEN+ "
-            "runs to convergence, "
-            "with its tempering and evidence counted. Each peer starts at the best fit, runs for "
-            f"{seconds:.0f} s "
-            f"(pyPESTO {_PYPESTO_LONGER * seconds:.0f} s), and "
-            f"drops its first quarter. emcee has {_WALKERS} walkers and our batched likelihood; pyPESTO has "
-            f"{_TEMPERATURES} temperatures and AMICI. One estimator serves all, and it flatters a "
-            "peer that has hardly "
-            "moved. It looks at 48 draws of a chain at most, so it underrates a run that goes on "
-            "long after it has converged, as ours do to look for plateaus. "
-            "*Apart* is the largest Kolmogorov distance from our draws. No other library "
-            "sampler is compared.\n",
-            "| Problem | EDEN+ | emcee | Apart | Lead (target 2×) | pyPESTO | Apart | Lead (target 20×) |",
-            "|---|---|---|---|---|---|---|---|",
+            "Of the worst unknown, on one core. Each sampler starts at the best fit, runs for",
+            f"{seconds:.0f} s (pyPESTO {_PYPESTO_LONGER * seconds:.0f} s), and drops its first quarter.",
+            f"EDEN+ and emcee have {_WALKERS} chains and our batched likelihood; pyPESTO has {_TEMPERATURES}",
+            "temperatures and AMICI. One estimator serves all, and it flatters a sampler that has hardly",
+            "moved. No other library sampler is compared.\n",
+            "A *whole fit* does more than this: it starts from the prior too, looks for plateaus, finds the",
+            "evidence, and keeps few of its draws. *Apart* is the largest Kolmogorov distance from those.\n",
+            "| Problem | A whole fit | EDEN+ | Apart | emcee | Apart | Lead (target 2×) "
+            "| pyPESTO | Apart | Lead (target 20×) |",
+            "|---|---|---|---|---|---|---|---|---|---|",
             *(f"| {' | '.join(_row(name, seconds))} |" for name in (_NAMES[1:2] if quick else _NAMES)),
         ]
     )
