@@ -11,7 +11,7 @@ from scipy import integrate, stats
 
 from engine.fit.effort import Cost, Effort, sampling_goal
 from engine.fit.prior import Prior
-from engine.fit.sampler import diagnostics
+from engine.fit.sampler import diagnostics, islands, second_try
 from engine.fit.sampler.evidence import bridge
 from engine.fit.sampler.islands import explore
 from engine.fit.sampler.mover import Mover
@@ -19,6 +19,7 @@ from engine.fit.sampler.moves import ARM_EDGES, MOVES
 from engine.fit.sampler.optima import Optima
 from engine.fit.sampler.resampling import effective_count, systematic
 from engine.fit.sampler.sample import sample
+from engine.fit.sampler.starts import Earlier
 from engine.fit.sampler.state import Target
 from engine.fit.sampler.step import Sweep, run_sweep
 from engine.fit.sampler.tasks import chains_by_task
@@ -28,6 +29,7 @@ from engine.fit.transport.training import fit_map
 from engine.model.expr import apply, number, where
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Population, Unknown
+from engine.solve.runs import Accuracy
 from engine.workers.executor import InProcess
 
 
@@ -287,3 +289,34 @@ def test_many_unknowns_get_islands_on_a_fresh_start():
     cost = Cost(1e-5, 1e-4, 40)
     assert sampling_goal(cost, 5_000, Effort()).with_islands
     assert not sampling_goal(cost, 5_000, Effort(), warm=True).with_islands
+
+
+def test_an_island_whose_bridge_fails_gets_no_more_evidence_than_its_draws_allow(sixteen_modes, monkeypatch):
+    posterior, optima = sixteen_modes
+    monkeypatch.setattr(islands, "log_evidence", lambda *_: (1e8, 1e8))
+    mover = mover_for(posterior)
+    [run] = explore(mover, Optima(mover, optima[:1]), [], 4.0)
+    assert run.log_evidence == pytest.approx(4 * np.log(0.5 / 6), abs=1)
+
+
+def test_a_large_sample_that_needs_a_finer_solver_goes_on_from_its_chains(curve_fit, monkeypatch):
+    def curve(t, *unknowns):
+        return sum(each * apply("exp", -50 * (t - k) ** 2) for k, each in enumerate(unknowns))
+
+    unknowns = [Unknown(f"c{k}", -3, 3, False) for k in range(26)]
+    posterior = curve_fit(curve, unknowns, Noise(absolute=number(0.05)), (range(26), np.ones(26)))
+    cost, finer, stages = Cost(1e-6, 1e-5, 26), Accuracy(1e-7, 1e-12), []
+    goal = replace(sampling_goal(cost, 400, Effort()), fewest_steps=0, with_islands=False)
+    members = Earlier(np.random.default_rng(0).normal(1, 0.05, (1_000, 26)), same=True, narrowed=True)
+    monkeypatch.setattr(second_try, "vouched_accuracy", lambda *_: finer)
+
+    def watch(fraction, mover, diagnostics):
+        stages.append((mover.posterior.accuracy, fraction))
+
+    found, tuned = second_try.checked_sample(
+        posterior, cost, goal, np.ones((1, 26)), members, (0,), InProcess(), watch
+    )
+    assert tuned.accuracy == finer and found.diagnostics["converged"]
+    assert min(fraction for accuracy, fraction in stages if accuracy == finer) >= 0.3  # past all tempering
+    assert found.draws.pooled.points.std(axis=0) == pytest.approx(0.05, rel=0.15)
+    assert found.log_evidence == pytest.approx(-26 * np.log(6), abs=0.15)
