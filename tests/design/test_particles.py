@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from engine.design.candidates.contrasts import contrast_scores
+from engine.design.candidates.contrasts import Contrasts
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.criterion import PRED_ROW
 from engine.design.criteria.valuation import Valuation
@@ -58,7 +58,9 @@ def test_a_log_ratio_is_that_of_two_normal_densities_at_the_scenarios_result(val
 
 def test_contrasts_are_squared_correlations_and_see_a_reading_that_varies_without_any(valuation):
     experiments = list(valuation.problem.experiments.values())
-    by_aim, by_all, variety, by_doubt = contrast_scores(valuation, experiments)
+    contrasts = Contrasts(valuation, experiments)
+    by_aim, by_doubt = contrasts.by_aim(Aim()), contrasts.by_aim(Aim(learning=0.0))
+    by_all, variety = contrasts.of_unknowns, contrasts.variety
     assert by_doubt == pytest.approx([0, 0, 0])  # there is one model
     assert by_all == pytest.approx([1 / 1.25, 0.25 / 0.5, 0], abs=0.07)
     assert variety == pytest.approx([1 / 1.25, 0.25 / 0.5, 2 / 2.25], abs=0.07)

@@ -86,6 +86,24 @@ def test_many_ways_to_read_one_thing_do_not_crowd_out_the_rest(campaign_from, ri
     assert {"dish0/one:A", "dish0/dear"} <= kept
 
 
+def test_a_reading_with_no_slope_is_not_crowded_out_by_many_that_have_one(campaign_from, rival_of):
+    """Any of 60 dishes tells a, and one of them is enough. All that tells K is whether it is over 1."""
+    campaign = campaign_from(
+        "x' = -x; x = 1; u = 0; a = 1; K = 1",
+        """budget = 2.2
+        noise = { absolute = 0.05 }
+        parameters = { a = { median = 1, log10_sd = 1 }, K = { median = 1, log10_sd = 1 } }
+        observables = { A = "30 * log10(a)", over = "piecewise(1, K > 1, 0)" }
+        assays.sharp = { price = 1, observe = ["A"], times = [1] }
+        assays.step = { price = 1.1, observe = ["over"], times = [1] }
+        [perturbations]
+        """
+        + "\n".join(f"dish{k} = {{ price = {k / 1000}, set.u = {k} }}" for k in range(60)),
+    )
+    advice = advise([rival_of(campaign)], Situation(2.2, count=2), Settings, (0,), Work(InProcess()))
+    assert sorted(option["experiment"].split("/")[1] for option in advice["chosen"]) == ["sharp", "step"]
+
+
 def test_triage_ranks_single_readings_as_the_inverse_of_the_precision_does(campaign, rival_of):
     valuation = Valuation([rival_of(campaign)], Aim(), (0,), InProcess())
     menu = OpenMenu(campaign.problem, Situation(6))

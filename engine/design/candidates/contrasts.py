@@ -21,32 +21,36 @@ _MANY_UNKNOWNS = 20  # with more, solves are dear and a single reading explains 
 _CURVES_PER_TASK = 64
 
 
-def contrast_scores(valuation: Valuation, experiments: Sequence[Experiment]) -> Floats:
-    """[ranking, experiment]. The first ranking is by the aim. The second counts all unknowns alike, for a
-    pilot need tell nothing of the targets. The third is how far the results vary, in whatever pattern. The
-    last is by the doubt between models alone."""
-    count = _FEWER_PARTICLES if valuation.size > _MANY_UNKNOWNS else _PARTICLES
-    particles, rivals = valuation.particles(count, count), range(len(valuation.rivals))
-    curves = {
-        each[0]: each
-        for experiment in experiments
-        for each in zip(*(valuation.bound(experiment, k).series for k in rivals), strict=True)
-        if each[0].noise.distribution != "exact"
-    }
-    listed, starts = list(curves.values()), range(0, len(curves), _CURVES_PER_TASK)
-    tasks = [(listed[k : k + _CURVES_PER_TASK], (*valuation.seed, k)) for k in starts]
-    found = share_out(valuation.executor, _explained, (particles,), tasks)
-    of_curve = dict(zip(curves, (row for part in found for row in part), strict=True))
-    nothing = np.zeros(particles.features.shape[1] + 1)
-    best = np.array([np.max([of_curve.get(s, nothing) for s in e.series], axis=0) for e in experiments])
-    explained, variety = best[:, :-1], best[:, -1]
+class Contrasts:
+    """Scores for each experiment. `of_unknowns` counts all unknowns alike, for a pilot need tell nothing of
+    the targets. `variety` is how far the results vary, in whatever pattern."""
 
-    variances, weights = particles.features.var(axis=0), valuation.quantities.weights
-    after = losses_of((((1 - explained) * variances) @ particles.summing)[..., None], weights)
-    now = losses_of((variances @ particles.summing)[None, :, None], weights)
-    aim = replace(valuation.aim, reward="log") if valuation.aim.reward == "information" else valuation.aim
-    by_aim, by_doubt = (each.value(after, now)[:, 0] for each in (aim, Aim(learning=0.0)))
-    return np.array([by_aim, explained[:, : len(weights)].sum(axis=1), variety, by_doubt])
+    def __init__(self, valuation: Valuation, experiments: Sequence[Experiment]) -> None:
+        count = _FEWER_PARTICLES if valuation.size > _MANY_UNKNOWNS else _PARTICLES
+        particles, rivals = valuation.particles(count, count), range(len(valuation.rivals))
+        curves = {
+            each[0]: each
+            for experiment in experiments
+            for each in zip(*(valuation.bound(experiment, k).series for k in rivals), strict=True)
+            if each[0].noise.distribution != "exact"
+        }
+        listed, starts = list(curves.values()), range(0, len(curves), _CURVES_PER_TASK)
+        tasks = [(listed[k : k + _CURVES_PER_TASK], (*valuation.seed, k)) for k in starts]
+        found = share_out(valuation.executor, _explained, (particles,), tasks)
+        of_curve = dict(zip(curves, (row for part in found for row in part), strict=True))
+        nothing = np.zeros(particles.features.shape[1] + 1)
+        best = np.array([np.max([of_curve.get(s, nothing) for s in e.series], axis=0) for e in experiments])
+        self._particles, self._weights = particles, valuation.quantities.weights
+        self._explained, self.variety = best[:, :-1], best[:, -1]
+        self.of_unknowns = self._explained[:, : len(self._weights)].sum(axis=1)
+
+    def by_aim(self, aim: Aim, beside: Sequence[int] = ()) -> Floats:
+        """The reward for what each explains of the errors that the moves `beside` it leave."""
+        left = 1 - self._explained[list(beside)].max(axis=0, initial=0)
+        variances, summing = self._particles.features.var(axis=0) * left, self._particles.summing
+        after = losses_of((((1 - self._explained) * variances) @ summing)[..., None], self._weights)
+        now = losses_of((variances @ summing)[None, :, None], self._weights)
+        return (replace(aim, reward="log") if aim.reward == "information" else aim).value(after, now)[:, 0]
 
 
 @np.errstate(all="ignore")

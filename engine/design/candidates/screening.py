@@ -6,13 +6,15 @@ from itertools import islice
 
 import numpy as np
 
+from engine.arrays import Floats
 from engine.design import effort
 from engine.design.candidates.budget import per_credit, times_affordable
-from engine.design.candidates.contrasts import contrast_scores
+from engine.design.candidates.contrasts import Contrasts
 from engine.design.candidates.menu import OpenMenu
-from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, by_turns, fill, ranked
+from engine.design.candidates.plan import MOST_PLANNED, DesignSpace, best_plan, fill, ranked
 from engine.design.candidates.sifting import long_list, short_list
 from engine.design.candidates.triage import triage
+from engine.design.criteria.aim import Aim
 from engine.design.criteria.cholesky import GROUP
 from engine.design.criteria.gains import simplest
 from engine.design.criteria.simulated import SimulatedCriterion
@@ -36,32 +38,32 @@ class Candidates:
 def shortlist(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment]) -> list[Experiment]:
     if len(experiments) <= effort.SHORTLIST + _BY_CONTRAST:
         return list(experiments)
-    aim, budget = valuation.aim, menu.budget(experiments)
+    aim, budget, contrasts = valuation.aim, menu.budget(experiments), Contrasts(valuation, experiments)
     prices = [budget.price(move) for move in range(len(experiments))]
-    scores = per_credit(contrast_scores(valuation, experiments), prices, menu.situation.left)
-    *rankings, by_doubt = map(ranked, scores)
+    kept = _by_slopes(valuation, menu, experiments) if aim.learning else []
 
-    def with_more(kept: list[Experiment], ranking: Sequence[int], places: int) -> list[Experiment]:
-        others = (experiments[move] for move in ranking if experiments[move] not in kept)
-        return [*kept, *islice(others, places)]
+    def keep_best(scores: Floats, places: int = 1) -> None:
+        ranking = ranked(per_credit(scores, prices, menu.situation.left))
+        kept.extend(list(islice((move for move in ranking if move not in kept), places)))
 
     # Slopes say nothing of the doubt between models.
-    if aim.learning:
-        kept = _by_slopes(valuation, menu, experiments)
-        kept = with_more(kept, by_doubt, _BY_CONTRAST if aim.decide_at else 0)
-    else:
-        kept = with_more([], by_doubt, max(effort.SHORTLIST, menu.situation.count))
-    return with_more(kept, by_turns(rankings), _BY_CONTRAST)
+    if not aim.learning or aim.decide_at:
+        places = _BY_CONTRAST if aim.learning else max(effort.SHORTLIST, menu.situation.count)
+        keep_best(contrasts.by_aim(Aim(learning=0.0)), places)
+    # By turns. What is kept counts against its like, or many ways to read one thing would take every place.
+    for turn in range(_BY_CONTRAST):
+        keep_best((contrasts.by_aim(aim, kept), contrasts.of_unknowns, contrasts.variety)[turn % 3])
+    return [experiments[move] for move in kept]
 
 
-def _by_slopes(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment]) -> list[Experiment]:
-    kept = list(experiments)
+def _by_slopes(valuation: Valuation, menu: OpenMenu, experiments: Sequence[Experiment]) -> list[int]:
+    kept = list(range(len(experiments)))
     if len(kept) > (room := max(effort.screened_size(valuation.size), menu.situation.count)):
-        linear, own = valuation.linearisations(GROUP)[0], [valuation.bound(e, 0) for e in kept]
-        kept = [kept[move] for move in triage(linear, own, menu.budget(kept), room, valuation.executor)]
+        linear, own = valuation.linearisations(GROUP)[0], [valuation.bound(e, 0) for e in experiments]
+        kept = triage(linear, own, menu.budget(experiments), room, valuation.executor)
     for sieve, count in ((long_list, effort.LONG_LIST), (short_list, effort.SHORTLIST)):
         if len(kept) > (room := max(count, menu.situation.count)):
-            kept = [kept[move] for move in sieve(valuation, menu, kept, room)]
+            kept = [kept[place] for place in sieve(valuation, menu, [experiments[m] for m in kept], room)]
     return kept
 
 
