@@ -17,7 +17,7 @@ _USUAL_STEPS, _FRESH_STEPS = 40, 60  # of a chain, for each unknown; the least, 
 _FROM_INSIDE = 4  # times as many, where the chains have only spread out from an optimum
 # The bound on a fit's sampling, in evaluations and in seconds: 2 or 15 minutes on two cores, with the search.
 _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
-_FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 950.0
+_FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_200.0
 _WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
@@ -100,9 +100,8 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     """A small version space is asked for to save time, so it gets less work."""
     unknowns = cost.unknowns
     evaluations = max(_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR * unknowns**2)
-    seconds = _MANY_UNKNOWNS_SECONDS if cost.is_large else _FEW_UNKNOWNS_SECONDS
     each = cost.evaluation + _SAMPLER_OVERHEAD
-    seconds = min(seconds, evaluations * each)
+    seconds = _MANY_UNKNOWNS_SECONDS if cost.is_large else min(_FEW_UNKNOWNS_SECONDS, evaluations * each)
     if warm:
         seconds = min(seconds, float(np.clip(_WARM_EVALUATIONS * each, *_WARM_SECONDS)))
     # The far ends of ridges fill last. With many unknowns, converging takes longer than this in any case.
