@@ -15,6 +15,7 @@ from engine.fit.sampler.optima import DOUBT, Optima
 from engine.fit.sampler.resampling import normalised, systematic
 from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.sampler.tempering import (
+    DRAWS_PER_CHAIN,
     Start,
     Tempered,
     from_approximation,
@@ -104,7 +105,9 @@ def _from_the_optima(
 
 def _resumed(mover: Mover, members: Floats, known: Optima) -> Draws | None:
     """The chains go on from their own members, unless the search has since found a mode that they lack."""
-    target, rows = Target(mover.posterior), np.linspace(0, len(members) - 1, mover.chains).astype(int)
+    # Several for each chain, since the next maps are fitted to them until the chains have a history.
+    rows = np.linspace(0, len(members) - 1, mover.chains * DRAWS_PER_CHAIN).astype(int)
+    target = Target(mover.posterior)
     draws = mover.evaluate(target, members[rows])
     if not np.isfinite(draws.costs).all():
         return None
