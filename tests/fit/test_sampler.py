@@ -151,6 +151,12 @@ def test_the_bridge_says_when_its_samples_do_not_overlap():
     assert abs(estimate) < error
 
 
+@pytest.mark.parametrize("at_fresh", [-np.inf, -1e200, -300.0])
+def test_a_bridge_to_draws_that_all_fail_alike_has_no_small_error(at_fresh):
+    estimate, error = bridge(np.random.default_rng(0).normal(0, 0.1, (50, 4)), np.full(200, at_fresh))
+    assert abs(estimate) < 1.1 * error
+
+
 @pytest.mark.parametrize("log", [False, True])
 @pytest.mark.parametrize(
     "density",

@@ -63,4 +63,6 @@ def bridge(at_draws: Floats, at_fresh: Floats) -> tuple[float, float]:
     first, second = (np.exp(each - each.max()) for each in overlaps(log_z))
     by_chain = first.mean(axis=1)
     error = math.sqrt(sum(each.var() / each.mean() ** 2 / len(each) for each in (by_chain, second)))
-    return log_z, error if error < _LINEAR_ERROR else error + (high - low) / 2
+    # Fresh draws that all fail have no spread, so the formula alone would give them no error.
+    is_bridged = error < _LINEAR_ERROR and at_fresh.max() >= at_draws.min()
+    return log_z, error if is_bridged else error + (high - low) / 2
