@@ -12,10 +12,11 @@ def collector_paused() -> Iterator[None]:
     Otherwise their mere number sets off full collections, each of which walks all that was ever imported.
     That was a quarter of the time to a large model's first curve.
     """
-    was_running = gc.isenabled()
+    if not gc.isenabled():  # the thread that paused it may be about to resume it, so it is left alone
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_running:
-            gc.enable()
+        gc.enable()
