@@ -311,18 +311,20 @@ def test_a_large_sample_that_needs_a_finer_solver_goes_on_from_its_chains(curve_
 
     unknowns = [Unknown(f"c{k}", -3, 3, False) for k in range(26)]
     posterior = curve_fit(curve, unknowns, Noise(absolute=number(0.05)), (range(26), np.ones(26)))
-    cost, finer, stages = Cost(1e-6, 1e-5, 26), Accuracy(1e-7, 1e-12), []
+    cost, finer, stages, spent = Cost(1e-6, 1e-5, 26), Accuracy(1e-7, 1e-12), [], {}
     goal = replace(sampling_goal(cost, 400, Effort()), fewest_steps=0, with_islands=False)
     members = Earlier(np.random.default_rng(0).normal(1, 0.05, (1_000, 26)), same=True, narrowed=True)
     monkeypatch.setattr(second_try, "vouched_accuracy", lambda *_: finer)
 
     def watch(fraction, mover, diagnostics):
         stages.append((mover.posterior.accuracy, fraction))
+        spent[mover.posterior.accuracy] = mover.seconds
 
     found, tuned = second_try.checked_sample(
         posterior, cost, goal, np.ones((1, 26)), members, (0,), InProcess(), watch
     )
     assert tuned.accuracy == finer and found.diagnostics["converged"]
     assert min(fraction for accuracy, fraction in stages if accuracy == finer) >= 0.3  # past all tempering
+    assert found.seconds >= sum(spent.values())  # a refit may take twice as long as both together
     assert found.draws.pooled.points.std(axis=0) == pytest.approx(0.05, rel=0.15)
     assert found.log_evidence == pytest.approx(-26 * np.log(6), abs=0.15)

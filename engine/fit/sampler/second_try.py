@@ -44,7 +44,9 @@ def checked_sample(
     earlier = None
     if cost.is_large:
         earlier, goal = Earlier(points, same=True, narrowed=True), replace(_rest(goal, found), fewest_steps=0)
-    return checked_sample(posterior.tuned(accuracy), cost, goal, optima, earlier, seed, executor, watch)
+    posterior = posterior.tuned(accuracy)
+    finer, posterior = checked_sample(posterior, cost, goal, optima, earlier, seed, executor, watch)
+    return replace(finer, seconds=finer.seconds + (found.seconds if earlier else 0.0)), posterior
 
 
 def _rest(goal: Goal, found: Sample) -> Goal:
