@@ -12,14 +12,17 @@ from engine.solve.runs import WORK_PER_SECOND
 PAPER_MEMBERS = 5_000
 FEWEST_MEMBERS = 500
 EFFECTIVE_MEMBERS = 400  # they put the ends of a 90% interval right to about 1% of the posterior
-_MEMBER_STEPS, _MEMBERS_SECONDS = 10, 30.0  # that part one member from the next; for all of them
-_USUAL_STEPS, _FRESH_STEPS = 40, 60  # of a chain, for each unknown; the least, if it starts afresh
+_MEMBER_STEPS = 10  # of a chain, from one member to the next
+_MEMBERS_SECONDS = 30.0  # for the steps of all members: a costly model gets fewer members
+_USUAL_STEPS = 40  # of a chain, for each unknown
+_FRESH_STEPS = 60  # the fewest, if it starts afresh
 _FROM_INSIDE = 4  # times as many, where the chains have only spread out from an optimum
 # The bound on a fit's sampling, in evaluations and in seconds: 2 or 15 minutes on two cores, with the search.
 _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
 _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_200.0
-_WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)
+_WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)  # for a later fit: so many, within these seconds
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
+# Seconds for which even converged chains go on: at least, for each pair of unknowns, and at most.
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
 _PROFILE_LINEARISATIONS = 200  # for each unknown
 _DENSELY_DRAWN = 3  # with no more unknowns, the first draws from the prior land on any plateau
@@ -97,20 +100,13 @@ class Goal:
 
 
 def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) -> Goal:
-    """A small version space is asked for to save time, so it gets less work."""
-    unknowns = cost.unknowns
-    evaluations = max(_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR * unknowns**2)
-    each = cost.evaluation + _SAMPLER_OVERHEAD
-    seconds = _MANY_UNKNOWNS_SECONDS if cost.is_large else min(_FEW_UNKNOWNS_SECONDS, evaluations * each)
-    if warm:
-        seconds = min(seconds, float(np.clip(_WARM_EVALUATIONS * each, *_WARM_SECONDS)))
-    # The far ends of ridges fill last. With many unknowns, converging takes longer than this in any case.
-    spare = np.clip(_SPARE_PER_PAIR * unknowns**2 * (not cost.is_large), _SPARE_SECONDS, _MOST_SPARE)
+    """It is `warm` if it starts from an earlier fit's members."""
+    # A small version space is asked for to save time, so it gets less work.
     share = effort.share * min(members / EFFECTIVE_MEMBERS, 1) ** 2
+    seconds = min(max(share * _usual_bound(cost, warm), 2 * _SPARE_SECONDS), effort.most_seconds)
     effective = min(members, EFFECTIVE_MEMBERS * float(np.clip(effort.share, 0.25, 1)))
     # Chains agree well before they have found the narrow ways out of where a fresh start left them.
-    steps = 0 if warm or not may_hide_modes(cost) else round(min(share, 1) * _FRESH_STEPS * unknowns)
-    seconds = min(max(share * seconds, 2 * _SPARE_SECONDS), effort.most_seconds)
+    steps = 0 if warm or not may_hide_modes(cost) else round(min(share, 1) * _FRESH_STEPS * cost.unknowns)
     affords_islands = _ISLAND_EVALUATIONS * cost.evaluation < seconds
     return Goal(
         members=members,
@@ -121,8 +117,23 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         fewest_steps_from_inside=steps * (1 if cost.is_large else _FROM_INSIDE),
         with_islands=bool(steps) and affords_islands,
         seconds=seconds,
-        spare_seconds=min(effort.share, 1) * max(spare * members / PAPER_MEMBERS, _SPARE_SECONDS / 2),
+        spare_seconds=min(effort.share, 1) * _spare_seconds(cost, members),
     )
+
+
+def _usual_bound(cost: Cost, warm: bool) -> float:
+    """On the seconds of sampling."""
+    each = cost.evaluation + _SAMPLER_OVERHEAD
+    evaluations = max(_FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR * cost.unknowns**2)
+    seconds = _MANY_UNKNOWNS_SECONDS if cost.is_large else min(_FEW_UNKNOWNS_SECONDS, evaluations * each)
+    return min(seconds, float(np.clip(_WARM_EVALUATIONS * each, *_WARM_SECONDS))) if warm else seconds
+
+
+def _spare_seconds(cost: Cost, members: int) -> float:
+    """The far ends of ridges fill last. With many unknowns, converging takes longer than this in any case."""
+    pairs = 0 if cost.is_large else cost.unknowns**2
+    for_all_members = float(np.clip(_SPARE_PER_PAIR * pairs, _SPARE_SECONDS, _MOST_SPARE))
+    return max(for_all_members * members / PAPER_MEMBERS, _SPARE_SECONDS / 2)
 
 
 def _chains(cost: Cost, members: int, effective: float) -> int:

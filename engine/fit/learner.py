@@ -44,10 +44,11 @@ from engine.workers.executor import Work
 
 _STORED_OPTIMA = 16
 # Epochs without a better fit before the search ends, and its limit in counted seconds.
-_COLD, _WARM = (4, 200.0), (2, 30.0)
+_COLD_PATIENCE, _COLD_SECONDS = 4, 200.0
+_WARM_PATIENCE, _WARM_SECONDS = 2, 30.0  # where it starts from an earlier fit
 _MOST_MODES, _MANY_MODES_SECONDS = 8, 35.0
 _WARM_LEAST_SECONDS = 0.08  # cheaper problems go on looking for new modes
-_NOTABLE_FAILING = 0.05
+_NOTABLE_FAILING = 0.05  # of the draws, in the λ test
 _GOOD_OPTIMUM = 3.0  # in log-density, under the best
 
 
@@ -71,26 +72,33 @@ def learn(
         return _certain(posterior, seed, work, noise)
     if noise is not None:
         posterior = posterior.allowing(noise)
+    elif previous:
+        posterior = posterior.allowing(previous.noise)
     if previous:
-        posterior = posterior.allowing(previous.noise) if noise is None else posterior
         known = inherited_guesses(posterior, previous, np.random.default_rng([*seed, 0]))
     else:
         known = first_guesses(posterior)
     search = CooperativeSearch(posterior, known, (*seed, 1), work, centred=True)
-    search.advance(0.2)
-    is_pressed = effort.share < 1 or search.seconds_of_work > _WARM_LEAST_SECONDS
-    if not (previous and search.confirmed and is_pressed):
-        patience, seconds = _WARM if previous else _COLD
-        search.persist(patience, seconds * min(effort.share, 1))
-    if not previous and may_hide_modes(search.cost):
-        # Where several modes have been found, there are likely more.
-        search.persist(_COLD[0] * min(search.modes, _MOST_MODES), _MANY_MODES_SECONDS * min(effort.share, 1))
-    search.conclude()
+    _run_search(search, min(effort.share, 1), is_warm=previous is not None)
     if noise is None:
         settled = settle(search.objective.posterior, search.best, (*seed, 2), work)
     else:
         settled = as_imposed(search.objective.posterior, search.best)
     return believe(settled, search.cost, search.progress(), previous, settings, (*seed, 3), work, effort)
+
+
+def _run_search(search: CooperativeSearch, share: float, is_warm: bool) -> None:
+    """For at most this `share` of the usual work. It `is_warm` if it starts from an earlier fit."""
+    search.advance(0.2)
+    if is_warm:
+        is_pressed = share < 1 or search.seconds_of_work > _WARM_LEAST_SECONDS
+        if not (search.confirmed and is_pressed):
+            search.persist(_WARM_PATIENCE, _WARM_SECONDS * share)
+    else:
+        search.persist(_COLD_PATIENCE, _COLD_SECONDS * share)
+        if may_hide_modes(search.cost):  # where several modes have been found, there are likely more
+            search.persist(_COLD_PATIENCE * min(search.modes, _MOST_MODES), _MANY_MODES_SECONDS * share)
+    search.conclude()
 
 
 def believe(
@@ -134,7 +142,9 @@ def believe(
         diagnostics["converged"] = False
     fit["members"], fit["diagnostics"] = len(members.points), diagnostics
 
-    vectors = space.vectors(members.points)
+    vectors, seen = space.vectors(members.points), None
+    if not diagnostics["converged"]:
+        seen = _all_seen(posterior, found, optima, work, affords_profiles(cost, goal))
     return Belief(
         names=tuple(posterior.names),
         members=vectors,
@@ -147,9 +157,7 @@ def believe(
         log_evidence_error=found.log_evidence_error,
         diagnostics=diagnostics,
         modes=len(separate_modes(members.points)),
-        seen=None
-        if diagnostics["converged"]
-        else _all_seen(posterior, found, optima, work, affords_profiles(cost, goal)),
+        seen=seen,
         noise=settled.noise,
         fit=fit,
         notes=[*failure_notes(posterior, members.points, rng), *_size_notes(settings, goal, members)],

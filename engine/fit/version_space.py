@@ -10,7 +10,7 @@ from engine.fit.effort import Cost
 from engine.fit.lambda_test import LambdaTest
 from engine.fit.optimise.local import Stopping, descend
 from engine.fit.optimise.objective import Objective
-from engine.fit.sampler.sample import RARE_REPEATS, SPARE
+from engine.fit.sampler.sample import DRAWS_PER_MEMBER, RARE_REPEATS
 from engine.fit.sampler.state import Draws
 from engine.problem.scores import error_scale
 from engine.workers.executor import Executor
@@ -34,7 +34,9 @@ def choose_members(
 ) -> Members:
     """Fewer than `count` only where much of the posterior fails the test."""
     chains, length = draws.costs.shape
-    moments = np.linspace(length - 1, 0, min(length, math.ceil(SPARE * count / chains))).round().astype(int)
+    # Moments that are spread evenly along the chains come first, and the others stand by.
+    each = min(length, math.ceil(DRAWS_PER_MEMBER * count / chains))
+    moments = np.linspace(length - 1, 0, each).round().astype(int)
     moments = np.append(moments, np.setdiff1d(np.arange(length), moments))
     owners = np.concatenate([rng.permutation(chains) for _ in moments])
     points = draws.points[owners, moments.repeat(chains)]

@@ -53,7 +53,7 @@ def receive(connection: Connection) -> Parcel:
         _, files, _, _ = socket.recv_fds(channel, 1, 1)
     if not files:
         raise EOFError
-    # Copy on write: the arrays stay writable, as numba expects, but no worker can change another's.
+    # Copy on write: the arrays stay writable, as in one process, but no worker can change another's.
     memory = memoryview(mmap.mmap(files[0], 0, access=mmap.ACCESS_COPY))
     os.close(files[0])
     return Parcel(pickled, [memory[start:end] for start, end in spans])

@@ -9,7 +9,8 @@ from engine.fit.sampler.state import Draws, Target, joined
 from engine.fit.transport.approximation import Approximation, most_draws
 
 _FEWEST_DRAWS = 16  # of a chain
-_GROWTH = (0.08, 0.3)  # of the chains between two looks at them: the least is for when they nearly suffice
+# Of the chains, between two looks at them. The least is for when they nearly suffice.
+_LEAST_GROWTH, _MOST_GROWTH = 0.08, 0.3
 _SHORTEST_SWEEP, _LONGEST_SWEEP = 0.3, 4.0  # in seconds: a look must cost little beside it
 _RETUNING_GROWTH, _RETUNING_WORK = 1.25, 4.0  # of the chains; in multiples of what tuning costs
 _STALE = 0.3  # the share of the history that a map is not fitted to
@@ -55,9 +56,7 @@ class Chains:
         grown = self.steps >= _RETUNING_GROWTH * max(*self._approximations, _FEWEST_DRAWS)
         if grown and mover.seconds - self._tuned_at >= _RETUNING_WORK * self._detail * mover.fitting_seconds:
             self._retune()
-        each = self._spacing * mover.step_seconds(mover.chains)
-        most = min(max(_GROWTH[1] * self._length, 0.6 * self._wanted), _LONGEST_SWEEP / each)
-        count = math.ceil(min(max(max(lacking, _GROWTH[0]) * self._length, _SHORTEST_SWEEP / each), most))
+        count = self._next_draws(lacking)
         fresh = mover.sweep(self._target, self._history[:, -1], count, self._spacing)
         self._history = joined([self._history, fresh], axis=1)
         self.steps += count * self._spacing
@@ -65,6 +64,13 @@ class Chains:
         room = max(2 * self._wanted, self._detail * most_draws(mover.size) // mover.chains)
         if self._length >= 2 * room + 2:
             self._history, self._spacing = self._history[:, ::-2][:, ::-1], 2 * self._spacing
+
+    def _next_draws(self, lacking: float) -> int:
+        """Of each chain, in the next sweep."""
+        seconds_each = self._spacing * self._mover.step_seconds(self._mover.chains)
+        least = max(max(lacking, _LEAST_GROWTH) * self._length, _SHORTEST_SWEEP / seconds_each)
+        most = min(max(_MOST_GROWTH * self._length, 0.6 * self._wanted), _LONGEST_SWEEP / seconds_each)
+        return math.ceil(min(least, most))
 
     def _retune(self) -> None:
         mover, recent = self._mover, self._history.points[:, int(_STALE * self._length) :]

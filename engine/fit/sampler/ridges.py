@@ -61,15 +61,15 @@ def find_ridges(
 def _followers(curvatures: Floats, homes: Ints, leaders: Ints, rng: np.random.Generator) -> Ints:
     """Each leader, then the unknowns that make up best for its step: a Cholesky factorisation with pivots."""
     rows, columns = np.arange(len(leaders)), [leaders]
-    pulls, stiffness = curvatures[homes, leaders], np.einsum("nii->ni", curvatures)[homes]
+    couplings, stiffness = curvatures[homes, leaders], np.einsum("nii->ni", curvatures)[homes]
     factors: list[Floats] = []
-    for _ in range(min(_MOST_FOLLOWERS, pulls.shape[1] - 1)):
+    for _ in range(min(_MOST_FOLLOWERS, couplings.shape[1] - 1)):
         # Chance breaks ties, as between the terms of a sum.
-        gains = pulls**2 / np.maximum(stiffness, 1) * rng.uniform(0.7, 1, pulls.shape)
+        gains = couplings**2 / np.maximum(stiffness, 1) * rng.uniform(0.7, 1, couplings.shape)
         gains[rows[:, None], np.transpose(columns)] = -1
         columns.append(best := gains.argmax(axis=1))
         root = np.sqrt(np.maximum(stiffness[rows, best], 1))[:, None]
         factor = (curvatures[homes, best] - sum(f * f[rows, best, None] for f in factors)) / root
-        pulls, stiffness = pulls - factor * pulls[rows, best, None] / root, stiffness - factor**2
+        couplings, stiffness = couplings - factor * couplings[rows, best, None] / root, stiffness - factor**2
         factors.append(factor)
     return np.transpose(columns)

@@ -19,8 +19,8 @@ from engine.fit.sampler.state import Draws
 from engine.record.reports import Diagnostics
 from engine.workers.executor import Executor
 
-SPARE = 1.1  # draws for each member, since some fail the λ test or repeat
-RARE_REPEATS = 0.02
+DRAWS_PER_MEMBER = 1.1  # since some fail the λ test or repeat
+RARE_REPEATS = 0.02  # of the draws: leaving out so few that repeat the one before biases nothing
 _TEMPERING_SHARE = 0.2  # of the work, for each start
 _TEMPERED, _MIXING = 0.3, 0.65  # their shares of the progress that is shown
 _BURN_INS = (0.1, 0.5, 0.75)  # shares of each chain to leave out: more if the chains were slow to settle
@@ -54,6 +54,7 @@ def sample(
     executor: Executor,
     watch: Watch = lambda *_: None,
 ) -> Sample:
+    """`optima` are the search's points. At the bound on work it ends, whether or not it has converged."""
     mover = Mover(posterior, cost, goal.chains, seed, executor)
     known, seconds = Optima(mover, optima), _TEMPERING_SHARE * goal.seconds
 
@@ -62,7 +63,7 @@ def sample(
 
     starts, is_from_inside = first_draws(mover, known, earlier, seconds, goal.with_islands, report)
     fewest_steps = goal.fewest_steps_from_inside if is_from_inside else goal.fewest_steps
-    chains = Chains(mover, starts, math.ceil(SPARE * goal.members / goal.chains))
+    chains = Chains(mover, starts, math.ceil(DRAWS_PER_MEMBER * goal.members / goal.chains))
     needed = max(goal.effective, _LIFETIMES * goal.chains)
     excess_allowed = 4 / goal.effective  # four groups of n effective draws in all have R-hat = 1 + 2 / n
     evidence_due, evidence_effort, lacking = 0.0, 1.0, math.inf

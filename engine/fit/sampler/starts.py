@@ -25,7 +25,7 @@ from engine.fit.sampler.tempering import (
     temper,
 )
 
-_FEW_UNKNOWNS = 16  # with more, a start from the prior costs far more than one from the optima
+_MOST_FOR_PRIOR = 16  # unknowns: with more, a start from the prior costs far more than one from the optima
 _LEAST_SHARE = 0.04  # fewer chains would not get a map of their own
 
 
@@ -78,7 +78,7 @@ def _from_outside(
         start = earlier.start or from_approximation(mover, mover.approximate(earlier.points))
         if run := temper(mover, start, seconds, report):
             runs.append(run)
-            if earlier.narrowed or mover.size > _FEW_UNKNOWNS:
+            if earlier.narrowed or mover.size > _MOST_FOR_PRIOR:
                 return runs
     afforded = seconds / 3 if mover.cost.is_large else seconds  # then it arrives soon or not at all
     if run := temper(mover, from_prior(mover), afforded, report, needed=not known.maps):

@@ -27,7 +27,7 @@ _USUAL_STAGES, _WARM_STAGES = 25, 10
 # win or lose their particles for good, so a few unknowns get more.
 _STAGE_JUMP, _FROM_PRIOR_JUMP = 1.0, 4.0
 _LEAST_JUMP = 0.7  # of a step, over all unknowns: particles around separate optima cannot cross their spread
-_HALF_FREE = 0.7
+_LAST_CAREFUL_BETA = 0.7  # from the optima
 _MOST_DRIFT = 0.17  # the share of the particles that may cross their median cost in a sweep, on balance
 _FIRST_SECONDS, _MOST_FIRST_DRAWS = 0.04, 128  # each chain's draws from the prior: many, where they are cheap
 
@@ -65,7 +65,7 @@ def from_approximation(mover: Mover, approximation: Approximation) -> Start:
 
 def from_optima(mover: Mover, laplace: Approximation) -> Start:
     """Its tails are far too light, so each late stage would only free the particles a little more."""
-    return replace(from_approximation(mover, laplace), careful_until=_HALF_FREE)
+    return replace(from_approximation(mover, laplace), careful_until=_LAST_CAREFUL_BETA)
 
 
 def temper(
@@ -105,8 +105,11 @@ def temper(
 
 
 def _moved(mover: Mover, target: Target, starts: Draws, jump: float, most_steps: float) -> Draws:
-    """For as long as the particles still drift: then they lag behind the target, and more stages would
-    only thin them out. How far they move cannot tell that, as it is measured by their own spread."""
+    """Moves the particles by about `jump`, and on for as long as their costs still drift.
+
+    While they drift they lag behind the target, and more stages would only thin them out. The distance that
+    they move cannot tell that, as it is measured by their own spread.
+    """
     steps = jump / max(mover.jump, _LEAST_JUMP / mover.size if target.reference else 0)
     # The mean jump hides the few unknowns that hardly move, and so many steps cost no more than the map did.
     steps = min(max(steps, mover.fitting_seconds / mover.step_seconds(len(starts.costs))), most_steps)

@@ -21,7 +21,8 @@ from engine.fit.transport.triangular import Conditional, TriangularMap, new_row
 from engine.workers.executor import Executor, checkpoint
 
 _MEAN_TERMS, _SCALE_TERMS = 20, 6  # added in each of two passes
-_UNKNOWNS_PER_TASK, _FEW_UNKNOWNS = 4, 12  # a map of few is fitted sooner than it is sent
+_UNKNOWNS_PER_TASK = 4
+_MOST_UNSHARED = 12  # conditionals: so few are fitted sooner than they are sent to workers
 # How far an unknown's width beside its prior's counts in the order, beside its ties to the others. Of 0, 0.3
 # and 1, this described unseen draws best on six published and simulated posteriors.
 _PRIOR_SAY = 0.3
@@ -40,7 +41,7 @@ def fit_map(draws: Floats, prior: Prior, executor: Executor) -> TriangularMap:
 
 def fit_maps(samples: Sequence[Floats], prior: Prior, executor: Executor) -> list[TriangularMap]:
     trainings, size = [_Training(draws, prior) for draws in samples], samples[0].shape[1]
-    if size * len(samples) <= _FEW_UNKNOWNS or size <= _UNKNOWNS_PER_TASK:
+    if size * len(samples) <= _MOST_UNSHARED or size <= _UNKNOWNS_PER_TASK:
         return [TriangularMap(own.order, [own.conditional(k) for k in range(size)]) for own in trainings]
     count = 2 * math.ceil(size / _UNKNOWNS_PER_TASK / 2)
     tasks = [(which, range(k, size, count)) for which in range(len(samples)) for k in range(count)]
