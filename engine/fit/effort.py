@@ -21,6 +21,7 @@ _FROM_INSIDE = 4  # times as many, where the chains have only spread out from an
 _FEWEST_EVALUATIONS, _EVALUATIONS_PER_PAIR = 1.5e6, 4e4  # the second for each pair of unknowns
 _FEW_UNKNOWNS, _FEW_UNKNOWNS_SECONDS, _MANY_UNKNOWNS_SECONDS = 25, 130.0, 1_200.0
 _WARM_EVALUATIONS, _WARM_SECONDS = 1.2e6, (30.0, 240.0)  # for a later fit: so many, within these seconds
+_WARM_OVERTIME = 2.0  # that bound is short, and to stop just before converging would waste it
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 # Seconds for which even converged chains go on: at least, for each pair of unknowns, and at most.
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
@@ -96,6 +97,7 @@ class Goal:
     fewest_steps_from_inside: int  # if it has only spread out from an optimum
     with_islands: bool  # whether optima that the prior's particles lack get chains of their own
     seconds: float  # it gives up here
+    overtime: float  # or at so many times that, if it has nearly converged
     spare_seconds: float  # until here it goes on, though it has converged
 
 
@@ -117,6 +119,7 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         fewest_steps_from_inside=steps * (1 if cost.is_large else _FROM_INSIDE),
         with_islands=bool(steps) and affords_islands,
         seconds=seconds,
+        overtime=_WARM_OVERTIME if warm and effort == Effort() else 1.0,
         spare_seconds=min(effort.share, 1) * _spare_seconds(cost, members),
     )
 

@@ -328,3 +328,19 @@ def test_a_large_sample_that_needs_a_finer_solver_goes_on_from_its_chains(curve_
     assert found.seconds >= sum(spent.values())  # a refit may take twice as long as both together
     assert found.draws.pooled.points.std(axis=0) == pytest.approx(0.05, rel=0.15)
     assert found.log_evidence == pytest.approx(-26 * np.log(6), abs=0.15)
+
+
+def test_a_fit_that_is_nearly_there_at_its_bound_gets_overtime(sixteen_modes, monkeypatch):
+    (posterior, optima), cost = sixteen_modes, Cost(1e-5, 1e-4, 4)
+    goal = replace(sampling_goal(cost, 400, Effort(), warm=True), seconds=1e-3, overtime=1e4, spare_seconds=0)
+
+    def converges(*effective_by_look, **changes):
+        looks = iter(effective_by_look)
+        monkeypatch.setattr("engine.fit.sampler.sample._judge", lambda draws: (next(looks), 1.0))
+        earlier = Earlier(np.random.default_rng(0).normal(1, 0.005, (400, 4)), same=True, narrowed=True)
+        found = sample(posterior, cost, replace(goal, **changes), optima[-1:], earlier, (0,), InProcess())
+        return found.diagnostics["converged"]
+
+    assert converges(300, 350, 410)
+    assert not converges(200, 350, 410)
+    assert not converges(300, 350, 410, overtime=1)

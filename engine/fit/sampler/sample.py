@@ -25,6 +25,7 @@ _TEMPERING_SHARE = 0.2  # of the work, for each start
 _TEMPERED, _MIXING = 0.3, 0.65  # their shares of the progress that is shown
 _BURN_INS = (0.1, 0.5, 0.75)  # shares of each chain to leave out: more if the chains were slow to settle
 _LIFETIMES = 3  # the effective draws that each chain must give: one that stands still gives one
+_NEARLY_THERE = 0.6  # the share by which the chains may seem too short, to get overtime
 _MOST_UNSAMPLED = 0.05  # of the posterior, in modes that the search has found and no chain has
 _EVIDENCE_GROWTH = 1.5  # of the work, from one try at the evidence to the next
 _BOUND_DRAWS = 0.6  # effective draws for each member, beyond which more are of little use
@@ -85,6 +86,8 @@ def sample(
         watch(max(done, mover.seconds / goal.seconds), mover, diagnostics)
 
         may_end = converged and mover.seconds >= evidence_due
+        if lacking < _NEARLY_THERE and mover.seconds < goal.overtime * goal.seconds:
+            continue
         if not is_spent and (not may_end or _worth_more(mover, goal, draws, effective)):
             continue
         evidence, error = log_evidence(mover, *chains.unseen(draws), evidence_effort)
