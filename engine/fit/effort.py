@@ -25,6 +25,8 @@ _WARM_OVERTIME = 2.0  # that bound is short, and to stop just before converging 
 _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 # Seconds for which even converged chains go on: at least, for each pair of unknowns, and at most.
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
+_PLENTY = 0.6  # effective draws for each member, beyond which more are of little use
+_FRESH_PLENTY = 2.0  # times the effective members needed, for a large model's first fit
 _PROFILE_LINEARISATIONS = 200  # for each unknown
 _DENSELY_DRAWN = 3  # with no more unknowns, the first draws from the prior land on any plateau
 _ISLAND_EVALUATIONS = 36_000  # that a first wave of islands takes at the least
@@ -98,7 +100,8 @@ class Goal:
     with_islands: bool  # whether optima that the prior's particles lack get chains of their own
     seconds: float  # it gives up here
     overtime: float  # or at so many times that, if it has nearly converged
-    spare_seconds: float  # until here it goes on, though it has converged
+    spare_seconds: float  # until here it goes on, though it has converged,
+    plenty: float  # unless it has so many effective members
 
 
 def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) -> Goal:
@@ -110,6 +113,9 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     # Chains agree well before they have found the narrow ways out of where a fresh start left them.
     steps = 0 if warm or not may_hide_modes(cost) else round(min(share, 1) * _FRESH_STEPS * cost.unknowns)
     affords_islands = _ISLAND_EVALUATIONS * cost.evaluation < seconds
+    spare, plenty = min(effort.share, 1) * _spare_seconds(cost, members), _PLENTY * members
+    if cost.is_large and steps:  # a few chains in a regime that is still filling would pass for the rest
+        spare, plenty = seconds / 2, min(_FRESH_PLENTY * effective, members)
     return Goal(
         members=members,
         effective=effective,
@@ -120,7 +126,8 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         with_islands=bool(steps) and affords_islands,
         seconds=seconds,
         overtime=_WARM_OVERTIME if warm and effort == Effort() else 1.0,
-        spare_seconds=min(effort.share, 1) * _spare_seconds(cost, members),
+        spare_seconds=spare,
+        plenty=plenty,
     )
 
 

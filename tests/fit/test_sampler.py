@@ -12,6 +12,7 @@ from scipy import integrate, stats
 from engine.fit.effort import Cost, Effort, sampling_goal
 from engine.fit.prior import Prior
 from engine.fit.sampler import diagnostics, islands, second_try
+from engine.fit.sampler.blocks import Block
 from engine.fit.sampler.evidence import bridge
 from engine.fit.sampler.islands import explore
 from engine.fit.sampler.mover import Mover
@@ -25,7 +26,7 @@ from engine.fit.sampler.step import Sweep, run_sweep
 from engine.fit.sampler.tasks import chains_by_task
 from engine.fit.sampler.tempering import Start, from_prior, next_rise, temper
 from engine.fit.transport.approximation import Approximation
-from engine.fit.transport.training import fit_map
+from engine.fit.transport.training import Scope, fit_map, fit_maps
 from engine.model.expr import apply, number, where
 from engine.problem.observation import Noise
 from engine.problem.problem import Density, Population, Unknown
@@ -61,10 +62,18 @@ def test_each_move_alone_leaves_the_posterior_as_it_is_though_it_is_tuned_to_ano
     misses = (10 ** points[:, :2]).sum(axis=1) + points[:, 2] - 2
     exact = points[rng.random(len(points)) < np.exp(-0.5 * (misses / 0.2) ** 2)]
 
-    mover = mover_for(posterior)
+    mover, scope = mover_for(posterior), Scope.of(prior)
     mover.tune(target, exact[exact[:, 2] < 0.7])
-    maps = [fit_map(exact[rows], prior, InProcess()) for rows in (exact[:, 0] > -0.3, exact[:, 0] < 0.1)]
-    mover.geometry = replace(mover.geometry, approximation=Approximation(maps, np.array([0.2, 0.8])))
+    maps = [fit_map(exact[rows], scope, InProcess()) for rows in (exact[:, 0] > -0.3, exact[:, 0] < 0.1)]
+    halves = [np.flatnonzero(exact[:, 0] > -0.3), np.flatnonzero(exact[:, 0] < 0.1)]
+    given_a = Approximation(
+        fit_maps(exact, halves, replace(scope, given=1), InProcess()), np.array([0.3, 0.7])
+    )
+    # The first unknown moves only in the second block.
+    alone = fit_map(exact[:, :1], Scope(prior.lower[:1], prior.upper[:1], prior.sd[:1]), InProcess())
+    blocks = [Block(np.arange(3), 1, given_a), Block(np.arange(1), 0, Approximation([alone], np.ones(1)))]
+    approximation = Approximation(maps, np.array([0.2, 0.8]))
+    mover.geometry = replace(mover.geometry, approximation=approximation, blocks=blocks)
     shares = np.zeros(ARM_EDGES[-1])
     shares[ARM_EDGES[move] : ARM_EDGES[move + 1]] = 1 / len(MOVES[move].arms)
     starts = target.evaluate(exact[:6_000])[0]
@@ -344,3 +353,28 @@ def test_a_fit_that_is_nearly_there_at_its_bound_gets_overtime(sixteen_modes, mo
     assert converges(300, 350, 410)
     assert not converges(200, 350, 410)
     assert not converges(300, 350, 410, overtime=1)
+
+
+def test_blocks_weigh_the_alternatives_of_each_part_of_a_large_model(curve_fit):
+    """Thirteen pairs, in each of which either unknown may be the one that is 1, while the other is free."""
+
+    def curve(t, *unknowns):
+        pairs = zip(unknowns[::2], unknowns[1::2], strict=True)
+        return sum((a - 1) * (b - 1) * apply("exp", -50 * (t - k) ** 2) for k, (a, b) in enumerate(pairs))
+
+    unknowns = [Unknown(f"c{k}", 0, 2, False) for k in range(26)]
+    posterior = curve_fit(curve, unknowns, Noise(absolute=number(1e-3)), (range(13), np.zeros(13)))
+    rng, target = np.random.default_rng(0), Target(posterior)
+    free = 1 + rng.choice([-1, 1], (6_000, 13)) * 10 ** rng.uniform(-1.5, 0, (6_000, 13))
+    tied = np.clip(1 + 1e-3 * rng.normal(size=free.shape) / (free - 1), 0.01, 1.99)
+    swapped = rng.random(free.shape) < np.append(0.05, np.full(12, 0.5))  # the first pair's start is lopsided
+    points = np.stack([np.where(swapped, free, tied), np.where(swapped, tied, free)], axis=2).reshape(-1, 26)
+    mover = mover_for(posterior)
+    mover.tune(target, points[:500])
+    mover.stress_slow_unknowns(
+        np.where(np.arange(26) < 2, points[:256, None], points[:5_120].reshape(256, 20, 26))
+    )
+    mover.tune(target, points, detail=3)
+    assert set(mover.geometry.blocks[0].members) == {0, 1}
+    ends = mover.sweep(target, mover.evaluate(target, points[:256]), 4, 100)[:, 2:].pooled.points
+    assert np.mean(abs(ends[:, 0] - 1) > abs(ends[:, 1] - 1)) == pytest.approx(0.5, abs=0.1)

@@ -6,7 +6,7 @@ from scipy import stats
 
 from engine.fit.prior import Prior
 from engine.fit.transport.approximation import Approximation, separate_modes
-from engine.fit.transport.training import fit_map
+from engine.fit.transport.training import Scope, fit_map
 from engine.fit.transport.triangular import TriangularMap
 from engine.problem.problem import Density, Unknown
 from engine.workers.executor import InProcess
@@ -42,7 +42,7 @@ def test_a_gaussian_map_without_bounds_is_that_gaussian(seed, size, count):
 def test_a_fitted_map_is_a_bijection_onto_the_bounds_with_the_density_of_its_jacobian():
     rng, prior = np.random.default_rng(0), box((-1, 5), (-1, 3))
     draws = banana(rng, 4_000)[0]
-    fitted = fit_map(draws[np.isfinite(prior.cost(draws))], prior, InProcess())
+    fitted = fit_map(draws[np.isfinite(prior.cost(draws))], Scope.of(prior), InProcess())
     latent = 1.3 * rng.normal(size=(200, 2))
     points, log_density = fitted.from_latent(latent)
     assert ((points >= prior.lower) & (points <= prior.upper)).all()
@@ -65,7 +65,7 @@ def test_a_curved_funnel_among_many_unknowns_is_learned_to_within_a_nat():
         (curved, log_density), others = banana(rng, count), rng.normal(size=(count, 22))
         return np.hstack([curved, others]), log_density + stats.norm.logpdf(others).sum(axis=1)
 
-    approximation = Approximation.fit(draws(3_000)[0], prior, InProcess())
+    approximation = Approximation.fit(draws(3_000)[0], Scope.of(prior), InProcess())
     fresh, exact = draws(3_000)
     assert 0 < np.mean(exact + approximation.cost(fresh)) < 0.7  # a Gaussian's divergence is 3.3
 
@@ -84,7 +84,9 @@ def test_only_an_empty_stretch_parts_modes():
 
 def test_a_map_of_few_distinct_draws_does_not_shrink_onto_them():
     rng, prior = np.random.default_rng(3), box(*[(-9, 9)] * 40)
-    approximation = Approximation.fit(rng.normal(size=(50, 40)).repeat(30, axis=0), prior, InProcess())
+    approximation = Approximation.fit(
+        rng.normal(size=(50, 40)).repeat(30, axis=0), Scope.of(prior), InProcess()
+    )
     fresh = rng.normal(size=(500, 40))
     divergence = np.mean(stats.norm.logpdf(fresh).sum(axis=1) + approximation.cost(fresh))
     assert divergence < 10  # the Gaussian with their covariance has about 60
@@ -101,11 +103,13 @@ def crossed_sheets(rng, count):
 def test_regimes_that_one_map_blurs_get_a_map_each():
     rng, prior = np.random.default_rng(4), box(*[(-9, 9)] * 4)
     draws, (fresh, exact) = crossed_sheets(rng, 6_000)[0], crossed_sheets(rng, 2_000)
-    plain, detailed = (Approximation.fit(draws, prior, InProcess(), *finer) for finer in ((), (2, 6)))
+    plain, detailed = (
+        Approximation.fit(draws, Scope.of(prior), InProcess(), *finer) for finer in ((), (2, 6))
+    )
     assert np.mean(exact + plain.cost(fresh)) > 1.5
     assert 0 < np.mean(exact + detailed.cost(fresh)) < 0.5
     assert not detailed.has_gaps
-    assert len(Approximation.fit(rng.normal(size=(6_000, 4)), prior, InProcess(), 2, 6).maps) == 1
+    assert len(Approximation.fit(rng.normal(size=(6_000, 4)), Scope.of(prior), InProcess(), 2, 6).maps) == 1
 
 
 @given(st.integers(0, 1_000), st.integers(1, 5), st.integers(1, 30))

@@ -4,13 +4,11 @@ The readings see only spread × deviation, and a gain trades off against the sub
 product. That ridge is straight in centred coordinates, where the product takes the deviation's place.
 """
 
-import copy
-
 import numpy as np
 
 from engine.arrays import Floats
-from engine.fit.prior import Prior
 from engine.fit.space import Space
+from engine.fit.transport.training import Scope
 from engine.fit.transport.triangular import TriangularMap
 
 _LATE = 10.0  # on a product's prior width, so that a map takes it after its spread, and follows the funnel
@@ -43,13 +41,12 @@ class Centring:
         """The logarithm of the Jacobian of `centred`."""
         return np.log(self._factors(points)).sum(axis=1)
 
-    def extent(self) -> Prior:
-        """The prior's bounds and widths in centred coordinates, which is all that a map needs of it."""
-        prior = copy.copy(self._space.prior)
+    def scope(self) -> Scope:
+        """The prior's bounds and widths in centred coordinates."""
+        prior = self._space.prior
         widest, order = np.ones((2, len(prior.sd)))
         widest[self._columns], order[self._columns] = self._factors(prior.upper[None])[0], _LATE
-        prior.lower, prior.upper, prior.sd = prior.lower * widest, prior.upper * widest, prior.sd * order
-        return prior
+        return Scope(prior.lower * widest, prior.upper * widest, prior.sd * order)
 
 
 class CentredMap:

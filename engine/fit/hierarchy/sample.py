@@ -158,7 +158,7 @@ class Sampler:
             points = history.points.reshape(-1, history.points.shape[-1])
             points = points[:: math.ceil(len(points) / _MOST_SHAPING_DRAWS)]
             centring = self._subjects.centring
-            fitted = fit_map(centring.centred(points), centring.extent(), self._executor)
+            fitted = fit_map(centring.centred(points), centring.scope(), self._executor)
             self._shape = CentredMap(fitted, centring)
 
     def _judge(self, draws: SubjectChains) -> Diagnostics:

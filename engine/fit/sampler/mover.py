@@ -10,14 +10,16 @@ import numpy as np
 from engine.arrays import Floats
 from engine.fit.effort import Cost, evaluation_seconds
 from engine.fit.posterior import Posterior, Quadratic
+from engine.fit.sampler.blocks import Block, fit_blocks
 from engine.fit.sampler.diagnostics import persistence
 from engine.fit.sampler.gains import GainRidges
-from engine.fit.sampler.moves import CROSSOVER_ARMS, FIRST_ARMS, RIDGE_ARMS, Geometry
+from engine.fit.sampler.moves import BLOCK_ARMS, CROSSOVER_ARMS, FIRST_ARMS, RIDGE_ARMS, Geometry
 from engine.fit.sampler.ridges import find_ridges
 from engine.fit.sampler.state import Draws, Reference, Target, joined
 from engine.fit.sampler.step import Sweep, Tally, run_sweep
 from engine.fit.sampler.tasks import STEP_SECONDS, chains_by_task, points_by_task
 from engine.fit.transport.approximation import Approximation, most_draws
+from engine.fit.transport.training import Scope
 from engine.fit.transport.triangular import TriangularMap
 from engine.workers.executor import Executor
 
@@ -26,8 +28,10 @@ _ANCHORS, _COUNTED, _OTHERS = 24, 64, 256
 # the end of a ridge that the map has not learned, and no distance moved tells that it is missing.
 _EXPLORING, _ALONG_RIDGES = 0.08, 0.22
 _CROSSING_OVER = 0.15  # the same holds of modes without a map, once there are several
+_IN_BLOCKS = 0.25  # and of a block's regime that few chains have reached
 _MEMORY = 0.5  # of an arm's record, from one sweep to the next
 _REGIMES_PER_DETAIL = 3
+_DETAIL_FOR_BLOCKS, _BLOCK_SECONDS = 3, 0.15  # they are dear, so only slow chains get them; nominal, for one
 _EMPHASIS = (0.4, 6.0)
 _UNDERRATED = 1.0  # in log-density
 _MOST_NEGLECTED, _NEGLECTED_WEIGHT = 40, (5e-4, 0.05)
@@ -85,7 +89,7 @@ class Mover:
         self.seconds += self.fitting_seconds * min(detail, len(points) / most_draws(self.size))
         # Among many unknowns no chain jumps to another regime's map, so such maps only fence the chains in.
         regimes = 0 if detail == 1 or self.cost.is_large else _REGIMES_PER_DETAIL * detail
-        return Approximation.fit(points, self.posterior.space.prior, self.executor, detail, regimes)
+        return Approximation.fit(points, Scope.of(self.posterior.space.prior), self.executor, detail, regimes)
 
     def tune(self, target: Target, points: Floats, detail: int = 1) -> None:
         """`points` are draws from the target, with those of one chain together."""
@@ -100,7 +104,17 @@ class Mover:
         self._last_maps = approximation.maps if approximation.has_gaps else []
         self._further_maps = len(approximation.maps) - 1
         gains = GainRidges.of(self.posterior.space, points)
-        self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis, gains)
+        blocks = self._blocks(points, curvatures, detail)
+        self.geometry = Geometry(approximation, ridges, others, sd, self._emphasis, gains, blocks)
+
+    def _blocks(self, points: Floats, curvatures: Floats, detail: int) -> list[Block]:
+        """They stand in for regimes in a large model: one for each degree of detail."""
+        if not self.cost.is_large or detail < _DETAIL_FOR_BLOCKS:
+            return []
+        self.seconds += detail * _BLOCK_SECONDS
+        return fit_blocks(
+            points, curvatures, self._emphasis, detail, self.posterior.space.prior, self.executor
+        )
 
     @np.errstate(invalid="ignore")  # a centre on a bound has no density, and its map is passed over
     def _with_neglected_modes(self, target: Target, fitted: Approximation, draws: Floats) -> Approximation:
@@ -149,11 +163,14 @@ class Mover:
     def _shares(self) -> Floats:
         """Arms are tried by the cube of the distance that a try has moved them: mostly the best few."""
         gains = (self._record.jumps / (self._record.tries + 1)) ** 3 + 1e-100
+        whole, in_blocks = gains[: BLOCK_ARMS.start], gains[BLOCK_ARMS]
         crossing = _CROSSING_OVER * self.geometry.approximation.has_gaps
-        shares = (1 - _EXPLORING - _ALONG_RIDGES - crossing) * gains / gains.sum() + _EXPLORING / len(gains)
+        shares = (1 - _EXPLORING - _ALONG_RIDGES - crossing) * whole / whole.sum() + _EXPLORING / len(whole)
         shares[CROSSOVER_ARMS] += crossing / len(shares[CROSSOVER_ARMS])
         shares[RIDGE_ARMS] += _ALONG_RIDGES / len(shares[RIDGE_ARMS])
-        return shares
+        block_shares = (1 - _EXPLORING) * in_blocks / in_blocks.sum() + _EXPLORING / len(in_blocks)
+        for_blocks = _IN_BLOCKS if self.geometry.blocks else 0.0
+        return np.append((1 - for_blocks) * shares, for_blocks * block_shares)
 
 
 def _evaluate(posterior: Posterior, beta: float, reference: Reference, points: Floats) -> Draws:

@@ -3,7 +3,7 @@
 An arm is one boldness of a move. Each move gives the proposed points and the logarithm of the Hastings ratio.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.fit.prior import LN10
+from engine.fit.sampler.blocks import Block
 from engine.fit.sampler.gains import GainRidges
 from engine.fit.sampler.ridges import Ridges
 from engine.fit.transport.approximation import Approximation
@@ -31,6 +32,7 @@ class Geometry:
     sd: Floats
     emphasis: Floats  # by unknown, about 1: more for those that mix slowly
     gains: GainRidges | None = None
+    blocks: Sequence[Block] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +49,35 @@ def latent_move(
     It leaves the approximation invariant, so it is accepted as far as that is like the target. At its boldest
     it is an independent draw. A chain that swaps modes keeps its place within the mode.
     """
-    approximation, (share, step), chains = geometry.approximation, arms.T[..., None], np.arange(len(points))
+    return _in_latent_space(geometry.approximation, geometry.emphasis, points, arms, rng)
+
+
+def block_move(
+    geometry: Geometry, points: Floats, arms: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """A latent move within one block, while all other unknowns stay. Slow blocks get more turns."""
+    turns = np.array([geometry.emphasis[block.members].max() ** 2 for block in geometry.blocks])
+    block = geometry.blocks[rng.choice(len(turns), p=turns / turns.sum())]
+    emphasis = np.append(np.zeros(block.given), np.ones(len(block.members)))
+    moved, log_ratio = _in_latent_space(block.approximation, emphasis, points[:, block.columns], arms, rng)
+    proposed = points.copy()
+    proposed[:, block.members] = moved[:, block.given :]
+    return proposed, log_ratio
+
+
+def _in_latent_space(
+    approximation: Approximation, emphasis: Floats, points: Floats, arms: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Coordinates with no `emphasis` keep their latent values."""
+    (share, step), chains = arms.T[..., None], np.arange(len(points))
     latents, log_densities = approximation.to_latent(points)
     modes = np.argmax(log_densities + rng.gumbel(size=log_densities.shape), axis=0)
     latent = latents[modes, chains]
     swapping = rng.random(len(points)) < np.maximum(_MODE_SWAPS, (share * step)[:, 0] ** 2)
     modes = np.where(swapping, approximation.draw_modes(rng, len(points)), modes)
 
-    turns = rng.random(points.shape) / geometry.emphasis
-    moving = (turns < share) | (share == 1)
+    turns = rng.random(points.shape) / emphasis
+    moving = ((turns < share) | (share == 1)) & (emphasis > 0)
     moving[chains, turns.argmin(axis=1)] = True
     steps = np.broadcast_to(step, moving.shape)[moving]
     latent[moving] = np.sqrt(1 - steps**2) * latent[moving] + steps * rng.standard_normal(len(steps))
@@ -126,7 +148,10 @@ MOVES = (
     Move(difference_move, np.array([[1.0], [0.25], [0.04]])),
     # The share of those unknowns that move. One always does.
     Move(crossover_move, np.array([[0.0], [0.5], [1.0]])),
+    # As for the latent move.
+    Move(block_move, np.array([[1.0, 1.0], [1.0, 0.5], [0.3, 1.0]])),
 )
 ARM_EDGES: Ints = np.cumsum([0, *(len(move.arms) for move in MOVES)])
 RIDGE_ARMS, CROSSOVER_ARMS = slice(ARM_EDGES[1], ARM_EDGES[2]), slice(ARM_EDGES[3], ARM_EDGES[4])
+BLOCK_ARMS = slice(ARM_EDGES[4], ARM_EDGES[5])
 FIRST_ARMS: Ints = np.flatnonzero(MOVES[0].arms[:, 1] == 1)  # fresh latent draws, which usually pay best

@@ -28,7 +28,6 @@ _LIFETIMES = 3  # the effective draws that each chain must give: one that stands
 _NEARLY_THERE = 0.6  # the share by which the chains may seem too short, to get overtime
 _MOST_UNSAMPLED = 0.05  # of the posterior, in modes that the search has found and no chain has
 _EVIDENCE_GROWTH = 1.5  # of the work, from one try at the evidence to the next
-_BOUND_DRAWS = 0.6  # effective draws for each member, beyond which more are of little use
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +121,7 @@ def _judge(draws: Draws) -> tuple[float, float]:
 
 
 def _worth_more(mover: Mover, goal: Goal, draws: Draws, effective: float) -> bool:
-    """While it costs next to nothing, members are made nearly independent."""
+    """While there is work to spare, members are made nearly independent."""
     repeats = np.mean((draws.points[:, 1:] == draws.points[:, :-1]).all(axis=2))
-    wanting = effective < _BOUND_DRAWS * goal.members or repeats > RARE_REPEATS
+    wanting = effective < goal.plenty or repeats > RARE_REPEATS
     return bool(wanting and mover.seconds < goal.spare_seconds)

@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.fit.prior import Prior
 from engine.fit.transport.regimes import split_regimes
-from engine.fit.transport.training import fit_maps
+from engine.fit.transport.training import Scope, fit_maps
 from engine.fit.transport.triangular import MapStack, TriangularMap
 from engine.workers.executor import Executor
 
@@ -30,7 +29,7 @@ class Approximation:
 
     @classmethod
     def fit(
-        cls, draws: Floats, prior: Prior, executor: Executor, detail: int = 1, most_regimes: int = 0
+        cls, draws: Floats, scope: Scope, executor: Executor, detail: int = 1, most_regimes: int = 0
     ) -> Approximation:
         """`draws` lie inside the bounds, and those of one chain lie together.
 
@@ -38,13 +37,14 @@ class Approximation:
         """
         count = min(len(draws), detail * most_draws(draws.shape[1]))
         draws = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
-        modes = separate_modes(draws)
+        described = draws[:, scope.given :]
+        modes = separate_modes(described)
         parts, shares = modes, np.array([len(rows) / len(draws) for rows in modes])
-        if most_regimes and len(regimes := split_regimes(draws, modes, most_regimes)) > len(modes):
+        if most_regimes and len(regimes := split_regimes(described, modes, most_regimes)) > len(modes):
             parts = modes + regimes
             sizes = np.array([len(rows) / len(draws) for rows in regimes])
             shares = np.append(_WHOLE_MODES * shares, (1 - _WHOLE_MODES) * sizes)
-        return cls(fit_maps([draws[rows] for rows in parts], prior, executor), shares, len(modes) > 1)
+        return cls(fit_maps(draws, parts, scope, executor), shares, len(modes) > 1)
 
     @cached_property
     def _stack(self) -> MapStack:

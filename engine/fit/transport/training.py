@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from engine.arrays import Floats, Ints
 from engine.fit.prior import Prior
 from engine.fit.transport import layout
 from engine.fit.transport.regression import (
+    Regression,
     by_stretch,
     linear_terms,
     overfit,
@@ -34,21 +36,35 @@ _TAIL_STRETCH = 5.0  # beyond three widths, so that a chain out on a horn is not
 _SHARES = special.ndtr(layout.LATENT_KNOTS)
 
 
-def fit_map(draws: Floats, prior: Prior, executor: Executor) -> TriangularMap:
-    """`draws` lie inside the bounds, and those of one chain lie together."""
-    return fit_maps([draws], prior, executor)[0]
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The unknowns of a map. The first few may be `given`: then it describes only the others, given those."""
+
+    lower: Floats
+    upper: Floats
+    prior_sd: Floats
+    given: int = 0
+
+    @classmethod
+    def of(cls, prior: Prior) -> "Scope":
+        return cls(prior.lower, prior.upper, prior.sd)
 
 
-def fit_maps(samples: Sequence[Floats], prior: Prior, executor: Executor) -> list[TriangularMap]:
-    trainings, size = [_Training(draws, prior) for draws in samples], samples[0].shape[1]
-    if size * len(samples) <= _MOST_UNSHARED or size <= _UNKNOWNS_PER_TASK:
+def fit_map(draws: Floats, scope: Scope, executor: Executor) -> TriangularMap:
+    return fit_maps(draws, [np.arange(len(draws))], scope, executor)[0]
+
+
+def fit_maps(draws: Floats, parts: Sequence[Ints], scope: Scope, executor: Executor) -> list[TriangularMap]:
+    """One for each part's rows. `draws` lie inside the bounds, and those of one chain lie together."""
+    trainings, size = [_Training(draws, rows, scope) for rows in parts], draws.shape[1]
+    if size * len(parts) <= _MOST_UNSHARED or size <= _UNKNOWNS_PER_TASK:
         return [TriangularMap(own.order, [own.conditional(k) for k in range(size)]) for own in trainings]
     count = 2 * math.ceil(size / _UNKNOWNS_PER_TASK / 2)
-    tasks = [(which, range(k, size, count)) for which in range(len(samples)) for k in range(count)]
-    parts = executor.map(_conditionals, (trainings,), tasks)
+    tasks = [(which, range(k, size, count)) for which in range(len(parts)) for k in range(count)]
+    fitted = executor.map(_conditionals, (trainings,), tasks)
     return [
         TriangularMap(
-            own.order, [parts[which * count + place % count][place // count] for place in range(size)]
+            own.order, [fitted[which * count + place % count][place // count] for place in range(size)]
         )
         for which, own in enumerate(trainings)
     ]
@@ -59,14 +75,18 @@ def _conditionals(trainings: Sequence["_Training"], task: tuple[int, range]) -> 
 
 
 class _Training:
-    def __init__(self, draws: Floats, prior: Prior) -> None:
-        centre, sd = draws.mean(axis=0), np.maximum(draws.std(axis=0), 1e-12 * prior.sd)
-        standardised = (draws - centre) / sd
-        self.order, widths = _loosest_first(standardised, (sd / prior.sd) ** _PRIOR_SAY)
+    def __init__(self, draws: Floats, rows: Ints, scope: Scope) -> None:
+        own, self._given = draws[rows], scope.given
+        # All the parts' maps treat the given unknowns alike, so those drop out of any ratio of densities.
+        columns = draws[:, : scope.given], own[:, scope.given :]
+        centre = np.concatenate([each.mean(axis=0) for each in columns])
+        sd = np.maximum(np.concatenate([each.std(axis=0) for each in columns]), 1e-12 * scope.prior_sd)
+        standardised = (own - centre) / sd
+        self.order, widths = _loosest_first(standardised, (sd / scope.prior_sd) ** _PRIOR_SAY, scope.given)
         self._values = np.ascontiguousarray(standardised.T[self.order])
         self._rows = np.array(
             [
-                new_row(centre[k], sd[k], prior.lower[k], prior.upper[k], width)
+                new_row(centre[k], sd[k], scope.lower[k], scope.upper[k], width)
                 for k, width in zip(self.order, widths, strict=True)
             ]
         )
@@ -89,6 +109,9 @@ class _Training:
         """The mean, then the scale, and both again with the draws weighted by that scale."""
         checkpoint()
         earlier, row = slice(layout.linear_base(place)), self._rows[place].copy()
+        if place < self._given:
+            row[layout.RESIDUALS :] = layout.LATENT_KNOTS
+            return Conditional(row, Regression.linear(np.zeros(1)), Regression.linear(np.zeros(1)))
         bases, screen, values = self._bases[earlier], self._screen[earlier], _unbent(self._values[place], row)
         terms, even = significant_linear_terms(bases, values), np.ones(len(values))
         weights = even
@@ -110,16 +133,20 @@ class _Training:
         return Conditional(row, mean, log_scale)
 
 
-def _loosest_first(standardised: Floats, shrinkage: Floats) -> tuple[Ints, Floats]:
+def _loosest_first(standardised: Floats, shrinkage: Floats, given: int) -> tuple[Ints, Floats]:
     """The order in which each next unknown is the least determined, given those before; and its width.
 
     So an unknown that the data tie to others comes after them, and is a function of them.
     """
-    covariance = standardised.T @ standardised / len(standardised) + _NARROWEST**2 * np.eye(len(shrinkage))
+    free, shrinkage = standardised[:, given:], shrinkage[given:]
+    if given:
+        free = free - standardised[:, :given] @ np.linalg.lstsq(standardised[:, :given], free, rcond=None)[0]
+    covariance = free.T @ free / len(free) + _NARROWEST**2 * np.eye(len(shrinkage))
     root, pivots, rank, _ = linalg.lapack.dpstrf(covariance * np.outer(shrinkage, shrinkage), tol=0.0)
     widths = np.diag(root) / shrinkage[pivots - 1]
     widths[rank:] = _NARROWEST
-    return pivots - 1, np.maximum(widths, _NARROWEST)
+    order = np.append(np.arange(given), given + pivots - 1)
+    return order, np.append(np.ones(given), np.maximum(widths, _NARROWEST))
 
 
 def _unbent(values: Floats, row: Floats) -> Floats:
