@@ -15,9 +15,9 @@ from engine.fit.transport.approximation import Approximation
 from engine.fit.transport.training import Scope
 from engine.workers.executor import Executor, InProcess
 
-_MOST_MEMBERS, _MOST_GIVEN, _MOST_REGIMES = 7, 8, 6
+_MOST_MEMBERS, _MOST_GIVEN, _MOST_REGIMES = 7, 8, 6  # of one block; larger blocks mixed no sooner
 _LEAST_TIE = 0.04  # summed squared correlations with a block, for an unknown to join it
-_DETAIL = 2
+_DETAIL = 2  # times the usual draws, so that a rare regime has enough of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,7 @@ def _ties_in_the_draws(draws: Floats) -> Floats:
 
 
 def _grown(first: int, ties: Floats) -> list[int]:
+    """Each next member is the unknown that is most tied to those so far."""
     members = [first]
     while len(members) < _MOST_MEMBERS:
         pulls = ties[members].sum(axis=0)
