@@ -27,6 +27,7 @@ _SAMPLER_OVERHEAD = 4e-6  # for each evaluation
 _SPARE_SECONDS, _SPARE_PER_PAIR, _MOST_SPARE = 0.6, 0.025, 8.0
 _PLENTY = 0.6  # effective draws for each member, beyond which more are of little use
 _FRESH_PLENTY = 2.0  # times the effective members needed, for a large model's first fit
+_FRESH_SPARE = 25  # times the work of its fewest steps, for which that fit may go on
 _PROFILE_LINEARISATIONS = 200  # for each unknown
 _DENSELY_DRAWN = 3  # with no more unknowns, the first draws from the prior land on any plateau
 _ISLAND_EVALUATIONS = 36_000  # that a first wave of islands takes at the least
@@ -113,14 +114,16 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
     # Chains agree well before they have found the narrow ways out of where a fresh start left them.
     steps = 0 if warm or not may_hide_modes(cost) else round(min(share, 1) * _FRESH_STEPS * cost.unknowns)
     affords_islands = _ISLAND_EVALUATIONS * cost.evaluation < seconds
+    chains = _chains(cost, members, effective)
     spare, plenty = min(effort.share, 1) * _spare_seconds(cost, members), _PLENTY * members
     if cost.is_large and steps:  # a few chains in a regime that is still filling would pass for the rest
-        spare, plenty = seconds / 2, min(_FRESH_PLENTY * effective, members)
+        stepping = steps * chains * (cost.evaluation + _SAMPLER_OVERHEAD)
+        spare, plenty = min(seconds / 2, _FRESH_SPARE * stepping), min(_FRESH_PLENTY * effective, members)
     return Goal(
         members=members,
         effective=effective,
         evidence_error=effort.evidence_error,
-        chains=_chains(cost, members, effective),
+        chains=chains,
         fewest_steps=steps,
         fewest_steps_from_inside=steps * (1 if cost.is_large else _FROM_INSIDE),
         with_islands=bool(steps) and affords_islands,

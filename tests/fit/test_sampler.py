@@ -378,3 +378,12 @@ def test_blocks_weigh_the_alternatives_of_each_part_of_a_large_model(curve_fit):
     assert set(mover.geometry.blocks[0].members) == {0, 1}
     ends = mover.sweep(target, mover.evaluate(target, points[:256]), 4, 100)[:, 2:].pooled.points
     assert np.mean(abs(ends[:, 0] - 1) > abs(ends[:, 1] - 1)) == pytest.approx(0.5, abs=0.1)
+
+
+def test_one_chain_that_has_lately_left_the_others_is_a_straggler():
+    draws = np.random.default_rng(0).normal(size=(128, 200, 5))
+    assert not diagnostics.has_stragglers(draws)
+    draws[7, -25:, 3] -= 8
+    assert diagnostics.has_stragglers(draws)
+    effective, r_hat = diagnostics.judge_columns(draws)
+    assert effective.min() > 800 and r_hat.max() < 1.01

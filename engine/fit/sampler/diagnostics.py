@@ -11,6 +11,7 @@ from engine.arrays import Floats
 
 _MOST_DRAWS = 48  # of a chain: more would change little
 _FAR_TAIL = 2.0  # a normal score: how far a draw lies beyond it changes no 90% interval
+_STRAGGLING, _FEWEST_LATE_DRAWS = 0.025, 8  # the share of all draws in that tail; a chain's, in a row
 
 
 def persistence(values: Floats) -> Floats:
@@ -46,3 +47,12 @@ def judge_columns(values: Floats) -> tuple[Floats, Floats]:
     scores = normal_scores(values[:, spaced])
     both = scores, np.minimum(np.abs(scores), _FAR_TAIL)
     return np.minimum(*map(effective_draws, both)), np.maximum(*map(r_hat, both))
+
+
+def has_stragglers(values: Floats) -> bool:
+    """Whether some chain has of late stayed out in a far tail. It may be the first in a new regime, and
+    too few such chains change no other diagnostic."""
+    late = values[:, -max(_FEWEST_LATE_DRAWS, values.shape[1] // 10) :]
+    low, high = np.quantile(values, [_STRAGGLING, 1 - _STRAGGLING], axis=(0, 1))
+    is_out = (late.max(axis=1) < low) | (late.min(axis=1) > high)
+    return late.shape[1] >= _FEWEST_LATE_DRAWS and bool(is_out.any())

@@ -10,7 +10,7 @@ from engine.arrays import Floats
 from engine.fit.effort import Cost, Goal
 from engine.fit.posterior import Posterior
 from engine.fit.sampler.chains import Chains
-from engine.fit.sampler.diagnostics import judge_columns
+from engine.fit.sampler.diagnostics import has_stragglers, judge_columns
 from engine.fit.sampler.evidence import log_evidence
 from engine.fit.sampler.mover import Mover
 from engine.fit.sampler.optima import Optima
@@ -121,7 +121,8 @@ def _judge(draws: Draws) -> tuple[float, float]:
 
 
 def _worth_more(mover: Mover, goal: Goal, draws: Draws, effective: float) -> bool:
-    """While there is work to spare, members are made nearly independent."""
+    """While there is work to spare, members are made nearly independent, and stragglers are waited for."""
+    if mover.seconds >= goal.spare_seconds:
+        return False
     repeats = np.mean((draws.points[:, 1:] == draws.points[:, :-1]).all(axis=2))
-    wanting = effective < goal.plenty or repeats > RARE_REPEATS
-    return bool(wanting and mover.seconds < goal.spare_seconds)
+    return bool(effective < goal.plenty or repeats > RARE_REPEATS or has_stragglers(draws.points))
