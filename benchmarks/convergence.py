@@ -1,6 +1,6 @@
 """Whether two seeds agree on the published problems, and whether the sampler says so when they do not.
 
-It takes about two hours. `benchmarks.outcomes` says how to stop and resume it.
+It takes about an hour and a half. `benchmarks.outcomes` says how to stop and resume it.
 """
 
 import time
@@ -41,7 +41,8 @@ def _held(one: dict, other: dict) -> np.ndarray:
 
 
 def _row(name: str, fits: list[dict]) -> str:
-    held = np.array([_held(*fits), _held(*fits[::-1])])
+    held = np.array([_held(*fits), _held(*fits[::-1])]) if len(fits) == len(SEEDS) else None
+    shares = "one seed" if held is None else f"{held.min():.0%}–{held.max():.0%}"
     by_seed = [
         (
             "yes" if fit["diagnostics"]["converged"] else "no",
@@ -52,14 +53,14 @@ def _row(name: str, fits: list[dict]) -> str:
         for fit in fits
     ]
     cells = " | ".join(", ".join(pair) for pair in zip(*by_seed, strict=True))
-    return f"| {name} | {held.shape[1]} | {held.min():.0%}–{held.max():.0%} | {cells} |"
+    return f"| {name} | {len(fits[0]['intervals'])} | {shares} | {cells} |"
 
 
 def measure(quick: bool) -> str:
     names = NAMES[:1] if quick else NAMES
     done = kept_outcomes({f"{name} {seed}": partial(_fit, name, seed) for name in names for seed in SEEDS})
     fits = {name: [done[key] for seed in SEEDS if (key := f"{name} {seed}") in done] for name in names}
-    left_out = [name for name in names if len(fits[name]) < len(SEEDS)]
+    left_out = [name for name in names if not fits[name]]
     return "\n".join(
         [
             "## Two seeds on the published problems\n",
