@@ -131,6 +131,9 @@ def believe(
     if earlier is None and worth_scouting(cost, goal):
         known = np.vstack([known, far_optima(posterior, known, work)])
     found, posterior = checked_sample(posterior, cost, goal, known, earlier, seed, work.executor, watch)
+    if found is None:  # without the earlier members, it needs all the care of a first fit
+        finer = replace(settled, posterior=posterior)
+        return believe(finer, cost, searched, None, settings, seed, work, effort)
     optima = _with_the_samplers_best(posterior, settled.optima, found)
     best = best_fit(posterior, optima.points)
     test = LambdaTest.around(posterior, optima.points[0], settings.threshold)

@@ -26,8 +26,8 @@ def checked_sample(
     seed: Sequence[int],
     executor: Executor,
     watch: Watch,
-) -> tuple[Sample, Posterior]:
-    """With the posterior at the accuracy that holds for the draws."""
+) -> tuple[Sample | None, Posterior]:
+    """With the posterior at the accuracy that holds for the draws. With no sample, the fit starts afresh."""
     found = sample(posterior, cost, goal, optima, earlier, (*seed, 1), executor, watch)
     if found.lacks_a_mode:
         start = Start(tuple(range(len(posterior.data))), found.draws.pooled.points, found.log_evidence)
@@ -41,12 +41,12 @@ def checked_sample(
     if accuracy == posterior.accuracy:
         return found, posterior
     # A fresh start owes nothing to the rough solves. With many unknowns it is too dear, so the chains go on.
-    earlier = None
-    if cost.is_large:
-        earlier, goal = Earlier(points, same=True, narrowed=True), replace(_rest(goal, found), fewest_steps=0)
     posterior = posterior.tuned(accuracy)
+    if not cost.is_large:
+        return None, posterior
+    earlier, goal = Earlier(points, same=True, narrowed=True), replace(_rest(goal, found), fewest_steps=0)
     finer, posterior = checked_sample(posterior, cost, goal, optima, earlier, seed, executor, watch)
-    return replace(finer, seconds=finer.seconds + (found.seconds if earlier else 0.0)), posterior
+    return finer and replace(finer, seconds=finer.seconds + found.seconds), posterior
 
 
 def _rest(goal: Goal, found: Sample) -> Goal:

@@ -1,0 +1,51 @@
+"""The work that a fit gets when there is one before it."""
+
+import numpy as np
+import pytest
+
+from engine.fit.learner import learn
+from engine.fit.sampler import second_try
+from engine.model.expr import apply, number
+from engine.problem.observation import Noise
+from engine.problem.problem import Unknown
+from engine.record.settings import Settings
+from engine.solve.runs import Accuracy
+from engine.workers.executor import InProcess, Work
+
+
+@pytest.fixture
+def fit(curve_fit):
+    """Four unknowns, each of which is read once."""
+
+    def curve(t, *unknowns):
+        return sum(each * apply("exp", -50 * (t - k) ** 2) for k, each in enumerate(unknowns))
+
+    unknowns = [Unknown(name, -3, 3, False) for name in "abcd"]
+    posterior = curve_fit(curve, unknowns, Noise(absolute=number(0.05)), (range(4), np.ones(4)))
+    return lambda previous: learn(posterior, previous, Settings(version_space=400), (0,), Work(InProcess()))
+
+
+@pytest.fixture
+def goals(monkeypatch):
+    """Of each sample that is taken."""
+    seen, sample = [], second_try.sample
+
+    def watched(posterior, cost, goal, *rest):
+        seen.append(goal)
+        return sample(posterior, cost, goal, *rest)
+
+    monkeypatch.setattr(second_try, "sample", watched)
+    return seen
+
+
+def test_a_later_fit_that_starts_afresh_with_a_finer_solver_is_as_careful_as_a_first(fit, goals, monkeypatch):
+    first, finer = fit(None), Accuracy(1e-7, 1e-12)
+    monkeypatch.setattr(second_try, "vouched_accuracy", lambda *_: finer)
+    later = fit(first)
+    assert [(goal.fewest_steps, goal.with_islands) for goal in goals] == [
+        (240, True),
+        (0, False),
+        (240, True),
+    ]
+    assert later.accuracy == finer
+    assert later.members.std(axis=0) == pytest.approx(0.05, rel=0.15)
