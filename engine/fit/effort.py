@@ -1,7 +1,7 @@
 """How much work a model can afford. Costs are counted, not timed, so a seed gives the same run every time."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -103,6 +103,11 @@ class Goal:
     overtime: float  # or at so many times that, if it has nearly converged
     spare_seconds: float  # until here it goes on, though it has converged,
     plenty: float  # unless it has so many effective members
+
+    def allowed(self, seconds: float) -> "Goal":
+        """With a bound of at least so many `seconds`. Overtime ends no later for that."""
+        bound = max(self.seconds, seconds)
+        return replace(self, seconds=bound, overtime=max(self.overtime * self.seconds / bound, 1.0))
 
 
 def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) -> Goal:

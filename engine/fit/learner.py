@@ -117,7 +117,7 @@ def believe(
     earlier = inherited_members(posterior, previous, rng) if previous else None
     goal = sampling_goal(cost, size, effort, warm=earlier is not None)
     if previous and previous.lineage and earlier and earlier.same:
-        goal = replace(goal, seconds=max(goal.seconds, 2 * previous.lineage.seconds))
+        goal = goal.allowed(2 * previous.lineage.seconds)
     fit = FitProgress({**searched, "planned_members": size})
 
     def watch(fraction: float, mover: Mover, diagnostics: Diagnostics | None) -> None:

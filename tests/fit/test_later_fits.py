@@ -1,5 +1,7 @@
 """The work that a fit gets when there is one before it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,12 @@ def test_a_later_fit_that_starts_afresh_with_a_finer_solver_is_as_careful_as_a_f
     ]
     assert later.accuracy == finer
     assert later.members.std(axis=0) == pytest.approx(0.05, rel=0.15)
+
+
+def test_working_on_takes_at_most_twice_as_long_even_with_overtime(fit, goals):
+    first = fit(None)
+    for seconds in (1e-3, 1_200.0):
+        fit(replace(first, lineage=replace(first.lineage, seconds=seconds)))
+    _, usual, long = goals
+    assert usual.overtime == 2
+    assert (long.seconds, long.overtime) == (2_400, 1)
