@@ -104,11 +104,6 @@ class Goal:
     spare_seconds: float  # until here it goes on, though it has converged,
     plenty: float  # unless it has so many effective members
 
-    def allowed(self, seconds: float) -> "Goal":
-        """With a bound of at least so many `seconds`. Overtime ends no later for that."""
-        bound = max(self.seconds, seconds)
-        return replace(self, seconds=bound, overtime=max(self.overtime * self.seconds / bound, 1.0))
-
 
 def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) -> Goal:
     """It is `warm` if it starts from an earlier fit's members."""
@@ -136,6 +131,22 @@ def sampling_goal(cost: Cost, members: int, effort: Effort, warm: bool = False) 
         overtime=_WARM_OVERTIME if warm and effort == Effort() else 1.0,
         spare_seconds=spare,
         plenty=plenty,
+    )
+
+
+def resumed_goal(cost: Cost, members: int, effort: Effort, spent: float) -> Goal:
+    """To go on from a fit of the same data, for twice the seconds it has `spent`, or as long as a later fit.
+
+    It is the hard fits that go on, so they wait for stragglers as a first fit does.
+    """
+    later, first = sampling_goal(cost, members, effort, warm=True), sampling_goal(cost, members, effort)
+    seconds = max(later.seconds, 2 * spent)
+    return replace(
+        later,
+        seconds=seconds,
+        overtime=max(later.overtime * later.seconds / seconds, 1.0),
+        spare_seconds=max(later.spare_seconds, min(first.spare_seconds, seconds / 2)),
+        plenty=first.plenty,
     )
 
 

@@ -16,6 +16,7 @@ from engine.fit.effort import (
     affords_profiles,
     default_members,
     may_hide_modes,
+    resumed_goal,
     sampling_goal,
     worth_scouting,
 )
@@ -115,9 +116,10 @@ def believe(
     posterior, space, rng = settled.posterior, settled.posterior.space, np.random.default_rng([*seed, 0])
     size = settings.version_space or default_members(cost)
     earlier = inherited_members(posterior, previous, rng) if previous else None
-    goal = sampling_goal(cost, size, effort, warm=earlier is not None)
     if previous and previous.lineage and earlier and earlier.same:
-        goal = goal.allowed(2 * previous.lineage.seconds)
+        goal = resumed_goal(cost, size, effort, previous.lineage.seconds)
+    else:
+        goal = sampling_goal(cost, size, effort, warm=earlier is not None)
     fit = FitProgress({**searched, "planned_members": size})
 
     def watch(fraction: float, mover: Mover, diagnostics: Diagnostics | None) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from engine.fit.effort import Cost, Effort, resumed_goal, sampling_goal
 from engine.fit.learner import learn
 from engine.fit.sampler import second_try
 from engine.model.expr import apply, number
@@ -60,3 +61,10 @@ def test_working_on_takes_at_most_twice_as_long_even_with_overtime(fit, goals):
     _, usual, long = goals
     assert usual.overtime == 2
     assert (long.seconds, long.overtime) == (2_400, 1)
+
+
+def test_working_on_with_many_unknowns_waits_for_stragglers_as_a_first_fit_does():
+    cost = Cost(evaluation=1e-4, linearisation=4e-3, unknowns=80)
+    first, resumed = sampling_goal(cost, 5_000, Effort()), resumed_goal(cost, 5_000, Effort(), 1_200.0)
+    assert (resumed.spare_seconds, resumed.plenty) == (first.spare_seconds, first.plenty) == (600, 800)
+    assert resumed_goal(cost, 5_000, Effort(), 100.0).spare_seconds == 100
