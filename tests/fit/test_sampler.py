@@ -380,6 +380,28 @@ def test_blocks_weigh_the_alternatives_of_each_part_of_a_large_model(curve_fit):
     assert np.mean(abs(ends[:, 0] - 1) > abs(ends[:, 1] - 1)) == pytest.approx(0.5, abs=0.1)
 
 
+def test_chains_weigh_two_modes_of_a_large_model_that_no_one_unknown_tells_apart(curve_fit):
+    """Their mean is 0.2 or −0.2, and its sign says how six pairs of unknowns are tied. Both weigh alike."""
+
+    def curve(t, *x):
+        mean = sum(x) / 26
+        side, rest = apply("tanh", 50 * mean), [each - mean for each in x]
+        ties = [15 * (rest[k] + side * rest[k + 1]) for k in range(0, 12, 2)]
+        readings = [250 * (mean * mean - 0.04), *ties, *rest]
+        return sum(each * apply("exp", -50 * (t - k) ** 2) for k, each in enumerate(readings))
+
+    unknowns = [Unknown(f"c{k}", -9, 9, False) for k in range(26)]
+    posterior = curve_fit(curve, unknowns, Noise(absolute=number(1.0)), (range(33), np.zeros(33)))
+    rng, target = np.random.default_rng(0), Target(posterior)
+    sides, rest = np.where(np.arange(4_096) // 16 % 5 == 0, -1, 1)[:, None], rng.normal(size=(4_096, 26))
+    rest[:, :12:2] = -sides * rest[:, 1:12:2] + rest[:, :12:2] / 15
+    rest[:, 12:] -= rest.sum(axis=1, keepdims=True) / 14
+    points, mover = rest + 0.2 * sides + 0.01 * rng.normal(size=sides.shape), mover_for(posterior)
+    mover.tune(target, points)
+    ends = mover.sweep(target, mover.evaluate(target, points[::16]), 4, 400)[:, 2:].pooled.points
+    assert np.mean(ends.mean(axis=1) < 0) == pytest.approx(0.5, abs=0.08)
+
+
 def test_one_chain_that_has_lately_left_the_others_is_a_straggler():
     draws = np.random.default_rng(0).normal(size=(128, 200, 5))
     assert not diagnostics.has_stragglers(draws)

@@ -6,6 +6,7 @@ from scipy import stats
 
 from engine.fit.prior import Prior
 from engine.fit.transport.approximation import Approximation, separate_modes
+from engine.fit.transport.regimes import split_blurred
 from engine.fit.transport.training import Scope, fit_map
 from engine.fit.transport.triangular import TriangularMap
 from engine.problem.problem import Density, Unknown
@@ -122,3 +123,30 @@ def test_a_mixture_of_maps_is_that_mixture_of_gaussians(seed, maps, count):
     assert points == pytest.approx(centres[modes] + latent)
     densities = stats.norm.pdf(points[:, None] - centres).prod(axis=2) @ weights
     assert costs == pytest.approx(-np.log(densities))
+
+
+def chains_in_two_modes(rng, memory, apart):
+    """Of 30 unknowns, as [chain, draw, unknown]. The modes tie six pairs of sums together in opposite ways,
+    and every unknown's two marginals overlap."""
+    sides = np.where(np.arange(128) % 4 == 0, -apart, 1)[:, None, None]
+    sums = np.empty((128, 48, 30))
+    sums[:, 0] = rng.normal(size=(128, 30))
+    for k in range(1, 48):
+        sums[:, k] = memory * sums[:, k - 1] + np.sqrt(1 - memory**2) * rng.normal(size=(128, 30))
+    sums[..., :1] = sides + 0.05 * sums[..., :1]
+    sums[..., 1:13:2] = sides * sums[..., 2:14:2] + 0.07 * sums[..., 1:13:2]
+    return sums @ stats.ortho_group.rvs(30, random_state=rng)
+
+
+def test_modes_that_differ_a_little_in_each_of_many_unknowns_are_parted():
+    draws = chains_in_two_modes(np.random.default_rng(5), memory=0.8, apart=1).reshape(-1, 30)
+    whole = separate_modes(draws)
+    assert len(whole) == 1
+    smaller, _ = sorted(split_blurred(draws, whole), key=len)
+    assert np.array_equal(smaller, np.flatnonzero(np.arange(len(draws)) // 48 % 4 == 0))
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.99, 0.9999])
+def test_chains_of_one_mode_are_not_parted_however_slow(memory):
+    draws = chains_in_two_modes(np.random.default_rng(6), memory, apart=-1).reshape(-1, 30)
+    assert len(split_blurred(draws, [np.arange(len(draws))])) == 1

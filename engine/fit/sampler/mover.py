@@ -89,7 +89,8 @@ class Mover:
         self.seconds += self.fitting_seconds * min(detail, len(points) / most_draws(self.size))
         # Among many unknowns no chain jumps to another regime's map, so such maps only fence the chains in.
         regimes = 0 if detail == 1 or self.cost.is_large else _REGIMES_PER_DETAIL * detail
-        return Approximation.fit(points, Scope.of(self.posterior.space.prior), self.executor, detail, regimes)
+        scope = Scope.of(self.posterior.space.prior)
+        return Approximation.fit(points, scope, self.executor, detail, regimes, self.cost.is_large)
 
     def tune(self, target: Target, points: Floats, detail: int = 1) -> None:
         """`points` are draws from the target, with those of one chain together."""

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.fit.transport.regimes import split_regimes
+from engine.fit.transport.regimes import split_blurred, split_regimes
 from engine.fit.transport.training import Scope, fit_maps
 from engine.fit.transport.triangular import MapStack, TriangularMap
 from engine.workers.executor import Executor
@@ -29,16 +29,25 @@ class Approximation:
 
     @classmethod
     def fit(
-        cls, draws: Floats, scope: Scope, executor: Executor, detail: int = 1, most_regimes: int = 0
+        cls,
+        draws: Floats,
+        scope: Scope,
+        executor: Executor,
+        detail: int = 1,
+        most_regimes: int = 0,
+        may_be_blurred: bool = False,
     ) -> Approximation:
         """`draws` lie inside the bounds, and those of one chain lie together.
 
         It looks at `detail` times the usual draws, and splits its modes into up to `most_regimes`.
+        If modes `may_be_blurred`, it also looks for those that no one unknown tells apart.
         """
         count = min(len(draws), detail * most_draws(draws.shape[1]))
         draws = draws[np.linspace(0, len(draws) - 1, count).astype(int)]
         described = draws[:, scope.given :]
         modes = separate_modes(described)
+        if may_be_blurred:
+            modes = split_blurred(described, modes)
         parts, shares = modes, np.array([len(rows) / len(draws) for rows in modes])
         if most_regimes and len(regimes := split_regimes(described, modes, most_regimes)) > len(modes):
             parts = modes + regimes

@@ -5,9 +5,11 @@ map blurs them into a thick slab. A part is cut in two where two Gaussians expla
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from engine.arrays import Bools, Floats, Ints
 from engine.workers.executor import checkpoint
@@ -20,6 +22,8 @@ _PRICE = (
 )
 _FLOOR = 0.04  # draws of the whole part, for each unknown, that a side's covariance is steadied with
 _ROUNDS = 4  # of sorting the draws anew
+_SLOW_DIRECTIONS = 2
+_BLURRED = 5.0  # the log-density that a typical draw loses under one Gaussian: it has no hope of a bold move
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +36,45 @@ def split_regimes(draws: Floats, parts: list[Ints], most: int) -> list[Ints]:
     """The rows of up to `most` regimes, in their order. The part that gains most by it is cut first."""
     least = max(_FEWEST_DRAWS, _DRAWS_PER_UNKNOWN * draws.shape[1])
     rng, parts = np.random.default_rng(0), list(parts)
-    cuts = [_best_cut(draws[rows], least) for rows in parts]
+    cuts = [_best_cut(draws[rows], least, _along_each_unknown) for rows in parts]
     while len(parts) < most and max(cut.gain for cut in cuts) > 0:
         checkpoint()
         which = int(np.argmax([cut.gain for cut in cuts]))
         rows, cut = parts.pop(which), cuts.pop(which)
         upper = _sorted_anew(_whitened(draws[rows]), cut.upper, least, rng)
         parts += [rows[upper], rows[~upper]]
-        cuts += [_best_cut(draws[own], least) for own in parts[-2:]]
+        cuts += [_best_cut(draws[own], least, _along_each_unknown) for own in parts[-2:]]
     return parts
+
+
+def split_blurred(draws: Floats, parts: list[Ints]) -> list[Ints]:
+    """Parts the modes that differ somewhat in many unknowns, and so show no gap in any one.
+
+    The draws of one chain lie together. Among many unknowns any few chains seem a mode, so a cut counts only
+    if what one half of the chains says of it holds for the other.
+    """
+    least = max(_FEWEST_DRAWS, _DRAWS_PER_UNKNOWN * draws.shape[1])
+    rng, waiting, modes = np.random.default_rng(0), list(parts), list[Ints]()
+    while waiting:
+        checkpoint()
+        rows = waiting.pop(0)
+        if (cut := _best_cut(draws[rows], least, _along_slow_directions)).gain:
+            whitened, first = _whitened(draws[rows]), rows < len(draws) // 2
+            upper = _sorted_anew(whitened, cut.upper, least, rng)
+            if all(_gain_unseen(whitened, upper, seen) > _BLURRED for seen in (first, ~first)):
+                waiting += [rows[upper], rows[~upper]]
+                continue
+        modes.append(rows)
+    return modes
+
+
+def _gain_unseen(points: Floats, upper: Bools, seen: Bools) -> float:
+    """In log-density, of a typical unseen draw, from a Gaussian for each side in place of one for both."""
+    sides = upper & seen, ~upper & seen
+    if seen.all() or min(side.sum() for side in sides) < _FEWEST_DRAWS:
+        return 0.0
+    gains = np.logaddexp(*(_log_density(points, side) for side in sides)) - _log_density(points, seen)
+    return float(np.median(gains[~seen]))
 
 
 def _whitened(points: Floats) -> Floats:
@@ -49,8 +83,8 @@ def _whitened(points: Floats) -> Floats:
     return standardised @ np.linalg.inv(np.linalg.cholesky(covariance)).T
 
 
-def _best_cut(points: Floats, least: int) -> _Cut:
-    """Each side is judged by the Gaussian that fits it best."""
+def _best_cut(points: Floats, least: int, places: Callable[[Floats, Floats], list[Floats]]) -> _Cut:
+    """Across any of the draws' `places`. Each side is judged by the Gaussian that fits it best."""
     best, size = _Cut(0.0, np.zeros(len(points), bool)), points.shape[1]
     if len(points) < 2 * least:
         return best
@@ -58,7 +92,7 @@ def _best_cut(points: Floats, least: int) -> _Cut:
     judged = whitened[::stride]
     rows = np.column_stack([judged, np.ones(len(judged))])
     floor = _FLOOR * size * np.diag(np.append(np.ones(size), 0))
-    for across in (*points.T, _crossing(whitened)):
+    for across in places(points, whitened):
         slices = np.argsort(across[::stride])[: len(rows) // _SLICES * _SLICES].reshape(_SLICES, -1)
         running = np.cumsum(rows[slices].transpose(0, 2, 1) @ rows[slices], axis=0)
         sides = np.stack([running[:-1], running[-1] - running[:-1]])  # [side, cut]: sums of products
@@ -71,6 +105,16 @@ def _best_cut(points: Floats, least: int) -> _Cut:
         if gains.max() > best.gain and least <= upper.sum() <= len(upper) - least:
             best = _Cut(float(gains.max()), upper)
     return best
+
+
+def _along_each_unknown(points: Floats, whitened: Floats) -> list[Floats]:
+    return [*points.T, _crossing(whitened)]
+
+
+def _along_slow_directions(_: Floats, whitened: Floats) -> list[Floats]:
+    """Those in which chains move least, beside the spread of them all."""
+    steps = np.diff(whitened, axis=0)
+    return [whitened @ direction for direction in linalg.eigh(steps.T @ steps)[1].T[:_SLOW_DIRECTIONS]]
 
 
 def _crossing(whitened: Floats) -> Floats:
