@@ -12,7 +12,7 @@ from engine.workers.cores import ONE_BLAS_THREAD, usable_cores
 NAMES = (
     "campaigns", "scores", "designs", "efficiencies", "wide_priors", "constraints", "tuning_times",
     "exact_designs", "nonlinear_designs", "rivals", "rival_rounds",
-    "scaling", "features", "solves", "single_solves", "likelihoods", "fits",
+    "scaling", "features", "solves", "single_solves", "likelihoods", "fits", "large_fits",
     "posteriors", "convergence", "sampling", "populations", "population_speed",
     "profiles", "real_noise", "sbml_suite", "petab_suite",
     "markov", "tables", "commands", "dashboard", "faults", "storage", "cluster", "installation",

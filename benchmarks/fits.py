@@ -29,7 +29,7 @@ from engine.workers.executor import InProcess, Work
 
 PROBLEMS = ("Blasi", "Boehm", "Brannmark", "Bruno", "Crauste", "Elowitz", "Fujita", "Zheng")
 SEEDS, CAP_SECONDS = 5, 40.0
-_MARGIN = 0.1  # of the log-likelihood
+MARGIN = 0.1  # of the log-likelihood
 # Blasi's nominal values are far from any optimum. AMICI and libroadrunner confirm this log-likelihood.
 _BEST_KNOWN = {"Blasi": 1090.5618}
 
@@ -55,7 +55,7 @@ def hide_nominal(problem: Published, folder: Path) -> Path:
     return files.yaml
 
 
-def _ours(problem: Published, hidden: Path) -> Fit | None:
+def our_fit(problem: Published, hidden: Path) -> Fit | None:
     loaded = load_petab(hidden).problem
     posterior = Posterior(loaded, loaded.data)
 
@@ -95,10 +95,12 @@ class Runs:
         return f"{time_taken} | {self.solved} of {len(self.seconds)}"
 
 
-def _runs(tool: Callable[[Published, Path], Fit | None], name: str, seeds: Sequence[int], cap: float) -> Runs:
+def timed_runs(
+    tool: Callable[[Published, Path], Fit | None], name: str, seeds: Sequence[int], cap: float
+) -> Runs:
     problem, runs = published()[name], Runs([], [])
     assert problem.llh is not None
-    goal = _MARGIN - _BEST_KNOWN.get(name, problem.llh)
+    goal = MARGIN - _BEST_KNOWN.get(name, problem.llh)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         fit = tool(problem, hide_nominal(problem, Path(folder)))
         if fit is None:
@@ -124,14 +126,16 @@ def _lead(ours: Runs, peer: Runs, cap: float) -> tuple[float, str]:
 
 def report(names: Sequence[str], seeds: Sequence[int], cap: float, processes: int = 2) -> str:
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
-        started = {n: [pool.submit(_runs, tool, n, seeds, cap) for tool in (_ours, _pyscat)] for n in names}
+        started = {
+            n: [pool.submit(timed_runs, tool, n, seeds, cap) for tool in (our_fit, _pyscat)] for n in names
+        }
         results = {name: (ours.result(), peer.result()) for name, (ours, peer) in started.items()}
     leads = {name: _lead(*pair, cap) for name, pair in results.items()}
     lost = [name for name, (ours, peer) in results.items() if peer.solved and not ours.solved]
     return "\n".join(
         [
             "## Time to the best known fit\n",
-            f"Until the log-likelihood is within {_MARGIN} of the published fit's (for Blasi, whose nominal "
+            f"Until the log-likelihood is within {MARGIN} of the published fit's (for Blasi, whose nominal "
             f"values are no optimum, of {_BEST_KNOWN['Blasi']:.2f}), with the nominal values hidden in the "
             f"table and the SBML. Medians over {len(seeds)} seeds, one core a run, compiling left out, each "
             f"run capped at {cap:g} s. The peer is pyscat's scatter search on pyPESTO, with AMICI's "
