@@ -150,3 +150,9 @@ def test_modes_that_differ_a_little_in_each_of_many_unknowns_are_parted():
 def test_chains_of_one_mode_are_not_parted_however_slow(memory):
     draws = chains_in_two_modes(np.random.default_rng(6), memory, apart=-1).reshape(-1, 30)
     assert len(split_blurred(draws, [np.arange(len(draws))])) == 1
+
+
+def test_one_mode_is_not_parted_for_having_fewer_chains_than_unknowns():
+    rng = np.random.default_rng(7)
+    walks = rng.normal(size=(128, 1, 150)) + 0.045 * rng.normal(size=(128, 24, 150)).cumsum(axis=1)
+    assert len(split_blurred(walks.reshape(-1, 150), [np.arange(128 * 24)])) == 1

@@ -25,7 +25,7 @@ _CLEAR_GAP = 2.0  # times the room that the nearest draws on either side take up
 class Approximation:
     maps: Sequence[TriangularMap]
     weights: Floats
-    has_gaps: bool = False  # whether empty space parts some of its draws from the others
+    has_gaps: bool = False  # whether its draws lie in several modes, as against regimes of one
 
     @classmethod
     def fit(

@@ -71,10 +71,12 @@ def split_blurred(draws: Floats, parts: list[Ints]) -> list[Ints]:
 def _gain_unseen(points: Floats, upper: Bools, seen: Bools) -> float:
     """In log-density, of a typical unseen draw, from a Gaussian for each side in place of one for both."""
     sides = upper & seen, ~upper & seen
-    if seen.all() or min(side.sum() for side in sides) < _FEWEST_DRAWS:
+    fewest = min(side.sum() for side in sides)
+    if seen.all() or fewest < _FEWEST_DRAWS:
         return 0.0
-    gains = np.logaddexp(*(_log_density(points, side) for side in sides)) - _log_density(points, seen)
-    return float(np.median(gains[~seen]))
+    # All three have one floor: where the seen draws miss whole directions, the wider floor alone would win.
+    above, below, both = (_log_density(points, members, fewest) for members in (*sides, seen))
+    return float(np.median((np.logaddexp(above, below) - both)[~seen]))
 
 
 def _whitened(points: Floats) -> Floats:
@@ -128,7 +130,7 @@ def _crossing(whitened: Floats) -> Floats:
 def _sorted_anew(points: Floats, upper: Bools, least: int, rng: np.random.Generator) -> Bools:
     """Stochastic expectation-maximisation, so that the two sides overlap as their densities do."""
     for _ in range(_ROUNDS):
-        odds = _log_density(points, upper) - _log_density(points, ~upper)
+        odds = _log_density(points, upper, upper.sum()) - _log_density(points, ~upper, (~upper).sum())
         anew = odds > rng.logistic(size=len(odds))
         if not least <= anew.sum() <= len(anew) - least:
             break
@@ -136,11 +138,10 @@ def _sorted_anew(points: Floats, upper: Bools, least: int, rng: np.random.Genera
     return upper
 
 
-def _log_density(points: Floats, members: Bools) -> Floats:
-    """Under the members' Gaussian, times their number."""
+def _log_density(points: Floats, members: Bools, steadied_as: int) -> Floats:
+    """Under the members' Gaussian, times their number. Its covariance is steadied as for so many draws."""
     offsets, size = points - points[members].mean(axis=0), points.shape[1]
-    root = np.linalg.cholesky(
-        (offsets[members].T @ offsets[members] + _FLOOR * size * np.eye(size)) / members.sum()
-    )
+    covariance = offsets[members].T @ offsets[members] / members.sum()
+    root = np.linalg.cholesky(covariance + _FLOOR * size / steadied_as * np.eye(size))
     scores = offsets @ np.linalg.inv(root).T
     return np.log(members.sum()) - np.log(np.diag(root)).sum() - 0.5 * np.einsum("ni,ni->n", scores, scores)
