@@ -25,8 +25,12 @@ class Coordinates:
         self.size = len(self.unknowns) + len(self._shared)
         self.fresh, self.fresh_precision = len(space.fresh_prior.sd), space.fresh_prior.pull.copy()
         self.fresh_precision[self._shared, self._shared] /= 1 - SHARED
+        per_result = [unknown for unknown in space.of_problem if unknown.per_result]
+        # The prior's widths come from quantiles. A precision over 1 would pass for a sight of the spread.
+        deviations = [k for k, unknown in enumerate(per_result) if unknown.deviation_of]
+        self.fresh_precision[deviations, deviations] = 1
 
-        aimed = [*self.unknowns, *(unknown for unknown in space.of_problem if unknown.per_result)]
+        aimed = [*self.unknowns, *per_result]
         self._columns = np.array([space.of_problem.index(unknown) for unknown in aimed], np.int64)
         self.vectors = space.for_new_result(members)
         self._stretch = np.where([u.log for u in aimed], LN10 * self.vectors[:, self._columns], 1.0)
