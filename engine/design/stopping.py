@@ -37,7 +37,7 @@ def reason_to_stop(
         # The money goes further than the plan. At best it goes on gaining at the same rate.
         spent, stock = space.money - space.budget(plan).left, sum(offer.stock for offer in space.offers)
         removed *= min(space.money / spent if spent > 0 else math.inf, stock / len(plan))
-    # Information I shrinks the volume of the targets' region by exp(-I).
+    # Information I shrinks the determinant of the targets' covariance by exp(-2 I).
     removed[ENTROPY] = -math.expm1(-2 * removed[ENTROPY])
     has_predictions = bool(space.criterion.losses_now[PRED].any())
     counted = [PRED] if aim.reward == "pred" and has_predictions else aim.losses

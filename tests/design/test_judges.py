@@ -95,3 +95,14 @@ def test_a_hundred_readings_count_in_full_though_thinned_and_come_on_top_of_thos
     before = kalman(bench, np.array([[6, 2]]))
     after = kalman(bench, np.array([[6, 2], *[[1, 2]] * 120]))
     assert judge.gains(np.array([[0.5]])) == pytest.approx(np.log(before / after).sum() / 2, abs=0.01)
+
+
+def test_thinning_leaves_out_neither_of_two_times_that_every_replicate_repeats(bench_of):
+    bench, family = bench_of(SERIES.replace("choose = 3", "choose = 15"), "param")
+    land, judge = landscape(bench, family, TuningGoal(100))
+    designs = sample(land.layout, 16, np.random.default_rng(0))
+    left = np.array([kalman(bench, rows_of(land.layout, design)).sum() for design in designs])
+    assert len(rows_of(land.layout, designs[0])) == 60
+    assert np.exp(-judge.gains(designs)) == pytest.approx(
+        left / kalman(bench, np.zeros((0, 2))).sum(), rel=0.1
+    )

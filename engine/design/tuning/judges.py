@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from engine.arrays import Floats
+from engine.arrays import Floats, Ints
 from engine.design.criteria.aim import Aim
 from engine.design.criteria.criterion import INFORMATION_ON_TARGETS, losses_of
 from engine.design.criteria.linearisation import Linearisation
@@ -215,11 +215,17 @@ class _Moments:
         return moments.reshape(len(points), len(self._vectors), -1, 2)
 
 
+def _thinned(readings: int) -> tuple[Ints, Ints]:
+    """One reading of each stretch, and the stretch's length. Even steps could hit one time of every curve."""
+    edges = np.linspace(0, readings, min(readings, _MOST_REGRESSORS) + 1).astype(int)
+    return np.random.default_rng(0).integers(edges[:-1], edges[1:]), np.diff(edges)
+
+
 @np.errstate(all="ignore")
 def _in_noise_widths(moments: Floats) -> Floats:
     """[design, particle, reading], centred. A failed solve counts as typical."""
-    stride = 1 + (moments.shape[2] - 1) // _MOST_REGRESSORS if moments.shape[2] else 1
-    means, variances = moments[:, :, ::-stride, 0], moments[:, :, ::-stride, 1] / stride
+    kept, stands_for = _thinned(moments.shape[2])
+    means, variances = moments[:, :, kept, 0], moments[:, :, kept, 1] / stands_for
     solved = np.abs(means) + variances < 1e100
     count = np.maximum(solved.sum(axis=1, keepdims=True), 1)
     centred = np.where(solved, means - np.where(solved, means, 0).sum(axis=1, keepdims=True) / count, 0)
