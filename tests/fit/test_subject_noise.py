@@ -49,3 +49,10 @@ def test_a_slip_is_what_a_study_of_this_size_shows_once_in_100_000(study):
     [slip] = judged_at(study("absolute = 1", 10, readings), 10)["outliers"]
     assert (slip["reading"], slip["time"], slip["value"]) == (83, 3, 4.5)
     assert slip["expected"] == pytest.approx(10, rel=0.01)
+
+
+def test_a_slip_among_successes_is_set_beside_the_successes_expected(study):
+    readings = np.random.default_rng(0).binomial(200, 0.3, (6, 20))
+    readings[1, 4] = 160
+    [slip] = judged_at(study('distribution = "binomial", trials = 200', 0.3, readings), 0.3)["outliers"]
+    assert (slip["value"], slip["expected"]) == pytest.approx((160, 60), rel=0.01)

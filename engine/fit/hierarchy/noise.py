@@ -125,6 +125,6 @@ def _outlier(data_set: str, stretch: Stretch, place: int, expected: float) -> Ou
         observable=stretch.series.observable,
         time=float(stretch.times[place]),
         value=float(stretch.values[place]),
-        expected=float(expected),
+        expected=float(expected * (stretch.series.noise.individuals or 1)),
         reading=int(stretch.numbers[place]),
     )
