@@ -1,5 +1,7 @@
 """Slips and misfits among subjects whose own values are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -56,3 +58,17 @@ def test_a_slip_among_successes_is_set_beside_the_successes_expected(study):
     readings[1, 4] = 160
     [slip] = judged_at(study('distribution = "binomial", trials = 200', 0.3, readings), 0.3)["outliers"]
     assert (slip["value"], slip["expected"]) == pytest.approx((160, 60), rel=0.01)
+
+
+def test_laplace_noise_is_a_misfit_only_if_its_mean_distance_is_beyond_its_width(study):
+    def with_distances(distances):
+        problem = study("absolute = 1", 10, 10 + distances)
+        [data_set], noise = problem.data, replace(problem.noise, distribution="laplace")
+        measured = tuple(replace(m, series=replace(m.series, noise=noise)) for m in data_set.measured)
+        return judged_at(replace(problem, data=(replace(data_set, measured=measured),)), 10)
+
+    distances = np.random.default_rng(0).laplace(size=(6, 20))
+    assert with_distances(distances) is None
+    assert with_distances(3 * distances)["inflation"][0]["factor"] == pytest.approx(
+        3 * np.abs(distances).mean()
+    )

@@ -36,14 +36,17 @@ def judged(subjects: Subjects, mode: Mode, policy: RealNoise) -> dict[str, Any] 
         return noise | {"outliers": [*noise.get("outliers", []), *slips]}
 
     groups: dict[tuple[str, str], list[float]] = defaultdict(list)
+    degrees: dict[tuple[str, str], float] = defaultdict(float)
     for stretch, data_set in subjects.stretches.items():
         counted = errors[subjects.observer.positions[stretch]][np.asarray(stretch.trust) > 0]
-        groups[data_set.name, stretch.series.observable] += [] if stretch.censored else counted.tolist()
+        label, own = (data_set.name, stretch.series.observable), [] if stretch.censored else counted.tolist()
+        groups[label] += own
+        degrees[label] += len(own) * stretch.series.noise.kind.degrees(0)
     before = {(each["data_set"], each["observable"]): each["factor"] for each in noise.get("inflation", [])}
     factors = dict(before)
     for label, own in groups.items():
-        mean = sum(own) / max(len(own), 1)
-        missed = mean > LEAST_MISFIT**2 and special.chdtrc(len(own), sum(own)) < MISFIT_CHANCE / len(groups)
+        mean, chance = sum(own) / max(degrees[label], 1), special.chdtrc(degrees[label], sum(own))
+        missed = mean > LEAST_MISFIT**2 and chance < MISFIT_CHANCE / len(groups)
         if missed or (label in before and mean > _SETTLED):
             factors[label] = before.get(label, 1.0) * mean
     if factors == before:
