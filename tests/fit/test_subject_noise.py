@@ -9,6 +9,7 @@ from engine.fit.hierarchy.climb import Mode
 from engine.fit.hierarchy.moves import SubjectChains
 from engine.fit.hierarchy.noise import judged
 from engine.fit.hierarchy.subjects import Subjects
+from engine.problem.campaign import load_campaign
 from engine.solve.runs import Accuracy
 
 
@@ -72,3 +73,18 @@ def test_laplace_noise_is_a_misfit_only_if_its_mean_distance_is_beyond_its_width
     assert with_distances(3 * distances)["inflation"][0]["factor"] == pytest.approx(
         3 * np.abs(distances).mean()
     )
+
+
+def test_the_cells_of_a_count_are_never_slips(tmp_path):
+    """Half of the individuals have left A by the time 1, but of one subject nine in ten have."""
+    counts = [f"{subject},1,{left},{200 - left}" for subject, left in enumerate([100, 104, 97, 20, 95, 102])]
+    (tmp_path / "d.csv").write_text("\n".join(["subject,time,A,B", *counts]))
+    (tmp_path / "chain.csv").write_text("from,to,rate\nA,B,k\n")
+    (tmp_path / "campaign.toml").write_text("""model = "chain.csv"
+    budget = 1
+    start_state = "A"
+    data = [{ file = "d.csv", assay = "census", columns = { A = "A", B = "B" } }]
+    parameters.k = { bounds = [0.0693, 6.93], between = "subject", sd = 0.001 }
+    assays.census = { price = 1, count = 200, times = [1] }""")
+    found = judged_at(load_campaign(tmp_path / "campaign.toml").problem, np.log(2))
+    assert "outliers" not in found and {each["observable"] for each in found["misfits"]} == {"A", "B"}

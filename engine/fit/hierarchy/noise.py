@@ -109,9 +109,8 @@ def _slips(subjects: Subjects, mode: Mode, scale: float, policy: RealNoise) -> l
         for ruling in (*policy.rulings, *data_set.rulings):
             if ruling["data_set"] == data_set.name:
                 rulings[ruled_on(ruling, stretch.series, stretch.times, stretch.values)] = ruling["slip"]
-        for k in np.flatnonzero(
-            counts & ((rulings == 1) | ((rulings < 0) & (errors[positions] > limit)))
-        ).tolist():
+        far = (errors[positions] > limit) & (not stretch.series.noise.kind.is_joint)
+        for k in np.flatnonzero(counts & ((rulings == 1) | ((rulings < 0) & far))).tolist():
             slip, error = _outlier(data_set.name, stretch, k, expected[positions][k]), errors[positions][k]
             if rulings[k] == 1:
                 ruled.append(slip)
