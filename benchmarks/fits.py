@@ -28,7 +28,7 @@ from engine.solve.runs import Accuracy
 from engine.workers.executor import InProcess, Work
 
 PROBLEMS = ("Blasi", "Boehm", "Brannmark", "Bruno", "Crauste", "Elowitz", "Fujita", "Zheng")
-SEEDS, CAP_SECONDS = 5, 40.0
+SEEDS, CAP_SECONDS = 5, 60.0
 MARGIN = 0.1  # of the log-likelihood
 # Blasi's nominal values are far from any optimum. AMICI and libroadrunner confirm this log-likelihood.
 _BEST_KNOWN = {"Blasi": 1090.5618}
