@@ -43,8 +43,8 @@ def test_children_fill_boxes_that_lean_towards_the_better_parent_the_more_their_
 
 def test_each_member_ends_at_least_as_good_as_itself_and_its_own_children(bred):
     for search in map(bred, range(20)):
-        best = np.minimum(PARENTS[:, 0] ** 2 / 2, search.children.costs.reshape(4, 3).min(axis=1))
-        assert (search.reference.costs <= best + 1e-12).all()
+        best = np.minimum(search.before.reference.costs, search.children.costs.reshape(4, 3).min(axis=1))
+        assert (search.reference.costs <= best).all()
         assert search.reference.costs == pytest.approx(search.reference.points[:, 0] ** 2 / 2)
 
 
