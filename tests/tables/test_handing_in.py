@@ -44,7 +44,7 @@ def fitted(lab_folder, tmp_path_factory):
     """A run that has learnt vmax = 2 or so, and has two orders in the lab."""
     folder = tmp_path_factory.mktemp("fitted") / "run"
     with edentui.load_campaign(lab_folder / "campaign.toml").start(
-        folder, batch=2, least_gain=0, version_space=50, workers=1
+        folder, batch=2, least_gain=0, version_space=50, workers=1, seed=1
     ) as study:
         study.tell("wild_type/end", {"time": [6, 6], "P": [8.62, 8.81], "lot": ["a", "b"]}, ignore="lot")
         assert "wild_type/end: Left out: lot (as asked)." in study.result()["notes"]
@@ -106,7 +106,7 @@ def test_a_refusal_brings_its_remedies_and_the_run_remembers_the_answer(eden_sub
     eden_submit("wild_type/pair", CASES / "minutes-unnamed.csv", "--time-unit", "min")
     (tmp_path / "next.csv").write_text("time,S,M\n30,9.82,0.04\n60,9.65,0.08\n960,4.4,1.28")
     assert "taken to be in min" in eden_submit("inhibitor/pair", tmp_path / "next.csv").stderr
-    result = run.state().results[-1]
+    (result,) = [each for each in run.state().results if each.experiment == "inhibitor/pair"]
     assert (
         sorted(set(run.readings(result)["time"])) == [0.5, 1, 16] and "taken to be in min" in result.caveats
     )
